@@ -6,9 +6,8 @@ binary = TREADLE_BIN="$(or $(TREADLE_BIN),$(TARGET)/$1/treadle)"
 
 .PHONY: schemas build debug demo test lint live interop
 
-build: export RUSTFLAGS += -Csymbol-mangling-version=v0
 build:
-	cargo rustc --release --locked --bin treadle -- -Clink-arg=-Wl,-T,$(CURDIR)/src/sys/layout.ld
+	cargo build --release --locked
 
 debug:
 	cargo build --locked
@@ -29,7 +28,11 @@ interop: $(if $(TREADLE_BIN),,debug)
 	$(call binary,debug) python3 tests/interop/run.py $(SUITES)
 
 
-.PHONY: minimal bench budgets
+.PHONY: minimal bench budgets layout
+
+layout: export CARGO_PROFILE_RELEASE_STRIP = false
+layout: build
+	$(call binary,release) PYTHONPATH=tests python3 tests/bench/layout.py
 
 minimal:
 	cargo build --release --locked --no-default-features --target-dir $(TARGET)/minimal

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import support
 from rig import Agent, Session
-from support import USER_CACHE, Json
+from support import USER_CACHE, Command, Json
 
 PEERS = Path(os.environ.get("PEERS_ROOT") or USER_CACHE / "agent-peers").absolute()
 TASK = "say hi"
@@ -21,7 +21,7 @@ def write(path: Path, content: str | Json) -> None:
 class JuCode(Agent):
     name = "JuCode"
     installed = Path(os.environ.get("JUCODE_BIN") or PEERS / "jucode").absolute()
-    program = (installed,)
+    program: Command = (installed,)
     oneshot: Sequence[str] = ("--headless", TASK)
     server: Sequence[str] = ("serve",)
 
@@ -49,7 +49,7 @@ class JuCode(Agent):
 class Treadle(JuCode):
     name = "Treadle"
     installed = support.TREADLE
-    program = (installed,)
+    program: Command = (installed,)
     oneshot = ("run", "--output-format=stream-json", TASK)
     server = ("serve", "--approval-mode=full-access")
 

@@ -45,15 +45,13 @@ def environment(architecture: str) -> dict[str, str]:
         env["PATH"] = f"{support.conda_install(rust, 'Install micromamba')}:{env['PATH']}"
         env[f"CARGO_TARGET_{triple(architecture).upper().replace('-', '_')}_LINKER"] = linker
     homes = {Path(env.get("CARGO_HOME") or Path.home() / ".cargo"): "cargo", TARGET: "target"}
-    flags = ["-Ctarget-feature=+crt-static",
-        "-Csymbol-mangling-version=v0", *(f"--remap-path-prefix={a}={b}" for a, b in homes.items())]
+    flags = ["-Ctarget-feature=+crt-static", *(f"--remap-path-prefix={a}={b}" for a, b in homes.items())]
     return env | {"CARGO_ENCODED_RUSTFLAGS": "\x1f".join(flags)}
 
 
 def build(architecture: str) -> Path:
-    cargo = ("cargo", "rustc", "--release", "--locked", "--bin=treadle", "--target", triple(architecture))
-    layout = f"-Clink-arg=-Wl,-T,{ROOT}/src/sys/layout.ld"
-    subprocess.run([*cargo, "--", layout], cwd=ROOT, env=environment(architecture), check=True)
+    cargo = ("cargo", "build", "--release", "--locked", "--target", triple(architecture))
+    subprocess.run(cargo, cwd=ROOT, env=environment(architecture), check=True)
     return TARGET / triple(architecture) / "release/treadle"
 
 
