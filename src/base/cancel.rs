@@ -1,7 +1,7 @@
 //! Cancellation by closing things. Whoever waits either selects on [`Cancel::closed`] or
 //! registers what must be closed to wake it; nobody sleeps and looks again.
 
-use super::{lock, spawn};
+use super::{aside, lock};
 use crossbeam_channel::{Receiver, Sender, after, bounded, never, select};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -77,8 +77,7 @@ impl Cancel {
         limit: Option<Duration>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Abandoned> {
-        let (sender, value) = bounded(1);
-        spawn("detached", move || drop(sender.send(work()))).map_err(Abandoned::Failed)?;
+        let value = aside(work).map_err(Abandoned::Failed)?;
         select! {
             recv(value) -> value => value.map_err(|_| Abandoned::Failed("internal error".into())),
             recv(self.closed) -> _ => Err(Abandoned::Cancelled),

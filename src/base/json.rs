@@ -246,6 +246,17 @@ pub fn write(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     serde_json::to_writer(out, value).expect("the value has a JSON form");
 }
 
+/// Like [`write`], and several times quicker for the short, plain strings that most are.
+pub fn write_text(out: &mut Vec<u8>, text: &str) {
+    let needs_escape = |byte: &u8| matches!(byte, ..b' ' | b'"' | b'\\');
+    if text.len() > 64 || text.as_bytes().iter().any(needs_escape) {
+        return write(out, text);
+    }
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
+}
+
 pub fn to_string(value: &(impl Serialize + ?Sized)) -> String {
     let mut out = Vec::new();
     write(&mut out, value);
@@ -314,13 +325,18 @@ impl<'a> Object<'a> {
     }
 
     fn key(&mut self, key: &str) -> &mut Vec<u8> {
-        write(separate(self.0), key);
+        write_text(separate(self.0), key);
         self.0.push(b':');
         self.0
     }
 
     pub fn put(&mut self, key: &str, value: &(impl Serialize + ?Sized)) -> &mut Self {
         write(self.key(key), value);
+        self
+    }
+
+    pub fn put_text(&mut self, key: &str, text: &str) -> &mut Self {
+        write_text(self.key(key), text);
         self
     }
 

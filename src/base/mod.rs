@@ -4,30 +4,21 @@ pub mod cancel;
 pub mod json;
 pub mod schema;
 pub mod text;
+mod threads;
 pub mod time;
 pub mod url;
 
 use sha2::{Digest, Sha256};
 use std::io::{self, Read, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::{Builder, JoinHandle};
 use std::time::{SystemTime, UNIX_EPOCH};
+pub use threads::{aside, spawn};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Locks past poisoning: a panic elsewhere is reported there and must not spread.
 pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Starts a named thread. Unlike `thread::spawn`, running out of threads is an error.
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, String> {
-    // Boxed, so that the binary holds std's spawning code once.
-    let work: Box<dyn FnOnce() + Send> = Box::new(work);
-    Builder::new()
-        .name(name.into())
-        .spawn(work)
-        .map_err(|error| format!("cannot start a thread: {error}; raise the process limits"))
 }
 
 pub fn now_ms() -> u64 {
@@ -41,6 +32,11 @@ pub fn hex(bytes: &[u8]) -> String {
 
 pub fn sha256(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
+}
+
+/// Whether the text has the form of one, in either letter case.
+pub fn is_sha256(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Returns the SHA-256 of what was copied, and its size.

@@ -32,19 +32,17 @@ impl Dispatcher {
     }
 }
 
-fn invalid(cause: String) -> Refusal {
-    Reason::Invalid.because(cause)
-}
-
 fn carry_out(desk: &Desk, caller: Caller, amendment: Amendment) -> Result<Sequel, Refusal> {
     let (id, ledger) = (desk.shared.id.clone(), &desk.shared.ledger);
     let goal = match amendment {
         Amendment::SetGoal { objective, token_budget } => goal::set(desk, objective, token_budget)?,
-        Amendment::GoalStatus(status) => goal::set_status(desk, status).map_err(invalid)?,
+        Amendment::GoalStatus(status) => {
+            goal::set_status(desk, status).map_err(Refusal::invalid)?
+        }
         Amendment::Pin(name) => {
             let skill = desk.ground.library.find(Sort::Skill, name.trim_start_matches('/'));
-            let skill =
-                skill.ok_or_else(|| invalid(format!("unknown skill: {}", clip(&name, 80))))?;
+            let skill = skill
+                .ok_or_else(|| Refusal::invalid(format!("unknown skill: {}", clip(&name, 80))))?;
             skill.expand("")?;
             let mut skills = ledger.standing().pins.clone();
             skills.extend((!skills.contains(&skill.name)).then(|| skill.name.clone()));
@@ -53,11 +51,13 @@ fn carry_out(desk: &Desk, caller: Caller, amendment: Amendment) -> Result<Sequel
         }
         Amendment::ApprovePlan { id, mode, notes } => {
             let mode = if mode == Mode::Plan { Mode::AutoEdit } else { mode };
-            desk.ground.settings.permit_mode(mode).map_err(invalid)?;
+            desk.ground.settings.permit_mode(mode).map_err(Refusal::invalid)?;
             return review(desk, caller, &id, Some(mode), &notes);
         }
         Amendment::RevisePlan { feedback, .. } if feedback.trim().is_empty() => {
-            return Err(invalid("revising a plan needs feedback that says what to change".into()));
+            return Err(Refusal::invalid(
+                "revising a plan needs feedback that says what to change".into(),
+            ));
         }
         Amendment::RevisePlan { id, feedback } => {
             return review(desk, caller, &id, None, &feedback);

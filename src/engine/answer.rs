@@ -120,6 +120,12 @@ impl Reason {
     }
 }
 
+impl Refusal {
+    pub(crate) fn invalid(cause: String) -> Self {
+        Reason::Invalid.because(cause)
+    }
+}
+
 impl From<String> for Refusal {
     fn from(message: String) -> Self {
         Reason::Failed.because(message)

@@ -171,7 +171,8 @@ impl Turn<'_> {
                     .filter(|_| drafts)
                     .filter_map(|it| drafting.follow(&link.shared.id, it))
                     .collect();
-                return link.emit_all(&mut deltas.drain(..).map(Kind::Delta).chain(plans));
+                link.emit_deltas(deltas);
+                return plans.into_iter().for_each(|plan| link.emit(plan));
             }
             let grown: usize = deltas
                 .drain(..)
@@ -191,9 +192,9 @@ impl Turn<'_> {
             &self.link.cancel,
         );
         let mut reply = Reply { origin: model.origin(), ..draft.finish() };
-        self.link.emit_all(
-            &mut masking.finish(&mut reply).into_iter().filter(|_| !aside).map(Kind::Delta),
-        );
+        if let Some(held) = masking.finish(&mut reply).filter(|_| !aside) {
+            link.emit(Kind::Delta(held));
+        }
         reply.cost_usd = self.spend(&model, &reply, tokens);
         Ok((reply, streamed))
     }

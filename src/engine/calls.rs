@@ -5,7 +5,7 @@ use super::event::{Ending, Kind};
 use super::link::{Role, Waiter};
 use super::turn::{Turn, journal_failure};
 use crate::base::text::head_and_tail;
-use crate::base::{lock, spawn};
+use crate::base::{aside, lock};
 use crate::journal::history::OpenCall;
 use crate::journal::record::Record;
 use crate::message::{Call, CallResult, Detail, FileChange, Outcome};
@@ -14,7 +14,7 @@ use crate::tools::catalog::{Offer, find};
 use crate::tools::{Context, INTERRUPTED, Job, Task, Work};
 use crate::workspace::buffer::Buffer;
 use crate::workspace::change::{self, Change};
-use crossbeam_channel::{Receiver, bounded, never, select_biased};
+use crossbeam_channel::{Receiver, never, select_biased};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -189,10 +189,8 @@ impl Turn<'_> {
         harmless: bool,
     ) -> Result<Running<T>, String> {
         let progress = Box::new(self.link.live_output(call.clone()));
-        let (context, (sender, result)) =
-            (Context { bench: self.bench.clone(), progress, buffers }, bounded(1));
-        spawn("tool", move || drop(sender.send(task(&context))))?;
-        Ok(Running { result, harmless })
+        let context = Context { bench: self.bench.clone(), progress, buffers };
+        Ok(Running { result: aside(move || task(&context))?, harmless })
     }
 
     fn wait<T>(&self, running: &Running<T>) -> Result<T, String> {

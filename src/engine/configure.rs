@@ -4,7 +4,7 @@
 use super::command::{Change, Input};
 use super::desk::{Desk, Ground};
 use super::dispatcher::{Caller, Dispatcher, Handled, Sequel, then};
-use super::event::{Answer, Reason, Refusal};
+use super::event::{Answer, Refusal};
 use super::setup::WHOLE_PROMPT;
 use crate::base::cancel::Cancel;
 use crate::base::json::Raw;
@@ -80,10 +80,6 @@ fn adopt(
     })
 }
 
-fn invalid(cause: String) -> Refusal {
-    Reason::Invalid.because(cause)
-}
-
 pub fn changes_in(label: &Label) -> Vec<(&'static str, String)> {
     let given = [("model", &label.model), ("effort", &label.effort)].into_iter();
     given.filter_map(|(key, value)| Some((key, value.clone()?))).collect()
@@ -112,14 +108,14 @@ pub(super) fn labelled(
     label: &mut Label,
     cancel: &Cancel,
 ) -> Result<Option<Settings>, Refusal> {
-    label.mode.map_or(Ok(()), |mode| settings.permit_mode(mode)).map_err(invalid)?;
+    label.mode.map_or(Ok(()), |mode| settings.permit_mode(mode)).map_err(Refusal::invalid)?;
     label.model = label.model.as_deref().map(|id| qualified(settings, id, cancel)).transpose()?;
     let changes = changes_in(label);
     if changes.is_empty() {
         return Ok(None);
     }
-    let changed = settings.read_again(&settings.project, &changes).map_err(invalid)?;
-    label.model.iter().try_for_each(|_| changed.model().map(drop)).map_err(invalid)?;
+    let changed = settings.read_again(&settings.project, &changes).map_err(Refusal::invalid)?;
+    label.model.iter().try_for_each(|_| changed.model().map(drop)).map_err(Refusal::invalid)?;
     Ok(Some(changed))
 }
 
@@ -141,7 +137,7 @@ fn qualified(settings: &Settings, id: &str, cancel: &Cancel) -> Result<String, R
             .or_else(|| current.iter().find(now_lists)),
     };
     provider.map(|provider| format!("{provider}/{id}")).ok_or_else(|| {
-        invalid(format!(
+        Refusal::invalid(format!(
             "unknown model: {}; no provider lists it, so to use it anyway write PROVIDER/ID, with one of `treadle providers`",
             clip(id, 200)
         ))
@@ -152,10 +148,10 @@ fn apply(settings: &Settings, change: Change, cancel: &Cancel) -> Result<Setting
     let changes = match change {
         Change::Reload | Change::Reconnect(None) => Vec::new(),
         Change::Reconnect(Some(name)) => {
-            settings.mcp_server(&name).map(|_| Vec::new()).map_err(invalid)?
+            settings.mcp_server(&name).map(|_| Vec::new()).map_err(Refusal::invalid)?
         }
         Change::Server { name, edit } => {
-            settings.edit_server(&name, &edit).map(|()| Vec::new()).map_err(invalid)?
+            settings.edit_server(&name, &edit).map(|()| Vec::new()).map_err(Refusal::invalid)?
         }
         Change::Set(key, value) => vec![(key, value)],
         Change::Trust { trusted, whole_repository } => {
@@ -188,7 +184,7 @@ fn apply(settings: &Settings, change: Change, cancel: &Cancel) -> Result<Setting
             return Ok(changed);
         }
     };
-    settings.read_again(&settings.project, &changes).map_err(invalid)
+    settings.read_again(&settings.project, &changes).map_err(Refusal::invalid)
 }
 
 /// A provider that only flags or variables describe is not saved: the config could not reach it.

@@ -4,7 +4,7 @@
 use super::budget::Spending;
 use super::command::{Abilities, SessionId};
 use super::dispatcher::Note;
-use super::event::{Event, Kind, Profile, Reason, Refusal};
+use super::event::{Kind, Profile, Refusal};
 use super::link::Role;
 use super::outbox::Outbox;
 use super::queue::Inbox;
@@ -198,7 +198,7 @@ impl Desk {
     }
 
     pub(super) fn check_invocation(&self, line: &str) -> Result<(), Refusal> {
-        self.invoked(split(line).0).map(drop).map_err(|cause| Reason::Invalid.because(cause))
+        self.invoked(split(line).0).map(drop).map_err(Refusal::invalid)
     }
 
     /// What the model is given for `/name arguments`.
@@ -220,8 +220,8 @@ impl Drop for Shared {
         self.jobs.stop_all();
         self.mcp.close(None);
         let _ = std::fs::remove_dir_all(&self.temp);
-        let kept = self.worktree.take().and_then(Worktree::close).map(Kind::Notice);
-        self.outbox
-            .push(&mut kept.into_iter().map(|kind| Event { session: Some(self.id.clone()), kind }));
+        if let Some(kept) = self.worktree.take().and_then(Worktree::close) {
+            self.outbox.push(Some(&self.id), Kind::Notice(kept));
+        }
     }
 }

@@ -3,7 +3,7 @@
 
 use super::command::{Cause, Change, Command, More, Op, SessionId};
 use super::desk::Desk;
-use super::event::{Answer, Event, Kind, Reason, Refusal, Summary};
+use super::event::{Answer, Kind, Reason, Refusal, Summary};
 use super::opening::MAX_PARKED;
 use super::outbox::Outbox;
 use super::queue::Queue;
@@ -84,8 +84,8 @@ pub struct Dispatcher {
     /// The session that each client opened last.
     pub(super) latest: Vec<(&'static str, SessionId)>,
     pub(super) requests: Vec<Pending>,
-    /// Counts requests and inputs.
-    pub(super) numbers: [u64; 2],
+    pub(super) last_request: u64,
+    pub(super) last_ticket: u64,
     /// The sessions that a job is opening, changing or closing, and the commands that wait for that.
     pub(super) in_transit: Vec<String>,
     pub(super) parked: Vec<Command>,
@@ -107,7 +107,8 @@ impl Dispatcher {
             slots: Vec::new(),
             latest: Vec::new(),
             requests: Vec::new(),
-            numbers: [0; 2],
+            last_request: 0,
+            last_ticket: 0,
             in_transit: Vec::new(),
             parked: Vec::new(),
             backlog: VecDeque::new(),
@@ -141,7 +142,7 @@ impl Dispatcher {
     }
 
     pub(super) fn emit(&self, session: Option<&SessionId>, kind: Kind) {
-        self.outbox.push(&mut std::iter::once(Event { session: session.cloned(), kind }));
+        self.outbox.push(session, kind);
     }
 
     pub(super) fn answer(&self, Caller { client, tag, .. }: Caller, handled: Handled) {
@@ -284,7 +285,7 @@ impl Dispatcher {
 
     pub(super) fn set_mode(&mut self, id: &SessionId, mode: Mode) -> Result<(), Refusal> {
         let Desk { ground, shared } = &self.slot(id)?.desk;
-        ground.settings.permit_mode(mode).map_err(|cause| Reason::Invalid.because(cause))?;
+        ground.settings.permit_mode(mode).map_err(Refusal::invalid)?;
         lock(&shared.policy).mode = mode;
         self.emit(Some(id), Kind::ModeChanged(mode));
         self.judge_again(id);

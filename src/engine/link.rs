@@ -1,7 +1,7 @@
 //! A worker's ties to the rest of the engine: what it shares, where its events go, and how it
 //! asks a client.
 
-use super::command::{Cause, SessionId};
+use super::command::Cause;
 use super::desk::Desk;
 use super::dispatcher::Note;
 use super::event::{Event, Kind, Request, Want};
@@ -11,6 +11,7 @@ use crate::base::cancel::Cancel;
 use crate::journal::record::Authority;
 use crate::message::Call;
 use crate::policy::assess::Assessment;
+use crate::provider::draft::Delta;
 use crossbeam_channel::{Receiver, after, bounded, never, select_biased};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -52,15 +53,15 @@ impl std::ops::Deref for Link {
 }
 
 impl Role {
-    fn event(&self, session: &SessionId, kind: Kind) -> Option<Event> {
-        let kind = match (self, kind) {
-            (Self::Main, kind) | (Self::Side { .. }, kind @ Kind::Notice(_)) => kind,
+    /// What clients hear of an event in this role.
+    fn announce(&self, kind: Kind) -> Option<Kind> {
+        match (self, kind) {
+            (Self::Main, kind) | (Self::Side { .. }, kind @ Kind::Notice(_)) => Some(kind),
             (Self::Agent { path, .. }, kind) => {
-                Kind::Agent { path: path.clone(), kind: kind.into() }
+                Some(Kind::Agent { path: path.clone(), kind: kind.into() })
             }
-            (Self::Side { .. }, _) => return None,
-        };
-        Some(Event { session: Some(session.clone()), kind })
+            (Self::Side { .. }, _) => None,
+        }
     }
 
     pub fn is_main(&self) -> bool {
@@ -86,19 +87,29 @@ impl Link {
     }
 
     pub fn emit(&self, kind: Kind) {
-        self.emit_all(&mut std::iter::once(kind));
+        self.wait_for_client();
+        if let Some(kind) = self.role.announce(kind) {
+            self.shared.outbox.push(Some(&self.shared.id), kind);
+        }
     }
 
-    /// Waits while the client is behind.
-    pub fn emit_all(&self, kinds: &mut dyn Iterator<Item = Kind>) {
+    /// Takes them out. The main turn's go in one batch, since a reply has thousands.
+    pub fn emit_deltas(&self, deltas: &mut Vec<Delta>) {
+        let kinds = deltas.drain(..).map(Kind::Delta);
+        if !self.role.is_main() {
+            return kinds.for_each(|kind| self.emit(kind));
+        }
+        self.wait_for_client();
+        let event = |kind| Event { session: Some(self.shared.id.clone()), kind };
+        self.shared.outbox.push_all(kinds.map(event).collect());
+    }
+
+    fn wait_for_client(&self) {
         let (shared, cancel) = (&self.shared, &self.cancel);
         if !shared.outbox.wait_for_room(cancel, shared.abilities.reader_patience) {
             let _ = shared.notes.send(Note::Interrupt(shared.id.clone(), Cause::Unread));
             shared.outbox.wait_for_room(cancel, None);
         }
-        self.shared
-            .outbox
-            .push(&mut kinds.filter_map(|kind| self.role.event(&self.shared.id, kind)));
     }
 
     /// Waiting for a slow client would hold up a command's timeout, so its output is dropped.
@@ -106,8 +117,10 @@ impl Link {
         let (outbox, id, role) =
             (self.shared.outbox.clone(), self.shared.id.clone(), self.role.clone());
         move |text| {
-            let event = role.event(&id, Kind::CallOutput { call: call.clone(), text });
-            outbox.push(&mut event.filter(|_| outbox.has_room()).into_iter());
+            let kind = role.announce(Kind::CallOutput { call: call.clone(), text });
+            if let Some(kind) = kind.filter(|_| outbox.has_room()) {
+                outbox.push(Some(&id), kind);
+            }
         }
     }
 

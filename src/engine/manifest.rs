@@ -5,7 +5,7 @@ use super::command::Open;
 use super::desk::Ground;
 use crate::base::json::{self, Node, Object, Raw};
 use crate::base::text::clip;
-use crate::base::{VERSION, sha256};
+use crate::base::{VERSION, is_sha256, sha256};
 use crate::config::keys::name_of;
 use crate::config::mcp::Transport;
 use crate::config::rule::{Effect, Rule};
@@ -84,16 +84,15 @@ impl Manifest {
     /// `pin` is a digest, or the path of a manifest.
     pub fn require(&self, pin: &str) -> Result<(), String> {
         let (digest, path) = (self.digest(), Path::new(pin));
-        let is_digest =
-            |text: &str| text.len() == 64 && text.bytes().all(|it| it.is_ascii_hexdigit());
-        let saved = match is_digest(pin.trim()) {
+
+        let saved = match is_sha256(pin.trim()) {
             true => pin.into(),
             false => file::read(path)?.ok_or_else(|| {
                 format!("--pin: `{}` is neither a digest of 64 digits nor a file; `treadle manifest` prints both", clip(pin, 200))
             })?,
         };
         let mut differences = Vec::new();
-        if is_digest(saved.trim()) {
+        if is_sha256(saved.trim()) {
             let pinned = saved.trim().to_ascii_lowercase();
             differences.extend(
                 (pinned != digest).then(|| format!("the digest is {digest}, not {pinned}")),

@@ -4,7 +4,7 @@
 use super::ask::no_model;
 use super::command::SessionId;
 use super::desk::Ground;
-use super::event::{Ending, Event, Kind};
+use super::event::{Ending, Kind};
 use super::outbox::Outbox;
 use super::turn::Turn;
 use crate::base::cancel::Cancel;
@@ -19,10 +19,7 @@ use std::sync::Arc;
 pub(super) fn hub(id: SessionId, outbox: Arc<Outbox>, ground: &Ground) -> Arc<Hub> {
     let hub = Hub::new(Arc::new(move |status, closing: &Cancel| {
         outbox.wait_for_room(closing, None);
-        outbox.push(&mut std::iter::once(Event {
-            session: Some(id.clone()),
-            kind: Kind::Server(status),
-        }));
+        outbox.push(Some(&id), Kind::Server(status));
     }));
     configure(&hub, ground);
     hub.into()

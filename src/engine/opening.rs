@@ -199,7 +199,6 @@ fn load(
     (outbox, notes): (Arc<Outbox>, Sender<Note>),
     cancel: &Cancel,
 ) -> Result<(Slot, Box<Opened>), Refusal> {
-    let invalid = |cause| Reason::Invalid.because(cause);
     let mut settings = open.settings.clone();
     if let Some(checkout) = &settings.checkout {
         settings = settings.working_in(checkout).into();
@@ -207,7 +206,7 @@ fn load(
     let is_fresh = heir.mode.is_none();
     if is_fresh && (open.project.is_some() || !open.changes.is_empty()) {
         let project = open.project.as_deref().unwrap_or(&settings.project);
-        settings = settings.read_again(project, &open.changes).map_err(invalid)?.into();
+        settings = settings.read_again(project, &open.changes).map_err(Refusal::invalid)?.into();
     }
     // An open session that has no record yet has no file to fork.
     let is_unsaved = |id: &str| store(&settings).is_ok_and(|store| !store.path(id).exists());
@@ -231,7 +230,7 @@ fn load(
         settings = configure::labelled(&settings, new, cancel)?.map_or(settings, Arc::new);
     }
     for server in &open.mcp_servers {
-        Arc::make_mut(&mut settings).add_server(server.clone()).map_err(invalid)?;
+        Arc::make_mut(&mut settings).add_server(server.clone()).map_err(Refusal::invalid)?;
     }
     let mode = open.label.as_ref().and_then(|it| it.mode).or(heir.mode);
     let kept_mode = label

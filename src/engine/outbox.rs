@@ -1,7 +1,8 @@
 //! Events on their way to the client, bounded in bytes. A turn waits for room, so a slow client
 //! slows the model's stream. The dispatcher never waits: it has room of its own above that.
 
-use super::event::Event;
+use super::command::SessionId;
+use super::event::{Event, Kind};
 use crate::base::cancel::Cancel;
 use crate::base::lock;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -32,13 +33,16 @@ fn wait<'a>(condition: &Condvar, queue: MutexGuard<'a, Queue>) -> MutexGuard<'a,
 }
 
 impl Outbox {
+    pub fn push(&self, session: Option<&SessionId>, kind: Kind) {
+        self.push_all(vec![Event { session: session.cloned(), kind }]);
+    }
+
     /// Never waits.
-    pub fn push(&self, events: &mut dyn Iterator<Item = Event>) {
+    pub fn push_all(&self, mut events: Vec<Event>) {
+        let bytes: usize = events.iter().map(|event| event.kind.weight()).sum();
         let mut queue = lock(&self.queue);
-        for event in events {
-            queue.bytes += event.kind.weight();
-            queue.events.push(event);
-        }
+        queue.bytes += bytes;
+        queue.events.append(&mut events);
         if std::mem::take(&mut queue.taker_waits) {
             drop(queue);
             self.filled.notify_one();

@@ -183,7 +183,8 @@ impl Turn<'_> {
         self.record(record)?;
         if compacts {
             let ended = Compaction::Ended { tokens_before, tokens_after: self.history().tokens() };
-            link.emit_all(&mut [Compaction::Started, ended].map(Kind::Compaction).into_iter());
+            link.emit(Kind::Compaction(Compaction::Started));
+            link.emit(Kind::Compaction(ended));
         }
         Ok(())
     }
@@ -240,7 +241,7 @@ impl Turn<'_> {
                 Some(Record::Reply(reply)) if asked => {
                     let deltas =
                         [Delta::Began].into_iter().chain(reply.blocks.iter().flat_map(deltas_of));
-                    self.link.emit_all(&mut deltas.map(Kind::Delta));
+                    self.link.emit_deltas(&mut deltas.collect());
                     self.summary.answer = self.history().paused_text() + &reply.text();
                     self.count_recorded(&reply);
                     return self.keep(reply);

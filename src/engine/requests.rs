@@ -64,8 +64,8 @@ impl Dispatcher {
         if pending.assessment.is_some() && self.slot(&id).is_ok_and(|slot| !slot.attended) {
             return self.defer(pending);
         }
-        self.numbers[0] += 1;
-        Arc::get_mut(&mut pending.request).into_iter().for_each(|it| it.number = self.numbers[0]);
+        self.last_request += 1;
+        Arc::get_mut(&mut pending.request).into_iter().for_each(|it| it.number = self.last_request);
         self.emit(Some(&id), Kind::Asked(pending.request.clone()));
         self.requests.push(pending);
         // The mode may have changed since the worker looked, or the client may have gone.
@@ -127,8 +127,8 @@ impl Dispatcher {
                 return Err(Reason::Invalid.because(problem));
             }
             (Response::Rule(decision, rule), _) => {
-                let rule = Rule::parse(Effect::Allow, &rule, "an approval")
-                    .map_err(|cause| Reason::Invalid.because(cause))?;
+                let rule =
+                    Rule::parse(Effect::Allow, &rule, "an approval").map_err(Refusal::invalid)?;
                 let lasts = !matches!(decision, Decision::Deny | Decision::AllowOnce);
                 return self
                     .rule_on(number, Ruling { rule: lasts.then_some(rule), ..by(decision) });

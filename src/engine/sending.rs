@@ -21,8 +21,8 @@ impl Dispatcher {
             let desk = slot.desk.clone();
             return self.label(caller, desk, *label, Some(input));
         }
-        self.numbers[1] += 1;
-        input.ticket = self.numbers[1];
+        self.last_ticket += 1;
+        input.ticket = self.last_ticket;
         let (ticket, slot) = (input.ticket, self.slot(id)?);
         let is_new = |session: &Session| session.journal.history().messages.is_empty();
         match input.task {

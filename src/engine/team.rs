@@ -4,7 +4,7 @@
 use super::calls::Halt;
 use super::command::{Busy, Input};
 use super::desk::Ground;
-use super::event::{Ending, Event, Kind, Summary};
+use super::event::{Ending, Kind, Summary};
 use super::link::{Link, Role};
 use super::queue::Inbox;
 use super::session::Session;
@@ -81,9 +81,7 @@ impl Team {
             self.last_push = Some(Instant::now());
             let runs = link.shared.ledger.standing().agents.clone();
             let kind = Kind::Agents { runs, changed: changed.map(Box::new) };
-            link.shared
-                .outbox
-                .push(&mut std::iter::once(Event { session: Some(link.shared.id.clone()), kind }));
+            link.shared.outbox.push(Some(&link.shared.id), kind);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Large values, stored once under their SHA-256 and shared by all sessions.
 
-use crate::base::{copy_and_hash, sha256};
+use crate::base::{copy_and_hash, is_sha256, sha256};
 use crate::message::Media;
 use crate::sys::io::{open_regular, read_limited, replace_private_with};
 use std::fs::File;
@@ -14,18 +14,14 @@ const MAX_BYTES: usize = 128 << 20;
 #[derive(Clone)]
 pub struct Blobs(pub(super) PathBuf);
 
-fn is_hash(name: &str) -> bool {
-    name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
 impl Blobs {
     pub(super) fn path(&self, hash: &str) -> PathBuf {
-        self.0.join(if is_hash(hash) { hash } else { "not-a-sha256" })
+        self.0.join(if is_sha256(hash) { hash } else { "not-a-sha256" })
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = String> {
         let entries = self.0.read_dir().into_iter().flatten().flatten();
-        entries.flat_map(|it| it.file_name().into_string()).filter(|name| is_hash(name))
+        entries.flat_map(|it| it.file_name().into_string()).filter(|name| is_sha256(name))
     }
 
     /// Returns the hash once the bytes would survive a loss of power.

@@ -119,6 +119,7 @@ impl Secrets {
         let found = self
             .values
             .iter()
+            .filter(|secret| secret.0.len() <= bytes.len())
             .filter_map(|secret| Some((memmem::find(bytes, secret.0.as_bytes())?, secret)));
         found.min_by_key(|(at, _)| *at)
     }

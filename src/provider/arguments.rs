@@ -33,7 +33,7 @@ pub fn clean_name(name: &str) -> String {
 /// The id itself if it is plain and at most `limit` long; else one derived from it, the same
 /// for a call and for its result.
 pub fn plain_id(id: &str, limit: usize) -> Cow<'_, str> {
-    if id.len() <= limit && id.chars().all(is_name_char) {
+    if id.len() <= limit && id.bytes().all(|byte| is_name_char(byte.into())) {
         id.into()
     } else {
         sha256(id.as_bytes())[..limit.min(32)].to_owned().into()

@@ -16,6 +16,7 @@ mod listing;
 pub mod net;
 pub mod provenance;
 mod proxy;
+pub mod resolver;
 mod responses;
 pub mod retry;
 mod script;

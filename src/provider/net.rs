@@ -2,18 +2,17 @@
 //! the user's proxy. Every wait has a time limit and ends on cancel. It follows no redirect and
 //! adds no credential.
 
+use super::resolver::{Remembering, refuse_private_name};
 use crate::base::cancel::{Abandoned, Cancel, Cancelled, Registration};
 use crate::base::{VERSION, lock};
 use crate::config::provider::TlsFiles;
 use crate::config::system::{Limits, permit_host};
 use std::io::{self, ErrorKind, Read};
-use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use ureq::config::Config;
 use ureq::http::{self, HeaderMap, Uri};
-use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+use ureq::unversioned::transport::DefaultConnector;
 use ureq::{Agent, BodyReader, Error, Proxy, ProxyProtocol};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,7 +27,7 @@ pub struct Options<'a> {
     pub tls: &'a TlsFiles,
     /// How long the server may stay silent.
     pub idle_timeout: Duration,
-    /// Refuses an address that is not [`is_public`].
+    /// Refuses an address that is not on the open internet.
     pub public_only: bool,
 }
 
@@ -164,7 +163,7 @@ impl Net {
         let agent = lock(&self.idle).take().unwrap_or_else(|| {
             // With a proxy, the only name that is looked up is the proxy's.
             let public_only = self.public_only && self.config.proxy().is_none();
-            let resolver = Remembering { public_only, last: Mutex::default() };
+            let resolver = Remembering::new(public_only);
             Agent::with_parts(self.config.clone(), DefaultConnector::default(), resolver)
         });
         let closer = agent.clone();
@@ -260,81 +259,5 @@ impl From<Fault> for String {
             Error::Io(error) => format!("the connection to {host} failed: {error}"),
             other => format!("the request to {host} failed: {other}"),
         }
-    }
-}
-
-/// ureq looks a name up for every request, even on a kept connection. This does it once a minute.
-#[derive(Debug)]
-struct Remembering {
-    /// Judged here, since these are the very addresses that are connected to.
-    public_only: bool,
-    last: Mutex<Option<(Uri, Instant, ResolvedSocketAddrs)>>,
-}
-
-impl Resolver for Remembering {
-    fn resolve(
-        &self,
-        uri: &Uri,
-        config: &Config,
-        timeout: NextTimeout,
-    ) -> Result<ResolvedSocketAddrs, Error> {
-        if let Some((known, at, addresses)) = &*lock(&self.last)
-            && known == uri
-            && at.elapsed() < Duration::from_secs(60)
-        {
-            return Ok(addresses.clone());
-        }
-        let addresses = DefaultResolver::default().resolve(uri, config, timeout)?;
-        if self.public_only {
-            addresses.iter().try_for_each(|address| refuse_private(address.ip()))?;
-        }
-        *lock(&self.last) = Some((uri.clone(), Instant::now(), addresses.clone()));
-        Ok(addresses)
-    }
-}
-
-/// A proxy looks names up for itself. A name that is unknown here is left to it.
-fn refuse_private_name(uri: &Uri) -> io::Result<()> {
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    let addresses = std::net::ToSocketAddrs::to_socket_addrs(&(host, 0));
-    addresses.into_iter().flatten().try_for_each(|address| refuse_private(address.ip()))
-}
-
-fn refuse_private(address: IpAddr) -> io::Result<()> {
-    if is_public(address) {
-        return Ok(());
-    }
-    Err(io::Error::other(format!(
-        "{address} is a private address, which only the user's setting web_allow_private opens"
-    )))
-}
-
-/// Whether an address is on the open internet, and so not this machine, its network or its host.
-pub fn is_public(address: IpAddr) -> bool {
-    let v4 = |high: u16, low: u16| {
-        is_public(IpAddr::from((u32::from(high) << 16 | u32::from(low)).to_be_bytes()))
-    };
-    match address {
-        IpAddr::V4(address) => !matches!(
-            address.octets(),
-            [0 | 10 | 127 | 224.., ..]
-                | [100, 64..=127, ..]
-                | [168, 63, 129, 16]
-                | [169, 254, ..]
-                | [172, 16..=31, ..]
-                | [192, 0, 0 | 2, _]
-                | [192, 168, ..]
-                | [198, 18 | 19, ..]
-                | [198, 51, 100, _]
-                | [203, 0, 113, _]
-        ),
-        IpAddr::V6(address) => match address.segments() {
-            // Mapped, NAT64 and 6to4 addresses lead to the IPv4 address inside.
-            [0, 0, 0, 0, 0, 0xffff, high, low]
-            | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
-            | [0x2002, high, low, ..] => v4(high, low),
-            [0x2001, 0..0x200 | 0xdb8, ..] => false,
-            [first, ..] => (0x2000..0x3fff).contains(&first),
-        },
     }
 }

@@ -35,6 +35,12 @@ impl Standard {
     pub const OUT: Self = Self(1);
     pub const ERROR: Self = Self(2);
 
+    /// Whether a write of this many bytes is sure to return at once.
+    pub fn has_room_for(self, bytes: usize) -> bool {
+        // A pipe that is ready takes 4 KiB, and a terminal only this.
+        bytes <= 256 && poll([self.0], libc::POLLOUT, Some(Instant::now()))[0]
+    }
+
     /// Returns once the other end is gone. For a file, that is never.
     pub fn wait_closed(self) {
         poll([self.0], 0, None);

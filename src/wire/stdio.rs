@@ -57,10 +57,10 @@ pub fn serve_with(
     let mut writer =
         Writer { out: Output::default(), alarm: alarm.clone(), failure: Arc::default() };
     let failure = writer.failure.clone();
+    let first_commands: Vec<_> = protocols.iter().map(|it| writer.greet(it)).collect();
     let engine = Engine::start()?;
-    for protocol in &protocols {
-        lock(protocol).start(&mut writer.out);
-        send(protocol, &engine, &mut writer.out.commands);
+    for (protocol, mut commands) in protocols.iter().zip(first_commands) {
+        send(protocol, &engine, &mut commands);
     }
     listener.map_or(Ok(()), |it| (it.start)(engine.clone()))?;
 
@@ -135,6 +135,17 @@ struct Writer {
 }
 
 impl Writer {
+    /// A first line does not wait for the threads to start, unless writing it could block.
+    fn greet(&mut self, protocol: &Shared) -> Vec<Command> {
+        lock(protocol).start(&mut self.out);
+        let line = &mut self.out.stdout;
+        if !line.is_empty() && Standard::OUT.has_room_for(line.len()) {
+            let written = { Standard::OUT }.write(line).unwrap_or(0);
+            line.drain(..written);
+        }
+        std::mem::take(&mut self.out.commands)
+    }
+
     fn run(&mut self, mut unread: Option<Shared>, protocols: &[Shared], engine: &Engine) {
         let size = unread.as_ref().map_or(usize::MAX, |it| lock(it).write_size());
         self.flush(engine, size);

@@ -18,7 +18,7 @@ pub fn body(request: &Request) -> Vec<u8> {
         body.put("model", &model.id).put("stream", &true).put("max_tokens", &limit);
         write_thinking(body, model, limit);
         // At the top level this caches up to the last message, so nothing in the history moves.
-        body.put("system", request.system).object("cache_control").put("type", "ephemeral");
+        body.put("system", request.system).object("cache_control").put_text("type", "ephemeral");
         if !request.tools.is_empty() {
             let mut tools = body.list("tools");
             for tool in request.tools {
@@ -47,12 +47,12 @@ fn write_thinking(body: &mut Object, model: &Model, limit: u64) {
         .thinking_budget
         .unwrap_or_else(|| BUDGET_MODELS.iter().any(|name| model.id.contains(name)))
     {
-        body.object("thinking").put("type", "adaptive").put("display", "summarized");
+        body.object("thinking").put_text("type", "adaptive").put_text("display", "summarized");
         body.object("output_config")
             .put("effort", if effort == "minimal" { "low" } else { effort });
     } else if limit > MIN_THINKING_TOKENS {
         let budget = thinking_tokens(effort).min(limit / 4 * 3).max(MIN_THINKING_TOKENS);
-        body.object("thinking").put("type", "enabled").put("budget_tokens", &budget);
+        body.object("thinking").put_text("type", "enabled").put("budget_tokens", &budget);
     }
 }
 
@@ -65,10 +65,12 @@ fn write_message(content: &mut List, message: &Message, origin: &str) {
         Message::Reply(reply) => write_reply(content, reply, reply.origin == origin),
         Message::Result(result) => {
             let (mut block, outcome) = (content.object(), &result.outcome);
-            block.put("type", "tool_result").put("tool_use_id", &plain_id(&result.call, MAX_ID));
+            block
+                .put_text("type", "tool_result")
+                .put_text("tool_use_id", &plain_id(&result.call, MAX_ID));
             block.put_some("is_error", outcome.is_error.then_some(true));
             if outcome.media.is_empty() {
-                block.put("content", &outcome.text);
+                block.put_text("content", &outcome.text);
             } else {
                 let mut inner = block.list("content");
                 write_text(&mut inner, &outcome.text);
@@ -81,7 +83,7 @@ fn write_message(content: &mut List, message: &Message, origin: &str) {
 /// A blank text block is an error here.
 fn write_text(content: &mut List, text: &str) {
     if !text.trim().is_empty() {
-        content.object().put("type", "text").put("text", text);
+        content.object().put_text("type", "text").put("text", text);
     }
 }
 
@@ -89,7 +91,11 @@ fn write_media(content: &mut List, media: &Media) {
     let mut block = content.object();
     let mut source =
         block.put("type", if media.is_image() { "image" } else { "document" }).object("source");
-    source.put("type", "base64").put("media_type", &media.mime).put_base64("data", "", &media.data);
+    source.put_text("type", "base64").put("media_type", &media.mime).put_base64(
+        "data",
+        "",
+        &media.data,
+    );
 }
 
 fn write_reply(content: &mut List, reply: &Reply, own: bool) {
@@ -104,7 +110,7 @@ fn write_reply(content: &mut List, reply: &Reply, own: bool) {
                     Some(seal) => {
                         _ = content
                             .object()
-                            .put("type", "thinking")
+                            .put_text("type", "thinking")
                             .put("thinking", &passage.text)
                             .put("signature", &seal["signature"])
                     }
@@ -114,9 +120,9 @@ fn write_reply(content: &mut List, reply: &Reply, own: bool) {
             Block::Call(call) => {
                 let mut block = content.object();
                 block
-                    .put("type", "tool_use")
-                    .put("id", &plain_id(&call.id, MAX_ID))
-                    .put("name", &call.name);
+                    .put_text("type", "tool_use")
+                    .put_text("id", &plain_id(&call.id, MAX_ID))
+                    .put_text("name", &call.name);
                 block.put(
                     "input",
                     &Node::parse(for_replay(&call.arguments)).unwrap_or(Node::Map(Vec::new())),

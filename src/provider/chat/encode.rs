@@ -18,13 +18,13 @@ pub fn body(request: &Request) -> Vec<u8> {
             body.object("stream_options").put("include_usage", &true);
         }
         if habits.cache_control && model.id.contains("claude") {
-            body.object("cache_control").put("type", "ephemeral");
+            body.object("cache_control").put_text("type", "ephemeral");
         }
         write_effort(body, request, habits);
         if !request.tools.is_empty() {
             let mut tools = body.list("tools");
             for tool in request.tools {
-                tools.object().put("type", "function").put("function", tool);
+                tools.object().put_text("type", "function").put("function", tool);
             }
         }
         let mut messages = Messages {
@@ -33,7 +33,7 @@ pub fn body(request: &Request) -> Vec<u8> {
             origin: model.origin(),
             after_tool: false,
         };
-        messages.out.object().put("role", "system").put("content", request.system);
+        messages.out.object().put_text("role", "system").put("content", request.system);
         let is_result = |message: &Message| matches!(message, Message::Result(_));
         request
             .messages
@@ -54,10 +54,10 @@ fn write_effort(body: &mut Object, request: &Request, habits: &ChatHabits) {
         EffortField::ReasoningEffort => _ = body.put("reasoning_effort", effort),
         EffortField::Reasoning => _ = body.object("reasoning").put("effort", effort),
         EffortField::Thinking if effort == "none" => {
-            _ = body.object("thinking").put("type", "disabled")
+            _ = body.object("thinking").put_text("type", "disabled")
         }
         EffortField::Thinking => {
-            _ = body.put("reasoning_effort", effort).object("thinking").put("type", "enabled")
+            _ = body.put("reasoning_effort", effort).object("thinking").put_text("type", "enabled")
         }
     }
 }
@@ -91,9 +91,9 @@ impl Messages<'_> {
                     let id = call_id(&result.call, self.habits);
                     self.out
                         .object()
-                        .put("role", "tool")
-                        .put("tool_call_id", &id)
-                        .put("content", &result.outcome.text);
+                        .put_text("role", "tool")
+                        .put_text("tool_call_id", &id)
+                        .put_text("content", &result.outcome.text);
                     self.after_tool = true;
                     for media in &result.outcome.media {
                         attached.extend([
@@ -111,10 +111,13 @@ impl Messages<'_> {
 
     fn user(&mut self, parts: &[Part]) {
         if std::mem::take(&mut self.after_tool) && self.habits.mistral_rules {
-            self.out.object().put("role", "assistant").put("content", "I have the tool results.");
+            self.out
+                .object()
+                .put_text("role", "assistant")
+                .put_text("content", "I have the tool results.");
         }
         let mut message = self.out.object();
-        message.put("role", "user");
+        message.put_text("role", "user");
         if let [Part::Text(text)] = parts {
             message.put("content", text);
             return;
@@ -122,7 +125,7 @@ impl Messages<'_> {
         let mut content = message.list("content");
         for part in parts {
             match part {
-                Part::Text(text) => _ = content.object().put("type", "text").put("text", text),
+                Part::Text(text) => _ = content.object().put_text("type", "text").put("text", text),
                 Part::Media(media) => write_media(&mut content.object(), media, self.habits),
             }
         }
@@ -137,7 +140,7 @@ impl Messages<'_> {
         self.after_tool = false;
         let mut message = self.out.object();
         message
-            .put("role", "assistant")
+            .put_text("role", "assistant")
             .put("content", &Some(text).filter(|text| !text.is_empty()));
         let opaque = reply.opaque.as_ref().filter(|_| own).map(json::Raw::node).unwrap_or_default();
         let reasoning = reply.blocks.iter().filter_map(|block| match block {
@@ -158,10 +161,10 @@ impl Messages<'_> {
             let mut calls = message.list("tool_calls");
             for call in reply.calls() {
                 let mut entry = calls.object();
-                entry.put("id", &call_id(&call.id, self.habits)).put("type", "function");
+                entry.put_text("id", &call_id(&call.id, self.habits)).put_text("type", "function");
                 entry
                     .object("function")
-                    .put("name", &call.name)
+                    .put_text("name", &call.name)
                     .put("arguments", for_replay(&call.arguments));
                 match call.opaque.as_ref().filter(|_| own) {
                     Some(extra) => _ = entry.put("extra_content", extra),
@@ -180,19 +183,18 @@ impl Messages<'_> {
 
 fn write_media(part: &mut Object, media: &Media, habits: &ChatHabits) {
     if media.is_image() {
-        part.put("type", "image_url").object("image_url").put_base64(
+        part.put_text("type", "image_url").object("image_url").put_base64(
             "url",
             &media.url_prefix(),
             &media.data,
         );
     } else if habits.takes_pdf {
-        part.put("type", "file").object("file").put("filename", "document.pdf").put_base64(
-            "file_data",
-            &media.url_prefix(),
-            &media.data,
-        );
+        part.put_text("type", "file")
+            .object("file")
+            .put_text("filename", "document.pdf")
+            .put_base64("file_data", &media.url_prefix(), &media.data);
     } else {
-        part.put("type", "text").put(
+        part.put_text("type", "text").put(
             "text",
             "[A PDF, which this API does not take. Extract its text with a shell command.]",
         );

@@ -66,8 +66,8 @@ fn write_config(config: &mut Object, model: &Model) {
         _ if model.thinking_budget.unwrap_or(is_old(model)) => {
             thinking.put("thinkingBudget", &thinking_tokens(effort))
         }
-        "none" => thinking.put("thinkingLevel", "minimal"),
-        "xhigh" | "max" => thinking.put("thinkingLevel", "high"),
+        "none" => thinking.put_text("thinkingLevel", "minimal"),
+        "xhigh" | "max" => thinking.put_text("thinkingLevel", "high"),
         level => thinking.put("thinkingLevel", level),
     };
 }
@@ -125,7 +125,7 @@ impl<'a> Writer<'a> {
                     let arguments =
                         Node::parse(for_replay(&call.arguments)).unwrap_or(Node::Map(Vec::new()));
                     part.object("functionCall")
-                        .put("name", &call.name)
+                        .put_text("name", &call.name)
                         .put("args", &arguments)
                         .put_some("id", seal["id"].as_str());
                     part.put_some(

@@ -24,14 +24,14 @@ pub fn body(request: &Request) -> Vec<u8> {
             body.put("include", &["reasoning.encrypted_content"]);
         }
         if let Some(effort) = &model.effort {
-            body.object("reasoning").put("effort", effort).put("summary", "auto");
+            body.object("reasoning").put("effort", effort).put_text("summary", "auto");
         }
         if !request.tools.is_empty() {
             let mut tools = body.list("tools");
             for tool in request.tools {
                 let mut entry = tools.object();
                 entry
-                    .put("type", "function")
+                    .put_text("type", "function")
                     .put("name", &tool.name)
                     .put("description", &tool.description);
                 // Left out, it means true, and the model then fills in every optional argument.
@@ -44,7 +44,7 @@ pub fn body(request: &Request) -> Vec<u8> {
                 Message::User(user) => {
                     let mut item = input.object();
                     let mut content =
-                        item.put("type", "message").put("role", "user").list("content");
+                        item.put_text("type", "message").put_text("role", "user").list("content");
                     for part in &user.parts {
                         match part {
                             Part::Text(text) => write_text(&mut content, text),
@@ -55,10 +55,10 @@ pub fn body(request: &Request) -> Vec<u8> {
                 Message::Reply(reply) => write_reply(&mut input, reply, reply.origin == origin),
                 Message::Result(result) => {
                     let mut item = input.object();
-                    item.put("type", "function_call_output")
-                        .put("call_id", &plain_id(&result.call, MAX_ID));
+                    item.put_text("type", "function_call_output")
+                        .put_text("call_id", &plain_id(&result.call, MAX_ID));
                     if result.outcome.media.is_empty() {
-                        item.put("output", &result.outcome.text);
+                        item.put_text("output", &result.outcome.text);
                     } else {
                         let mut output = item.list("output");
                         write_text(&mut output, &result.outcome.text);
@@ -75,18 +75,18 @@ pub fn body(request: &Request) -> Vec<u8> {
 }
 
 fn write_text(content: &mut List, text: &str) {
-    content.object().put("type", "input_text").put("text", text);
+    content.object().put_text("type", "input_text").put("text", text);
 }
 
 fn write_media(part: &mut Object, media: &Media) {
     if media.is_image() {
-        part.put("type", "input_image").put("detail", "auto").put_base64(
+        part.put_text("type", "input_image").put_text("detail", "auto").put_base64(
             "image_url",
             &media.url_prefix(),
             &media.data,
         );
     } else {
-        part.put("type", "input_file").put("filename", "document.pdf").put_base64(
+        part.put_text("type", "input_file").put_text("filename", "document.pdf").put_base64(
             "file_data",
             &media.url_prefix(),
             &media.data,
@@ -113,16 +113,20 @@ fn write_reply(input: &mut List, reply: &Reply, own: bool) {
                 let opaque =
                     passage.opaque.as_ref().filter(|_| own).map(Raw::node).unwrap_or_default();
                 let mut item = input.object();
-                item.put("type", "message")
-                    .put("role", "assistant")
+                item.put_text("type", "message")
+                    .put_text("role", "assistant")
                     .put_some("phase", opaque["phase"].as_str());
-                item.list("content").object().put("type", "output_text").put("text", &passage.text);
+                item.list("content")
+                    .object()
+                    .put_text("type", "output_text")
+                    .put("text", &passage.text);
             }
             Block::Text(_) => {}
             Block::Call(call) => {
                 let mut item = input.object();
-                item.put("type", "function_call").put("call_id", &plain_id(&call.id, MAX_ID));
-                item.put("name", &call.name).put("arguments", for_replay(&call.arguments));
+                item.put_text("type", "function_call")
+                    .put_text("call_id", &plain_id(&call.id, MAX_ID));
+                item.put_text("name", &call.name).put("arguments", for_replay(&call.arguments));
             }
         }
     }

@@ -21,7 +21,7 @@ impl Speaker<'_> {
             if let Some(id) = self.session {
                 line.pop();
                 line.extend(br#","session":"#);
-                json::write(line, id);
+                json::write_text(line, id);
                 line.push(b'}');
             }
         });
