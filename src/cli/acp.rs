@@ -1,6 +1,6 @@
 //! `treadle acp`: the Agent Client Protocol, for editors.
 
-use super::flags::{Args, flag};
+use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, login, session};
 use crate::wire::acp::Acp;
 use crate::wire::stdio::{self, Limits};
@@ -13,10 +13,9 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     about: "Speak the Agent Client Protocol, for Zed, JetBrains and other editors",
     flags: &[
         &[flag("login", "", "Ask for a provider's key and exit, as `treadle login` does")],
-        // Not the first four, which choose a session: here the editor does that.
-        session::FLAGS.split_at(4).1,
+        session::MODES,
     ],
-    settings: true,
+    settings: Keys::All,
     run,
 };
 

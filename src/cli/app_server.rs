@@ -1,6 +1,6 @@
 //! `treadle app-server`: MendCode's JSON-RPC, for a host that runs many threads in one child.
 
-use super::flags::{Args, flag};
+use super::flags::{Args, Keys, PROJECT, flag};
 use super::{Stop, Subcommand, schema, session, web};
 use crate::wire::mendcode::{AppServer, SCHEMA};
 use crate::wire::stdio::{self, Limits};
@@ -11,8 +11,8 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     name: "app-server",
     operands: "",
     about: "Speak MendCode's app-server protocol on standard input and output",
-    flags: &[&[flag("cwd", "DIR", "The same as --project")], web::LISTEN, session::MANY],
-    settings: true,
+    flags: &[&[PROJECT, flag("cwd", "DIR", "The same as --project")], web::LISTEN, session::MODES],
+    settings: Keys::All,
     run,
 };
 

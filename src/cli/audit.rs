@@ -1,6 +1,6 @@
 //! `treadle audit`, `replay` and `undo`: what can be done with a saved journal.
 
-use super::flags::{Args, PROJECT, flag};
+use super::flags::{Args, Keys, PROJECT, flag};
 use super::{Stop, Subcommand, print, run, tell};
 use crate::audit::bundle::{self, Unpacked};
 use crate::audit::verify::{Demands, request, verify};
@@ -28,7 +28,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
         flag("format", "FORMAT", "export: html, atif, otlp or bundle [html]"),
         flag("output", "FILE", "Write there, and not to standard output").short('o'),
     ]],
-    settings: false,
+    settings: Keys::None,
     run: audit,
 };
 
@@ -41,7 +41,7 @@ pub(super) static REPLAY: Subcommand = Subcommand {
         run::OUTPUT_FORMAT,
         flag("execute", "", "Run its tools again in the project, and say which results differ"),
     ]],
-    settings: true,
+    settings: Keys::All,
     run: replay,
 };
 
@@ -50,7 +50,7 @@ pub(super) static UNDO: Subcommand = Subcommand {
     operands: "ID",
     about: "Put back the files that a session's last run changed",
     flags: &[&[flag("force", "", "Also those that have changed since; they are kept in a patch")]],
-    settings: false,
+    settings: Keys::None,
     run: |args| {
         let id = match &args.words[..] {
             [id] if !id.trim().is_empty() => id,

@@ -1,6 +1,6 @@
 //! `treadle config`: read and change the user's `config.json`. No secret is ever printed.
 
-use super::flags::{Args, flag};
+use super::flags::{Args, Keys, flag};
 use super::login::read_secret;
 use super::{Stop, Subcommand, print, print_json};
 use crate::base::json::{self, Node, Raw};
@@ -32,7 +32,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
         flag("model", "ID", "Replaces its list of models; repeatable"),
         flag("force", "", "Let `import` replace values that are already set"),
     ]],
-    settings: false,
+    settings: Keys::None,
     run,
 };
 

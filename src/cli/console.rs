@@ -1,6 +1,6 @@
 //! `treadle` with no subcommand: a console for a person.
 
-use super::flags::{Args, flag};
+use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, session};
 use crate::engine::command::Input;
 use crate::wire::console;
@@ -15,9 +15,10 @@ pub(super) static COMMAND: Subcommand = Subcommand {
             flag("task", "TEXT", "Send this as the first message"),
             flag("image", "PATH", "Attach an image or a PDF to the first message; repeatable"),
         ],
-        session::FLAGS,
+        session::CHOICE,
+        session::MODES,
     ],
-    settings: true,
+    settings: Keys::All,
     run,
 };
 

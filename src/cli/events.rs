@@ -1,7 +1,7 @@
 //! `treadle session events`: a session's journal as it is written, by whatever process. It takes
 //! no lock and never writes.
 
-use super::flags::{Args, flag};
+use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand};
 use crate::base::json::Node;
 use crate::base::text::printable;
@@ -22,7 +22,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
         flag("follow", "", "Go on with each new record, as it is written").short('f'),
         flag("after", "SEQ", "Leave out the records up to this one"),
     ]],
-    settings: false,
+    settings: Keys::None,
     run,
 };
 

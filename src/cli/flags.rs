@@ -39,8 +39,20 @@ impl Flag {
     }
 }
 
+/// The settings whose flags a command takes.
+#[derive(Clone, Copy)]
+pub enum Keys {
+    None,
+    Only(&'static [&'static str]),
+    All,
+}
+
 fn flags_of(command: &Subcommand) -> Vec<Flag> {
-    let settings = KEYS.iter().filter(|key| command.settings && !key.flag.is_empty());
+    let settings = KEYS.iter().filter(|key| match command.settings {
+        Keys::None => false,
+        Keys::Only(names) => names.contains(&key.name),
+        Keys::All => !key.flag.is_empty(),
+    });
     let settings = settings.map(|key| flag(key.flag, key.value, key.help).sets(key.name, "true"));
     command.flags.iter().copied().flatten().copied().chain([DIR]).chain(settings).collect()
 }
@@ -139,9 +151,16 @@ impl Args {
         self.own.iter().filter(move |(given, _)| *given == name).map(|(_, value)| value.into())
     }
 
-    /// What a flag gave for the setting with this key.
-    pub fn setting(&self, key: &str) -> Option<&str> {
-        self.settings.iter().rfind(|(given, _)| *given == key).map(|(_, value)| value.as_str())
+    /// What flags gave for the setting with this key.
+    pub fn setting_values(&self, key: &'static str) -> impl Iterator<Item = &str> {
+        self.settings
+            .iter()
+            .filter(move |(given, _)| *given == key)
+            .map(|(_, value)| value.as_str())
+    }
+
+    pub fn setting(&self, key: &'static str) -> Option<&str> {
+        self.setting_values(key).last()
     }
 
     /// The first word, which must be one of `actions`, and the words after it.
@@ -176,8 +195,9 @@ impl Args {
     }
 
     pub(super) fn project(&self) -> Result<PathBuf, Stop> {
-        let given = self.raw("project").or(self.raw("cwd")).map_or(".".into(), PathBuf::from);
-        paths::folder(&given).map_err(|cause| Stop::BadArguments(format!("--project: {cause}")))
+        let flag = if self.has("cwd") && !self.has("project") { "cwd" } else { "project" };
+        let given = self.raw(flag).map_or(".".into(), PathBuf::from);
+        paths::folder(&given).map_err(|cause| Stop::BadArguments(format!("--{flag}: {cause}")))
     }
 
     pub(super) fn settings(&self) -> Result<Settings, Stop> {

@@ -1,6 +1,6 @@
 //! `treadle ipc`: FreeCode's JSON-RPC on standard input and output, with any number of sessions.
 
-use super::flags::flag;
+use super::flags::{Keys, PROJECT, flag};
 use super::{Subcommand, print, session};
 use crate::wire::freecode::{Ipc, SCHEMA};
 use crate::wire::stdio::{self, Limits};
@@ -14,10 +14,11 @@ pub(super) static COMMAND: Subcommand = Subcommand {
         &[
             flag("notifications", "", "Send events as JSON-RPC notifications"),
             flag("schema", "", "Print the protocol's JSON Schema and exit"),
+            PROJECT,
         ],
-        session::MANY,
+        session::MODES,
     ],
-    settings: true,
+    settings: Keys::All,
     run: |args| {
         if args.has("schema") {
             return print(SCHEMA);

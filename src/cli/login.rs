@@ -1,6 +1,6 @@
 //! `treadle login`: ask for a key, try it, save it. The key is never shown.
 
-use super::flags::{Args, PROJECT};
+use super::flags::{Args, Keys, PROJECT};
 use super::{Stop, Subcommand, print, tell};
 use crate::base::cancel::Cancel;
 use crate::base::text::from_saved;
@@ -13,12 +13,27 @@ use std::io::{IsTerminal, Read, stdin};
 
 const MAX_LINE_BYTES: usize = 16 << 10;
 
+pub(super) const TO_REACH_A_PROVIDER: Keys = Keys::Only(&[
+    "provider",
+    "model",
+    "base_url",
+    "api_key",
+    "api_type",
+    "headers",
+    "ca_file",
+    "client_cert",
+    "client_key",
+    "idle_timeout",
+    "trust",
+    "bare",
+]);
+
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "login",
     operands: "",
     about: "Ask for a provider's key, try it, and save it",
     flags: &[&[PROJECT]],
-    settings: true,
+    settings: TO_REACH_A_PROVIDER,
     run,
 };
 

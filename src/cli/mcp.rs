@@ -1,7 +1,7 @@
 //! `treadle mcp`: list the MCP servers, and change those in the user's config. Only `--connect`
 //! starts one.
 
-use super::flags::{Args, PROJECT, flag};
+use super::flags::{Args, Keys, PROJECT, flag};
 use super::{Stop, Subcommand, print, print_json, tell};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Object, Raw};
@@ -31,7 +31,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
         flag("timeout", "SECONDS", "add: for connecting, and for a call [60]"),
         flag("active", "", "add: enable it at once"),
     ]],
-    settings: false,
+    settings: Keys::None,
     run,
 };
 

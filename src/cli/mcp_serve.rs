@@ -1,15 +1,15 @@
 //! `treadle mcp serve`: Treadle's own tools for another agent. The flags alone decide what it may
 //! do; no setting widens that.
 
-use super::flags::{Args, PROJECT, flag};
+use super::flags::{Args, Keys, PROJECT, flag};
 use super::{Stop, Subcommand};
 use crate::config::keys::{count, one_of};
+use crate::config::paths::{expand, folder};
 use crate::config::{Mode, Sandbox, env};
 use crate::engine::command::Open;
 use crate::wire::http::Server;
 use crate::wire::mcp::{McpServer, http};
 use crate::wire::stdio::{self, Limits};
-
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -40,12 +40,8 @@ pub(super) static COMMAND: Subcommand = Subcommand {
         flag("transport", "NAME", "stdio, or http on loopback [stdio]"),
         flag("port", "PORT", "For http [any that is free]"),
         flag("token", "TOKEN", "For http; or TREADLE_MCP_TOKEN [made up, and printed]"),
-        flag("deny", "RULE", "Refuse such calls, as in 'read(*.pem)'; repeatable").sets("deny", ""),
-        flag("sandbox-network", "", "Let commands use the network").sets("sandbox_network", "true"),
-        flag("trust", "", "Trust the project's own settings and hooks").sets("trust", "true"),
-        flag("bare", "", "Read none of the user's or the project's settings").sets("bare", "true"),
     ]],
-    settings: false,
+    settings: Keys::Only(&["add_dirs", "deny", "sandbox_network", "trust", "bare"]),
     run,
 };
 
@@ -104,6 +100,8 @@ fn open(args: &Args) -> Result<Open, Stop> {
         fixed.into_iter().chain(runs.then(|| ("sandbox", sandbox.name().into()))).collect();
     let settings = args.settings()?;
     let mut settings = settings.read_again(&settings.project, &changes)?;
-    settings.add_dirs.clear();
+    let given: Vec<_> =
+        args.setting_values("add_dirs").flat_map(|it| folder(&expand(it.trim()))).collect();
+    settings.add_dirs.retain(|it| given.contains(it));
     Ok(Open::new(settings))
 }

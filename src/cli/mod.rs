@@ -24,7 +24,6 @@ mod rpc;
 mod run;
 mod schema;
 mod serve;
-#[cfg_attr(not(feature = "ipc"), allow(dead_code, reason = "one set of flags is for it"))]
 mod session;
 mod status;
 mod step;
@@ -38,7 +37,7 @@ use crate::base::VERSION;
 use crate::base::json::{self, Node};
 use crate::base::text::{nearest, printable};
 use crate::sys::io::Standard;
-use flags::{Args, Flag};
+use flags::{Args, Flag, Keys};
 use std::ffi::OsString;
 use std::io::Write;
 
@@ -90,8 +89,7 @@ struct Subcommand {
     operands: &'static str,
     about: &'static str,
     flags: &'static [&'static [Flag]],
-    /// It also takes the flag of every setting.
-    settings: bool,
+    settings: Keys,
     run: fn(&Args) -> Result<u8, Stop>,
 }
 
@@ -129,6 +127,19 @@ pub fn main(args: &[OsString]) -> u8 {
     code
 }
 
+fn find(name: &str) -> Option<&'static Subcommand> {
+    COMMANDS.iter().copied().find(|command| command.name == name)
+}
+
+/// The command that the first two words name, or else the first, and what follows its name.
+fn named(args: &[OsString]) -> Option<(&'static Subcommand, &[OsString])> {
+    let (first, rest) = args.split_first()?;
+    let of_two = rest.split_first().and_then(|(second, rest)| {
+        Some((find(&format!("{} {}", first.display(), second.display()))?, rest))
+    });
+    of_two.or_else(|| Some((find(first.to_str()?)?, rest)))
+}
+
 fn dispatch(args: &[OsString]) -> Result<u8, Stop> {
     // Hosts written for Jan put these words first.
     let args = match args {
@@ -136,30 +147,24 @@ fn dispatch(args: &[OsString]) -> Result<u8, Stop> {
         [cli, rest @ ..] if cli == "cli" => rest,
         all => all,
     };
-    let mut name = args.first().map_or("-".into(), |name| name.to_string_lossy());
-    let find = |name: &str| COMMANDS.iter().copied().find(|command| command.name == name);
-    let mut rest = args.get(1..).unwrap_or_default();
-    if let Some(command) = rest.first().and_then(|word| find(&format!("{name} {}", word.display())))
-    {
-        (name, rest) = (command.name.into(), &rest[1..]);
-    }
-    let is_own = |name| ["--version", "-V", "--help", "-h"].contains(&name) || find(name).is_some();
-    if name.starts_with('-') && !is_own(&name) {
-        (name, rest) = (find("console").map_or("help", |it| it.name).into(), args);
-    }
-    match (&*name, find(&name)) {
-        (_, Some(command)) => {
-            let see_help =
-                |cause| Stop::BadArguments(format!("{cause}\nSee `treadle {name} --help`."));
+    let name = args.first().map_or("-".into(), |name| name.to_string_lossy());
+    let is_flag = name.starts_with('-') && !["--version", "-V", "--help", "-h"].contains(&&*name);
+    let console = find("console").filter(|_| is_flag).map(|command| (command, args));
+    match (&*name, named(args).or(console)) {
+        (_, Some((command, rest))) => {
+            let see_help = |cause| {
+                Stop::BadArguments(format!("{cause}\nSee `treadle {} --help`.", command.name))
+            };
             match Args::parse(command, rest).map_err(see_help)? {
                 Some(args) => (command.run)(&args),
                 None => print(&flags::help(command)),
             }
         }
+        _ if is_flag => print(&overview()),
         ("--version" | "-V" | "version", _) => print(&format!("treadle {VERSION}\n")),
-        ("--help" | "-h" | "help", _) => print(
-            &args.get(1).and_then(|topic| find(topic.to_str()?)).map_or_else(overview, flags::help),
-        ),
+        ("--help" | "-h" | "help", _) => {
+            print(&named(&args[1..]).map_or_else(overview, |(command, _)| flags::help(command)))
+        }
         _ => {
             let near = nearest(&name, &mut COMMANDS.iter().map(|command| command.name));
             let hint = near.map_or("To give a task, use `treadle run \"TASK\"`".into(), |near| {
@@ -179,7 +184,7 @@ fn overview() -> String {
         .collect();
     format!(
         "Treadle {VERSION}: a coding agent in one small binary\n\nUsage: treadle [COMMAND] [FLAGS]\n\n{commands}\n\
-                  `treadle COMMAND --help` lists a command's flags; `--version` prints the version.\n\
+         `treadle COMMAND --help` lists a command's flags; `--version` prints the version.\n\
          To begin: treadle run \"Explain this project\" --plan\n"
     )
 }

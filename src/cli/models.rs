@@ -1,7 +1,7 @@
 //! `treadle models` and `treadle providers`: what can be chosen, in Jan's shape and in JuCode's.
 //! Only `refresh` opens a connection.
 
-use super::flags::{Args, PROJECT};
+use super::flags::{Args, Keys, PROJECT};
 use super::{Stop, Subcommand, print, print_json, tell};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, List};
@@ -17,7 +17,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     operands: "list|refresh",
     about: "List the known models as JSON, or fetch the providers' lists again",
     flags: &[&[PROJECT]],
-    settings: true,
+    settings: super::login::TO_REACH_A_PROVIDER,
     run,
 };
 
@@ -26,7 +26,7 @@ pub(super) static PROVIDERS: Subcommand = Subcommand {
     operands: "",
     about: "List the presets and your own providers as JSON, with their models",
     flags: &[&[PROJECT]],
-    settings: true,
+    settings: Keys::Only(&["provider", "model", "base_url", "api_type", "trust", "bare"]),
     run: providers,
 };
 

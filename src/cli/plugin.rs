@@ -1,6 +1,6 @@
 //! `treadle plugin`: skills, commands, hooks and MCP servers from git repositories.
 
-use super::flags::{Args, PROJECT, flag};
+use super::flags::{Args, Keys, PROJECT, flag};
 use super::{Stop, Subcommand, print, print_json};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Node, Object};
@@ -19,7 +19,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
         flag("global", "", "For every project, not just this one"),
         flag("marketplace", "URL", "Another index of plugins; repeatable").sets("marketplaces", ""),
     ]],
-    settings: false,
+    settings: Keys::None,
     run,
 };
 

@@ -1,6 +1,6 @@
 //! `treadle rpc`: Jan's JSON-RPC, for a host that keeps many sessions in one child.
 
-use super::flags::Args;
+use super::flags::{Args, Keys};
 use super::{Stop, Subcommand, schema, session};
 use crate::wire::jan::rpc::{Rpc, SCHEMA};
 use crate::wire::stdio::{self, Limits};
@@ -11,9 +11,8 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     name: "rpc",
     operands: "",
     about: "Speak Jan's JSON-RPC on standard input and output",
-    // Not the first four, which choose a session: here the host does that.
-    flags: &[session::FLAGS.split_at(4).1],
-    settings: true,
+    flags: &[session::MODES],
+    settings: Keys::All,
     run,
 };
 

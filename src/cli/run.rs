@@ -1,6 +1,6 @@
 //! `treadle run`: one task, then exit.
 
-use super::flags::{Args, Flag, flag};
+use super::flags::{Args, Flag, Keys, flag};
 use super::{Stop, Subcommand, print_json, session};
 use crate::base::text::from_saved;
 use crate::config::file;
@@ -21,8 +21,8 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     name: "run",
     operands: "TASK",
     about: "Do one task and exit. A TASK of `-` is read from standard input",
-    flags: &[FLAGS, session::FLAGS],
-    settings: true,
+    flags: &[FLAGS, session::CHOICE, session::MODES],
+    settings: Keys::All,
     run: |args| run_with(args, &[]),
 };
 
@@ -30,8 +30,8 @@ pub(super) static MANIFEST: Subcommand = Subcommand {
     name: "manifest",
     operands: "[TASK]",
     about: "Show as JSON all that would govern `run` with these flags, and a digest for --pin",
-    flags: &[FLAGS, session::FLAGS],
-    settings: true,
+    flags: &[FLAGS, session::CHOICE, session::MODES],
+    settings: Keys::All,
     run: |args| {
         let open = Open { host_tools: host_tools(args)?, ..session::open(args)? };
         print_json(Manifest::of(&open)?.document().as_bytes())

@@ -1,6 +1,6 @@
 //! `treadle schema`: the published schema of `stream-json`. It needs no project and no provider.
 
-use super::flags::{Args, flag};
+use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, print};
 
 pub(super) static COMMAND: Subcommand = Subcommand {
@@ -8,7 +8,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     operands: "",
     about: "Print the JSON Schema of the lines of `run`",
     flags: &[&[flag("out", "FILE", "Write it there instead")]],
-    settings: false,
+    settings: Keys::None,
     run: |args| publish(args, crate::wire::jan::SCHEMA),
 };
 

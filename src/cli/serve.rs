@@ -1,7 +1,7 @@
 //! `treadle serve`: a long-lived child that a host drives with JSON lines. `--headless` speaks
 //! the same for one task.
 
-use super::flags::{Args, flag};
+use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, print, run, session, web};
 use crate::config::paths::Home;
 use crate::engine::command::{Input, Open};
@@ -21,9 +21,10 @@ pub(super) static COMMAND: Subcommand = Subcommand {
             flag("schema", "", "Print the protocol's JSON Schema and exit"),
         ],
         web::LISTEN,
-        session::FLAGS,
+        session::CHOICE,
+        session::MODES,
     ],
-    settings: true,
+    settings: Keys::All,
     run: |args| {
         if args.has("schema") { print(SCHEMA) } else { serve(args, chat_or_project(args)?, None) }
     },
@@ -33,8 +34,8 @@ pub(super) static HEADLESS: Subcommand = Subcommand {
     name: "--headless",
     operands: "[TASK]",
     about: "Do one task, and print JuCode's events. With no TASK, standard input is read",
-    flags: &[session::FLAGS],
-    settings: true,
+    flags: &[session::CHOICE, session::MODES],
+    settings: Keys::All,
     run: |args| {
         let task = if args.words.is_empty() {
             run::read_task(None)?

@@ -5,20 +5,22 @@ use super::flags::{Args, Flag, PROJECT, flag};
 use crate::engine::command::{Open, Source};
 use crate::tools;
 
-pub const FLAGS: &[Flag] = &[
+/// For a command that has one session. Where there are many, the client chooses.
+pub const CHOICE: &[Flag] = &[
     flag("resume", "[=ID]", "Go on with a saved session: the latest, or by the start of its id"),
     flag("continue", "", "Go on with the project's latest session").short('c'),
     flag("fork-session", "", "Go on under a new id, and leave the saved session as it is"),
     PROJECT,
+];
+
+/// Short forms of settings.
+pub const MODES: &[Flag] = &[
     flag("safe", "", "Ask before each change and command").sets("approval_mode", "manual"),
     flag("plan", "", "Change nothing: only read, and run commands that only read")
         .sets("approval_mode", "plan"),
     flag("no-sandbox", "", "Do not confine commands").sets("sandbox", "off"),
     flag("no-worktree", "", "Work in the project's own folder").sets("worktree", "false"),
 ];
-
-/// For commands whose clients choose the sessions: all but the flags that name one.
-pub const MANY: &[Flag] = FLAGS.split_at(3).1;
 
 pub fn open(args: &Args) -> Result<Open, Stop> {
     let source = match args.text("resume") {

@@ -1,7 +1,7 @@
 //! `treadle status`: the settings in force, and what is really enforced. It opens no connection
 //! and shows no key, no header's value and no URL's query.
 
-use super::flags::Args;
+use super::flags::{Args, Keys};
 use super::{COMMANDS, Stop, Subcommand, print_json, session};
 use crate::base::VERSION;
 use crate::base::json::{self, Object};
@@ -19,8 +19,8 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     name: "status",
     operands: "",
     about: "Show as JSON the settings that `run` would use with these flags",
-    flags: &[session::FLAGS],
-    settings: true,
+    flags: &[session::CHOICE, session::MODES],
+    settings: Keys::All,
     run,
 };
 

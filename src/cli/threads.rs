@@ -1,7 +1,7 @@
 //! `treadle threads`: the saved sessions, as Jan's threads. It needs no settings, so a broken
 //! config cannot hide them.
 
-use super::flags::{Args, flag};
+use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, print_json};
 use crate::base::json::{self, Node, Object};
 use crate::config::paths::Home;
@@ -23,7 +23,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
         flag("max-size", "SIZE", "prune: the oldest, until the rest fit in this, such as 2G"),
         flag("dry-run", "", "prune: only say what would go"),
     ]],
-    settings: false,
+    settings: Keys::None,
     run,
 };
 

@@ -1,6 +1,6 @@
 //! `treadle trust`: let a project's own settings, hooks and skills take effect.
 
-use super::flags::{Args, PROJECT, flag};
+use super::flags::{Args, Keys, PROJECT, flag};
 use super::{Stop, Subcommand, print};
 use crate::base::text::printable;
 use crate::config::paths::Home;
@@ -11,7 +11,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     operands: "",
     about: "Trust the project's own settings, hooks and skills, until they change",
     flags: &[&[PROJECT, flag("revoke", "", "Take the trust back")]],
-    settings: false,
+    settings: Keys::None,
     run,
 };
 

@@ -1,6 +1,6 @@
 //! `treadle update`: Treadle never replaces itself, so this only says how to.
 
-use super::flags::{Args, flag};
+use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, print};
 use crate::base::VERSION;
 
@@ -12,7 +12,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
         flag("check", "", "Accepted for scripts; nothing is contacted"),
         flag("force", "", "Accepted for scripts; nothing is replaced"),
     ]],
-    settings: false,
+    settings: Keys::None,
     run,
 };
 
@@ -21,8 +21,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
         return Err(Stop::BadArguments("give --check or --force, not both".into()));
     }
     print(&format!(
-        "treadle {VERSION} is a source build, so it has no update channel.\n\
-         To reinstall, run this in its source folder:\n  \
-         git pull && cargo install --locked --force --path .\n"
+        "treadle {VERSION} has no update channel. Install a newer one as you did this one.\n\
+         From a tarball: unpack the new one, and copy its bin and share folders over the old.\n\
+         From source, in its folder: git pull && cargo install --locked --force --path .\n"
     ))
 }

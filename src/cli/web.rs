@@ -1,6 +1,6 @@
 //! `treadle web`, and `--listen`, which opens the same server beside another protocol.
 
-use super::flags::{Args, Flag, flag};
+use super::flags::{Args, Flag, Keys, PROJECT, flag};
 use super::{Stop, Subcommand, print, session, tell};
 use crate::engine::command::Open;
 use crate::wire::freecode::web;
@@ -27,10 +27,11 @@ pub(super) static COMMAND: Subcommand = Subcommand {
                 "A further name that the server is reached by; may be repeated",
             ),
             flag("require-auth", "", "Changes nothing: the token is always required"),
+            PROJECT,
         ],
-        session::MANY,
+        session::MODES,
     ],
-    settings: true,
+    settings: Keys::All,
     run: |args| {
         let (template, port) = (session::open(args)?, args.text("port").unwrap_or("4096".into()));
         let mut server =

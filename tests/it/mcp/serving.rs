@@ -86,6 +86,18 @@ fn the_flags_alone_choose_the_tools() {
 }
 
 #[test]
+fn the_flag_that_a_refusal_suggests_lets_that_folder_in_and_no_other() {
+    let place = Place::new();
+    place.write("../added/a.txt", "inside");
+    place.write("../configured/a.txt", "outside");
+    place.configure(json!({"add_dirs": [place.path("../configured")]}));
+    let mut host = start(&place, &["--add-dir=../added"]);
+    assert_has(&outcome(&mut host, "read", json!({"path": "../added/a.txt"})).1, "inside");
+    assert_has(&outcome(&mut host, "read", json!({"path": "../configured/a.txt"})).1, "--add-dir");
+    assert_has(&place.treadle(&["help", "mcp", "serve"]).finish().exited(0).stdout, "--add-dir");
+}
+
+#[test]
 fn both_kinds_of_revision_are_served_and_bad_requests_get_errors() {
     let place = Place::new();
     place.write("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\r");

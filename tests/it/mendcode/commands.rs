@@ -19,8 +19,12 @@ fn dir_and_cwd_say_where_to_keep_threads_and_where_to_work() {
     assert!(place.has(format!("../data/sessions/{}.jsonl", string(&id))) && !place.state.exists());
     let events = place.treadle(&["session", "events", string(&id), "--dir=../data"]).finish();
     assert_eq!(types(&events.exited(0).lines()), ["session", "label"]);
-    for bad in ["extra", "--connect=x", "--cwd=gone"] {
-        assert_eq!(place.treadle(&["app-server", bad]).finish().exited(2).stdout, "");
+    for (bad, named) in
+        [("extra", "`extra`"), ("--connect=x", "--connect"), ("--cwd=gone", "--cwd: ")]
+    {
+        let refused = place.treadle(&["app-server", bad]).finish().exited(2);
+        assert_eq!(refused.stdout, "");
+        assert_has(&refused.stderr, named);
     }
 }
 

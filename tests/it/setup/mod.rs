@@ -94,9 +94,26 @@ fn a_deny_rule_copied_with_a_no_break_space_still_denies() {
 fn update_says_how_to_reinstall() {
     let place = Place::new();
     for args in [&["update"][..], &["update", "--check"], &["update", "--force"]] {
-        assert_in_order(&output(&mut place.treadle(args)), &["no update channel", "cargo install"]);
+        assert_in_order(
+            &output(&mut place.treadle(args)),
+            &["no update channel", "tarball", "cargo install"],
+        );
     }
     place.treadle(&["update", "--check", "--force"]).finish().exited(2);
+}
+
+#[test]
+fn the_commands_about_providers_take_no_flag_of_a_run() {
+    let place = Place::new();
+    for command in ["login", "models", "providers"] {
+        let help = output(&mut place.treadle(&[command, "--help"]));
+        assert_has(&help, "--base-url");
+        assert_lacks(&help, "--max-turns");
+        assert_has(
+            &place.treadle(&[command, "--atomic"]).finish().exited(2).stderr,
+            "unknown flag",
+        );
+    }
 }
 
 fn demo(place: &Place) -> Command {
