@@ -5,7 +5,6 @@ use super::{Stop, Subcommand, login, session};
 use crate::wire::acp::Acp;
 use crate::wire::stdio::{self, Limits};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "acp",
@@ -23,6 +22,6 @@ fn run(args: &Args) -> Result<u8, Stop> {
     if args.has("login") {
         return (login::COMMAND.run)(args);
     }
-    let limits = Limits { timeout: None, linger: Some(Duration::from_secs(5)) };
+    let limits = Limits::lingering(5);
     Ok(stdio::serve(Arc::new(Mutex::new(Acp::new(session::open(args)?))), &limits)?)
 }

@@ -5,7 +5,6 @@ use super::{Stop, Subcommand, schema, session, web};
 use crate::wire::mendcode::{AppServer, SCHEMA};
 use crate::wire::stdio::{self, Limits};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "app-server",
@@ -26,6 +25,6 @@ pub(super) static GENERATE: Subcommand = Subcommand {
 fn run(args: &Args) -> Result<u8, Stop> {
     let template = session::open(args)?;
     let listener = web::listener(args, &template)?;
-    let limits = Limits { timeout: None, linger: Some(Duration::from_secs(5)) };
+    let limits = Limits::lingering(5);
     Ok(stdio::serve_with(Some(Arc::new(Mutex::new(AppServer::new(template)))), listener, &limits)?)
 }

@@ -1,17 +1,13 @@
-//! `treadle audit`, `replay` and `undo`: what can be done with a saved journal.
+//! `treadle audit`: a saved journal, checked, shown or exported.
 
-use super::flags::{Args, Keys, PROJECT, flag};
-use super::{Stop, Subcommand, print, run, tell};
+use super::flags::{Args, Keys, flag};
+use super::{Stop, Subcommand, own_store, tell};
 use crate::audit::bundle::{self, Unpacked};
 use crate::audit::verify::{Demands, request, verify};
 use crate::audit::{Sink, Subject, atif, html, otlp, show};
 use crate::base::json::Node;
 use crate::base::text::{count, printable};
-use crate::config::Settings;
 use crate::config::keys::one_of;
-use crate::config::paths::Home;
-use crate::engine::command::Open;
-use crate::engine::replay::Recording;
 use crate::journal::store::Store;
 use crate::sys::io::{Standard, private_file};
 use std::io::{BufWriter, ErrorKind, IsTerminal, Write, stdout};
@@ -32,41 +28,6 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     run: audit,
 };
 
-pub(super) static REPLAY: Subcommand = Subcommand {
-    name: "replay",
-    operands: "ID|FILE",
-    about: "Run a saved session again from its recorded replies and results",
-    flags: &[&[
-        PROJECT,
-        run::OUTPUT_FORMAT,
-        flag("execute", "", "Run its tools again in the project, and say which results differ"),
-    ]],
-    settings: Keys::All,
-    run: replay,
-};
-
-pub(super) static UNDO: Subcommand = Subcommand {
-    name: "undo",
-    operands: "ID",
-    about: "Put back the files that a session's last run changed",
-    flags: &[&[flag("force", "", "Also those that have changed since; they are kept in a patch")]],
-    settings: Keys::None,
-    run: |args| {
-        let id = match &args.words[..] {
-            [id] if !id.trim().is_empty() => id,
-            _ => return Err(UNDO.misused()),
-        };
-        let store = Home::find().state().map(Store::at)?;
-        let report = crate::engine::undo::undo(
-            &args.settings()?,
-            &store,
-            &store.find(id)?,
-            args.has("force"),
-        )?;
-        print(&(printable(&report) + "\n"))
-    },
-};
-
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
     Html,
@@ -83,8 +44,8 @@ const FORMATS: [(&str, Format); 4] = [
 ];
 
 /// By its id, its file or its bundle.
-fn find(name: &str) -> Result<(Subject, Option<Unpacked>), String> {
-    let (path, own) = (Path::new(name), Home::find().state().map(Store::at));
+pub(super) fn find(name: &str) -> Result<(Subject, Option<Unpacked>), String> {
+    let (path, own) = (Path::new(name), own_store());
     if !path.is_file() && !name.contains(['/', '.']) {
         return own.and_then(|store| Ok((Subject { id: store.find(name)?, store }, None)));
     }
@@ -109,7 +70,7 @@ fn audit(args: &Args) -> Result<u8, Stop> {
         _ => return Err(COMMAND.misused()),
     };
     let format = args.value("format", |name| one_of(name.str(), &FORMATS))?.unwrap_or(Format::Html);
-    let (head, output) = (args.value("head", hash)?, args.paths("output").last());
+    let (head, output) = (args.value("head", hash)?, args.path("output"));
     if format == Format::Bundle && output.is_none() && stdout().is_terminal() {
         return Err(Stop::BadArguments("a bundle is a tar file; pass --output FILE".into()));
     }
@@ -130,7 +91,7 @@ fn audit(args: &Args) -> Result<u8, Stop> {
     }
     let demands = Demands {
         head,
-        signers: args.paths("signers").last(),
+        signers: args.path("signers"),
         chain_only: action == "verify" && args.has("chain-only"),
         snapshots: !subject.id.is_empty() && unpacked.is_none(),
     };
@@ -193,15 +154,4 @@ fn write(path: Option<&Path>, produce: &dyn Fn(Sink) -> Result<(), String>) -> R
     let Some((staged, path)) = staged.zip(path) else { return Ok(written.map(|()| 0)?) };
     let placed = written.and_then(|()| std::fs::rename(&staged, path).map_err(cannot));
     Ok(placed.inspect_err(|_| drop(std::fs::remove_file(staged))).map(|()| 0)?)
-}
-
-fn replay(args: &Args) -> Result<u8, Stop> {
-    let [name] = &args.words[..] else { return Err(REPLAY.misused()) };
-    let ((Subject { store, id }, _unpacked), execute) = (find(name)?, args.has("execute"));
-
-    let mut settings = if execute { args.settings()? } else { Settings::inert(args.project()?) };
-    settings.strict |= args.setting("strict").is_some();
-    settings.tools = Some(vec!["core".into(), "edit".into(), "apply_patch".into()]);
-    let open = Open { replay: Some(Recording { store, id, execute }), ..Open::new(settings) };
-    run::replay(args, open)
 }

@@ -2,7 +2,7 @@
 
 use super::flags::{Args, Keys, flag};
 use super::login::read_secret;
-use super::{Stop, Subcommand, print, print_json};
+use super::{HIDDEN, Stop, Subcommand, print, print_masked};
 use crate::base::json::{self, Node, Raw};
 use crate::base::text::{printable, same_name};
 use crate::config::edit::{self, Document};
@@ -10,12 +10,10 @@ use crate::config::import::{Imported, USUAL_FILES};
 use crate::config::paths::{Home, user_home};
 use crate::config::provider::{Provider, checked_name};
 use crate::config::{Settings, file};
-use crate::policy::secrets::Secrets;
 use crate::sys::io::Standard;
 use std::io::Read;
 use std::path::Path;
 
-const HIDDEN: &str = "[hidden]";
 /// Everything under these keys may be a secret.
 const SECRET_KEYS: [&str; 5] = ["api_key", "headers", "env", "token", "bearer_token"];
 const PROVIDER_FLAGS: [&str; 4] = ["api-key", "base-url", "api-type", "model"];
@@ -124,7 +122,7 @@ fn set_provider(home: &Home, name: &str, args: &Args) -> Result<u8, Stop> {
         let Some(value) = value_for(&["providers", name, key], &typed)? else { return Ok(130) };
         values.push((key, value));
     }
-    let models: Vec<_> = args.paths("model").map(|id| id.display().to_string()).collect();
+    let models = args.texts("model");
     if !models.is_empty() {
         let models = Raw::of(&models);
         edit::check(&["providers", name, "models"], &models).map_err(Stop::BadArguments)?;
@@ -165,9 +163,7 @@ fn list(path: &Path) -> Result<u8, Stop> {
     let text = file::read(path)?.unwrap_or_default();
     let mut root = file::parse_object(path, &text)?;
     hide(&mut root, false);
-    let mut shown = json::to_string(&root);
-    Secrets::of(&settings).mask(&mut shown);
-    print_json(shown.as_bytes())
+    print_masked(&settings, json::to_string(&root).as_bytes())
 }
 
 fn hide(value: &mut Node, is_secret: bool) {

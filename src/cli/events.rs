@@ -2,11 +2,9 @@
 //! no lock and never writes.
 
 use super::flags::{Args, Keys, flag};
-use super::{Stop, Subcommand};
-use crate::base::json::Node;
+use super::{Stop, Subcommand, own_store};
 use crate::base::text::printable;
-use crate::config::paths::Home;
-use crate::journal::store::Store;
+use crate::config::keys::count;
 use crate::sys::io::{Standard, open_regular};
 use crate::sys::watch::Watch;
 use crate::wire::lines::{MAX_LINE_BYTES, escape_separators};
@@ -27,13 +25,8 @@ pub(super) static COMMAND: Subcommand = Subcommand {
 };
 
 fn run(args: &Args) -> Result<u8, Stop> {
-    let id = match args.action(&["events"])?.1 {
-        [id] if !id.trim().is_empty() => id,
-        _ => return Err(COMMAND.misused()),
-    };
-    let seq = |given: &Node| given.count().ok_or_else(|| "it must be a whole number".into());
-    let after = args.value("after", seq)?.unwrap_or(0);
-    let store = Store::at(Home::find().state()?);
+    let id = COMMAND.one_id(args.action(&["events"])?.1)?;
+    let (after, store) = (args.value("after", count)?.unwrap_or(0), own_store()?);
     let path = store.path(&store.find(id)?);
     match print(&path, after, args.has("follow")) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

@@ -147,6 +147,14 @@ impl Args {
         self.own.iter().rfind(|(given, _)| *given == name).map(|(_, value)| value)
     }
 
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.raw(name).map(PathBuf::from)
+    }
+
+    pub fn texts(&self, name: &str) -> Vec<String> {
+        self.paths(name).map(|value| value.to_string_lossy().into()).collect()
+    }
+
     pub fn paths(&self, name: &str) -> impl Iterator<Item = PathBuf> {
         self.own.iter().filter(move |(given, _)| *given == name).map(|(_, value)| value.into())
     }
@@ -196,7 +204,7 @@ impl Args {
 
     pub(super) fn project(&self) -> Result<PathBuf, Stop> {
         let flag = if self.has("cwd") && !self.has("project") { "cwd" } else { "project" };
-        let given = self.raw(flag).map_or(".".into(), PathBuf::from);
+        let given = self.path(flag).unwrap_or(".".into());
         paths::folder(&given).map_err(|cause| Stop::BadArguments(format!("--{flag}: {cause}")))
     }
 

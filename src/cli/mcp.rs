@@ -2,7 +2,7 @@
 //! starts one.
 
 use super::flags::{Args, Keys, PROJECT, flag};
-use super::{Stop, Subcommand, print, print_json, tell};
+use super::{HIDDEN, Stop, Subcommand, print, print_json, print_masked, tell};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Object, Raw};
 use crate::base::text::printable;
@@ -58,14 +58,13 @@ fn run(args: &Args) -> Result<u8, Stop> {
 
 /// `rest` is a URL, or a command and its arguments.
 fn entry(args: &Args, rest: &[String]) -> Result<Raw, Stop> {
-    let all = |flag| args.paths(flag).map(|it| it.display().to_string()).collect::<Vec<_>>();
     let (mut command, mut url, mut rest) = (args.text("command"), args.text("url"), rest.iter());
     if command.is_none() && url.is_none() {
         let first = rest.next().cloned();
         let is_url = first.as_ref().is_some_and(|it| it.contains("://"));
         (url, command) = if is_url { (first, None) } else { (None, first) };
     }
-    let (words, mut is_whole) = ([all("arg"), rest.cloned().collect()].concat(), true);
+    let (words, mut is_whole) = ([args.texts("arg"), rest.cloned().collect()].concat(), true);
     if command.is_some() == url.is_some() || (url.is_some() && !words.is_empty()) {
         return Err(Stop::BadArguments("give either --command and its arguments, or --url".into()));
     }
@@ -77,7 +76,7 @@ fn entry(args: &Args, rest: &[String]) -> Result<Raw, Stop> {
             [("env", "env"), ("headers", "header")].into_iter().filter(|it| args.has(it.1))
         {
             let mut object = entry.object(key);
-            for pair in all(flag) {
+            for pair in args.texts(flag) {
                 let pair = pair.split_once(['=', if flag == "header" { ':' } else { '=' }]);
                 is_whole &= pair.map(|(name, value)| _ = object.put(name.trim(), value)).is_some();
             }
@@ -116,12 +115,8 @@ fn show(settings: &Arc<Settings>, only: Option<&Server>, args: &Args) -> Result<
             json::list(|rows| servers.iter().for_each(|server| fill(&mut rows.object(), server)))
         }
     };
-    let mut document = String::from_utf8(document).unwrap_or_default();
-    if !reveals {
-        secrets.mask(&mut document);
-    }
     settings.warnings.iter().for_each(|warning| tell(&format!("treadle: {warning}\n")));
-    print_json(document.as_bytes())?;
+    if reveals { print_json(&document) } else { print_masked(settings, &document) }?;
     Ok(statuses.iter().any(|it| it.state.error().is_some()).into())
 }
 
@@ -139,7 +134,7 @@ pub(super) fn describe(entry: &mut Object, server: &Server, reveals: bool) {
     };
     let mut object = entry.object(key);
     pairs.iter().for_each(|(name, value)| {
-        _ = object.put(name, if reveals { value.as_str() } else { "[hidden]" })
+        _ = object.put(name, if reveals { value.as_str() } else { HIDDEN })
     });
     drop(object);
     entry

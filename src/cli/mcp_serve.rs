@@ -11,7 +11,6 @@ use crate::wire::http::Server;
 use crate::wire::mcp::{McpServer, http};
 use crate::wire::stdio::{self, Limits};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 /// Each with the flag that it needs.
 const TOOLS: [(&str, &str); 7] = [
@@ -49,7 +48,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
     let is_http =
         args.value("transport", |name| one_of(name.str(), &[("stdio", false), ("http", true)]))?;
     let (port, token) = (args.value("port", count)?, args.text("token"));
-    let limits = Limits { timeout: None, linger: Some(Duration::from_secs(2)) };
+    let limits = Limits::lingering(2);
     let mcp = McpServer::new(open(args)?);
     if is_http != Some(true) {
         return match port.is_some() || token.is_some() {
@@ -66,14 +65,11 @@ fn run(args: &Args) -> Result<u8, Stop> {
     }
     let (mut server, is_made_up) = (Server::bind(&port.unwrap_or(0).to_string())?, token.is_none());
     server.token = token.unwrap_or(server.token);
-    let listener = http::listen(mcp, server, is_made_up);
-    let protocol = listener.protocol.clone();
-    let code = stdio::serve_with(None, Some(listener), &limits)?;
-    Ok(code.max(crate::base::lock(&protocol).exit_code()))
+    Ok(stdio::serve_with(None, Some(http::listen(mcp, server, is_made_up)), &limits)?)
 }
 
 fn open(args: &Args) -> Result<Open, Stop> {
-    let only: Vec<_> = args.paths("tool").map(|name| name.display().to_string()).collect();
+    let only = args.texts("tool");
     let allowed =
         || TOOLS.into_iter().filter(|(_, flag)| flag.is_empty() || args.has(flag)).map(|row| row.0);
     if let Some(name) = only.iter().find(|name| !allowed().any(|it| it == *name)) {

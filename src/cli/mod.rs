@@ -18,7 +18,9 @@ mod mcp;
 #[cfg(feature = "mcp-serve")]
 mod mcp_serve;
 mod models;
+mod output;
 mod plugin;
+mod replay;
 #[cfg(feature = "rpc")]
 mod rpc;
 mod run;
@@ -29,17 +31,18 @@ mod status;
 mod step;
 mod threads;
 mod trust;
+mod undo;
 mod update;
 #[cfg_attr(not(feature = "web"), path = "no_web.rs")]
 mod web;
 
 use crate::base::VERSION;
-use crate::base::json::{self, Node};
-use crate::base::text::{nearest, printable};
-use crate::sys::io::Standard;
+use crate::base::text::nearest;
+use crate::config::paths::Home;
+use crate::journal::store::Store;
 use flags::{Args, Flag, Keys};
+use output::{HIDDEN, print, print_json, print_masked, tell};
 use std::ffi::OsString;
-use std::io::Write;
 
 static COMMANDS: &[&Subcommand] = &[
     #[cfg(feature = "console")]
@@ -57,8 +60,8 @@ static COMMANDS: &[&Subcommand] = &[
     #[cfg(feature = "web")]
     &web::COMMAND,
     &audit::COMMAND,
-    &audit::REPLAY,
-    &audit::UNDO,
+    &replay::COMMAND,
+    &undo::COMMAND,
     &run::MANIFEST,
     #[cfg(feature = "acp")]
     &acp::COMMAND,
@@ -100,6 +103,19 @@ impl Subcommand {
             "usage: treadle {name} {operands}\nSee `treadle {name} --help`."
         ))
     }
+
+    /// A blank one would be the start of every id.
+    fn one_id<'a>(&self, words: &'a [String]) -> Result<&'a str, Stop> {
+        match words {
+            [id] if !id.trim().is_empty() => Ok(id),
+            _ => Err(self.misused()),
+        }
+    }
+}
+
+/// Found without the settings, so that a broken config cannot hide a session.
+fn own_store() -> Result<Store, String> {
+    Home::find().state().map(Store::at)
 }
 
 /// Why a command could not do its work.
@@ -187,35 +203,4 @@ fn overview() -> String {
          `treadle COMMAND --help` lists a command's flags; `--version` prints the version.\n\
          To begin: treadle run \"Explain this project\" --plan\n"
     )
-}
-
-/// A closed output is no error: the reader has seen what it wanted.
-fn print(text: &str) -> Result<u8, Stop> {
-    match { Standard::OUT }.write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(format!("cannot write the output: {error}").into())
-        }
-        _ => Ok(0),
-    }
-}
-
-/// Prints JSON with an entry a line. What could steer a terminal is escaped.
-fn print_json(document: &[u8]) -> Result<u8, Stop> {
-    let document = String::from_utf8_lossy(document);
-    let mut text = String::new();
-    for c in json::indented(&Node::parse(&document).map_err(|error| error.to_string())?, "").chars()
-    {
-        match c {
-            '\u{7F}'..='\u{9F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => {
-                text += &format!("\\u{:04x}", u32::from(c));
-            }
-            _ => text.push(c),
-        }
-    }
-    print(&(text + "\n"))
-}
-
-/// Writes to standard error, for a person.
-fn tell(text: &str) {
-    let _ = { Standard::ERROR }.write_all(printable(text).as_bytes());
 }

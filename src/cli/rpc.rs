@@ -5,7 +5,6 @@ use super::{Stop, Subcommand, schema, session};
 use crate::wire::jan::rpc::{Rpc, SCHEMA};
 use crate::wire::stdio::{self, Limits};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "rpc",
@@ -24,6 +23,6 @@ pub(super) static SCHEMA_COMMAND: Subcommand = Subcommand {
 };
 
 fn run(args: &Args) -> Result<u8, Stop> {
-    let limits = Limits { timeout: None, linger: Some(Duration::from_secs(5)) };
+    let limits = Limits::lingering(5);
     Ok(stdio::serve(Arc::new(Mutex::new(Rpc::new(session::open(args)?))), &limits)?)
 }

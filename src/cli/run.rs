@@ -113,7 +113,7 @@ fn who_answers(args: &Args, format: Format) -> Result<Stdin, Stop> {
 }
 
 fn host_tools(args: &Args) -> Result<Vec<Arc<Foreign>>, Stop> {
-    let Some(path) = args.paths("host-tools").last() else { return Ok(Vec::new()) };
+    let Some(path) = args.path("host-tools") else { return Ok(Vec::new()) };
     let declared = || {
         let text =
             file::read(&path)?.ok_or_else(|| format!("{} does not exist", path.display()))?;

@@ -13,7 +13,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
 };
 
 pub(super) fn publish(args: &Args, schema: &str) -> Result<u8, Stop> {
-    let Some(path) = args.paths("out").last() else { return print(schema) };
+    let Some(path) = args.path("out") else { return print(schema) };
     std::fs::write(&path, schema)
         .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
     Ok(0)

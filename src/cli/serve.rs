@@ -9,7 +9,6 @@ use crate::sys::io::create_private_dir;
 use crate::wire::jucode::{SCHEMA, Serve};
 use crate::wire::stdio::{self, Limits};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "serve",
@@ -47,7 +46,7 @@ pub(super) static HEADLESS: Subcommand = Subcommand {
 };
 
 fn serve(args: &Args, open: Open, task: Option<Input>) -> Result<u8, Stop> {
-    let limits = Limits { timeout: None, linger: task.is_none().then_some(Duration::from_secs(2)) };
+    let limits = if task.is_none() { Limits::lingering(2) } else { Limits::default() };
     let listener = web::listener(args, &open)?;
     Ok(stdio::serve_with(Some(Arc::new(Mutex::new(Serve::new(open, task)))), listener, &limits)?)
 }

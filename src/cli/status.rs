@@ -2,7 +2,7 @@
 //! and shows no key, no header's value and no URL's query.
 
 use super::flags::{Args, Keys};
-use super::{COMMANDS, Stop, Subcommand, print_json, session};
+use super::{COMMANDS, Stop, Subcommand, print_masked, session};
 use crate::base::VERSION;
 use crate::base::json::{self, Object};
 use crate::config::keys::name_of;
@@ -10,7 +10,6 @@ use crate::config::rule::Effect;
 use crate::config::trust::Trust;
 use crate::config::{Mode, Sandbox, Settings, hooks};
 use crate::policy::sandbox;
-use crate::policy::secrets::Secrets;
 use crate::provider::accounts::known_models;
 use crate::workspace::library::{Library, Sort};
 use std::path::Path;
@@ -49,9 +48,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
         );
     });
     // A hook's command or a rule may hold a key.
-    let mut report = String::from_utf8(report).unwrap_or_default();
-    Secrets::of(&settings).mask(&mut report);
-    print_json(report.as_bytes())?;
+    print_masked(&settings, &report)?;
     Ok(landlock.transpose().map(|_| 0)?)
 }
 

@@ -1,10 +1,8 @@
-//! `treadle threads`: the saved sessions, as Jan's threads. It needs no settings, so a broken
-//! config cannot hide them.
+//! `treadle threads`: the saved sessions, as Jan's threads.
 
 use super::flags::{Args, Keys, flag};
-use super::{Stop, Subcommand, print_json};
+use super::{Stop, Subcommand, own_store, print_json};
 use crate::base::json::{self, Node, Object};
-use crate::config::paths::Home;
 use crate::journal::listing::Listing;
 use crate::journal::prune::{Limits, Pruned};
 use crate::journal::record::Record;
@@ -39,8 +37,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
             )));
         }
     }
-    let home = Home::find();
-    let store = Store::at(home.state()?);
+    let store = own_store()?;
     let id = match (action, words) {
         ("list", []) => {
             let project = args.has("project").then(|| args.project()).transpose()?;
@@ -51,10 +48,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
             }));
         }
         ("prune", []) => return prune(args, &store),
-        (_, [id]) if !["list", "prune"].contains(&action) && !id.trim().is_empty() => {
-            store.find(id)?
-        }
-        _ => return Err(COMMAND.misused()),
+        ("list" | "prune", _) => return Err(COMMAND.misused()),
+        _ => store.find(COMMAND.one_id(words)?)?,
     };
     print_json(&match action {
         "get" => {
@@ -64,7 +59,10 @@ fn run(args: &Args) -> Result<u8, Stop> {
         _ => {
             let pruned = store.prune(&Limits { session: Some(id.clone()), ..Limits::default() })?;
             if !pruned.sessions.contains(&id) {
-                return Err(format!("session {id} is in use, by another process or as a saved session's subagent; end or delete that first").into());
+                let user = "by another process or as a saved session's subagent";
+                return Err(
+                    format!("session {id} is in use, {user}; end or delete that first").into()
+                );
             }
             json::object(|result| _ = result.put("deleted", &true).put("id", &id))
         }

@@ -36,7 +36,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
         let (template, port) = (session::open(args)?, args.text("port").unwrap_or("4096".into()));
         let mut server =
             bind(&format!("{}:{port}", args.text("host").unwrap_or("127.0.0.1".into())))?;
-        server.names.extend(args.paths("allow-host").map(|name| name.to_string_lossy().into()));
+        server.names.extend(args.texts("allow-host"));
         print(&format!("{}\n", link(&server)))?;
         Ok(stdio::serve_with(None, Some(web::listen(server, template)), &Limits::default())?)
     },

@@ -38,12 +38,19 @@ pub struct Limits {
     pub linger: Option<Duration>,
 }
 
+impl Limits {
+    pub const fn lingering(seconds: u64) -> Self {
+        Self { timeout: None, linger: Some(Duration::from_secs(seconds)) }
+    }
+}
+
 /// Serves until the engine stops, and returns the exit code.
 pub fn serve(protocol: Shared, limits: &Limits) -> Result<u8, String> {
     serve_with(Some(protocol), None, limits)
 }
 
-/// Both see every event, and each gets the answers to its own commands.
+/// Both see every event, and each gets the answers to its own commands. The exit code is the
+/// first one's.
 pub fn serve_with(
     piped: Option<Shared>,
     listener: Option<Listener>,
@@ -66,6 +73,7 @@ pub fn serve_with(
 
     let (writing, written) = bounded::<()>(0);
     let (shared, handle) = (piped.clone(), engine.clone());
+    let first = protocols.first().cloned();
     spawn("writer", move || {
         let _writing = writing;
         writer.run(shared, &protocols, &handle);
@@ -101,7 +109,7 @@ pub fn serve_with(
     Ok(match cause {
         Some(Cause::Signal(number)) => 128 + number as u8,
         Some(Cause::Timeout) => 124,
-        _ => piped.map_or(0, |protocol| lock(&protocol).exit_code()),
+        _ => first.map_or(0, |protocol| lock(&protocol).exit_code()),
     })
 }
 
