@@ -9,8 +9,8 @@ use crate::base::text::{count, printable};
 use crate::config::Settings;
 use crate::config::catalog::ModelInfo;
 use crate::config::model::{EFFORTS, Endpoint, SCRIPT};
-use crate::config::presets::{self, PRESETS};
 use crate::provider::accounts::{known_models, refresh_models};
+use crate::wire::parts::endpoints;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "models",
@@ -90,12 +90,8 @@ fn refresh(settings: &Settings, names: &[String]) -> Result<u8, Stop> {
 
 fn providers(args: &Args) -> Result<u8, Stop> {
     let settings = args.settings()?;
-    let own = settings.known_providers();
-    let own =
-        own.iter().map(String::as_str).filter(|it| presets::find(it).is_none() && *it != SCRIPT);
-    let names = PRESETS.iter().map(|preset| preset.name).chain(own);
     print_json(&json::list(|rows| {
-        for endpoint in names.filter_map(|name| settings.endpoint(name).ok()) {
+        for endpoint in endpoints(&settings) {
             let mut row = rows.object();
             row.put("id", &endpoint.provider).put("base_url", &endpoint.base_url);
             let mut models = row.put("protocol", endpoint.api.name()).list("models");

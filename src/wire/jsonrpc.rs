@@ -112,6 +112,39 @@ pub fn write_response(out: &mut Vec<u8>, id: &Raw, result: Result<&Raw, &Error>)
     };
 }
 
+/// The responses to one message or one batch, which leave together.
+#[cfg(any(feature = "ipc", feature = "mcp-serve"))]
+#[derive(Default)]
+pub struct Responses {
+    pub is_batch: bool,
+    /// Whole JSON after each [`Responses::add`], and empty before the first.
+    pub json: Vec<u8>,
+}
+
+#[cfg(any(feature = "ipc", feature = "mcp-serve"))]
+impl Responses {
+    pub fn add(&mut self, id: &Raw, result: Result<&Raw, &Error>) {
+        if self.is_batch {
+            let lead = if self.json.pop().is_some() { b',' } else { b'[' };
+            self.json.push(lead);
+        }
+        write_response(&mut self.json, id, result);
+        self.json.extend(self.is_batch.then_some(b']'));
+    }
+
+    pub fn send(&mut self, out: &mut Output) {
+        if !self.json.is_empty() {
+            out.line_with(&mut |line| line.append(&mut self.json));
+        }
+    }
+}
+
+/// Of an event that was written from a tagged enum, and so opens with its tag.
+#[cfg(any(feature = "ipc", feature = "rpc"))]
+pub fn tag_of(event: &Raw) -> &str {
+    event.text().split('"').nth(3).unwrap_or_default()
+}
+
 impl Output {
     /// For a person who reads the host's log.
     pub fn warn(&mut self, text: &str) {

@@ -25,6 +25,7 @@ pub mod mcp;
 #[cfg(feature = "app-server")]
 pub mod mendcode;
 mod params;
+pub mod parts;
 #[cfg(test)]
 mod schemas;
 pub mod stdio;
@@ -40,10 +41,12 @@ pub trait Protocol: Send {
     /// What the journal calls its client. Answers go to the protocol that has this name.
     fn name(&self) -> &'static str;
 
-    fn start(&mut self, out: &mut Output);
+    fn start(&mut self, _: &mut Output) {}
 
     /// Standard input is left alone until this is first true.
-    fn reads_input(&self) -> bool;
+    fn reads_input(&self) -> bool {
+        true
+    }
 
     /// A line can only lead to commands. Even an error goes through the engine, as a ping, so
     /// that it keeps its place among the events.
@@ -70,7 +73,9 @@ pub trait Protocol: Send {
     fn overhear(&mut self, _: &Opened) {}
 
     /// Asked once the engine has stopped.
-    fn exit_code(&self) -> u8;
+    fn exit_code(&self) -> u8 {
+        0
+    }
 }
 
 #[derive(Default)]

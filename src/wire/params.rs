@@ -10,7 +10,11 @@ pub trait Param<'a>: Sized {
 }
 
 fn must_be<T>(found: Option<T>, what: &str) -> Result<T, String> {
-    found.ok_or_else(|| format!("must be {what}"))
+    found.ok_or_else(|| demand(what))
+}
+
+fn demand(what: &str) -> String {
+    format!("must be {what}")
 }
 
 impl<'a> Param<'a> for &'a Node<'a> {
@@ -68,8 +72,11 @@ impl<'a, T: Param<'a>> Param<'a> for Option<T> {
 impl<'a, T: Param<'a>> Param<'a> for Vec<T> {
     fn read(value: &'a Node<'a>) -> Result<Self, String> {
         let Node::List(items) = value else { return must_be(None, "a list") };
-        let read = |(at, item)| T::read(item).map_err(|cause| within(&format!("[{at}]"), &cause));
-        items.iter().enumerate().map(read).collect()
+        let mut all = Vec::with_capacity(items.len());
+        for item in items {
+            all.push(T::read(item).map_err(|cause| within(&format!("[{}]", all.len()), &cause))?);
+        }
+        Ok(all)
     }
 }
 
@@ -83,6 +90,18 @@ pub fn within(place: &str, cause: &str) -> String {
         "."
     };
     format!("{place}{joint}{cause}")
+}
+
+/// Out of line, so that the binary holds it for each type and not for each field.
+#[inline(never)]
+pub fn field<'a, T: Param<'a>>(object: &'a Node<'a>, key: &str) -> Result<T, String> {
+    T::read(&object[key]).map_err(|cause| within(key, &cause))
+}
+
+/// The value's place among `words`.
+pub fn which(value: &Node, words: &[&str]) -> Result<usize, String> {
+    let found = words.iter().position(|word| Some(*word) == value.as_str());
+    found.ok_or_else(|| format!("must be one of {}", words.join(", ")))
 }
 
 /// Absent params count as an empty object. With `only`, any other key is refused.
@@ -111,10 +130,7 @@ macro_rules! params {
                 use $crate::wire::params as p;
                 let keys: &[&str] = &[$([$($key,)? stringify!($field)][0]),*];
                 p::check_object(value, Some(keys).filter(|_| !stringify!($($closed)?).is_empty()))?;
-                Ok(Self {$($field: {
-                    let key = [$($key,)? stringify!($field)][0];
-                    p::Param::read(&value[key]).map_err(|cause| p::within(key, &cause))?
-                }),*})
+                Ok(Self {$($field: p::field(value, [$($key,)? stringify!($field)][0])?),*})
             }
         }
     )*};
@@ -131,22 +147,37 @@ macro_rules! words {
 
         impl $crate::wire::params::Param<'_> for $name {
             fn read(value: &$crate::base::json::Node) -> Result<Self, String> {
-                match value.as_str() {
-                    $(Some($word) => Ok(Self::$variant),)*
-                    _ => Err(format!("must be one of {}", [$($word),*].join(", "))),
-                }
+                $crate::wire::params::which(value, &[$($word),*]).map(|at| [$(Self::$variant),*][at])
             }
         }
     )*};
 }
 
-/// Declares types that are sent, and so are in the schema too.
-macro_rules! sent {
-    ($($item:item)*) => {$(
-        #[derive(serde::Serialize)]
-        #[cfg_attr(test, derive(schemars::JsonSchema))]
-        $item
-    )*};
+/// Declares `METHODS`, with a row for each: its name, its params, for the schema its result, and
+/// a closure from the host and the params to what is made of them.
+macro_rules! methods {
+    ($host:ty => $made:ty; $($name:literal: $params:ident $(-> $result:ty)? = $run:expr;)*) => {
+        type Method = fn($host, &$crate::base::json::Node) -> Result<$made, String>;
+
+        const METHODS: &[(&str, Method)] = &[$(($name, |host, params| {
+            let run: fn($host, $params) -> $made = $run;
+            Ok(run(host, $crate::wire::params::Param::read(params)?))
+        })),*];
+
+        /// What it finds fails if the params do not fit.
+        fn find(name: &str) -> Option<Method> {
+            METHODS.iter().find(|row| row.0 == name).map(|row| row.1)
+        }
+
+        #[cfg(test)]
+        pub fn schemas(types: &mut $crate::wire::schemas::Types) -> Vec<(String, serde_json::Value)> {
+            vec![$({
+                let schema = types.taken::<$params>();
+                $(let schema = serde_json::json!({"params": schema, "result": types.sent::<$result>()});)?
+                ($name.into(), schema)
+            }),*]
+        }
+    };
 }
 
-pub(crate) use {params, sent, words};
+pub(crate) use {methods, params, words};

@@ -97,7 +97,6 @@ impl Text {
                 self.end_reply(out);
                 self.warn(&format!("subagent {} failed: {}", run.name(), run.result), out);
             }
-
             Kind::Compaction(progress) => {
                 progress.outcome().iter().for_each(|text| self.note(DIM, text, out))
             }

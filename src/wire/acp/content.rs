@@ -7,7 +7,7 @@ use crate::engine::event::Profile;
 use crate::engine::input::Task;
 use crate::mcp::content::add;
 use crate::message::{Part, text_of};
-use crate::wire::params::{Param, within};
+use crate::wire::params::{field, within};
 
 pub fn input(blocks: &[&Node], profile: &Profile) -> Result<Input, String> {
     let (mut input, mut typed) = (Input::default(), String::new());
@@ -16,7 +16,6 @@ pub fn input(blocks: &[&Node], profile: &Profile) -> Result<Input, String> {
             .map_err(|cause| within(&format!("prompt[{at}]"), &cause))?;
     }
     let word = typed.split_whitespace().next().unwrap_or_default();
-
     let words = || Part::Text(typed.trim_start().into());
     match word.strip_prefix('/') {
         Some("compact") => {
@@ -35,8 +34,7 @@ pub fn input(blocks: &[&Node], profile: &Profile) -> Result<Input, String> {
 
 /// Editors cut a sentence at each mention, so the text is joined again, and context goes after it.
 fn take(block: &Node, input: &mut Input, typed: &mut String) -> Result<(), String> {
-    let text =
-        |of: &Node, key| <&str>::read(&of[key]).map(String::from).map_err(|it| within(key, &it));
+    let text = |of: &Node, key| field::<&str>(of, key).map(String::from);
     let parts = &mut input.message.parts;
     let uri = match block["type"].str() {
         "text" => return text(block, "text").map(|text| *typed += &text),

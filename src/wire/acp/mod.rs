@@ -209,11 +209,11 @@ impl Acp {
                 }
                 out.respond(id, Ok(Raw::object(|it| session.put_options(it))));
             }
-            (Then::Listed(own), Answer::Bytes(models)) => self
-                .session(&own)
-                .into_iter()
-                .zip([models])
-                .for_each(|(it, new)| it.offer(new, out)),
+            (Then::Listed(own), Answer::Bytes(models)) => {
+                if let Ok(session) = self.session(&own) {
+                    session.offer(models, out);
+                }
+            }
             (Then::Cancelled(own), _) => {
                 self.session(&own).into_iter().for_each(|it| it.end_review(out))
             }
@@ -243,12 +243,6 @@ impl Acp {
 impl Protocol for Acp {
     fn name(&self) -> &'static str {
         "acp"
-    }
-
-    fn start(&mut self, _: &mut Output) {}
-
-    fn reads_input(&self) -> bool {
-        true
     }
 
     fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
@@ -294,9 +288,5 @@ impl Protocol for Acp {
                 _ => {}
             },
         }
-    }
-
-    fn exit_code(&self) -> u8 {
-        0
     }
 }

@@ -4,7 +4,7 @@ use super::{Ask, Ipc, Then};
 use crate::base::json::{Node, Raw};
 use crate::engine::command::{Command, Op};
 use crate::wire::Output;
-use crate::wire::jsonrpc::{self, Error, INVALID_REQUEST, Incoming, no_id};
+use crate::wire::jsonrpc::{self, Error, INVALID_REQUEST, Incoming, Responses, no_id};
 use std::sync::{Arc, OnceLock};
 
 const MAX_BATCH: usize = 256;
@@ -16,8 +16,7 @@ pub type Mailbox = Arc<OnceLock<Vec<u8>>>;
 pub struct Envelope {
     number: u64,
     unanswered: usize,
-    is_batch: bool,
-    responses: Vec<u8>,
+    responses: Responses,
     mailbox: Option<Mailbox>,
 }
 
@@ -43,13 +42,8 @@ impl Ipc {
         });
         let (unanswered, is_batch) = requests.as_ref().map_or((1, false), |it| (it.0.len(), it.1));
         let number = self.envelopes.last().map_or(0, |last| last.number + 1);
-        self.envelopes.push(Envelope {
-            number,
-            unanswered,
-            is_batch,
-            responses: Vec::new(),
-            mailbox,
-        });
+        let responses = Responses { is_batch, json: Vec::new() };
+        self.envelopes.push(Envelope { number, unanswered, responses, mailbox });
         let mut submit = |ipc: &mut Self, id, ask: Result<Ask, Error>| {
             let ask = ask.unwrap_or_else(|error| Ask::new(Op::Ping, Then::Give(Err(error))));
             ipc.submit(Some(Caller { envelope: number, id }), ask, commands);
@@ -83,22 +77,18 @@ impl Ipc {
     ) {
         let Some(Caller { envelope, id }) = caller else { return };
         let Some(at) = self.envelopes.iter().position(|it| it.number == envelope) else { return };
-        let Envelope { unanswered, is_batch, responses, .. } = &mut self.envelopes[at];
+        let Envelope { unanswered, responses, .. } = &mut self.envelopes[at];
         if let Some(id) = id {
-            let lead = if responses.is_empty() { b'[' } else { b',' };
-            responses.extend(is_batch.then_some(lead));
-            jsonrpc::write_response(responses, &id, result.as_ref());
+            responses.add(&id, result.as_ref());
         }
         *unanswered -= 1;
         if *unanswered > 0 {
             return;
         }
-        let Envelope { is_batch, mut responses, mailbox, .. } = self.envelopes.remove(at);
-        responses.extend((is_batch && !responses.is_empty()).then_some(b']'));
+        let Envelope { mut responses, mailbox, .. } = self.envelopes.remove(at);
         match mailbox {
-            Some(mailbox) => drop(mailbox.set(responses)),
-            None if responses.is_empty() => {}
-            None => out.line_with(&mut |line| line.append(&mut responses)),
+            Some(mailbox) => drop(mailbox.set(responses.json)),
+            None => responses.send(out),
         }
     }
 }

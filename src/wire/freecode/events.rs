@@ -17,6 +17,7 @@ use crate::journal::standing::{Plan, PlanStatus};
 use crate::message::{self, Call, Outcome};
 use crate::provider::draft::Delta;
 use crate::wire::Output;
+use crate::wire::parts::{diff_of, journal_head};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -109,7 +110,7 @@ impl Turn {
             }
         };
         speaker.say(Out::ToolOutput { tool_call_id, content: &preview(result) });
-        let (success, diff) = (!outcome.is_error, names::diff_of(outcome));
+        let (success, diff) = (!outcome.is_error, diff_of(outcome));
         speaker.say(Out::ToolComplete {
             tool_call_id,
             tool_name,
@@ -241,7 +242,6 @@ impl Session {
             }
             Kind::Settled { request, how } => {
                 self.prompts.retain(|open| open.number != request.number);
-
                 speaker.settled(request, how, cause);
             }
             Kind::CallJudged { call, allowed } => {
@@ -330,14 +330,8 @@ impl Session {
             speaker.say(Out::Changed { diff: diff.collect() });
         }
         let (success, steps) = (status != "error", summary.steps);
-        let head = || {
-            summary.journal.as_ref().map(|it| JournalHead {
-                path: it.path.to_string_lossy().into(),
-                head: it.hash.clone(),
-            })
-        };
         speaker.say(if success { Out::Updated {} } else { Out::Failed { error: &message } });
-        speaker.say(Out::Done { content: &message, journal: head() });
+        speaker.say(Out::Done { content: &message, journal: journal_head(summary) });
         if !summary.remembered.is_empty() {
             speaker.say(Out::MemorySaved { memories: notes(&summary.remembered) });
         }
@@ -360,7 +354,7 @@ impl Session {
             },
             thinking: Some(&*turn.last_thinking).filter(|text| !text.is_empty()),
             usage: Usage::of(summary.usage, summary.last_usage),
-            journal: head(),
+            journal: journal_head(summary),
         }))
     }
 
@@ -405,7 +399,10 @@ impl Ipc {
         let Kind::TurnEnded(summary) = kind else {
             let settled =
                 if let Kind::Settled { request, .. } = kind { Some(request.number) } else { None };
-            let answers = |then: &&Then| matches!(then, Then::Answered(it, _) | Then::Rejected(it) if Some(*it) == settled);
+            let answers = |then: &&Then| match then {
+                Then::Answered(request, _) | Then::Rejected(request) => Some(*request) == settled,
+                _ => false,
+            };
             let cause =
                 settled.and_then(|_| self.awaiting.iter().map(|it| &it.1.then).find(answers));
             session.take(kind, cause, &mut speaker);
@@ -426,7 +423,7 @@ impl Ipc {
         if let Some(session) = session {
             session.recap(&mut Speaker(&mut |mut event, _| {
                 stamp(&mut event, Some(&session.id));
-                events.push(super::raw(&event));
+                events.push(Raw::from_bytes(event));
             }));
         }
         Live {

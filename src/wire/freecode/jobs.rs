@@ -6,16 +6,15 @@ use super::{stored, sync};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Node, Raw};
 use crate::base::text::clip;
-use crate::config::model::SCRIPT;
 use crate::config::paths::{expand, folder};
-use crate::config::presets::{self, PRESETS};
 use crate::config::{Mode, Settings, edit};
 use crate::engine::command::SessionId;
 use crate::engine::event::{Reason, Refusal};
 use crate::journal::listing::Listing;
 use crate::policy::secrets::Secrets;
 use crate::provider::accounts::{known_models, refresh_models};
-use crate::wire::params::{Filled, Param, params, within, words};
+use crate::wire::params::{Filled, methods, params, within, words};
+use crate::wire::parts::endpoints;
 use crate::workspace::library::{Entry, Library, Sort};
 use crate::workspace::memory::{Kind, Memory, Note};
 use crate::workspace::recent;
@@ -72,22 +71,15 @@ params! {
     BuildPrompt<'a> { project as "projectPath": Option<&'a str>, types: Option<Vec<NoteType>>, limit: Option<u64>, all: Option<bool> }
 }
 
-/// One row for each method: its name, its params, its result, and its work.
+/// As [`methods`], but each closure gives the result itself.
 macro_rules! jobs {
     ($($name:literal: $params:ident -> $result:ty = $work:expr;)*) => {
-        pub fn find(method: &str) -> Option<fn(&Here, &Node) -> Made> {
-            Some(match method {
-                $($name => |here, params| {
-                    let work: fn(&Here, $params) -> Result<$result, Refusal> = $work;
-                    Ok(json::to_string(&work(here, $params::read(params).map_err(bad_params)?)?).into())
-                },)*
-                _ => return None,
-            })
-        }
-
-        #[cfg(test)]
-        pub fn schemas(types: &mut crate::wire::schemas::Types) -> Schemas {
-            [$(describe::<$params, $result>($name, types)),*].into_iter().collect()
+        methods! {
+            &Here => Made;
+            $($name: $params -> $result = |here, params| {
+                let work: fn(&Here, $params) -> Result<$result, Refusal> = $work;
+                Ok(json::to_string(&work(here, params)?).into())
+            };)*
         }
     };
 }
@@ -156,23 +148,15 @@ jobs! {
     "graph.explore": Nothing -> Unavailable = |_, _| Ok(Unavailable { error: "not-installed" });
 }
 
-#[cfg(test)]
-pub type Schemas = serde_json::Map<String, serde_json::Value>;
-
-#[cfg(test)]
-pub fn describe<P: schemars::JsonSchema, R: schemars::JsonSchema>(
-    name: &str,
-    types: &mut crate::wire::schemas::Types,
-) -> (String, serde_json::Value) {
-    (name.into(), serde_json::json!({"params": types.taken::<P>(), "result": types.sent::<R>()}))
+/// None if there is no such method.
+pub fn work(method: &str, params: &Node) -> Option<Work> {
+    let (run, params) = (find(method)?, Raw::of(params));
+    let unfit = |cause: String| invalid(within("params", &cause));
+    Some(Box::new(move |here| run(here, &params.node()).map_err(unfit)?))
 }
 
 fn invalid(cause: String) -> Refusal {
     Reason::Invalid.because(cause)
-}
-
-fn bad_params(cause: String) -> Refusal {
-    invalid(within("params", &cause))
 }
 
 impl Here {
@@ -240,21 +224,13 @@ pub fn save_key(here: &Here, provider: &str, key: &str, model: Option<&str>) -> 
 }
 
 fn providers(settings: &Settings) -> Vec<ProviderInfo> {
-    let own = settings.known_providers();
-    let own =
-        own.iter().map(String::as_str).filter(|it| presets::find(it).is_none() && *it != SCRIPT);
-    let endpoints = PRESETS
-        .iter()
-        .map(|preset| preset.name)
-        .chain(own)
-        .filter_map(|name| settings.endpoint(name).ok());
     let info = |it: crate::config::model::Endpoint| ProviderInfo {
         id: it.provider.clone(),
         name: it.provider,
         description: it.base_url,
         has_api_key: it.key.is_some(),
     };
-    endpoints.map(info).collect()
+    endpoints(settings).into_iter().map(info).collect()
 }
 
 /// A provider that the user has set up is asked once, if little is known of it.

@@ -18,7 +18,7 @@ use crate::mcp::State;
 use crate::message::{self, Media};
 use crate::policy::Action;
 use crate::wire::jsonrpc::{Error, METHOD_NOT_FOUND};
-use crate::wire::params::{Filled, Param, params, within, words};
+use crate::wire::params::{Filled, methods, params, within, words};
 
 words! {
     Permission {
@@ -65,29 +65,8 @@ params! {
     Events { notifications: bool }
 }
 
-/// One row for each method: its name, its params, its result, and its translation.
-macro_rules! methods {
-    ($($name:literal: $params:ident -> $result:ty = $translate:expr;)*) => {
-        impl Ipc {
-            pub(super) fn translate(&mut self, method: &str, params: &Node) -> Result<Ask, Error> {
-                match method {
-                    $($name => {
-                        let translate: fn(&mut Ipc, $params) -> Result<Ask, Error> = $translate;
-                        translate(self, $params::read(params).map_err(|cause| within("params", &cause))?)
-                    })*
-                    _ => self.ask_for_job(method, params),
-                }
-            }
-        }
-
-        #[cfg(test)]
-        pub fn schemas(types: &mut crate::wire::schemas::Types) -> jobs::Schemas {
-            [$(jobs::describe::<$params, $result>($name, types)),*].into_iter().collect()
-        }
-    };
-}
-
 methods! {
+    &mut Ipc => Result<Ask, Error>;
     "session.start": Start -> SessionRef = |ipc, it| Ok(ipc.start_session(&it));
     "session.send": SendMessage -> SendResult = |ipc, it| ipc.send(&it);
     "session.stop": Stop -> () = |_, it| Ok(Ask::new(Op::Interrupt, Then::Give(Ok(Raw::of(&())))).on(it.id));
@@ -209,11 +188,13 @@ fn decode(image: &Image) -> Result<message::Part, String> {
 }
 
 impl Ipc {
-    fn ask_for_job(&self, method: &str, params: &Node) -> Result<Ask, Error> {
+    pub(super) fn translate(&mut self, method: &str, params: &Node) -> Result<Ask, Error> {
+        if let Some(translate) = find(method) {
+            return translate(self, params).map_err(|cause| within("params", &cause))?;
+        }
         let unknown =
             || Error::new(METHOD_NOT_FOUND, format!("Method not found: {}", clip(method, 200)));
-        let (work, params) = (jobs::find(method).ok_or_else(unknown)?, Raw::of(params));
-        let ask = self.job(Then::Relay, Box::new(move |here| work(here, &params.node())));
+        let ask = self.job(Then::Relay, jobs::work(method, params).ok_or_else(unknown)?);
         Ok(Ask { is_ordered: jobs::WRITING.contains(&method), ..ask })
     }
 

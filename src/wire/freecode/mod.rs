@@ -14,8 +14,9 @@ pub mod web;
 
 use super::jsonrpc::{Error, INTERNAL_ERROR, INVALID_PARAMS, PARSE_ERROR};
 use super::lines::BadLine;
+use super::parts::{add_key, diff_of};
 use super::{Awaiting, Output, Protocol};
-use crate::base::json::{self, Node, Raw};
+use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
 use crate::config::Mode;
 use crate::engine::command::{Abilities, Command, More, Op, Open, SessionId};
@@ -196,7 +197,7 @@ impl Ipc {
         let give = |result: Raw| Then::Give(Ok(result));
         Break(Ok(match (then, answer) {
             (Then::Start(mode), Answer::Bytes(found)) => {
-                let found = raw(&found);
+                let found = Raw::from_bytes(found);
                 let (found, mut open) = (found.node(), self.fresh());
                 let model = found["model"].as_str().map(Into::into);
                 open.project = Some(found["project"].str().into());
@@ -221,11 +222,8 @@ impl Ipc {
                 return Continue(self.read(&opened.id, None));
             }
             (Then::Read, Answer::Bytes(mut history)) => {
-                history.pop();
-                history.extend(b",\"live\":");
-                json::write(&mut history, &self.live(name));
-                history.push(b'}');
-                raw(&history)
+                add_key(&mut history, "live", &self.live(name));
+                Raw::from_bytes(history)
             }
             // An ephemeral session would be lost.
             (Then::Forked, Answer::Opened(opened)) if !opened.saved => Raw::of(&*opened.id),
@@ -250,7 +248,7 @@ impl Ipc {
                     (current.or(self.current.take()), self.revision + 1);
                 void
             }
-            (_, Answer::Bytes(result)) => raw(&result),
+            (_, Answer::Bytes(result)) => Raw::from_bytes(result),
             _ => void,
         }))
     }
@@ -328,10 +326,6 @@ impl Ipc {
     }
 }
 
-fn raw(json: &[u8]) -> Raw {
-    Raw::from_text(String::from_utf8_lossy(json).into())
-}
-
 fn failure(message: &str) -> Error {
     Error::new(INTERNAL_ERROR, message)
 }
@@ -363,23 +357,13 @@ fn called(call: &Call, outcome: &Outcome) -> Result<Raw, Error> {
     Ok(Raw::of(&ToolResult {
         title: &clip(if label.subject.is_empty() { name } else { &label.subject }, 200),
         output: &outcome.text,
-        metadata: ToolFacts {
-            truncated: outcome.truncated,
-            exit_code,
-            diff: names::diff_of(outcome),
-        },
+        metadata: ToolFacts { truncated: outcome.truncated, exit_code, diff: diff_of(outcome) },
     }))
 }
 
 impl Protocol for Ipc {
     fn name(&self) -> &'static str {
         if self.voice.subscribers.is_some() { "web" } else { "ipc" }
-    }
-
-    fn start(&mut self, _: &mut Output) {}
-
-    fn reads_input(&self) -> bool {
-        true
     }
 
     fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
@@ -419,17 +403,13 @@ impl Protocol for Ipc {
     fn overhear(&mut self, opened: &Opened) {
         self.enter(opened, false, &mut Vec::new());
     }
-
-    fn exit_code(&self) -> u8 {
-        0
-    }
 }
 
 #[test]
 fn schema_is_current() {
     use serde_json::json;
     super::schemas::check("freecode/schema.json", |types| {
-        let mut methods = methods::schemas(types);
+        let mut methods = serde_json::Map::from_iter(methods::schemas(types));
         methods.extend(jobs::schemas(types));
         let gap = json!({"properties": {"type": {"const": "stream_gap"}}, "required": ["type", "from", "to"]});
         let events = [types.sent::<Out>(), types.sent::<types::Added>(), gap];

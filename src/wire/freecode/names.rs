@@ -3,7 +3,7 @@
 use super::types::ToolUse;
 use crate::base::json::{self, Node, Raw};
 use crate::engine::event::Approval;
-use crate::message::{Call, Detail, Outcome};
+use crate::message::Call;
 use crate::tools::catalog::own_tools;
 
 /// Treadle's name, then FreeCode's.
@@ -108,8 +108,4 @@ pub fn suggested_rule(approval: &Approval) -> Option<String> {
         .iter()
         .find_map(|(own, theirs)| Some(format!("{theirs}{}", rule.strip_prefix(own)?)));
     approval.can_last.then(|| spelled.unwrap_or(rule))
-}
-
-pub fn diff_of(outcome: &Outcome) -> Option<&str> {
-    if let Some(Detail::Changed { diff, .. }) = &outcome.detail { Some(diff) } else { None }
 }

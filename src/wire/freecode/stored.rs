@@ -16,6 +16,7 @@ use crate::journal::transcript::{Entry, Item, Transcript, Window};
 use crate::message::{self, Block};
 use crate::policy::secrets::Secrets;
 use crate::sys::date::local_date;
+use crate::wire::parts::diff_of;
 use crate::workspace::claude_code;
 use base64::Engine;
 use std::ops::ControlFlow::Continue;
@@ -199,7 +200,7 @@ fn messages(entries: &mut dyn Iterator<Item = &Entry>, blobs: Option<&Blobs>) ->
                 tool_call_id: call.id.clone(),
                 result: outcome.as_ref().map(|it| it.text.clone()),
                 success: outcome.as_ref().map(|it| !it.is_error),
-                diff: outcome.as_ref().and_then(names::diff_of).map(Into::into),
+                diff: outcome.as_ref().and_then(diff_of).map(Into::into),
             }),
             (Item::End { outcome, error }, Some(last)) => {
                 last.interrupted = last.interrupted.or((outcome == "interrupted").then_some(true));

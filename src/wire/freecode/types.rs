@@ -4,6 +4,7 @@ use crate::base::json::Raw;
 use crate::config::Mode;
 use crate::message;
 use crate::wire::params::words;
+use crate::wire::parts::JournalHead;
 use serde::Serialize;
 
 words! {
@@ -41,7 +42,7 @@ pub fn mode_name(mode: Mode, chose: Option<AgentMode>) -> &'static str {
 }
 
 /// Declares what is sent, with names in camel case. A field after `?` is left out if it is none.
-macro_rules! sent {
+macro_rules! structs {
     ($($name:ident $(<$life:lifetime>)? {
         $($field:ident $(as $key:literal)?: $type:ty,)* $(? $optional:ident: $inner:ty,)*
     })*) => {$(
@@ -85,7 +86,7 @@ tagged! {
             tool_call_id: &'a str, tool_name: &'a str, result: &'a str, success: bool,
             duration_ms as "duration_ms": u64, ?diff: &'a str,
         }
-        "done" => Done { content: &'a str, ?journal: JournalHead, }
+        "done" => Done { content: &'a str, ?journal: JournalHead<'a>, }
         "notice" => Notice { level: &'a str, content: &'a str, ?retry: u64, }
         "message_queued" => Queued { id: String, content: &'a str, }
         "message_dequeued" => Dequeued { id: &'a str, }
@@ -143,8 +144,7 @@ tagged! {
     }
 }
 
-sent! {
-    JournalHead { path: String, head: String, }
+structs! {
     NoteName<'a> { kind as "type": &'a str, name: &'a str, }
     Question<'a> { question: &'a str, header: &'a str, options: Vec<Choice<'a>>, multiple: bool, custom: bool, }
     Choice<'a> { label: &'a str, description: &'a str, }
@@ -167,7 +167,7 @@ sent! {
     }
     LoopResult<'a> {
         success: bool, message: &'a str, content: &'a str, turn_count: u64, iteration_count: u64,
-        final_state: FinalState<'a>, ?thinking: &'a str, ?usage: Usage, ?journal: JournalHead,
+        final_state: FinalState<'a>, ?thinking: &'a str, ?usage: Usage, ?journal: JournalHead<'a>,
     }
     FinalState<'a> {
         status: &'a str, session_id: &'a str, project_path: &'a str, turn_count: u64, iteration_count: u64,

@@ -2,13 +2,15 @@
 
 use super::types::*;
 use super::{Then, names};
-use crate::base::json;
+use crate::base::json::{self, Raw};
 use crate::engine::command::{Decision, SessionId};
 use crate::engine::event::{Request, Settlement, Waiting, Want};
 use crate::journal::standing::{AgentRun, AgentState, Plan};
 use crate::mcp::{State, Status};
 use crate::message::Call;
 use crate::wire::Output;
+use crate::wire::jsonrpc::tag_of;
+use crate::wire::parts::add_key;
 
 /// Takes events in place of standard output, and numbers them. It must never wait.
 pub trait Subscribers: Send {
@@ -145,10 +147,7 @@ impl Speaker<'_> {
 
 pub fn stamp(event: &mut Vec<u8>, session: Option<&SessionId>) {
     if let Some(id) = session {
-        event.pop();
-        event.extend(b",\"sessionId\":");
-        json::write(event, &**id);
-        event.push(b'}');
+        add_key(event, "sessionId", &**id);
     }
 }
 
@@ -162,9 +161,8 @@ impl Voice {
         match &self.subscribers {
             Some(subscribers) => subscribers.publish(session.cloned(), &event),
             None if self.notifies => {
-                // The type is the first value.
-                let event = super::raw(&event);
-                out.notify(event.text().split('"').nth(3).unwrap_or_default(), &event);
+                let event = Raw::from_bytes(event);
+                out.notify(tag_of(&event), &event);
             }
             None => out.line_with(&mut |line| line.append(&mut event)),
         }

@@ -42,7 +42,7 @@ fn meet(a: &Topic, b: &Topic) -> bool {
 }
 
 /// `data` must be one line.
-pub fn write_event(out: &mut Vec<u8>, id: u64, data: &[u8]) {
+fn write_event(out: &mut Vec<u8>, id: u64, data: &[u8]) {
     let _ = write!(out, "id: {id}\ndata: ");
     out.extend_from_slice(data);
     out.extend_from_slice(b"\n\n");

@@ -8,11 +8,12 @@ use crate::config::model::Api;
 use crate::engine::command::Cause;
 use crate::engine::event::{Approval, Kind, Request, Settlement, Want};
 use crate::journal::standing::{AgentRun, AgentState, Step};
-use crate::message::{Call, Detail, Media};
+use crate::message::{Call, Media};
 use crate::policy::{Action, Nature};
 use crate::provider::draft::Delta;
 use crate::provider::provenance::Provenance;
 use crate::tools::label;
+use crate::wire::parts::diff_of;
 
 pub const PERMISSION: &str = "perm-";
 pub const HOST: &str = "host-";
@@ -130,11 +131,7 @@ fn of_a_turn(session: &str, run_id: Option<&str>, kind: &Kind, say: Say) {
             say(&StreamEvent::ToolOutputDelta { id: &call.id, delta: text })
         }
         Kind::CallEnded { call, outcome } => {
-            let diff = match &outcome.detail {
-                Some(Detail::Changed { diff, .. }) => Some(diff.as_str()),
-                _ => None,
-            };
-            let (id, is_error) = (&call.id, outcome.is_error);
+            let (id, is_error, diff) = (&call.id, outcome.is_error, diff_of(outcome));
             say(&StreamEvent::ToolResult { id, content: &outcome.text, is_error, diff });
             outcome
                 .host_details

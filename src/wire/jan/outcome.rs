@@ -1,12 +1,11 @@
 //! How a turn ended, and what it came to, in Jan's terms.
 
 use super::events::arguments;
-use super::types::{
-    Denial, FileChange, JournalHead, PROTOCOL_VERSION, Problem, RunResult, StreamEvent, Usage,
-};
+use super::types::{Denial, FileChange, PROTOCOL_VERSION, Problem, RunResult, StreamEvent, Usage};
 use crate::engine::command::Cause;
 use crate::engine::event::{Ending, Fault, Summary};
 use crate::message::{self, Call};
+use crate::wire::parts::journal_head;
 use std::sync::Arc;
 
 pub fn last_event(summary: &Summary) -> StreamEvent<'_> {
@@ -44,15 +43,10 @@ pub fn result<'a>(
         usage: Usage { estimated_cost_usd: summary.cost_usd, ..usage.into() },
         permission_denials: (!summary.denied.is_empty())
             .then(|| summary.denied.iter().map(denial).collect()),
-        journal: journal(summary),
+        journal: journal_head(summary),
         changes: changes(summary),
         attempt: summary.attempt.as_ref().map(|it| it.to_string_lossy()),
     }
-}
-
-pub fn journal(summary: &Summary) -> Option<JournalHead<'_>> {
-    let head = summary.journal.as_ref()?;
-    Some(JournalHead { path: head.path.to_string_lossy(), head: &head.hash })
 }
 
 pub fn changes(summary: &Summary) -> Vec<FileChange<'_>> {

@@ -125,7 +125,6 @@ impl Run {
             {
                 task.task = Task::Invocation;
             }
-
             out.commands.push(self.command(Op::Send(task), Then::Start));
         }
     }

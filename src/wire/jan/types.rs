@@ -1,7 +1,7 @@
 //! What Jan's clients are sent, as it is on the wire. Fields are written in the order given here.
 
 use crate::base::json::{Node, Raw};
-use crate::wire::params::sent;
+use crate::wire::parts::{JournalHead, sent};
 use std::borrow::Cow;
 
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -150,11 +150,6 @@ sent! {
         pub id: &'a str,
         pub tool_name: &'a str,
         pub args: Node<'a>,
-    }
-
-    pub struct JournalHead<'a> {
-        pub path: Cow<'a, str>,
-        pub head: &'a str,
     }
 
     pub struct FileChange<'a> {

@@ -10,6 +10,7 @@ mod types;
 mod views;
 
 use super::lines::BadLine;
+use super::parts::journal_head;
 use super::{Awaiting, Output, Protocol};
 use crate::base::VERSION;
 use crate::config::import::desktop_file;
@@ -225,7 +226,9 @@ impl Serve {
         (self.session, self.mode) = (Some(opened.id.clone()), opened.profile.mode);
         (self.status.state, self.turn) = ("ready".into(), turn::Display::default());
         let Standing { goal, checklist, agents, .. } = &opened.standing;
-        self.turn.shown = [goal.is_some(), !checklist.is_empty(), !agents.is_empty()];
+        self.turn.has_goal = goal.is_some();
+        (self.turn.has_checklist, self.turn.has_agents) =
+            (!checklist.is_empty(), !agents.is_empty());
         self.turn.context = opened.context;
         self.adopt(&opened.profile);
     }
@@ -280,7 +283,7 @@ impl Serve {
     }
 
     fn switched(&mut self, opened: &Opened, verb: &str, out: &mut Output) {
-        let [had_goal, had_checklist, had_agents] = self.turn.shown;
+        let before = std::mem::take(&mut self.turn);
         self.enter(opened);
         let mut speaker = self.speaker(out);
         speaker.say(Out::Transcript { items: cards::transcript(&opened.transcript) });
@@ -288,13 +291,13 @@ impl Serve {
         speaker.say(Out::ModelStatus(&self.status));
         speaker.context(opened.context);
         speaker.status(&format!("{verb} session {}", opened.id));
-        if had_agents || !opened.standing.agents.is_empty() {
+        if before.has_agents || !opened.standing.agents.is_empty() {
             speaker.agents(&opened.standing.agents);
         }
-        if had_goal {
+        if before.has_goal {
             speaker.goal(None);
         }
-        if had_checklist {
+        if before.has_checklist {
             speaker.checklist(&[]);
         }
         show_standing(opened, &mut speaker);
@@ -334,7 +337,7 @@ impl Serve {
             input_tokens: summary.usage.input.unwrap_or(0),
             output_tokens: summary.usage.output.unwrap_or(0),
             cost: summary.cost_usd.unwrap_or(0.0),
-            journal: turn::head_of(summary),
+            journal: journal_head(summary),
         });
         self.input_closed(&mut out.commands);
     }

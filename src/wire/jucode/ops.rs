@@ -8,7 +8,7 @@ use crate::base::text::clip;
 use crate::config::Mode;
 use crate::engine::command::{Amendment, Busy, Decision, Input, More, Op, QueueOp, Response, Spot};
 use crate::engine::input::Task;
-use crate::wire::params::{Filled, Param, params, words};
+use crate::wire::params::{Filled, methods, params, words};
 
 words! {
     Verdict { "allow" => Allow, "deny" => Deny }
@@ -38,47 +38,27 @@ params! {
     AgentId<'a> { agent_id: &'a str }
 }
 
-/// One row for each op: its name, its fields, and its translation.
-macro_rules! ops {
-    ($($name:literal => $fields:ident: $translate:expr,)*) => {
-        fn translate(serve: &mut Serve, name: &str, op: &Node) -> Result<Ask, String> {
-            let named = |cause| format!("{name}: {cause}");
-            match name {
-                $($name => {
-                    let translate: fn(&mut Serve, $fields) -> Result<Ask, String> = $translate;
-                    translate(serve, $fields::read(op).map_err(named)?)
-                })*
-                _ => Err(format!("unknown op: {}", clip(name, 200))),
-            }
-        }
-
-        #[cfg(test)]
-        pub fn schemas(types: &mut crate::wire::schemas::Types) -> Vec<(&'static str, serde_json::Value)> {
-            vec![$(($name, types.taken::<$fields>())),*]
-        }
-    };
-}
-
-ops! {
-    "user_message" => UserMessage: |serve, op| Ok(serve.message(&op)),
-    "command" => Slash: |serve, op| serve.slash(op.input),
-    "steer" => Indexed: |_, op| Ok(queue(QueueOp::Steer(spot(op.index)))),
-    "unqueue" => Unqueue: |_, op| {
+methods! {
+    &mut Serve => Result<Ask, String>;
+    "user_message": UserMessage = |serve, op| Ok(serve.message(&op));
+    "command": Slash = |serve, op| serve.slash(op.input);
+    "steer": Indexed = |_, op| Ok(queue(QueueOp::Steer(spot(op.index))));
+    "unqueue": Unqueue = |_, op| {
         let then = if op.discard == Some(true) { Then::Nothing } else { Then::HandBack };
         Ok((queue(QueueOp::Remove(spot(op.index))).0, then))
-    },
-    "queue_move" => QueueMove: |_, op| Ok(queue(QueueOp::Move { from: op.index.unwrap_or(0), to: op.to })),
-    "interrupt" => Indexed: |_, op| Ok(op.index.map_or(plain(Op::Interrupt), |at| queue(QueueOp::Promote(Spot::Index(at))))),
-    "continue" => Nothing: |_, _| Ok(plain(Op::Send(Input::default().doing(Task::Continue).if_busy(Busy::Refuse)))),
-    "approve" => Approve: |serve, op| serve.approve(op),
-    "set_approval_mode" => SetMode: |_, op| set_mode(op.mode),
-    "approve_plan" => ApprovePlan: |_, op| review_plan(&op),
-    "set_attended" => SetAttended: |_, op| Ok(plain(More::Attend(op.attended))),
-    "decide_action" => DecideAction: |_, op| {
+    };
+    "queue_move": QueueMove = |_, op| Ok(queue(QueueOp::Move { from: op.index.unwrap_or(0), to: op.to }));
+    "interrupt": Indexed = |_, op| Ok(op.index.map_or(plain(Op::Interrupt), |at| queue(QueueOp::Promote(Spot::Index(at)))));
+    "continue": Nothing = |_, _| Ok(plain(Op::Send(Input::default().doing(Task::Continue).if_busy(Busy::Refuse))));
+    "approve": Approve = |serve, op| serve.approve(op);
+    "set_approval_mode": SetMode = |_, op| set_mode(op.mode);
+    "approve_plan": ApprovePlan = |_, op| review_plan(&op);
+    "set_attended": SetAttended = |_, op| Ok(plain(More::Attend(op.attended)));
+    "decide_action": DecideAction = |_, op| {
         Ok(plain(More::DecideAction { id: op.action.0.into(), allow: op.decision == Verdict::Allow }))
-    },
-    "agent_runs" => Nothing: |_, _| Ok(views::show(views::agent_runs)),
-    "subagent_transcript" => AgentId: |_, op| {
+    };
+    "agent_runs": Nothing = |_, _| Ok(views::show(views::agent_runs));
+    "subagent_transcript": AgentId = |_, op| {
         let path = clip(op.agent_id, 200).into_owned();
         Ok(views::show(move |desk, speaker| {
             let (items, error) = match desk.agent(&path) {
@@ -88,13 +68,13 @@ ops! {
             speaker.say(Out::SubagentTranscript { agent_id: &path, items, error });
             Ok(())
         }))
-    },
-    "context_usage" => Nothing: |_, _| Ok(views::show(views::breakdown)),
-    "mcp_list" => Nothing: |_, _| Ok((Op::Ping, Then::ListServers)),
-    "mcp_set" => SetServer: |_, op| mcp::set(op.server),
-    "mcp_remove" => NamedServer: |_, op| Ok(mcp::remove(op.name.0)),
-    "mcp_toggle" => ToggleServer: |_, op| Ok(mcp::toggle(op.name.0, op.enabled)),
-    "shutdown" => Nothing: |_, _| Ok(plain(Op::Shutdown)),
+    };
+    "context_usage": Nothing = |_, _| Ok(views::show(views::breakdown));
+    "mcp_list": Nothing = |_, _| Ok((Op::Ping, Then::ListServers));
+    "mcp_set": SetServer = |_, op| mcp::set(op.server);
+    "mcp_remove": NamedServer = |_, op| Ok(mcp::remove(op.name.0));
+    "mcp_toggle": ToggleServer = |_, op| Ok(mcp::toggle(op.name.0, op.enabled));
+    "shutdown": Nothing = |_, _| Ok(plain(Op::Shutdown));
 }
 
 pub fn plain(op: impl Into<Op>) -> Ask {
@@ -132,7 +112,9 @@ pub fn review_plan(op: &ApprovePlan) -> Result<Ask, String> {
 impl Serve {
     pub(super) fn read(&mut self, line: &str) -> Result<Ask, String> {
         let op = Node::parse(line).map_err(|error| format!("invalid command: {error}"))?;
-        translate(self, &op["op"].to_text(), &op)
+        let name = op["op"].to_text();
+        let translate = find(&name).ok_or_else(|| format!("unknown op: {}", clip(&name, 200)))?;
+        translate(self, &op).map_err(|cause| format!("{name}: {cause}"))?
     }
 
     pub(super) fn message(&mut self, op: &UserMessage) -> Ask {

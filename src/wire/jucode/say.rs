@@ -7,6 +7,7 @@ use crate::journal::history::Gauge;
 use crate::journal::standing::{self, AgentRun, AgentState, Deferred, Plan};
 use crate::tools::label;
 use crate::wire::Output;
+use crate::wire::parts::add_key;
 
 pub struct Speaker<'a> {
     /// On every line but `hello`, unless it is headless.
@@ -19,10 +20,7 @@ impl Speaker<'_> {
         self.out.line_with(&mut |line| {
             json::write(line, &event);
             if let Some(id) = self.session {
-                line.pop();
-                line.extend(br#","session":"#);
-                json::write(line, id);
-                line.push(b'}');
+                add_key(line, "session", id);
             }
         });
     }

@@ -1,6 +1,7 @@
 //! The events of a turn and of its queue, in JuCode's order.
 
-use super::types::{Hunk, JournalHead, Out};
+use super::say::Speaker;
+use super::types::{Hunk, Out};
 use super::{Serve, cards};
 use crate::base::text::tail;
 use crate::engine::command::Cause;
@@ -13,6 +14,7 @@ use crate::journal::standing::AgentState;
 use crate::provider::draft::Delta;
 use crate::tools::label;
 use crate::wire::Output;
+use crate::wire::parts::journal_head;
 use std::sync::Arc;
 
 /// A progress snapshot replaces the one before, so it holds only the latest output.
@@ -31,8 +33,10 @@ pub struct Display {
     asked: Vec<(String, Arc<Request>)>,
     /// Each running subagent's path, with what it was last said to do.
     activities: Vec<(String, String)>,
-    /// Whether it has been shown a goal, a checklist and subagents, which a switch must clear.
-    pub shown: [bool; 3],
+    /// A switch of sessions must clear each of these three that the client has been shown.
+    pub has_goal: bool,
+    pub has_checklist: bool,
+    pub has_agents: bool,
     queue: Vec<Waiting>,
     pub context: Gauge,
 }
@@ -47,10 +51,7 @@ impl Serve {
     pub(super) fn turn_event(&mut self, kind: &Kind, out: &mut Output) {
         let session = self.session.clone();
         let (mut speaker, turn) = (
-            super::say::Speaker {
-                session: session.as_deref().filter(|_| self.task.is_none()),
-                out,
-            },
+            Speaker { session: session.as_deref().filter(|_| self.task.is_none()), out },
             &mut self.turn,
         );
         match kind {
@@ -145,11 +146,11 @@ impl Serve {
             }
             Kind::Plan(plan) => speaker.plan(plan),
             Kind::Checklist(steps) => {
-                turn.shown[1] = true;
+                turn.has_checklist = true;
                 speaker.checklist(steps)
             }
             Kind::Goal(goal) => {
-                turn.shown[0] = true;
+                turn.has_goal = true;
                 speaker.goal(goal.as_deref())
             }
             Kind::Attended(attended) => speaker.say(Out::Attended { attended: *attended }),
@@ -190,7 +191,7 @@ impl Serve {
                         if run.state == AgentState::Running { &run.task } else { &run.result },
                     );
                 }
-                turn.shown[2] = true;
+                turn.has_agents = true;
                 speaker.agents(runs);
             }
             Kind::ModeChanged(mode) => {
@@ -276,7 +277,7 @@ impl Serve {
         match &summary.ending {
             Ending::Interrupted(Cause::User) => {
                 speaker.info("request interrupted");
-                speaker.say(Out::Status { message: "interrupted", journal: head_of(summary) });
+                speaker.say(Out::Status { message: "interrupted", journal: journal_head(summary) });
             }
             // Another message takes over, or the process is ending; the protocol announces neither.
             Ending::Interrupted(_) => return,
@@ -307,7 +308,7 @@ impl Serve {
             0 => "ready".into(),
             waiting => format!("queued: {waiting}"),
         };
-        let journal = ended.and_then(head_of);
+        let journal = ended.and_then(journal_head);
         self.speaker(out).say(Out::Status { message: &state, journal });
         self.set_state(&state, out);
     }
@@ -320,12 +321,7 @@ impl Serve {
     }
 }
 
-pub fn head_of(summary: &Summary) -> Option<JournalHead<'_>> {
-    let head = summary.journal.as_ref()?;
-    Some(JournalHead { path: head.path.to_string_lossy().into(), head: &head.hash })
-}
-
-fn show_usage(Replied { usage, .. }: &Replied, speaker: &mut super::say::Speaker) {
+fn show_usage(Replied { usage, .. }: &Replied, speaker: &mut Speaker) {
     if usage.total().is_some() {
         let counts = [usage.input, usage.cache_read, usage.output, usage.reasoning];
         let [input_tokens, cached_input_tokens, output_tokens, reasoning_tokens] =

@@ -1,6 +1,7 @@
 //! JuCode's events as they are on the wire.
 
 use crate::base::json::Raw;
+use crate::wire::parts::{JournalHead, sent};
 use serde::Serialize;
 
 pub const PROTOCOL: u32 = 2;
@@ -217,15 +218,7 @@ pub enum Out<'a> {
     },
 }
 
-macro_rules! parts {
-    ($($item:item)*) => {$(
-        #[derive(Serialize)]
-        #[cfg_attr(test, derive(schemars::JsonSchema))]
-        $item
-    )*};
-}
-
-parts! {
+sent! {
     #[derive(Clone, Default, PartialEq)]
     pub struct ModelStatus {
         pub provider: String,
@@ -258,11 +251,6 @@ parts! {
         pub marker: Option<&'static str>,
         pub args: String,
         pub description: String,
-    }
-
-    pub struct JournalHead<'a> {
-        pub path: String,
-        pub head: &'a str,
     }
 
     pub struct Hunk<'a> {

@@ -8,7 +8,7 @@ use crate::base::text::BOM;
 use crate::engine::Engine;
 use crate::journal::store::new_id;
 use crate::wire::http::{Exchange, Refused, Server};
-use crate::wire::jsonrpc::METHOD_NOT_FOUND;
+use crate::wire::jsonrpc::{METHOD_NOT_FOUND, Responses};
 use crate::wire::lines::BadLine;
 use crate::wire::stdio::{self, Listener, Shared};
 use std::io::Read;
@@ -78,10 +78,11 @@ fn post(
     }
     is_owed.then(|| done.read_exact(&mut [0]));
 
-    let Bundle { client, responses, last_error, is_batch, is_malformed, .. } =
-        std::mem::take(&mut *lock(&bundle));
+    let Bundle {
+        client, responses: Responses { is_batch, json }, last_error, is_malformed, ..
+    } = std::mem::take(&mut *lock(&bundle));
     let status = match last_error {
-        _ if responses.is_empty() => 202,
+        _ if json.is_empty() => 202,
         Some(_) if is_malformed && !is_batch => 400,
         Some(METHOD_NOT_FOUND) if labels.is_stateless() && !is_batch => 404,
         _ => 200,
@@ -92,6 +93,6 @@ fn post(
     if session.is_none() && !labels.is_stateless() {
         headers += &format!("Mcp-Session-Id: {client}\r\n");
     }
-    exchange.respond(status, &headers, &responses);
+    exchange.respond(status, &headers, &json);
     Ok(())
 }

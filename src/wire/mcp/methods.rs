@@ -1,7 +1,6 @@
 //! Which revision a request is in, what it asks for, and its result.
 
 use super::{Labels, McpServer};
-
 use crate::base::json::{self, Node, Object, Raw};
 use crate::base::text::clip;
 use crate::engine::event::Answer;

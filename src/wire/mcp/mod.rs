@@ -4,12 +4,13 @@
 pub mod http;
 mod methods;
 
-use super::jsonrpc::{self, Error, INTERNAL_ERROR, INVALID_REQUEST, Incoming, PARSE_ERROR};
+use super::jsonrpc::{
+    self, Error, INTERNAL_ERROR, INVALID_REQUEST, Incoming, PARSE_ERROR, Responses,
+};
 use super::lines::BadLine;
 use super::{Awaiting, Output, Protocol};
 use crate::base::json::{Node, Raw};
 use crate::base::lock;
-use crate::base::text::printable;
 use crate::engine::command::{Command, More, Op, Open};
 use crate::engine::event::{Answer, Event, Refusal};
 use crate::message::ToolSpec;
@@ -38,9 +39,8 @@ pub struct McpServer {
 struct Bundle {
     /// Request ids are their own for each HTTP session.
     client: String,
-    is_batch: bool,
     owed: usize,
-    responses: Vec<u8>,
+    responses: Responses,
     last_error: Option<i32>,
     /// A message was refused before its method was looked at.
     is_malformed: bool,
@@ -87,7 +87,7 @@ impl McpServer {
         let parsed = parsed.and_then(|text| Node::parse(text).map_err(|error| error.to_string()));
         let messages = match &parsed {
             Ok(Node::List(batch)) if (1..=MAX_BATCH).contains(&batch.len()) => {
-                lock(bundle).is_batch = true;
+                lock(bundle).responses.is_batch = true;
                 batch
             }
             Ok(one) => std::slice::from_ref(one),
@@ -173,7 +173,7 @@ impl McpServer {
                 vec![refusal.message]
             }
         };
-        out.stderr.extend(said.iter().map(|line| printable(&format!("treadle: {line}\n"))));
+        said.iter().for_each(|line| out.warn(line));
     }
 
     /// Calls under way are finished first, so that requests can be piped in.
@@ -186,20 +186,14 @@ impl McpServer {
 
 impl Bundle {
     fn add(&mut self, id: &Raw, result: Result<Raw, Error>) {
-        if self.is_batch {
-            self.responses.push(if self.responses.is_empty() { b'[' } else { b',' });
-        }
-        jsonrpc::write_response(&mut self.responses, id, result.as_ref());
+        self.responses.add(id, result.as_ref());
         self.last_error = result.err().map(|error| error.code);
     }
 
     fn send_if_whole(&mut self, out: &mut Output) {
         self.owed -= 1;
-        if self.owed == 0 {
-            self.responses.extend((self.is_batch && !self.responses.is_empty()).then_some(b']'));
-            if self.waiter.take().is_none() && !self.responses.is_empty() {
-                out.line_with(&mut |line| line.append(&mut self.responses));
-            }
+        if self.owed == 0 && self.waiter.take().is_none() {
+            self.responses.send(out);
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::journal::standing::Label;
 use crate::journal::transcript::Window;
 use crate::message::{Media, Part};
 use crate::wire::jsonrpc::{Error, METHOD_NOT_FOUND, is_whole_id};
-use crate::wire::params::{Filled, Param, params, words};
+use crate::wire::params::{Filled, Param, methods, params, words};
 
 const MAX_TEXT_CHARS: usize = 200_000;
 const MAX_ATTACHMENTS: usize = 32;
@@ -98,31 +98,8 @@ impl<'a> Param<'a> for InputEntry<'a> {
     }
 }
 
-/// One row for each method: its name, its params, its result, and its translation.
-macro_rules! methods {
-    ($($name:literal: $params:ident -> $result:ty = $translate:expr;)*) => {
-        const METHODS: &[&str] = &[$($name),*];
-
-        impl AppServer {
-            pub(super) fn translate(&mut self, method: &str, params: &Node) -> Result<Ask, Error> {
-                match method {
-                    $($name => {
-                        let translate: fn(&mut Self, $params) -> Result<Ask, Error> = $translate;
-                        translate(self, $params::read(params)?)
-                    })*
-                    _ => Err(Error::new(METHOD_NOT_FOUND, format!("method not found: {method}"))),
-                }
-            }
-        }
-
-        #[cfg(test)]
-        pub fn schemas(types: &mut crate::wire::schemas::Types) -> serde_json::Value {
-            serde_json::json!({$($name: {"params": types.taken::<$params>(), "result": types.sent::<$result>()}),*})
-        }
-    };
-}
-
 methods! {
+    &mut AppServer => Result<Ask, Error>;
     "initialize": Initialize -> Initialized = |server, _| server.initialize();
     "thread/start": ThreadStart -> ThreadPage = |server, it| {
         let label = Label { title: server.title(it.title), ..choices(it.model, it.effort, it.agent, it.policy) };
@@ -248,6 +225,11 @@ impl Ask {
 }
 
 impl AppServer {
+    pub(super) fn translate(&mut self, method: &str, params: &Node) -> Result<Ask, Error> {
+        let unknown = || Error::new(METHOD_NOT_FOUND, format!("method not found: {method}"));
+        find(method).ok_or_else(unknown)?(self, params)?
+    }
+
     fn initialize(&mut self) -> Result<Ask, Error> {
         if std::mem::replace(&mut self.is_initialized, true) {
             return Err(Error::new(ALREADY_INITIALIZED, "already initialized"));
@@ -256,7 +238,7 @@ impl AppServer {
             protocol: PROTOCOL,
             // The protocol fixes the name.
             server_info: ServerInfo { name: "MendCode", title: "Treadle", version: VERSION },
-            methods: METHODS,
+            methods: &METHODS.iter().map(|row| row.0).collect::<Vec<_>>(),
             cwd: &self.template.settings.project.to_string_lossy(),
         });
         Ok(Ask::new(Op::Ping, Then::Say(Ok(result))))

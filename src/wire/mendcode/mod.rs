@@ -18,7 +18,7 @@ use crate::engine::command::{Abilities, Command, More, Op, Open, SessionId};
 use crate::engine::event::{Answer, Event, Kind, Opened, Reason, Refusal};
 use crate::policy::secrets::Secrets;
 use live::Live;
-use types::{Empty, Notification, ThreadPage, Turn, TurnAccepted};
+use types::{Notification, ThreadPage, Turn, TurnAccepted};
 
 pub const SCHEMA: &str = include_str!("schema.json");
 
@@ -234,7 +234,7 @@ impl AppServer {
 
     fn settle(&mut self, pending: Pending, result: Result<Answer, Refusal>, out: &mut Output) {
         let Pending { id, thread, then } = pending;
-        let (name, nothing) = (thread.clone().unwrap_or_default(), Raw::of(&Empty {}));
+        let (name, nothing) = (thread.clone().unwrap_or_default(), jsonrpc::nothing());
         let result = match (then, result) {
             (Then::Say(result), _) => result,
             (then, Err(refusal)) => {
@@ -262,9 +262,7 @@ impl AppServer {
                 let ask = Ask { thread, op: Op::Close, then: Then::Say(Ok(nothing)) };
                 return self.submit(id, ask, &mut out.commands);
             }
-            (_, Ok(Answer::Bytes(made))) => {
-                Ok(Raw::from_text(String::from_utf8_lossy(&made).into()))
-            }
+            (_, Ok(Answer::Bytes(made))) => Ok(Raw::from_bytes(made)),
             (then, Ok(answer)) => Ok(self
                 .thread(&name)
                 .and_then(|it| taken(it, &then, &answer, out))
@@ -297,12 +295,6 @@ fn taken(thread: &mut Live, then: &Then, answer: &Answer, out: &mut Output) -> O
 impl Protocol for AppServer {
     fn name(&self) -> &'static str {
         "app-server"
-    }
-
-    fn start(&mut self, _: &mut Output) {}
-
-    fn reads_input(&self) -> bool {
-        true
     }
 
     fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
@@ -338,10 +330,6 @@ impl Protocol for AppServer {
     fn overhear(&mut self, opened: &Opened) {
         self.enter(opened, false);
     }
-
-    fn exit_code(&self) -> u8 {
-        0
-    }
 }
 
 #[test]
@@ -373,7 +361,7 @@ fn schema_is_current() {
         ]);
         json!({
             "title": types::PROTOCOL,
-            "methods": methods::schemas(types),
+            "methods": serde_json::Map::from_iter(methods::schemas(types)),
             "serverRequests": requests,
             "notification": notification,
             "output": output,

@@ -1,7 +1,7 @@
 //! A running turn as items. Each one that the host sees start, it sees complete before the turn does.
 
 use super::items::{self, CHANGE, COMMAND, MESSAGE, REASONING, Spot};
-use super::types::{Item, ItemDelta, ItemNews, JournalHead, Notification, Turn, TurnError, Usage};
+use super::types::{Item, ItemDelta, ItemNews, Notification, Turn, TurnError, Usage};
 use crate::base::{json, now_ms};
 use crate::engine::command::Cause;
 use crate::engine::event::{Compaction, Ending, Fault, Kind, Replied, Summary};
@@ -10,6 +10,7 @@ use crate::journal::standing::PlanStatus;
 use crate::message::Call;
 use crate::provider::draft::Delta;
 use crate::wire::Output;
+use crate::wire::parts::{add_key, journal_head};
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -47,10 +48,10 @@ impl Voice<'_> {
         if self.listens {
             self.out.line_with(&mut |line| {
                 json::write(line, notification);
-                line.truncate(line.len() - "}}".len());
-                line.extend(br#","threadId":"#);
-                json::write(line, self.thread);
-                line.extend(br#"},"jsonrpc":"2.0"}"#);
+                // The params are its last value.
+                line.pop();
+                add_key(line, "threadId", self.thread);
+                line.extend(br#","jsonrpc":"2.0"}"#);
             });
         }
     }
@@ -204,10 +205,7 @@ impl Running {
         if self.is_compacting || (self.compacts && turn.status == "failed") {
             self.compaction(turn.status, voice);
         }
-        let journal = summary.journal.as_ref();
-        let journal =
-            journal.map(|head| JournalHead { path: head.path.to_string_lossy(), head: &head.hash });
-        voice.say(&Notification::TurnCompleted { turn, journal });
+        voice.say(&Notification::TurnCompleted { turn, journal: journal_head(summary) });
     }
 }
 

@@ -1,7 +1,9 @@
 //! What MendCode's hosts are sent, as it is on the wire.
 
 use crate::config::Mode;
-use crate::wire::params::{sent, words};
+use crate::config::keys::name_of;
+use crate::wire::params::words;
+use crate::wire::parts::{JournalHead, sent};
 use std::borrow::Cow;
 
 pub const PROTOCOL: &str = "mendcode-app-server@1";
@@ -26,7 +28,7 @@ impl Policy {
 }
 
 pub fn policy_name(mode: Mode) -> &'static str {
-    POLICIES.iter().find(|(_, known)| *known == mode).map_or("ask", |(name, _)| name)
+    name_of(mode, &POLICIES)
 }
 
 sent! {
@@ -184,11 +186,6 @@ sent! {
         pub total_tokens: u64,
         #[serde(skip_serializing_if = "Option::is_none")]
         pub cost_micros: Option<u64>,
-    }
-
-    pub struct JournalHead<'a> {
-        pub path: Cow<'a, str>,
-        pub head: &'a str,
     }
 
     #[serde(rename_all = "camelCase")]

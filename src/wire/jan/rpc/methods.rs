@@ -13,7 +13,7 @@ use crate::wire::jan::host_tools;
 use crate::wire::jan::input::{Content, Fields, LIMITS, User, Verdict};
 use crate::wire::jan::types::PROTOCOL_VERSION;
 use crate::wire::jsonrpc::{Error, METHOD_NOT_FOUND, is_whole_id};
-use crate::wire::params::{Filled, Param, params, words};
+use crate::wire::params::{Filled, Param, methods, params, words};
 use std::sync::Arc;
 
 const MAX_ARCHIVED: usize = 4096;
@@ -84,70 +84,52 @@ impl<'a> Param<'a> for Prompt<'a> {
     }
 }
 
-macro_rules! methods {
-    ($($name:literal => $params:ident: $translate:expr,)*) => {
-        fn translate(rpc: &mut Rpc, method: &str, params: &Node) -> Result<Ask, Error> {
-            match method {
-                $($name => {
-                    let translate: fn(&mut Rpc, $params) -> Result<Ask, Error> = $translate;
-                    translate(rpc, $params::read(params).map_err(|cause| format!("{method}: {cause}"))?)
-                })*
-                _ => Err(Error::new(METHOD_NOT_FOUND, format!("unknown method: {}", clip(method, 200)))),
-            }
-        }
-
-        #[cfg(test)]
-        pub fn schemas(types: &mut crate::wire::schemas::Types) -> Vec<(&'static str, serde_json::Value)> {
-            vec![$(($name, types.taken::<$params>())),*]
-        }
-    };
-}
-
 methods! {
-    "initialize" => Initialize: |rpc, it| rpc.initialize(it.version),
-    "session/start" => SessionStart: |rpc, it| rpc.start_session(it),
-    "session/list" => Nothing: |_, _| Ok((None, Op::Ping, Then::List)),
-    "session/resume" => OfSession: |rpc, it| rpc.resume(it.id),
-    "session/fork" => OfSession: |rpc, it| {
+    &mut Rpc => Result<Ask, Error>;
+    "initialize": Initialize = |rpc, it| rpc.initialize(it.version);
+    "session/start": SessionStart = |rpc, it| rpc.start_session(it);
+    "session/list": Nothing = |_, _| Ok((None, Op::Ping, Then::List));
+    "session/resume": OfSession = |rpc, it| rpc.resume(it.id);
+    "session/fork": OfSession = |rpc, it| {
         let open = Open { source: Source::Saved(it.id.into()), fork: true, ..rpc.base.clone() };
         Ok((None, open.into(), Then::Fork(rpc.idle(it.id, None)?)))
-    },
-    "session/archive" => OfSession: |rpc, it| {
+    };
+    "session/archive": OfSession = |rpc, it| {
         let id = rpc.idle(it.id, None)?.id;
         rpc.archived.drain(..rpc.archived.len().saturating_sub(MAX_ARCHIVED));
         rpc.archived.push(id.clone());
         on(&id, Op::Close, Then::Archive(id.clone()))
-    },
-    "session/reset" => OfSession: |rpc, it| {
+    };
+    "session/reset": OfSession = |rpc, it| {
         on(it.id, More::Travel(Travel::Clear), Then::Tools(rpc.idle(it.id, TURN_ACTIVE)?.id, None))
-    },
-    "session/tools/get" => OfSession: |rpc, it| {
+    };
+    "session/tools/get": OfSession = |rpc, it| {
         let view = More::View(Box::new(|desk| Ok(Answer::Profile(desk.profile().into()))));
         on(it.id, view, Then::Tools(rpc.known(it.id)?.id, None))
-    },
-    "session/tools/set" => SetTools: |rpc, it| {
+    };
+    "session/tools/set": SetTools = |rpc, it| {
         let session = rpc.idle(it.id, TURN_ACTIVE)?;
         let tools = it.tools.checked(session.gated)?;
         let then = Then::Tools(session.id, Some(tools.len() as u64));
         on(it.id, More::SetTools(tools), then)
-    },
-    "session/model/set" => SetModel: |rpc, it| {
+    };
+    "session/model/set": SetModel = |rpc, it| {
         let change = Change::Model { id: Some(it.model.0.into()), effort: None, save: false };
         on(it.id, More::Configure(change), Then::Model(rpc.idle(it.id, TURN_ACTIVE)?.id))
-    },
-    "turn/start" => TurnStart: |rpc, it| rpc.start_turn(it),
-    "turn/steer" => Steer: |rpc, it| {
+    };
+    "turn/start": TurnStart = |rpc, it| rpc.start_turn(it);
+    "turn/steer": Steer = |rpc, it| {
         rpc.turn_of(it.id)?;
         on(it.id, Op::Send(Input::text(it.input.0).if_busy(Busy::Join)), Then::Say(Ok(nothing())))
-    },
-    "turn/interrupt" => OfSession: |rpc, it| on(it.id, Op::Interrupt, Then::Interrupt(rpc.turn_of(it.id)?)),
-    "permission/respond" => PermissionAnswer: |rpc, it| {
+    };
+    "turn/interrupt": OfSession = |rpc, it| on(it.id, Op::Interrupt, Then::Interrupt(rpc.turn_of(it.id)?));
+    "permission/respond": PermissionAnswer = |rpc, it| {
         Ok((None, it.decision.on(&rpc.events, it.id)?, Then::Say(Ok(nothing()))))
-    },
-    "tool/respond" => ToolAnswer: |rpc, it| {
+    };
+    "tool/respond": ToolAnswer = |rpc, it| {
         let request = rpc.events.number_of(HOST, it.id).map_err(|cause| of_kind("not_pending", cause))?;
         Ok((None, it.content.answering(request, it.is_error, it.details)?, Then::ToolAnswer))
-    },
+    };
 }
 
 const TURN_ACTIVE: Option<&str> = Some("turn_active");
@@ -172,7 +154,10 @@ impl Rpc {
             let advice = "not initialized: send `initialize`, then the notification `initialized`";
             return Err(Error::new(NOT_INITIALIZED, advice));
         }
-        translate(self, method, params)
+        let unknown =
+            || Error::new(METHOD_NOT_FOUND, format!("unknown method: {}", clip(method, 200)));
+        find(method).ok_or_else(unknown)?(self, params)
+            .map_err(|cause| format!("{method}: {cause}"))?
     }
 
     fn initialize(&mut self, version: u64) -> Result<Ask, Error> {

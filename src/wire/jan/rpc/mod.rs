@@ -4,13 +4,14 @@
 mod methods;
 
 use super::events::Events;
-use super::types::{FileChange, JournalHead};
+use super::types::FileChange;
 use super::{host_tools, outcome};
 use crate::base::json::{Node, Object, Raw};
 use crate::engine::command::{Cause, Command, Op, Open, SessionId};
 use crate::engine::event::{Answer, Ending, Event, Kind, Profile, Reason, Refusal, Summary};
 use crate::wire::jsonrpc::{self, Error, Incoming, no_id, nothing};
 use crate::wire::lines::BadLine;
+use crate::wire::parts::{JournalHead, journal_head};
 use crate::wire::{Awaiting, Output, Protocol};
 use serde::Serialize;
 use std::time::Duration;
@@ -144,8 +145,7 @@ impl Session {
 impl Turn {
     fn say(&self, event: &super::types::StreamEvent, out: &mut Output) {
         let event = &Raw::of(event);
-        // Every event opens with its tag.
-        let method = format!("item/{}", event.text().split('"').nth(3).unwrap_or_default());
+        let method = format!("item/{}", jsonrpc::tag_of(event));
         out.notify(&method, &Item { session_id: &self.session, turn_id: &self.id, event });
     }
 
@@ -160,7 +160,7 @@ impl Turn {
                 ending.problem().map_or(("completed", None), |problem| ("error", Some(problem)))
             }
         };
-        let (journal, changes) = (outcome::journal(summary), outcome::changes(summary));
+        let (journal, changes) = (journal_head(summary), outcome::changes(summary));
         let (session_id, turn_id) = (&*self.session, &*self.id);
         out.notify(
             "turn/completed",
@@ -299,12 +299,6 @@ impl Protocol for Rpc {
         "rpc"
     }
 
-    fn start(&mut self, _: &mut Output) {}
-
-    fn reads_input(&self) -> bool {
-        true
-    }
-
     fn write_size(&self) -> usize {
         libc::PIPE_BUF
     }
@@ -353,18 +347,13 @@ impl Protocol for Rpc {
             _ => {}
         }
     }
-
-    fn exit_code(&self) -> u8 {
-        0
-    }
 }
 
 #[test]
 fn schema_is_current() {
     use serde_json::{Map, json};
     crate::wire::schemas::check("jan/rpc/schema.json", |types| {
-        let requests: Map<_, _> =
-            methods::schemas(types).into_iter().map(|(name, it)| (name.into(), it)).collect();
+        let requests = Map::from_iter(methods::schemas(types));
         let (item, completed) = (types.sent::<Item>(), types.sent::<TurnCompleted>());
         let version = json!({"const": "2.0"});
         let message = |mut properties: serde_json::Value| {

@@ -1,0 +1,55 @@
+//! What several protocols send alike.
+
+use crate::base::json;
+use crate::config::Settings;
+use crate::config::model::{Endpoint, SCRIPT};
+use crate::config::presets::{self, PRESETS};
+use crate::engine::event::Summary;
+use crate::message::{Detail, Outcome};
+use serde::Serialize;
+use std::borrow::Cow;
+
+/// Declares types that are sent, and so are in the schema too.
+macro_rules! sent {
+    ($($item:item)*) => {$(
+        #[derive(serde::Serialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
+        $item
+    )*};
+}
+
+pub(crate) use sent;
+
+sent! {
+    pub struct JournalHead<'a> {
+        path: Cow<'a, str>,
+        head: &'a str,
+    }
+}
+
+pub fn journal_head(summary: &Summary) -> Option<JournalHead<'_>> {
+    let head = summary.journal.as_ref()?;
+    Some(JournalHead { path: head.path.to_string_lossy(), head: &head.hash })
+}
+
+pub fn diff_of(outcome: &Outcome) -> Option<&str> {
+    if let Some(Detail::Changed { diff, .. }) = &outcome.detail { Some(diff) } else { None }
+}
+
+/// Adds a key to the object that `json` ends in, which must have one already.
+pub fn add_key(json: &mut Vec<u8>, key: &str, value: &(impl Serialize + ?Sized)) {
+    json.pop();
+    json.push(b',');
+    json::write(json, key);
+    json.push(b':');
+    json::write(json, value);
+    json.push(b'}');
+}
+
+/// The presets, then the user's own providers.
+pub fn endpoints(settings: &Settings) -> Vec<Endpoint> {
+    let mut own = settings.known_providers();
+    own.retain(|name| presets::find(name).is_none() && name != SCRIPT);
+    let names = PRESETS.iter().map(|preset| preset.name).chain(own.iter().map(String::as_str));
+    names.filter_map(|name| settings.endpoint(name).ok()).collect()
+}
