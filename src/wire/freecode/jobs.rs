@@ -1,26 +1,25 @@
 //! The methods that need the disk or the network, and no open session. Each runs on a thread of
 //! its own, and reads the settings as they are then.
 
+use super::notes::{NewNote, NoteType, entries, entry, graph, kind, kinds};
+use super::setup::{config, context_limit, current, models, providers};
 use super::types::*;
 use super::{stored, sync};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Node, Raw};
 use crate::base::text::clip;
+use crate::config::Settings;
 use crate::config::paths::{expand, folder};
-use crate::config::{Mode, Settings, edit};
 use crate::engine::command::SessionId;
 use crate::engine::event::{Reason, Refusal};
 use crate::journal::listing::Listing;
 use crate::policy::secrets::Secrets;
-use crate::provider::accounts::{known_models, refresh_models};
 use crate::wire::params::{Filled, methods, params, within, words};
-use crate::wire::parts::endpoints;
 use crate::workspace::library::{Entry, Library, Sort};
-use crate::workspace::memory::{Kind, Memory, Note};
+use crate::workspace::memory::Memory;
 use crate::workspace::recent;
 use std::sync::Arc;
 
-const HIDDEN: &str = "[hidden]";
 const RECALLED_NOTES: u64 = 10;
 
 /// A result as JSON.
@@ -38,7 +37,6 @@ pub struct Here {
 }
 
 words! {
-    NoteType { "user" => User, "feedback" => Feedback, "project" => Project, "reference" => Reference }
     Status { "active" => Active, "interrupted" => Interrupted, "archived" => Archived, "deleted" => Deleted }
 }
 
@@ -56,16 +54,6 @@ params! {
     Typed<'a> { text: &'a str }
     ListNotes<'a> { project as "projectPath": Option<&'a str>, kind as "type": Option<NoteType> }
     OfNote<'a> { name: Filled<'a>, kind as "type": NoteType, project as "projectPath": Option<&'a str> }
-    NewNote<'a> {
-        name: Filled<'a>,
-        description: Option<&'a str>,
-        kind as "type": NoteType,
-        content: &'a str,
-        created_at as "createdAt": Option<u64>,
-        updated_at as "updatedAt": Option<u64>,
-        tags: Option<Vec<&'a str>>,
-        supersedes: Option<Vec<&'a str>>,
-    }
     SaveNote<'a> { entry: NewNote<'a>, project as "projectPath": Option<&'a str> }
     Query<'a> { query: &'a str, project as "projectPath": Option<&'a str>, limit: Option<u64>, types: Option<Vec<NoteType>> }
     BuildPrompt<'a> { project as "projectPath": Option<&'a str>, types: Option<Vec<NoteType>>, limit: Option<u64>, all: Option<bool> }
@@ -100,12 +88,7 @@ jobs! {
     "usage.get": Nothing -> Vec<DayUsage> = |here, _| stored::usage(here);
     "providers.list": Nothing -> Vec<ProviderInfo> = |here, _| Ok(providers(&here.settings(None)?));
     "models.list": OfProvider -> Vec<ModelInfo> = |here, it| models(here, it.provider.0);
-    "models.contextLimit": OfModel -> u64 = |here, it| {
-        let settings = here.settings(None)?;
-        let chosen = settings.read_again(&settings.project, &[("provider", it.provider.into()), ("model", format!("{}/{}", it.provider, it.model))]);
-        let listed = || known_models(&settings, it.provider).iter().find(|model| model.id == it.model)?.context_window;
-        Ok(chosen.and_then(|it| it.model()).ok().and_then(|it| it.0.context_window).or_else(listed).unwrap_or(0))
-    };
+    "models.contextLimit": OfModel -> u64 = |here, it| Ok(context_limit(&here.settings(None)?, it.provider, it.model));
     "config.get": Nothing -> Config = |here, _| Ok(config(&here.settings(None)?));
     "config.getCurrentModel": Nothing -> Option<Current> = |here, _| Ok(current(&here.settings(None)?));
     "config.getLastAgentMode": Nothing -> Option<String> = |here, _| Ok(recent::mode(&here.base.home));
@@ -155,7 +138,7 @@ pub fn work(method: &str, params: &Node) -> Option<Work> {
     Some(Box::new(move |here| run(here, &params.node()).map_err(unfit)?))
 }
 
-fn invalid(cause: String) -> Refusal {
+pub fn invalid(cause: String) -> Refusal {
     Reason::Invalid.because(cause)
 }
 
@@ -168,7 +151,7 @@ impl Here {
         Ok(self.base.read_again(given.as_ref().unwrap_or(&self.base.project), &self.changes)?)
     }
 
-    fn memory(&self, project: Option<&str>) -> Result<Memory, Refusal> {
+    pub fn memory(&self, project: Option<&str>) -> Result<Memory, Refusal> {
         Ok(Memory::of(&self.settings(project)?))
     }
 
@@ -177,158 +160,4 @@ impl Here {
         entries.retain(|entry| entry.sort == sort);
         Ok(entries)
     }
-}
-
-/// Gives the session's folder and, if the client chose one, its model as `provider/id`.
-pub fn check_start(
-    here: &Here,
-    project: Option<&str>,
-    provider: Option<String>,
-    model: Option<String>,
-) -> Made {
-    let exists = |path: &&str| here.base.project.join(expand(path)).is_dir();
-    let mut settings = here.settings(project.filter(exists))?;
-    let is_chosen = provider.is_some() || model.is_some();
-    if is_chosen {
-        let model =
-            model.map(|id| provider.iter().fold(id, |id, provider| format!("{provider}/{id}")));
-        let changes = [("provider", provider), ("model", model)].into_iter();
-        let changes: Vec<_> = changes.filter_map(|(key, value)| Some((key, value?))).collect();
-        settings = settings.read_again(&settings.project, &changes).map_err(invalid)?;
-    }
-    let (model, _) =
-        settings.model().map_err(|cause| format!("No provider configured. {cause}"))?;
-    Ok(json::object(|found| {
-        found.put("project", &settings.project.to_string_lossy());
-        found.put_some("model", is_chosen.then(|| format!("{}/{}", model.provider, model.id)));
-    }))
-}
-
-pub fn save_key(here: &Here, provider: &str, key: &str, model: Option<&str>) -> Made {
-    let settings = here.settings(None)?;
-    settings.endpoint(provider).map_err(invalid)?;
-    edit::check(&["api_key"], &Raw::of(key)).map_err(invalid)?;
-    edit::update(&settings.home, &mut |config| {
-        // A key at the top of the file would win over the provider's own.
-        if config.get(&["api_key"]).is_some()
-            && settings.provider_in_force().is_ok_and(|it| it == provider)
-        {
-            config.choose_provider(provider, provider)?;
-        }
-        config.set(&["providers", provider, "api_key"], Some(&Raw::of(key.trim())))?;
-        model.iter().try_for_each(|model| {
-            config.set(&["providers", provider, "model"], Some(&Raw::of(*model)))
-        })
-    })?;
-    Ok(Vec::new())
-}
-
-fn providers(settings: &Settings) -> Vec<ProviderInfo> {
-    let info = |it: crate::config::model::Endpoint| ProviderInfo {
-        id: it.provider.clone(),
-        name: it.provider,
-        description: it.base_url,
-        has_api_key: it.key.is_some(),
-    };
-    endpoints(settings).into_iter().map(info).collect()
-}
-
-/// A provider that the user has set up is asked once, if little is known of it.
-fn models(here: &Here, provider: &str) -> Result<Vec<ModelInfo>, Refusal> {
-    let settings = here.settings(None)?;
-    let is_set_up = settings.known_providers().iter().any(|it| it == provider);
-    if is_set_up && !settings.bare && known_models(&settings, provider).len() < 2 {
-        let _ = refresh_models(&settings, provider, true, &here.cancel);
-    }
-    let info = |it: crate::config::catalog::ModelInfo| ModelInfo {
-        limit: it
-            .context_window
-            .map(|context| Limit { context, output: it.max_output_tokens.unwrap_or(0) }),
-        name: it.id.clone(),
-        id: it.id,
-    };
-    Ok(known_models(&settings, provider).into_iter().map(info).collect())
-}
-
-fn current(settings: &Settings) -> Option<Current> {
-    settings.model().ok().map(|(model, _)| Current { provider: model.provider, model: model.id })
-}
-
-/// Made from what may be shown, so that no key, header or address can slip in.
-fn config(settings: &Settings) -> Config {
-    let providers = Raw::object(|providers| {
-        for name in settings.known_providers() {
-            let Ok((set, _)) = settings.provider(&name) else { continue };
-            let key = if set.api_key.is_some() { HIDDEN } else { "" };
-            providers.object(&name).put("apiKey", key).put_some("model", set.model);
-        }
-    });
-    Config {
-        providers,
-        project_path: settings.project.to_string_lossy().into(),
-        agent_mode: mode_name(settings.mode_or(Mode::Manual), None),
-        current: current(settings),
-        last_agent_mode: recent::mode(&settings.home),
-    }
-}
-
-fn kind(word: NoteType) -> Kind {
-    [Kind::User, Kind::Feedback, Kind::Project, Kind::Reference][word as usize]
-}
-
-fn kinds(words: Option<Vec<NoteType>>) -> Vec<Kind> {
-    words.into_iter().flatten().map(kind).collect()
-}
-
-fn entry(note: Note) -> MemoryEntry {
-    let Note { name, description, kind, content, created_at, updated_at, tags, supersedes } = note;
-    MemoryEntry {
-        name,
-        description,
-        kind: kind.name(),
-        content,
-        created_at,
-        updated_at,
-        tags,
-        supersedes,
-    }
-}
-
-pub fn entries(notes: Vec<Note>) -> Vec<MemoryEntry> {
-    notes.into_iter().map(entry).collect()
-}
-
-impl NewNote<'_> {
-    pub fn masked(&self, secrets: &Secrets) -> Note {
-        let masked = |text: &str| {
-            let mut text = text.to_owned();
-            secrets.mask(&mut text);
-            text
-        };
-        let all = |texts: &Option<Vec<&str>>| texts.iter().flatten().map(|it| masked(it)).collect();
-        Note {
-            name: masked(self.name.0),
-            description: masked(self.description.unwrap_or_default()),
-            kind: kind(self.kind),
-            content: masked(self.content),
-            created_at: self.created_at.unwrap_or(0),
-            updated_at: self.updated_at.unwrap_or(0),
-            tags: all(&self.tags),
-            supersedes: all(&self.supersedes),
-        }
-    }
-}
-
-/// The files are the only state, so there is never anything to rebuild.
-fn graph(here: &Here, given: OfProject) -> Result<GraphStats, Refusal> {
-    let stats = here.memory(given.project)?.stats();
-    Ok(GraphStats {
-        vectors: 0,
-        dims: 0,
-        nodes: stats.notes,
-        edges: stats.links,
-        clusters: stats.kinds,
-        embedder: false,
-        answers: stats.answers,
-    })
 }

@@ -2,7 +2,7 @@
 
 use super::jobs::{self, Here, Nothing, OfSession};
 use super::types::*;
-use super::{Ask, Ipc, Then, failure, names, stored};
+use super::{Ask, Ipc, Then, failure, names, setup, stored};
 use crate::base::json::{self, Node, Raw};
 use crate::base::text::clip;
 use crate::config::mcp::Transport;
@@ -115,7 +115,7 @@ methods! {
     };
     "config.setApiKey": SetKey -> () = |ipc, it| {
         let (provider, key, model) = (checked_name(it.provider.0)?, it.key.0.to_owned(), it.model.map(|it| it.0.to_owned()));
-        let save = move |here: &Here| jobs::save_key(here, &provider, &key, model.as_deref());
+        let save = move |here: &Here| setup::save_key(here, &provider, &key, model.as_deref());
         Ok(Ask { is_ordered: true, ..ipc.job(Then::Configured(None), Box::new(save)) })
     };
     "config.setCurrentModel": ChooseModel -> () = |_, it| {
@@ -215,7 +215,8 @@ impl Ipc {
         let [project, provider, model] =
             [given.project_path, given.provider.map(|it| it.0), given.model.map(|it| it.0)]
                 .map(|it| it.map(str::to_owned));
-        let check = move |here: &Here| jobs::check_start(here, project.as_deref(), provider, model);
+        let check =
+            move |here: &Here| setup::check_start(here, project.as_deref(), provider, model);
         self.job(Then::Start(given.mode), Box::new(check))
     }
 

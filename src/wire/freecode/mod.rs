@@ -5,6 +5,8 @@ mod events;
 mod jobs;
 mod methods;
 mod names;
+mod notes;
+mod setup;
 mod stored;
 mod sync;
 mod types;

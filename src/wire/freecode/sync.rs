@@ -1,8 +1,9 @@
 //! Sessions as documents that travel: the conversation as plain text, and the project's notes.
 //! A document chooses no folder, model or mode, and replaces no note.
 
-use super::jobs::{Download, Here, NewNote, Upload, entries};
+use super::jobs::{Download, Here, Upload};
 use super::names;
+use super::notes::{NewNote, entries};
 use super::types::{Export, FlatMessage, SessionMeta};
 use crate::base::json::{self, Node};
 use crate::base::now_ms;

@@ -1,0 +1,86 @@
+//! The project's notes, to and from FreeCode's shapes.
+
+use super::jobs::{Here, OfProject};
+use super::types::{GraphStats, MemoryEntry};
+use crate::engine::event::Refusal;
+use crate::policy::secrets::Secrets;
+use crate::wire::params::{Filled, params, words};
+use crate::workspace::memory::{Kind, Note};
+
+words! {
+    NoteType { "user" => User, "feedback" => Feedback, "project" => Project, "reference" => Reference }
+}
+
+params! {
+    NewNote<'a> {
+        name: Filled<'a>,
+        description: Option<&'a str>,
+        kind as "type": NoteType,
+        content: &'a str,
+        created_at as "createdAt": Option<u64>,
+        updated_at as "updatedAt": Option<u64>,
+        tags: Option<Vec<&'a str>>,
+        supersedes: Option<Vec<&'a str>>,
+    }
+}
+
+pub fn kind(word: NoteType) -> Kind {
+    [Kind::User, Kind::Feedback, Kind::Project, Kind::Reference][word as usize]
+}
+
+pub fn kinds(words: Option<Vec<NoteType>>) -> Vec<Kind> {
+    words.into_iter().flatten().map(kind).collect()
+}
+
+pub fn entry(note: Note) -> MemoryEntry {
+    let Note { name, description, kind, content, created_at, updated_at, tags, supersedes } = note;
+    MemoryEntry {
+        name,
+        description,
+        kind: kind.name(),
+        content,
+        created_at,
+        updated_at,
+        tags,
+        supersedes,
+    }
+}
+
+pub fn entries(notes: Vec<Note>) -> Vec<MemoryEntry> {
+    notes.into_iter().map(entry).collect()
+}
+
+impl NewNote<'_> {
+    pub fn masked(&self, secrets: &Secrets) -> Note {
+        let masked = |text: &str| {
+            let mut text = text.to_owned();
+            secrets.mask(&mut text);
+            text
+        };
+        let all = |texts: &Option<Vec<&str>>| texts.iter().flatten().map(|it| masked(it)).collect();
+        Note {
+            name: masked(self.name.0),
+            description: masked(self.description.unwrap_or_default()),
+            kind: kind(self.kind),
+            content: masked(self.content),
+            created_at: self.created_at.unwrap_or(0),
+            updated_at: self.updated_at.unwrap_or(0),
+            tags: all(&self.tags),
+            supersedes: all(&self.supersedes),
+        }
+    }
+}
+
+/// The files are the only state, so there is never anything to rebuild.
+pub fn graph(here: &Here, given: OfProject) -> Result<GraphStats, Refusal> {
+    let stats = here.memory(given.project)?.stats();
+    Ok(GraphStats {
+        vectors: 0,
+        dims: 0,
+        nodes: stats.notes,
+        edges: stats.links,
+        clusters: stats.kinds,
+        embedder: false,
+        answers: stats.answers,
+    })
+}
