@@ -5,7 +5,9 @@ use crate::config::Settings;
 use crate::config::model::{Endpoint, SCRIPT};
 use crate::config::presets::{self, PRESETS};
 use crate::engine::event::Summary;
-use crate::message::{Detail, Outcome};
+use crate::journal::transcript::{Item, Transcript};
+use crate::message::{Block, Detail, Outcome};
+use crate::policy::secrets::Secrets;
 use serde::Serialize;
 use std::borrow::Cow;
 
@@ -34,6 +36,30 @@ pub fn journal_head(summary: &Summary) -> Option<JournalHead<'_>> {
 
 pub fn diff_of(outcome: &Outcome) -> Option<&str> {
     if let Some(Detail::Changed { diff, .. }) = &outcome.detail { Some(diff) } else { None }
+}
+
+/// Signed reasoning is saved as it came, so whoever shows it from the journal must mask it.
+pub fn mask_reasoning(transcript: &mut Transcript, secrets: &Secrets) {
+    for entry in transcript.turns.iter_mut().flatten() {
+        let Item::Reply(reply) = &mut entry.item else { continue };
+        for block in &mut reply.blocks {
+            if let Block::Reasoning(passage) = block {
+                secrets.mask(&mut passage.text);
+            }
+        }
+    }
+}
+
+/// All of a saved reply's reasoning as one text, masked for the same reason.
+#[cfg(any(feature = "app-server", feature = "ipc"))]
+pub fn reasoning(reply: &crate::message::Reply, secrets: &Secrets) -> String {
+    let passages = reply.blocks.iter().filter_map(|block| match block {
+        Block::Reasoning(passage) => Some(passage.text.as_str()),
+        _ => None,
+    });
+    let mut text = passages.collect();
+    secrets.mask(&mut text);
+    text
 }
 
 /// Adds a key to the object that `json` ends in, which must have one already.

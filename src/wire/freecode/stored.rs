@@ -13,10 +13,10 @@ use crate::journal::listing::Listing;
 use crate::journal::record::Record;
 use crate::journal::standing::Label;
 use crate::journal::transcript::{Entry, Item, Transcript, Window};
-use crate::message::{self, Block};
+use crate::message;
 use crate::policy::secrets::Secrets;
 use crate::sys::date::local_date;
-use crate::wire::parts::diff_of;
+use crate::wire::parts::{diff_of, reasoning};
 use crate::workspace::claude_code;
 use base64::Engine;
 use std::ops::ControlFlow::Continue;
@@ -37,6 +37,11 @@ impl Here {
             .map(|store| store.describe(id))
             .or(unsaved)
             .ok_or_else(|| session_not_found(id))??)
+    }
+
+    /// A config that has been broken since the start must not hide a conversation.
+    fn secrets(&self) -> Secrets {
+        Secrets::of(self.settings(None).as_ref().unwrap_or(&self.base))
     }
 
     fn is_running(&self, id: &str) -> bool {
@@ -123,7 +128,7 @@ pub fn interrupted(here: &Here) -> Result<Option<Interrupted>, Refusal> {
     };
     let Some(SessionMeta { id, .. }) = list(here, wanted)?.pop() else { return Ok(None) };
     let last = Transcript::read(&store(&here.base)?, &id, Window { turns: 1, ..Window::LATEST })?;
-    let message = messages(&mut last.entries(), None).pop();
+    let message = messages(&mut last.entries(), None, &here.secrets()).pop();
     Ok(Some(Interrupted {
         session_id: id,
         message_id: message.map(|it| it.id).unwrap_or_default(),
@@ -146,7 +151,8 @@ pub fn history(here: &Here, id: &str, page: Option<(Option<u64>, Option<u64>)>) 
         .map(|store| Transcript::read(store, id, window))
         .transpose()?
         .unwrap_or_default();
-    let mut messages = messages(&mut transcript.entries(), store.map(|it| it.blobs()).as_ref());
+    let mut messages =
+        messages(&mut transcript.entries(), store.map(|it| it.blobs()).as_ref(), &here.secrets());
     if listing.unfinished && !here.is_running(id) && before.is_none() {
         messages.last_mut().into_iter().for_each(|last| last.interrupted = Some(true));
         let carry_on = said(listing.last_seq + 1, now_ms(), "user", CARRY_ON.into());
@@ -177,7 +183,11 @@ fn said(seq: u64, timestamp: u64, role: &'static str, content: String) -> Messag
     }
 }
 
-fn messages(entries: &mut dyn Iterator<Item = &Entry>, blobs: Option<&Blobs>) -> Vec<Message> {
+fn messages(
+    entries: &mut dyn Iterator<Item = &Entry>,
+    blobs: Option<&Blobs>,
+    secrets: &Secrets,
+) -> Vec<Message> {
     let (mut all, mut images) = (Vec::<Message>::new(), Vec::new());
     for Entry { seq, at, item } in entries {
         match (item, all.last_mut()) {
@@ -188,11 +198,7 @@ fn messages(entries: &mut dyn Iterator<Item = &Entry>, blobs: Option<&Blobs>) ->
                 all.push(message);
             }
             (Item::Reply(reply), _) => {
-                let thoughts = reply
-                    .blocks
-                    .iter()
-                    .map(|block| if let Block::Reasoning(it) = block { &*it.text } else { "" });
-                let thinking = Some(thoughts.collect::<String>()).filter(|text| !text.is_empty());
+                let thinking = Some(reasoning(reply, secrets)).filter(|text| !text.is_empty());
                 all.push(Message { thinking, ..said(*seq, *at, "assistant", reply.text()) });
             }
             (Item::Call(call, outcome), Some(last)) => last.parts.push(Part::Tool {
@@ -247,7 +253,7 @@ pub fn claude_history(here: &Here, id: &str) -> Result<History, Refusal> {
         });
     Ok(History {
         session_id: id.into(),
-        messages: messages(&mut entries.iter(), None),
+        messages: messages(&mut entries.iter(), None, &secrets),
         has_older,
         usage: None,
         live: None,

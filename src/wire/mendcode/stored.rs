@@ -16,9 +16,9 @@ use crate::journal::record::Record;
 use crate::journal::standing::Label;
 use crate::journal::store::Store;
 use crate::journal::transcript::{self, Entry, Transcript, Window};
-use crate::message::{Block, Reply};
 use crate::policy::secrets::Secrets;
 use crate::provider::accounts::{known_models, refresh_models};
+use crate::wire::parts::reasoning;
 use std::collections::VecDeque;
 use std::ops::ControlFlow::{Break, Continue};
 use std::path::Path;
@@ -185,17 +185,6 @@ fn mentions(store: &Store, listing: &Listing, words: &str) -> bool {
         if found { Break(()) } else { Continue(()) }
     });
     found
-}
-
-/// Signed reasoning is saved as it came, so it is masked here.
-fn reasoning(reply: &Reply, secrets: &Secrets) -> String {
-    let passages = reply.blocks.iter().filter_map(|block| match block {
-        Block::Reasoning(passage) => Some(passage.text.as_str()),
-        _ => None,
-    });
-    let mut text = passages.collect();
-    secrets.mask(&mut text);
-    text
 }
 
 fn turn<'a>(

@@ -43,6 +43,19 @@ fn load_replays_before_its_response_and_resume_replays_nothing() {
 }
 
 #[test]
+fn a_secret_in_signed_reasoning_is_masked_when_it_is_replayed() {
+    let (place, server) = (Place::new(), Server::play([text("Hi").thinking("seal")]));
+    place.run(&server, &["--api-type=anthropic", "go"]).exited(0);
+    let mut command = place.treadle(&["acp", "--secret-env=HUSH"]);
+    let mut editor = Editor::start(command.env("HUSH", THOUGHT).model(&server), json!({}));
+    let saved = json!({"sessionId": place.session(), "cwd": place.project});
+    assert_eq!(
+        chunks(&editor.exchange("session/load", saved), "agent_thought_chunk"),
+        "[secret:HUSH]"
+    );
+}
+
+#[test]
 fn a_long_conversation_is_replayed_whole() {
     let (place, server) = (Place::new(), Server::with(|_| text("ok")));
     let mut editor = Editor::new(&place, &server);

@@ -48,6 +48,18 @@ fn a_session_of_another_protocol_resumes_in_build_mode_and_goes_back() {
 }
 
 #[test]
+fn a_secret_in_signed_reasoning_is_masked_when_it_is_read() {
+    let (place, server) = (Place::new(), Server::play([text("Hi").thinking("seal")]));
+    let flags = ["--secret-env=HUSH", "--api-type=anthropic"];
+    let mut client =
+        Client::of(place.treadle(&["ipc"]).args(flags).env("HUSH", THOUGHT).model(&server));
+    let session = client.session("danger");
+    client.turn(&session, "go");
+    let read = client.call("session.read", json!({"sessionId": session}));
+    assert_eq!(read["messages"][1]["thinking"], "[secret:HUSH]");
+}
+
+#[test]
 fn after_a_crash_the_session_is_interrupted_and_keeps_its_model_but_not_its_mode() {
     let (place, server) = (Place::new(), Server::play([text("half").stall(), text("ok")]));
     let mut client = Client::start(&place, &server);

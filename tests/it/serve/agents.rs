@@ -42,6 +42,20 @@ fn transcript(host: &mut Live, path: &str) -> Value {
 }
 
 #[test]
+fn a_secret_in_a_subagents_signed_reasoning_is_masked_in_its_transcript() {
+    let server = cast([
+        ("go", vec![orders([spawn("look"), WAIT]), text("done")]),
+        ("look", vec![text("found it").thinking("seal")]),
+    ]);
+    let (place, flags) =
+        (Place::new(), ["serve", FULL, "--secret-env=HUSH", "--api-type=anthropic"]);
+    let mut host = place.treadle(&flags).env("HUSH", THOUGHT).model(&server).start();
+    host.expect("agent_runs");
+    turn(&mut host, "go");
+    assert_eq!(transcript(&mut host, "/root/look")["items"][1]["content"], "[secret:HUSH]");
+}
+
+#[test]
 fn a_subagent_is_listed_readable_and_linked_from_the_journal_also_after_a_restart() {
     let server = cast([
         ("go", vec![orders([spawn("look"), WAIT]), text("done")]),
