@@ -170,6 +170,12 @@ export type Notification = {
     turn: Turn;
   };
 } | {
+  method: "turn/dropped";
+  params: {
+    queueId: string;
+    text: string;
+  };
+} | {
   method: "turn/retrying";
   params: {
     attempt: number;

@@ -9,10 +9,10 @@ use super::types::{
 };
 use crate::base::json::Raw;
 use crate::base::now_ms;
-use crate::base::text::head_and_tail;
+use crate::base::text::{count, head_and_tail};
 use crate::config::Mode;
 use crate::engine::command::{Decision, SessionId};
-use crate::engine::event::{Ending, Kind, Opened, Request, Settlement, Want};
+use crate::engine::event::{Ending, Kind, Opened, Request, Settlement, Waiting, Want};
 use crate::journal::listing::Listing;
 use crate::journal::standing::{Plan, PlanStatus};
 use crate::policy::Action;
@@ -46,7 +46,7 @@ pub struct Live {
     opened_at: u64,
     ended_turns: u64,
     has_failed: bool,
-    queued: u64,
+    queue: Vec<Waiting>,
     /// It waits for a review.
     plan: Option<Arc<Plan>>,
 }
@@ -75,7 +75,7 @@ impl Live {
             listing,
             opened_at,
             has_failed: false,
-            queued: 0,
+            queue: Vec::new(),
             plan: plan.filter(|it| it.status == PlanStatus::Pending && mode == Mode::Plan).cloned(),
         }
     }
@@ -89,12 +89,12 @@ impl Live {
             Some(turn) if turn.is_cancelling => "cancelling",
             _ if !self.requests.is_empty() => "waiting_approval",
             Some(turn) => turn.state(),
-            None if self.queued > 0 => "queued",
+            None if !self.queue.is_empty() => "queued",
             None if self.has_failed => "error",
             None => "idle",
         };
         let (listing, is_running) = (self.listing.clone(), self.turn.is_some());
-        Presence { listing, state, queued: self.queued, mode: self.mode, is_running }
+        Presence { listing, state, queued: self.queue.len() as u64, mode: self.mode, is_running }
     }
 
     pub fn say(&self, notification: &Notification, out: &mut Output) {
@@ -128,7 +128,7 @@ impl Live {
                 self.turn_id = items::turn_id(&self.id, self.ended_turns + 1);
                 self.has_failed = matches!(summary.ending, Ending::Failed(..));
             }
-            Kind::QueueChanged { waiting, .. } => self.queued = waiting.len() as u64,
+            Kind::QueueChanged { waiting, .. } => self.queue.clone_from(waiting),
             Kind::ModeChanged(mode) => {
                 self.mode = *mode;
                 if *mode != Mode::Plan {
@@ -162,6 +162,17 @@ impl Live {
                 PlanStatus::Revising => self.end_review("denied", out),
             },
             _ => {}
+        }
+    }
+
+    /// The queue is not saved, so its messages are handed back.
+    pub fn close(self, out: &mut Output) {
+        for Waiting { ticket, text } in &self.queue {
+            self.say(&Notification::Dropped { queue_id: self.numbered("que", *ticket), text }, out);
+        }
+        if !self.queue.is_empty() {
+            let lost = count(self.queue.len(), "queued message");
+            out.warn(&format!("thread {} closed with {lost} that never ran", self.id));
         }
     }
 

@@ -321,7 +321,10 @@ impl Protocol for AppServer {
     fn event(&mut self, Event { session, kind }: &Event, out: &mut Output) {
         match (kind, self.thread(session.as_deref().unwrap_or_default())) {
             (Kind::Notice(text), _) => out.warn(text),
-            (Kind::Closed, _) => self.threads.retain(|it| Some(&it.id) != session.as_ref()),
+            (Kind::Closed | Kind::Stopped(_), _) => {
+                let is_meant = |it: &mut Live| session.as_ref().is_none_or(|id| *id == it.id);
+                self.threads.extract_if(.., is_meant).for_each(|it| it.close(out));
+            }
             (_, Some(thread)) => thread.take(kind, out),
             (_, None) => {}
         }

@@ -209,6 +209,8 @@ sent! {
         TurnStarted { turn: Turn<'a>, queue_id: String },
         #[serde(rename = "turn/completed")]
         TurnCompleted { turn: Turn<'a>, journal: Option<JournalHead<'a>> },
+        #[serde(rename = "turn/dropped")]
+        Dropped { queue_id: String, text: &'a str },
         #[serde(rename = "turn/retrying")]
         Retrying { turn_id: &'a str, attempt: u64, next_at: u64, message: &'a str },
         #[serde(rename = "item/started")]

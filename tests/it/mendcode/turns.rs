@@ -124,6 +124,28 @@ fn a_busy_thread_queues_and_an_interrupt_ends_only_the_turn_it_means() {
 }
 
 #[test]
+fn messages_still_queued_at_exit_are_handed_back() {
+    let (place, server) = (Place::new(), Server::with(|_| silence()));
+    for signal in [None, Some("TERM")] {
+        let mut host = Host::start(&place, &server);
+        let id = host.thread("ask");
+        host.say(&id, "one");
+        let queued = ["two", "three"].map(
+            |text| json!({"threadId": id, "queueId": host.say(&id, text)["queueId"], "text": text}),
+        );
+        let end = match signal {
+            None => host.close(),
+            Some(name) => {
+                host.live.signal(name);
+                host.live.wait().exited(143)
+            }
+        };
+        assert_eq!(json!(named(&end.lines(), "turn/dropped")), json!(queued));
+        assert_has(&end.stderr, "2 queued messages that never ran");
+    }
+}
+
+#[test]
 fn messages_sent_without_waiting_keep_their_order_up_to_a_full_queue() {
     let (place, server) = (Place::new(), Server::play([silence(), text("ok"), silence()]));
     let mut host = Host::start(&place, &server);
