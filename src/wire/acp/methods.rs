@@ -7,13 +7,12 @@ use crate::base::text::clip;
 use crate::config::{Mode, mcp};
 use crate::engine::command::{Command, More, Op, Open, SessionId, Source};
 use crate::journal::standing::Label;
-use crate::wire::jsonrpc::{Error, METHOD_NOT_FOUND, no_id, nothing};
+use crate::wire::jsonrpc::{Error, METHOD_NOT_FOUND, is_whole_id, no_id, nothing};
 use crate::wire::params::{Filled, Param, params, words};
 
 pub type Ask = (Option<SessionId>, Op, Then);
 
 const LOGIN: &str = "login";
-const UUID_BYTES: usize = 36;
 
 words! {
     Setting { "mode" => Mode, "model" => Model, "effort" => Effort }
@@ -66,8 +65,7 @@ impl Acp {
             "authenticate" => return Err(format!("methodId must be {LOGIN}").into()),
             "session/new" => return self.open(params, Source::New, false),
             "session/load" | "session/resume" => {
-                // The engine would take the start of an id too.
-                let saved = Some(named()?).filter(|id| id.len() == UUID_BYTES);
+                let saved = Some(named()?).filter(|id| is_whole_id(id));
                 let saved = saved.ok_or_else(|| unknown(params["sessionId"].str()))?;
                 return self.open(params, Source::Saved(saved.into()), method == "session/load");
             }

@@ -12,6 +12,8 @@ use crate::journal::standing::GoalStatus;
 use crate::wire::params::Filled;
 use crate::workspace::library::{Library, Sort};
 
+const MAX_IMAGES: usize = 32;
+
 /// Each with its arguments and what it does.
 static LISTED: &[[&str; 3]] = &[
     ["/help", "", "List the commands"],
@@ -178,6 +180,11 @@ impl Serve {
                 More::Amend(Amendment::Pin((*skill).into())).into(),
                 Then::Context(Some(format!("pinned skill {skill}"))),
             ),
+            ("/image", [_, ..]) if self.images.len() >= MAX_IMAGES => {
+                return Err(format!(
+                    "{MAX_IMAGES} images are attached already; send a message first"
+                ));
+            }
             ("/image", [_, ..]) => self.check_image(rest.trim_matches(['"', '\''])),
             ("/mcp", _) => return super::mcp::slash(&words).map_or_else(|| usage(command), Ok),
             ("/doctor", _) => show(views::doctor),
@@ -237,7 +244,6 @@ impl Serve {
     /// The path is kept at once, for a message that follows in the same write.
     fn check_image(&mut self, path: &str) -> Ask {
         let path = clip(path, 4096).into_owned();
-        self.images.truncate(31);
         self.images.push(path.clone());
         let then = Then::Image(path.clone());
         let (op, _) = show(move |desk, speaker| {

@@ -71,7 +71,7 @@ fn a_session_is_loaded_only_by_its_whole_id_and_in_its_own_folder() {
     place.run(&server, &["hello"]).exited(0);
     let (id, cwd) = (place.session(), &place.project);
     let mut editor = Editor::start(place.treadle(&["acp"]).model(&server), json!({}));
-    for wrong in ["", &id[..8], &"0".repeat(36)] {
+    for wrong in ["", &id[..8], &format!("{:36}", &id[..8]), &"0".repeat(36)] {
         editor.refused("session/load", json!({"sessionId": wrong, "cwd": cwd}), -32002, "session");
     }
     editor.refused(

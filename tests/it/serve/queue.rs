@@ -223,6 +223,15 @@ fn images_go_to_the_model_and_an_unusable_one_is_skipped() {
 }
 
 #[test]
+fn an_image_past_the_limit_is_refused_and_displaces_none() {
+    let (place, server) = (Place::new(), Server::play([]));
+    place.write("a.png", PNG);
+    let mut host = serve(&place, &server, &[]);
+    (0..32).for_each(|_| drop(answer(&mut host, "/image a.png", "info")));
+    assert_refused(&mut host, "/image a.png", "32 images are attached already");
+}
+
+#[test]
 fn files_are_named_to_the_model_which_may_read_them_and_are_listed_beside_the_text() {
     let place = Place::new();
     let file = place.write(place.root.join("elsewhere/notes.csv"), "a,b\n");
