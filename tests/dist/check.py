@@ -16,6 +16,29 @@ from pack import PACKAGE, TARGET
 from support import ROOT, expect
 
 DIST = TARGET / "dist"
+# What is typed, and the one word that its last can become.
+COMPLETED = [
+    ("repl", "replay"),
+    ("run --atom", "--atomic"),
+    ("--no-wor", "--no-worktree"),
+    ("--headless --atom", "--atomic"),
+    ("threads pru", "prune"),
+    ("mcp ser", "serve"),
+    ("mcp serve --allow-e", "--allow-exec"),
+    ("run --image only", "only-file"),
+]
+# Each prints what its shell makes of the last word of $TYPED. Zsh completes only at a terminal.
+COMPLETERS = {
+    "bash": """source share/bash*/*/treadle; COMP_WORDS=(treadle $TYPED)
+        COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _treadle
+        echo ${COMPREPLY[@]:-$(compgen -f -- ${COMP_WORDS[-1]})}""",
+    "zsh": r"""zmodload zsh/zpty; zpty inner zsh -fi
+        zpty -w inner 'fpath+=($PWD/share/zsh/*); autoload compinit; compinit -uD'
+        zpty -w inner 'treadle() { print -r -- $@[-1] > done; print FIN$?ISHED }; print RE$?ADY'
+        zpty -r inner seen '*RE0ADY*'; zpty -w inner "treadle $TYPED"$'\t'
+        zpty -r inner seen '*FIN0ISHED*'; cat done""",
+    "fish": 'source share/fish/*/treadle.fish; complete -C "treadle $TYPED" | cut -f1',
+}
 
 
 def shell(folder: Path, line: str) -> str:
@@ -30,21 +53,48 @@ def main_job(binary: Path, scratch: Path) -> None:
     expect(run.returncode == 0 and "(exit 0)" in run.stderr, run.stdout + run.stderr)
 
 
+def completions(scratch: Path) -> None:
+    """`scratch` has the `share` folder of a tarball."""
+    (scratch / "only-file").touch()
+    for name, script in COMPLETERS.items():
+        program = support.debian_program(name, name)
+        env = {"PATH": os.environ["PATH"], "HOME": str(scratch), "TERM": "dumb"}
+        for typed, wanted in COMPLETED:
+            line = [program, "-c", script]
+            done = subprocess.check_output(
+                line, cwd=scratch, env=env | {"TYPED": typed}, text=True, timeout=60
+            )
+            expect(done.split() == [wanted], f"{name} makes {done!r} of `{typed}`")
+
+
 def tarball(architecture: str, scratch: Path) -> None:
     shell(DIST, "sha256sum --check --quiet SHA256SUMS")
     shell(scratch, f"tar xzf '{DIST}/{pack.name_for(architecture)}.tar.gz' --strip-components=1")
     binary = scratch / "bin/treadle"
     expect(b"/lib/ld-linux" not in binary.read_bytes()[:4096], "it is not static")
-    completed = "source share/bash*/*/treadle; COMP_WORDS=(treadle run --atom); COMP_CWORD=2; _treadle"
-    expect(shell(scratch, f"{completed}; echo $COMPREPLY") == "--atomic\n", "no completion")
+    completions(scratch)
     if len(emulated := pack.runner(architecture, binary)) == 1:
         return main_job(binary, scratch)
     # Commands run under the binary itself, so the kernel must know how to start it. This
     # registration lasts only as long as the namespace.
-    elf = r"\x7fELF\x02\x01\x01" + r"\x00" * 9 + r"\x02\x00" + {"aarch64": r"\xb7", "x86_64": r"\x3e"}[architecture]
-    rule = f":treadle:M::{elf}:" + r"\xff" * 7 + r"\x00" + r"\xff" * 8 + r"\xfe\xff\xff" + f":{emulated[0]}:"
+    elf = (
+        r"\x7fELF\x02\x01\x01"
+        + r"\x00" * 9
+        + r"\x02\x00"
+        + {"aarch64": r"\xb7", "x86_64": r"\x3e"}[architecture]
+    )
+    rule = (
+        f":treadle:M::{elf}:"
+        + r"\xff" * 7
+        + r"\x00"
+        + r"\xff" * 8
+        + r"\xfe\xff\xff"
+        + f":{emulated[0]}:"
+    )
     (scratch / "mount").mkdir()
-    register = f"mount -t binfmt_misc none {scratch}/mount; printf %s '{rule}' > {scratch}/mount/register"
+    register = (
+        f"mount -t binfmt_misc none {scratch}/mount; printf %s '{rule}' > {scratch}/mount/register"
+    )
     (scratch / "inner").write_text(f'set -e; {register}; exec {binary} "$@"\n')
     (scratch / "outer").write_text(f'#!/bin/sh\nexec unshare -Urm sh {scratch}/inner "$@"\n')
     (scratch / "outer").chmod(0o755)
@@ -75,7 +125,9 @@ def again(architecture: str, scratch: Path) -> None:
     shell(ROOT, f"git ls-files -z | tar -c --null -T - | tar -x -C '{scratch}'")
     shell(scratch, f"CARGO_TARGET_DIR=$PWD/out python3 tests/dist/pack.py {architecture}")
     name = f"{pack.name_for(architecture)}.tar.gz"
-    hashes = {hashlib.sha256((at / name).read_bytes()).digest() for at in (DIST, scratch / "out/dist")}
+    hashes = {
+        hashlib.sha256((at / name).read_bytes()).digest() for at in (DIST, scratch / "out/dist")
+    }
     expect(len(hashes) == 1, "the two builds differ")
 
 

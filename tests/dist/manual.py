@@ -41,6 +41,22 @@ A flag that adds a code names it.
 .SH SEE ALSO
 README.md and the docs folder, which come with the binary."""
 
+# Fish's own tests look for a word anywhere in the line, and so mistake `mcp serve` for `serve`.
+FISH_TESTS = """function __treadle_after
+    set -l words (commandline -opc)
+    test "$words[2..]" = "$argv"
+end
+function __treadle_in
+    set -l words (commandline -opc)
+    for name in "$words[2..3]" "$words[2]" console
+        if contains -- $name %s
+            test $name = "$argv"
+            return
+        end
+    end
+end
+"""
+
 
 @dataclass(frozen=True)
 class Command:
@@ -49,7 +65,6 @@ class Command:
     usage: str
     # Each with the name of its value, and its help.
     flags: list[tuple[str, str, str]]
-
     # The letter of each flag that has one.
     letters: dict[str, str]
 
@@ -121,27 +136,32 @@ def man_page(every: list[Command], version: str) -> str:
     return "\n".join(page) + "\n"
 
 
-def bash(every: list[Command]) -> str:
-    """Where it has no word to offer, as for a flag's value, bash offers files."""
+def next_words(command: Command, every: list[Command]) -> list[str]:
+    below = [it.name.split()[1] for it in every if it.name.startswith(command.name + " ")]
+    return command.actions() + below
+
+
+def cases(every: list[Command]) -> list[str]:
+    """For bash and zsh: by the words typed so far, set the `actions` and `flags` to offer."""
 
     def offered(pattern: str, actions: list[str], flags: list[str]) -> str:
         return f'    {pattern}) actions="{" ".join(actions)}" flags="{" ".join(flags)}" ;;'
 
-    def actions(command: Command) -> list[str]:
-        below = [it.name.split()[1] for it in every if it.name.startswith(command.name + " ")]
-        return command.actions() + below
-
-    cases = [
-        offered(f'"{it.name} "*', actions(it), it.options())
+    found = [
+        offered(f'"{it.name} "*', next_words(it, every), it.options())
         for it in sorted(every, key=lambda it: -len(it.name))
     ]
     names = [it.name for it in every if " " not in it.name]
     dashed = [name for name in names if name[0] == "-"]
     # With no command, the flags are the console's.
-    cases.append(offered('" "|-*', names, [*dashed, *every[0].options(), "--version"]))
+    return [*found, offered('" "|-*', names, [*dashed, *every[0].options(), "--version"])]
+
+
+def bash(every: list[Command]) -> str:
+    """Where it has no word to offer, as for a flag's value, bash offers files."""
     return "\n".join([
         "_treadle() {", "  local actions flags word=${COMP_WORDS[COMP_CWORD]}",
-        '  case "${COMP_WORDS[*]:1:COMP_CWORD-1} " in', *cases, "  esac",
+        '  case "${COMP_WORDS[*]:1:COMP_CWORD-1} " in', *cases(every), "  esac",
         "  [[ $COMP_CWORD == 1 || $COMP_CWORD == 2 && ${COMP_WORDS[1]} != -* ]] || actions=",
         "  [[ $word == -* ]] && actions=$flags",
         '  COMPREPLY=($(compgen -W "$actions" -- "$word"))', "}",
@@ -150,31 +170,35 @@ def bash(every: list[Command]) -> str:
 
 
 def zsh(every: list[Command]) -> str:
-    ordered = sorted(every, key=lambda it: -len(it.name))
-    cases = [
-        f'  "{it.name} "*) compadd -- {" ".join(it.actions() + it.options())} ;;' for it in ordered
-    ]
-    names = " ".join(dict.fromkeys(it.name.split()[0] for it in every))
-    start = ["#compdef treadle", f"(( CURRENT == 2 )) && {{ compadd -- {names}; return }}"]
-    return "\n".join([*start, 'case "${words[2,CURRENT-1]} " in', *cases, "esac || _files\n"])
+    return "\n".join([
+        "#compdef treadle", "local actions flags",
+        'case "${words[2,CURRENT-1]} " in', *cases(every), "esac",
+        "[[ $CURRENT == 2 || $CURRENT == 3 && $words[2] != -* ]] || actions=",
+        "compset -P '--*=' && { _files; return }",
+        "[[ $PREFIX == -* ]] && actions=$flags",
+        "compadd -- ${=actions} || _files\n",
+    ])  # fmt: skip
 
 
 def fish(every: list[Command]) -> str:
     def quoted(text: str) -> str:
         return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
-    lines = []
-    for command in (it for it in every if it.name[0] != "-"):
-        if " " not in command.name:
-            lines.append(
-                f"-n __fish_use_subcommand -f -a {command.name} -d {quoted(command.about)}"
-            )
-        seen = "; and ".join(f"__fish_seen_subcommand_from {word}" for word in command.name.split())
-        for flag, value, text in command.flags:
-            lines.append(
-                f"-n '{seen}' -l {flag[2:]}{' -r' * value.startswith(' ')} -d {quoted(text)}"
-            )
-    return "".join(f"complete -c treadle {line}\n" for line in lines)
+    lines = ["-n '__treadle_after' -l version -d 'Print the version'"]
+    for command in every:
+        name, about = command.name, quoted(command.about)
+        if name[0] == "-":
+            lines.append(f"-n '__treadle_after' -l {name[2:]} -d {about}")
+        elif " " not in name:
+            lines.append(f"-n '__treadle_after' -f -a {name} -d {about}")
+        if words := next_words(command, every):
+            lines.append(f"-n '__treadle_after {name}' -f -a '{' '.join(words)}'")
+        for flag, value, text in [*command.flags, ("--help", "", "List the flags")]:
+            short = f" -s {command.letters[flag]}" if flag in command.letters else ""
+            form = f"-l {flag[2:]}{short}{' -r' * value.startswith(' ')}"
+            lines.append(f"-n '__treadle_in {name}' {form} -d {quoted(text)}")
+    names = " ".join(quoted(it.name) for it in every)
+    return FISH_TESTS % names + "".join(f"complete -c treadle {line}\n" for line in lines)
 
 
 def files(treadle: list[str], version: str) -> dict[str, bytes]:

@@ -51,7 +51,15 @@ def environment(architecture: str) -> dict[str, str]:
 
 
 def build(architecture: str) -> Path:
-    cargo = ("cargo", "rustc", "--release", "--locked", "--bin=treadle", "--target", triple(architecture))
+    cargo = (
+        "cargo",
+        "rustc",
+        "--release",
+        "--locked",
+        "--bin=treadle",
+        "--target",
+        triple(architecture),
+    )
     layout = f"-Clink-arg=-Wl,-T,{ROOT}/src/sys/layout.ld"
     subprocess.run([*cargo, "--", layout], cwd=ROOT, env=environment(architecture), check=True)
     return TARGET / triple(architecture) / "release/treadle"
@@ -62,33 +70,58 @@ def crates(architecture: str) -> list[Json]:
     tree = ("tree", "--locked", "--edges=normal", "--prefix=none", "--target", triple(architecture))
     lines = subprocess.check_output(["cargo", *tree], cwd=ROOT, text=True).splitlines()
     used = {tuple(line.split()[:2]) for line in lines[1:]}
-    about = ("metadata", "--locked", "--format-version=1", "--filter-platform", triple(architecture))
+    about = (
+        "metadata",
+        "--locked",
+        "--format-version=1",
+        "--filter-platform",
+        triple(architecture),
+    )
     known = json.loads(subprocess.check_output(["cargo", *about], cwd=ROOT))["packages"]
     return [crate for crate in known if (crate["name"], f"v{crate['version']}") in used]
 
 
-def sbom(binary: bytes, used: list[Json]) -> bytes:
+def runtime(architecture: str) -> list[Json]:
+    """What the toolchain links in, beside the crates."""
+    env = environment(architecture)
+    rust = subprocess.check_output(["rustc", "--version"], cwd=ROOT, env=env, text=True)
+    linker = "cc" if architecture == platform.machine() else f"{architecture}-linux-gnu-gcc"
+    expand = [linker, "-E", "-P", "-include", "features.h", "-"]
+    glibc = subprocess.check_output(expand, input="__GLIBC__ __GLIBC_MINOR__", env=env, text=True)
+    return [
+        {"name": "rust-std", "version": rust.split()[1], "license": "MIT OR Apache-2.0"},
+        {"name": "glibc", "version": ".".join(glibc.split()), "license": "LGPL-2.1-or-later"},
+    ]
+
+
+def sbom(binary: bytes, used: list[Json], linked: list[Json]) -> bytes:
     locked = tomllib.loads((ROOT / "Cargo.lock").read_text())["package"]
     sums = {(crate["name"], crate["version"]): crate.get("checksum") for crate in locked}
 
     def component(kind: str, about: Json, digest: str | None) -> Json:
         licence = [{"expression": about["license"].replace("/", " OR ")}]
-        found = {"type": kind, "name": about["name"], "licenses": licence}
+        found = {
+            "type": kind,
+            "name": about["name"],
+            "version": about["version"],
+            "licenses": licence,
+        }
         if digest is None:
             return found
         purl = f"pkg:cargo/{about['name']}@{about['version']}"
         hashes = [{"alg": "SHA-256", "content": digest}]
-        return found | {"version": about["version"], "purl": purl, "hashes": hashes}
+        return found | {"purl": purl, "hashes": hashes}
 
-    linked = [("rust-std", "MIT OR Apache-2.0"), ("glibc", "LGPL-2.1-or-later")]
     document = {
         "bomFormat": "CycloneDX",
         "specVersion": "1.5",
         "version": 1,
-        "metadata": {"component": component("application", PACKAGE, hashlib.sha256(binary).hexdigest())},
+        "metadata": {
+            "component": component("application", PACKAGE, hashlib.sha256(binary).hexdigest())
+        },
         "components": [
             *(component("library", it, sums[it["name"], it["version"]]) for it in used),
-            *(component("library", {"name": name, "license": terms}, None) for name, terms in linked),
+            *(component("library", it, None) for it in linked),
         ],
     }
     return json.dumps(document, indent=2).encode() + b"\n"
@@ -133,10 +166,15 @@ def main() -> None:
     for architecture in chosen:
         binary, used = build(architecture), crates(architecture)
         files = licences(used) | manual.files(runner(architecture, binary), PACKAGE["version"])
-        files |= {"bin/treadle": binary.read_bytes(), "README.md": (ROOT / "README.md").read_bytes()}
-        pages = subprocess.check_output(["find", "docs", "-type", "f", "!", "-name", "*.pyc"], cwd=ROOT, text=True)
+        files |= {
+            "bin/treadle": binary.read_bytes(),
+            "README.md": (ROOT / "README.md").read_bytes(),
+        }
+        pages = subprocess.check_output(
+            ["find", "docs", "-type", "f", "!", "-name", "*.pyc"], cwd=ROOT, text=True
+        )
         files |= {page: (ROOT / page).read_bytes() for page in pages.splitlines()}
-        files["sbom.cdx.json"] = sbom(files["bin/treadle"], used)
+        files["sbom.cdx.json"] = sbom(files["bin/treadle"], used, runtime(architecture))
         tarball = out / f"{name_for(architecture)}.tar.gz"
         tarball.write_bytes(archive(name_for(architecture), files))
         sums += f"{hashlib.sha256(tarball.read_bytes()).hexdigest()}  {tarball.name}\n"
