@@ -152,9 +152,11 @@ impl Acp {
 
     /// The session is ready for prompts.
     fn announce(&mut self, id: &Raw, session: SessionId, out: &mut Output) -> Result<(), Error> {
-        self.session(&session)?.announce(id, out);
+        let open = self.session(&session)?;
+        open.announce(id, out);
+        let fetch = options::fetch_models(open.profile.settings.clone());
         if !std::mem::replace(&mut self.has_listed, true) {
-            self.go_on(id, session.clone(), options::models(None), Then::Listed(session), out);
+            self.go_on(id, session.clone(), fetch, Then::Listed(session), out);
         }
         Ok(())
     }
@@ -172,7 +174,7 @@ impl Acp {
             (Then::Relay, Answer::Bytes(result)) => out.respond(id, Ok(Raw::from_bytes(result))),
             (Then::Open(opening), Answer::Opened(opened)) => {
                 let session = Box::new(Session::new(*opened, &opening.folders, self.shows_notices));
-                let survey = options::models(opening.folders.first().cloned());
+                let survey = options::survey(opening.folders.first().cloned().unwrap_or_default());
                 match &session.profile.model {
                     Err(cause) => {
                         self.discard(&session.id, out);

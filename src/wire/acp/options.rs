@@ -3,12 +3,13 @@
 use super::session::Session;
 use crate::base::json::{self, List, Object, Raw};
 use crate::config::model::EFFORTS;
-use crate::config::{Mode, paths};
+use crate::config::{Mode, Settings, paths};
 use crate::engine::command::More;
 use crate::engine::event::{Answer, Reason};
 use crate::provider::accounts::{known_models, refresh_models};
 use crate::wire::Output;
 use std::path::Path;
+use std::sync::Arc;
 
 pub const NO_EFFORT: &str = "default";
 
@@ -25,33 +26,34 @@ const BUILT_IN: [[&str; 3]; 2] = [
     ["mcp", "Show the MCP servers", ""],
 ];
 
-/// A view that lists the known models. Given the client's folder, it checks that the session is
-/// from there, and must be quick. Otherwise it asks the provider first.
-pub fn models(folder: Option<String>) -> More {
+/// Checks that the session is from the client's folder, and lists the models known so far.
+pub fn survey(folder: String) -> More {
     More::View(Box::new(move |desk| {
-        let (settings, origin) = (&desk.ground.settings, desk.ground.settings.origin());
-        match folder {
-            Some(folder) if paths::folder(Path::new(&folder))? != origin => {
-                let advice =
-                    format!("that session belongs to {}; give that as cwd", origin.display());
-                return Err(Reason::Invalid.because(advice));
-            }
-            None if !settings.bare => {
-                refresh_models(
-                    settings,
-                    &settings.provider_in_force()?,
-                    true,
-                    &desk.shared.closing,
-                )?;
-            }
-            _ => {}
+        let origin = desk.ground.settings.origin();
+        if paths::folder(Path::new(&folder))? != origin {
+            let advice = format!("that session belongs to {}; give that as cwd", origin.display());
+            return Err(Reason::Invalid.because(advice));
         }
-        Ok(Answer::Bytes(json::list(|ids| {
-            for provider in settings.known_providers() {
-                let known = known_models(settings, &provider);
-                known.iter().for_each(|model| ids.push(&format!("{provider}/{}", model.id)));
-            }
-        })))
+        Ok(models(&desk.ground.settings))
+    }))
+}
+
+/// Asks the provider first. A view would keep the journal locked for as long as that takes.
+pub fn fetch_models(settings: Arc<Settings>) -> More {
+    More::Job(Box::new(move |cancel| {
+        if !settings.bare {
+            refresh_models(&settings, &settings.provider_in_force()?, true, cancel)?;
+        }
+        Ok(models(&settings))
+    }))
+}
+
+fn models(settings: &Settings) -> Answer {
+    Answer::Bytes(json::list(|ids| {
+        for provider in settings.known_providers() {
+            let known = known_models(settings, &provider);
+            known.iter().for_each(|model| ids.push(&format!("{provider}/{}", model.id)));
+        }
     }))
 }
 

@@ -56,6 +56,18 @@ fn a_secret_in_signed_reasoning_is_masked_when_it_is_replayed() {
 }
 
 #[test]
+fn a_provider_that_is_slow_to_list_its_models_keeps_no_closed_session_locked() {
+    let place = Place::new();
+    place.run(&Server::play([text("Hi")]), &["go"]).exited(0);
+    let server = Server::play([]).listing(silence());
+    let mut editor = Editor::start(place.treadle(&["acp"]).model(&server), json!({}));
+    let saved = json!({"sessionId": place.session(), "cwd": place.project});
+    for method in ["session/resume", "session/close", "session/resume"] {
+        editor.result(method, saved.clone());
+    }
+}
+
+#[test]
 fn a_long_conversation_is_replayed_whole() {
     let (place, server) = (Place::new(), Server::with(|_| text("ok")));
     let mut editor = Editor::new(&place, &server);
