@@ -1,11 +1,10 @@
 //! `treadle acp`: the Agent Client Protocol, for editors.
 
-use super::flags::{Args, flag};
+use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, login, session};
 use crate::wire::acp::Acp;
 use crate::wire::stdio::{self, Limits};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "acp",
@@ -13,10 +12,9 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     about: "Speak the Agent Client Protocol, for Zed, JetBrains and other editors",
     flags: &[
         &[flag("login", "", "Ask for a provider's key and exit, as `treadle login` does")],
-        // Not the first four, which choose a session: here the editor does that.
-        session::FLAGS.split_at(4).1,
+        session::MODES,
     ],
-    settings: true,
+    settings: Keys::All,
     run,
 };
 
@@ -24,6 +22,6 @@ fn run(args: &Args) -> Result<u8, Stop> {
     if args.has("login") {
         return (login::COMMAND.run)(args);
     }
-    let limits = Limits { timeout: None, linger: Some(Duration::from_secs(5)) };
+    let limits = Limits::lingering(5);
     Ok(stdio::serve(Arc::new(Mutex::new(Acp::new(session::open(args)?))), &limits)?)
 }

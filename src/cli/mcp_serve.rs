@@ -1,17 +1,16 @@
 //! `treadle mcp serve`: Treadle's own tools for another agent. The flags alone decide what it may
 //! do; no setting widens that.
 
-use super::flags::{Args, PROJECT, flag};
+use super::flags::{Args, Keys, PROJECT, flag};
 use super::{Stop, Subcommand};
 use crate::config::keys::{count, one_of};
+use crate::config::paths::{expand, folder};
 use crate::config::{Mode, Sandbox, env};
 use crate::engine::command::Open;
 use crate::wire::http::Server;
 use crate::wire::mcp::{McpServer, http};
 use crate::wire::stdio::{self, Limits};
-
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 /// Each with the flag that it needs.
 const TOOLS: [(&str, &str); 7] = [
@@ -40,12 +39,8 @@ pub(super) static COMMAND: Subcommand = Subcommand {
         flag("transport", "NAME", "stdio, or http on loopback [stdio]"),
         flag("port", "PORT", "For http [any that is free]"),
         flag("token", "TOKEN", "For http; or TREADLE_MCP_TOKEN [made up, and printed]"),
-        flag("deny", "RULE", "Refuse such calls, as in 'read(*.pem)'; repeatable").sets("deny", ""),
-        flag("sandbox-network", "", "Let commands use the network").sets("sandbox_network", "true"),
-        flag("trust", "", "Trust the project's own settings and hooks").sets("trust", "true"),
-        flag("bare", "", "Read none of the user's or the project's settings").sets("bare", "true"),
     ]],
-    settings: false,
+    settings: Keys::Only(&["add_dirs", "deny", "sandbox_network", "trust", "bare"]),
     run,
 };
 
@@ -53,7 +48,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
     let is_http =
         args.value("transport", |name| one_of(name.str(), &[("stdio", false), ("http", true)]))?;
     let (port, token) = (args.value("port", count)?, args.text("token"));
-    let limits = Limits { timeout: None, linger: Some(Duration::from_secs(2)) };
+    let limits = Limits::lingering(2);
     let mcp = McpServer::new(open(args)?);
     if is_http != Some(true) {
         return match port.is_some() || token.is_some() {
@@ -70,14 +65,11 @@ fn run(args: &Args) -> Result<u8, Stop> {
     }
     let (mut server, is_made_up) = (Server::bind(&port.unwrap_or(0).to_string())?, token.is_none());
     server.token = token.unwrap_or(server.token);
-    let listener = http::listen(mcp, server, is_made_up);
-    let protocol = listener.protocol.clone();
-    let code = stdio::serve_with(None, Some(listener), &limits)?;
-    Ok(code.max(crate::base::lock(&protocol).exit_code()))
+    Ok(stdio::serve_with(None, Some(http::listen(mcp, server, is_made_up)), &limits)?)
 }
 
 fn open(args: &Args) -> Result<Open, Stop> {
-    let only: Vec<_> = args.paths("tool").map(|name| name.display().to_string()).collect();
+    let only = args.texts("tool");
     let allowed =
         || TOOLS.into_iter().filter(|(_, flag)| flag.is_empty() || args.has(flag)).map(|row| row.0);
     if let Some(name) = only.iter().find(|name| !allowed().any(|it| it == *name)) {
@@ -104,6 +96,8 @@ fn open(args: &Args) -> Result<Open, Stop> {
         fixed.into_iter().chain(runs.then(|| ("sandbox", sandbox.name().into()))).collect();
     let settings = args.settings()?;
     let mut settings = settings.read_again(&settings.project, &changes)?;
-    settings.add_dirs.clear();
+    let given: Vec<_> =
+        args.setting_values("add_dirs").flat_map(|it| folder(&expand(it.trim()))).collect();
+    settings.add_dirs.retain(|it| given.contains(it));
     Ok(Open::new(settings))
 }

@@ -18,29 +18,31 @@ mod mcp;
 #[cfg(feature = "mcp-serve")]
 mod mcp_serve;
 mod models;
+mod output;
 mod plugin;
+mod replay;
 #[cfg(feature = "rpc")]
 mod rpc;
 mod run;
 mod schema;
 mod serve;
-#[cfg_attr(not(feature = "ipc"), allow(dead_code, reason = "one set of flags is for it"))]
 mod session;
 mod status;
 mod step;
 mod threads;
 mod trust;
+mod undo;
 mod update;
 #[cfg_attr(not(feature = "web"), path = "no_web.rs")]
 mod web;
 
 use crate::base::VERSION;
-use crate::base::json::{self, Node};
-use crate::base::text::{nearest, printable};
-use crate::sys::io::Standard;
-use flags::{Args, Flag};
+use crate::base::text::nearest;
+use crate::config::paths::Home;
+use crate::journal::store::Store;
+use flags::{Args, Flag, Keys};
+use output::{HIDDEN, print, print_json, print_masked, tell};
 use std::ffi::OsString;
-use std::io::Write;
 
 static COMMANDS: &[&Subcommand] = &[
     #[cfg(feature = "console")]
@@ -58,8 +60,8 @@ static COMMANDS: &[&Subcommand] = &[
     #[cfg(feature = "web")]
     &web::COMMAND,
     &audit::COMMAND,
-    &audit::REPLAY,
-    &audit::UNDO,
+    &replay::COMMAND,
+    &undo::COMMAND,
     &run::MANIFEST,
     #[cfg(feature = "acp")]
     &acp::COMMAND,
@@ -90,8 +92,7 @@ struct Subcommand {
     operands: &'static str,
     about: &'static str,
     flags: &'static [&'static [Flag]],
-    /// It also takes the flag of every setting.
-    settings: bool,
+    settings: Keys,
     run: fn(&Args) -> Result<u8, Stop>,
 }
 
@@ -102,6 +103,19 @@ impl Subcommand {
             "usage: treadle {name} {operands}\nSee `treadle {name} --help`."
         ))
     }
+
+    /// A blank one would be the start of every id.
+    fn one_id<'a>(&self, words: &'a [String]) -> Result<&'a str, Stop> {
+        match words {
+            [id] if !id.trim().is_empty() => Ok(id),
+            _ => Err(self.misused()),
+        }
+    }
+}
+
+/// Found without the settings, so that a broken config cannot hide a session.
+fn own_store() -> Result<Store, String> {
+    Home::find().state().map(Store::at)
 }
 
 /// Why a command could not do its work.
@@ -129,6 +143,19 @@ pub fn main(args: &[OsString]) -> u8 {
     code
 }
 
+fn find(name: &str) -> Option<&'static Subcommand> {
+    COMMANDS.iter().copied().find(|command| command.name == name)
+}
+
+/// The command that the first two words name, or else the first, and what follows its name.
+fn named(args: &[OsString]) -> Option<(&'static Subcommand, &[OsString])> {
+    let (first, rest) = args.split_first()?;
+    let of_two = rest.split_first().and_then(|(second, rest)| {
+        Some((find(&format!("{} {}", first.display(), second.display()))?, rest))
+    });
+    of_two.or_else(|| Some((find(first.to_str()?)?, rest)))
+}
+
 fn dispatch(args: &[OsString]) -> Result<u8, Stop> {
     // Hosts written for Jan put these words first.
     let args = match args {
@@ -136,30 +163,24 @@ fn dispatch(args: &[OsString]) -> Result<u8, Stop> {
         [cli, rest @ ..] if cli == "cli" => rest,
         all => all,
     };
-    let mut name = args.first().map_or("-".into(), |name| name.to_string_lossy());
-    let find = |name: &str| COMMANDS.iter().copied().find(|command| command.name == name);
-    let mut rest = args.get(1..).unwrap_or_default();
-    if let Some(command) = rest.first().and_then(|word| find(&format!("{name} {}", word.display())))
-    {
-        (name, rest) = (command.name.into(), &rest[1..]);
-    }
-    let is_own = |name| ["--version", "-V", "--help", "-h"].contains(&name) || find(name).is_some();
-    if name.starts_with('-') && !is_own(&name) {
-        (name, rest) = (find("console").map_or("help", |it| it.name).into(), args);
-    }
-    match (&*name, find(&name)) {
-        (_, Some(command)) => {
-            let see_help =
-                |cause| Stop::BadArguments(format!("{cause}\nSee `treadle {name} --help`."));
+    let name = args.first().map_or("-".into(), |name| name.to_string_lossy());
+    let is_flag = name.starts_with('-') && !["--version", "-V", "--help", "-h"].contains(&&*name);
+    let console = find("console").filter(|_| is_flag).map(|command| (command, args));
+    match (&*name, named(args).or(console)) {
+        (_, Some((command, rest))) => {
+            let see_help = |cause| {
+                Stop::BadArguments(format!("{cause}\nSee `treadle {} --help`.", command.name))
+            };
             match Args::parse(command, rest).map_err(see_help)? {
                 Some(args) => (command.run)(&args),
                 None => print(&flags::help(command)),
             }
         }
+        _ if is_flag => print(&overview()),
         ("--version" | "-V" | "version", _) => print(&format!("treadle {VERSION}\n")),
-        ("--help" | "-h" | "help", _) => print(
-            &args.get(1).and_then(|topic| find(topic.to_str()?)).map_or_else(overview, flags::help),
-        ),
+        ("--help" | "-h" | "help", _) => {
+            print(&named(&args[1..]).map_or_else(overview, |(command, _)| flags::help(command)))
+        }
         _ => {
             let near = nearest(&name, &mut COMMANDS.iter().map(|command| command.name));
             let hint = near.map_or("To give a task, use `treadle run \"TASK\"`".into(), |near| {
@@ -179,38 +200,7 @@ fn overview() -> String {
         .collect();
     format!(
         "Treadle {VERSION}: a coding agent in one small binary\n\nUsage: treadle [COMMAND] [FLAGS]\n\n{commands}\n\
-                  `treadle COMMAND --help` lists a command's flags; `--version` prints the version.\n\
+         `treadle COMMAND --help` lists a command's flags; `--version` prints the version.\n\
          To begin: treadle run \"Explain this project\" --plan\n"
     )
-}
-
-/// A closed output is no error: the reader has seen what it wanted.
-fn print(text: &str) -> Result<u8, Stop> {
-    match { Standard::OUT }.write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(format!("cannot write the output: {error}").into())
-        }
-        _ => Ok(0),
-    }
-}
-
-/// Prints JSON with an entry a line. What could steer a terminal is escaped.
-fn print_json(document: &[u8]) -> Result<u8, Stop> {
-    let document = String::from_utf8_lossy(document);
-    let mut text = String::new();
-    for c in json::indented(&Node::parse(&document).map_err(|error| error.to_string())?, "").chars()
-    {
-        match c {
-            '\u{7F}'..='\u{9F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => {
-                text += &format!("\\u{:04x}", u32::from(c));
-            }
-            _ => text.push(c),
-        }
-    }
-    print(&(text + "\n"))
-}
-
-/// Writes to standard error, for a person.
-fn tell(text: &str) {
-    let _ = { Standard::ERROR }.write_all(printable(text).as_bytes());
 }

@@ -1,7 +1,7 @@
 //! `treadle serve`: a long-lived child that a host drives with JSON lines. `--headless` speaks
 //! the same for one task.
 
-use super::flags::{Args, flag};
+use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, print, run, session, web};
 use crate::config::paths::Home;
 use crate::engine::command::{Input, Open};
@@ -9,7 +9,6 @@ use crate::sys::io::create_private_dir;
 use crate::wire::jucode::{SCHEMA, Serve};
 use crate::wire::stdio::{self, Limits};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "serve",
@@ -21,9 +20,10 @@ pub(super) static COMMAND: Subcommand = Subcommand {
             flag("schema", "", "Print the protocol's JSON Schema and exit"),
         ],
         web::LISTEN,
-        session::FLAGS,
+        session::CHOICE,
+        session::MODES,
     ],
-    settings: true,
+    settings: Keys::All,
     run: |args| {
         if args.has("schema") { print(SCHEMA) } else { serve(args, chat_or_project(args)?, None) }
     },
@@ -33,8 +33,8 @@ pub(super) static HEADLESS: Subcommand = Subcommand {
     name: "--headless",
     operands: "[TASK]",
     about: "Do one task, and print JuCode's events. With no TASK, standard input is read",
-    flags: &[session::FLAGS],
-    settings: true,
+    flags: &[session::CHOICE, session::MODES],
+    settings: Keys::All,
     run: |args| {
         let task = if args.words.is_empty() {
             run::read_task(None)?
@@ -46,7 +46,7 @@ pub(super) static HEADLESS: Subcommand = Subcommand {
 };
 
 fn serve(args: &Args, open: Open, task: Option<Input>) -> Result<u8, Stop> {
-    let limits = Limits { timeout: None, linger: task.is_none().then_some(Duration::from_secs(2)) };
+    let limits = if task.is_none() { Limits::lingering(2) } else { Limits::default() };
     let listener = web::listener(args, &open)?;
     Ok(stdio::serve_with(Some(Arc::new(Mutex::new(Serve::new(open, task)))), listener, &limits)?)
 }

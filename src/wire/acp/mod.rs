@@ -12,6 +12,7 @@ mod turn;
 
 use super::jsonrpc::{self, Error, Incoming, no_id, nothing};
 use super::lines::BadLine;
+use super::parts::mask_reasoning;
 use super::{Awaiting, Output, Protocol};
 use crate::base::json::Raw;
 use crate::base::text::clip;
@@ -142,16 +143,20 @@ impl Acp {
             let is_saved = desk.shared.ledger.head().is_some();
             let page =
                 is_saved.then(|| desk.transcript(Window { after: Some(seq), ..Window::LATEST }));
-            Ok(Answer::Page(page.transpose()?.unwrap_or_default().into()))
+            let mut page = page.transpose()?.unwrap_or_default();
+            mask_reasoning(&mut page, &desk.ground.secrets);
+            Ok(Answer::Page(page.into()))
         }));
         self.go_on(id, session.clone(), page, Then::Replay(session), out);
     }
 
     /// The session is ready for prompts.
     fn announce(&mut self, id: &Raw, session: SessionId, out: &mut Output) -> Result<(), Error> {
-        self.session(&session)?.announce(id, out);
+        let open = self.session(&session)?;
+        open.announce(id, out);
+        let fetch = options::fetch_models(open.profile.settings.clone());
         if !std::mem::replace(&mut self.has_listed, true) {
-            self.go_on(id, session.clone(), options::models(None), Then::Listed(session), out);
+            self.go_on(id, session.clone(), fetch, Then::Listed(session), out);
         }
         Ok(())
     }
@@ -169,7 +174,7 @@ impl Acp {
             (Then::Relay, Answer::Bytes(result)) => out.respond(id, Ok(Raw::from_bytes(result))),
             (Then::Open(opening), Answer::Opened(opened)) => {
                 let session = Box::new(Session::new(*opened, &opening.folders, self.shows_notices));
-                let survey = options::models(opening.folders.first().cloned());
+                let survey = options::survey(opening.folders.first().cloned().unwrap_or_default());
                 match &session.profile.model {
                     Err(cause) => {
                         self.discard(&session.id, out);
@@ -209,11 +214,11 @@ impl Acp {
                 }
                 out.respond(id, Ok(Raw::object(|it| session.put_options(it))));
             }
-            (Then::Listed(own), Answer::Bytes(models)) => self
-                .session(&own)
-                .into_iter()
-                .zip([models])
-                .for_each(|(it, new)| it.offer(new, out)),
+            (Then::Listed(own), Answer::Bytes(models)) => {
+                if let Ok(session) = self.session(&own) {
+                    session.offer(models, out);
+                }
+            }
             (Then::Cancelled(own), _) => {
                 self.session(&own).into_iter().for_each(|it| it.end_review(out))
             }
@@ -243,12 +248,6 @@ impl Acp {
 impl Protocol for Acp {
     fn name(&self) -> &'static str {
         "acp"
-    }
-
-    fn start(&mut self, _: &mut Output) {}
-
-    fn reads_input(&self) -> bool {
-        true
     }
 
     fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
@@ -294,9 +293,5 @@ impl Protocol for Acp {
                 _ => {}
             },
         }
-    }
-
-    fn exit_code(&self) -> u8 {
-        0
     }
 }

@@ -18,7 +18,7 @@ use crate::engine::command::{Abilities, Command, More, Op, Open, SessionId};
 use crate::engine::event::{Answer, Event, Kind, Opened, Reason, Refusal};
 use crate::policy::secrets::Secrets;
 use live::Live;
-use types::{Empty, Notification, ThreadPage, Turn, TurnAccepted};
+use types::{Notification, ThreadPage, Turn, TurnAccepted};
 
 pub const SCHEMA: &str = include_str!("schema.json");
 
@@ -234,7 +234,7 @@ impl AppServer {
 
     fn settle(&mut self, pending: Pending, result: Result<Answer, Refusal>, out: &mut Output) {
         let Pending { id, thread, then } = pending;
-        let (name, nothing) = (thread.clone().unwrap_or_default(), Raw::of(&Empty {}));
+        let (name, nothing) = (thread.clone().unwrap_or_default(), jsonrpc::nothing());
         let result = match (then, result) {
             (Then::Say(result), _) => result,
             (then, Err(refusal)) => {
@@ -262,9 +262,7 @@ impl AppServer {
                 let ask = Ask { thread, op: Op::Close, then: Then::Say(Ok(nothing)) };
                 return self.submit(id, ask, &mut out.commands);
             }
-            (_, Ok(Answer::Bytes(made))) => {
-                Ok(Raw::from_text(String::from_utf8_lossy(&made).into()))
-            }
+            (_, Ok(Answer::Bytes(made))) => Ok(Raw::from_bytes(made)),
             (then, Ok(answer)) => Ok(self
                 .thread(&name)
                 .and_then(|it| taken(it, &then, &answer, out))
@@ -299,12 +297,6 @@ impl Protocol for AppServer {
         "app-server"
     }
 
-    fn start(&mut self, _: &mut Output) {}
-
-    fn reads_input(&self) -> bool {
-        true
-    }
-
     fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
         if let Some((id, ask)) = self.read(line) {
             let ask = ask.unwrap_or_else(|error| Ask::new(Op::Ping, Then::Say(Err(error))));
@@ -329,7 +321,10 @@ impl Protocol for AppServer {
     fn event(&mut self, Event { session, kind }: &Event, out: &mut Output) {
         match (kind, self.thread(session.as_deref().unwrap_or_default())) {
             (Kind::Notice(text), _) => out.warn(text),
-            (Kind::Closed, _) => self.threads.retain(|it| Some(&it.id) != session.as_ref()),
+            (Kind::Closed | Kind::Stopped(_), _) => {
+                let is_meant = |it: &mut Live| session.as_ref().is_none_or(|id| *id == it.id);
+                self.threads.extract_if(.., is_meant).for_each(|it| it.close(out));
+            }
             (_, Some(thread)) => thread.take(kind, out),
             (_, None) => {}
         }
@@ -337,10 +332,6 @@ impl Protocol for AppServer {
 
     fn overhear(&mut self, opened: &Opened) {
         self.enter(opened, false);
-    }
-
-    fn exit_code(&self) -> u8 {
-        0
     }
 }
 
@@ -373,7 +364,7 @@ fn schema_is_current() {
         ]);
         json!({
             "title": types::PROTOCOL,
-            "methods": methods::schemas(types),
+            "methods": serde_json::Map::from_iter(methods::schemas(types)),
             "serverRequests": requests,
             "notification": notification,
             "output": output,

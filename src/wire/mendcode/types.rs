@@ -1,7 +1,9 @@
 //! What MendCode's hosts are sent, as it is on the wire.
 
 use crate::config::Mode;
-use crate::wire::params::{sent, words};
+use crate::config::keys::name_of;
+use crate::wire::params::words;
+use crate::wire::parts::{JournalHead, sent};
 use std::borrow::Cow;
 
 pub const PROTOCOL: &str = "mendcode-app-server@1";
@@ -26,7 +28,7 @@ impl Policy {
 }
 
 pub fn policy_name(mode: Mode) -> &'static str {
-    POLICIES.iter().find(|(_, known)| *known == mode).map_or("ask", |(name, _)| name)
+    name_of(mode, &POLICIES)
 }
 
 sent! {
@@ -186,11 +188,6 @@ sent! {
         pub cost_micros: Option<u64>,
     }
 
-    pub struct JournalHead<'a> {
-        pub path: Cow<'a, str>,
-        pub head: &'a str,
-    }
-
     #[serde(rename_all = "camelCase")]
     pub struct ItemNews<'a> {
         pub turn_id: &'a str,
@@ -212,6 +209,8 @@ sent! {
         TurnStarted { turn: Turn<'a>, queue_id: String },
         #[serde(rename = "turn/completed")]
         TurnCompleted { turn: Turn<'a>, journal: Option<JournalHead<'a>> },
+        #[serde(rename = "turn/dropped")]
+        Dropped { queue_id: String, text: &'a str },
         #[serde(rename = "turn/retrying")]
         Retrying { turn_id: &'a str, attempt: u64, next_at: u64, message: &'a str },
         #[serde(rename = "item/started")]

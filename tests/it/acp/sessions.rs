@@ -43,6 +43,31 @@ fn load_replays_before_its_response_and_resume_replays_nothing() {
 }
 
 #[test]
+fn a_secret_in_signed_reasoning_is_masked_when_it_is_replayed() {
+    let (place, server) = (Place::new(), Server::play([text("Hi").thinking("seal")]));
+    place.run(&server, &["--api-type=anthropic", "go"]).exited(0);
+    let mut command = place.treadle(&["acp", "--secret-env=HUSH"]);
+    let mut editor = Editor::start(command.env("HUSH", THOUGHT).model(&server), json!({}));
+    let saved = json!({"sessionId": place.session(), "cwd": place.project});
+    assert_eq!(
+        chunks(&editor.exchange("session/load", saved), "agent_thought_chunk"),
+        "[secret:HUSH]"
+    );
+}
+
+#[test]
+fn a_provider_that_is_slow_to_list_its_models_keeps_no_closed_session_locked() {
+    let place = Place::new();
+    place.run(&Server::play([text("Hi")]), &["go"]).exited(0);
+    let server = Server::play([]).listing(silence());
+    let mut editor = Editor::start(place.treadle(&["acp"]).model(&server), json!({}));
+    let saved = json!({"sessionId": place.session(), "cwd": place.project});
+    for method in ["session/resume", "session/close", "session/resume"] {
+        editor.result(method, saved.clone());
+    }
+}
+
+#[test]
 fn a_long_conversation_is_replayed_whole() {
     let (place, server) = (Place::new(), Server::with(|_| text("ok")));
     let mut editor = Editor::new(&place, &server);
@@ -58,7 +83,7 @@ fn a_session_is_loaded_only_by_its_whole_id_and_in_its_own_folder() {
     place.run(&server, &["hello"]).exited(0);
     let (id, cwd) = (place.session(), &place.project);
     let mut editor = Editor::start(place.treadle(&["acp"]).model(&server), json!({}));
-    for wrong in ["", &id[..8], &"0".repeat(36)] {
+    for wrong in ["", &id[..8], &format!("{:36}", &id[..8]), &"0".repeat(36)] {
         editor.refused("session/load", json!({"sessionId": wrong, "cwd": cwd}), -32002, "session");
     }
     editor.refused(
