@@ -324,6 +324,12 @@ impl<'a> Object<'a> {
         Self(out)
     }
 
+    /// Goes on with the object that `out` ends in.
+    pub fn reopen(out: &'a mut Vec<u8>) -> Self {
+        out.pop();
+        Self(out)
+    }
+
     fn key(&mut self, key: &str) -> &mut Vec<u8> {
         write_text(separate(self.0), key);
         self.0.push(b':');

@@ -5,6 +5,7 @@ use super::{Stop, Subcommand, own_store, tell};
 use crate::audit::bundle::{self, Unpacked};
 use crate::audit::verify::{Demands, request, verify};
 use crate::audit::{Sink, Subject, atif, html, otlp, show};
+use crate::base::is_sha256;
 use crate::base::json::Node;
 use crate::base::text::{count, printable};
 use crate::config::keys::one_of;
@@ -57,8 +58,7 @@ pub(super) fn find(name: &str) -> Result<(Subject, Option<Unpacked>), String> {
 
 fn hash(value: &Node) -> Result<String, String> {
     let hash = value.str().trim();
-    let is_hash = hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_hash.then(|| hash.into()).ok_or("give all 64 hexadecimal digits of the head".into())
+    is_sha256(hash).then(|| hash.into()).ok_or("give all 64 hexadecimal digits of the head".into())
 }
 
 fn audit(args: &Args) -> Result<u8, Stop> {

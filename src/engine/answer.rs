@@ -1,7 +1,6 @@
 //! What the engine answers to a command.
 
 use super::command::SessionId;
-use super::event::Request;
 use crate::config::model::Model;
 use crate::config::{Mode, Settings};
 use crate::journal::history::Gauge;
@@ -71,8 +70,6 @@ pub struct Opened {
     pub(crate) saved: bool,
     /// Of a saved session, for a client that restores them.
     pub listing: Listing,
-    /// The open requests of a session that was open already.
-    pub(crate) pending: Vec<Arc<Request>>,
 }
 
 /// What a session's settings come to.

@@ -187,7 +187,7 @@ impl Dispatcher {
     }
 
     /// A job that only makes an answer.
-    fn errand(
+    pub(super) fn errand(
         &mut self,
         caller: Caller,
         work: impl FnOnce() -> Result<Answer, Refusal> + Send + 'static,

@@ -129,15 +129,7 @@ impl Dispatcher {
 
     fn join(&mut self, caller: Caller, id: SessionId) -> Handled {
         let desk = self.slot(&id)?.desk.clone();
-        let work = move || {
-            let mut opened = describe(&desk, desk.profile())?;
-            then(move |engine| {
-                let own = engine.requests.iter().filter(|it| it.session == id);
-                opened.pending = own.map(|it| it.request.clone()).collect();
-                Ok(Some(Answer::Opened(opened)))
-            })
-        };
-        self.job(caller, Box::new(work))
+        self.errand(caller, move || Ok(Answer::Opened(describe(&desk, desk.profile())?)))
     }
 
     fn install(
@@ -345,7 +337,7 @@ fn describe(desk: &Desk, profile: Profile) -> Result<Box<Opened>, String> {
         context,
         saved,
         listing,
-        pending: Vec::new(),
+        
     }))
 }
 

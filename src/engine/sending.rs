@@ -9,6 +9,7 @@ use super::link::{Link, Role};
 use super::session::Session;
 use super::{goal, turn};
 use crate::base::cancel::Cancel;
+use crate::base::text::count;
 
 impl Dispatcher {
     pub(super) fn send(&mut self, caller: Caller, id: &SessionId, mut input: Input) -> Handled {
@@ -158,6 +159,7 @@ impl Dispatcher {
             // The message that was to take its place has been taken back.
             summary.ending = Ending::Interrupted(Cause::User);
         }
+        let unrun = if goes_on { 0 } else { waiting.len() };
         summary.next = match (&next, &goal) {
             (Some(_), _) => Next::Queue(waiting),
             (None, Some(objective)) => Next::Goal(objective.clone()),
@@ -166,6 +168,10 @@ impl Dispatcher {
         if !joined.is_empty() {
             let text = "the turn ended before it read a follow-up; send that again";
             self.emit(Some(id), Kind::Notice(text.into()));
+        }
+        if unrun > 0 {
+            let text = format!("the session is closing, with {} that never ran", count(unrun, "queued message"));
+            self.emit(Some(id), Kind::Notice(text));
         }
         self.emit(Some(id), Kind::TurnEnded(summary));
         if let Some(input) = next {

@@ -6,9 +6,9 @@ use super::link::Role;
 use crate::base::text::clip;
 use crate::journal::standing::AgentRun;
 use crate::journal::store::Store;
-use crate::journal::transcript::{Transcript, Window};
+use crate::journal::transcript::{Item, Transcript, Window};
 use crate::journal::tree::Place;
-use crate::message::estimate_tokens;
+use crate::message::{Block, estimate_tokens};
 use crate::tools::catalog::Offer;
 
 /// Estimates, in tokens, of what the next request would hold.
@@ -38,9 +38,21 @@ impl Desk {
     }
 
     pub fn transcript(&self, window: Window) -> Result<Transcript, String> {
-        self.store()?.map_or(Ok(Transcript::default()), |store| {
-            Transcript::read(store, &self.shared.id, window)
-        })
+        self.store()?.map_or(Ok(Transcript::default()), |it| self.read(it, &self.shared.id, window))
+    }
+
+    /// Signed reasoning is saved as it came, and so is masked only here.
+    fn read(&self, store: &Store, id: &str, window: Window) -> Result<Transcript, String> {
+        let mut transcript = Transcript::read(store, id, window)?;
+        for entry in transcript.turns.iter_mut().flatten() {
+            let Item::Reply(reply) = &mut entry.item else { continue };
+            for block in &mut reply.blocks {
+                if let Block::Reasoning(passage) = block {
+                    self.ground.secrets.mask(&mut passage.text);
+                }
+            }
+        }
+        Ok(transcript)
     }
 
     pub fn places(&self) -> Result<Vec<Place>, String> {
@@ -52,7 +64,7 @@ impl Desk {
             self.shared.ledger.standing().agents.iter().rfind(|run| run.path == path).cloned();
         let run = run.ok_or_else(|| format!("unknown agent: {}", clip(path, 200)))?;
         let transcript = match self.store()?.filter(|store| store.path(&run.session).exists()) {
-            Some(store) => Transcript::read(store, &run.session, Window::LATEST)?,
+            Some(store) => self.read(store, &run.session, Window::LATEST)?,
             None => Transcript::default(),
         };
         Ok((run, transcript))

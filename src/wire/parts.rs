@@ -1,14 +1,10 @@
 //! What several protocols send alike.
 
-use crate::base::json;
 use crate::config::Settings;
 use crate::config::model::{Endpoint, SCRIPT};
 use crate::config::presets::{self, PRESETS};
 use crate::engine::event::Summary;
-use crate::journal::transcript::{Item, Transcript};
-use crate::message::{Block, Detail, Outcome};
-use crate::policy::secrets::Secrets;
-use serde::Serialize;
+use crate::message::{Detail, Outcome};
 use std::borrow::Cow;
 
 /// Declares types that are sent, and so are in the schema too.
@@ -38,23 +34,11 @@ pub fn diff_of(outcome: &Outcome) -> Option<&str> {
     if let Some(Detail::Changed { diff, .. }) = &outcome.detail { Some(diff) } else { None }
 }
 
-/// Signed reasoning is saved as it came, so whoever shows it from the journal must mask it.
-pub fn mask_reasoning(transcript: &mut Transcript, secrets: &Secrets) {
-    for entry in transcript.turns.iter_mut().flatten() {
-        let Item::Reply(reply) = &mut entry.item else { continue };
-        for block in &mut reply.blocks {
-            if let Block::Reasoning(passage) = block {
-                secrets.mask(&mut passage.text);
-            }
-        }
-    }
-}
-
-/// All of a saved reply's reasoning as one text, masked for the same reason.
+/// All of a saved reply's reasoning as one text. What is signed was saved unmasked.
 #[cfg(any(feature = "app-server", feature = "ipc"))]
-pub fn reasoning(reply: &crate::message::Reply, secrets: &Secrets) -> String {
+pub fn reasoning(reply: &crate::message::Reply, secrets: &crate::policy::secrets::Secrets) -> String {
     let passages = reply.blocks.iter().filter_map(|block| match block {
-        Block::Reasoning(passage) => Some(passage.text.as_str()),
+        crate::message::Block::Reasoning(passage) => Some(passage.text.as_str()),
         _ => None,
     });
     let mut text = passages.collect();
@@ -62,15 +46,7 @@ pub fn reasoning(reply: &crate::message::Reply, secrets: &Secrets) -> String {
     text
 }
 
-/// Adds a key to the object that `json` ends in, which must have one already.
-pub fn add_key(json: &mut Vec<u8>, key: &str, value: &(impl Serialize + ?Sized)) {
-    json.pop();
-    json.push(b',');
-    json::write(json, key);
-    json.push(b':');
-    json::write(json, value);
-    json.push(b'}');
-}
+
 
 /// The presets, then the user's own providers.
 pub fn endpoints(settings: &Settings) -> Vec<Endpoint> {

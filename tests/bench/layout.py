@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -68,7 +69,7 @@ def uses(every: list[Function], folder: Path) -> dict[str, set[Function]]:
     tracer = Path(__file__).with_name("tracer.py")
     agent.program = (Path(sys.executable), tracer, log, TREADLE.installed, trapped)
     calls = [Reply(words=50, calls=[call]) for call in footprint.everyday_calls(0)]
-    runs = {
+    runs: dict[str, Callable[[], object]] = {
         "a one-shot": lambda: footprint.request(agent),
         "serve": lambda: converse(agent, Reply(words=20_000)),
         "tools": lambda: converse(agent, *calls),
@@ -110,9 +111,7 @@ def script(every: list[Function], used: dict[str, set[Function]]) -> str:
                 placed.update(matching(best))
                 patterns.append(f".text.*{'*'.join(best)}*")
         size = sum(it.size for it in placed) // 1000
-        print(
-            f"{name}: {len(patterns)} patterns; {size} kB so far, {sum(it.size for it in wanted) // 1000} used"
-        )
+        print(f"For {name}: {len(patterns)} patterns, and {size} kB in all.")
         lines = textwrap.wrap(f"*({' '.join(sorted(patterns))})", 96)
         text += f"    /* For {name}. */\n" + "".join(f"    {line}\n" for line in lines)
     return text + "  }\n} INSERT BEFORE .text;\n"

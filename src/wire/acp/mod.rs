@@ -12,7 +12,6 @@ mod turn;
 
 use super::jsonrpc::{self, Error, Incoming, no_id, nothing};
 use super::lines::BadLine;
-use super::parts::mask_reasoning;
 use super::{Awaiting, Output, Protocol};
 use crate::base::json::Raw;
 use crate::base::text::clip;
@@ -143,9 +142,7 @@ impl Acp {
             let is_saved = desk.shared.ledger.head().is_some();
             let page =
                 is_saved.then(|| desk.transcript(Window { after: Some(seq), ..Window::LATEST }));
-            let mut page = page.transpose()?.unwrap_or_default();
-            mask_reasoning(&mut page, &desk.ground.secrets);
-            Ok(Answer::Page(page.into()))
+            Ok(Answer::Page(page.transpose()?.unwrap_or_default().into()))
         }));
         self.go_on(id, session.clone(), page, Then::Replay(session), out);
     }

@@ -10,7 +10,6 @@ use crate::mcp::{State, Status};
 use crate::message::Call;
 use crate::wire::Output;
 use crate::wire::jsonrpc::tag_of;
-use crate::wire::parts::add_key;
 
 /// Takes events in place of standard output, and numbers them. It must never wait.
 pub trait Subscribers: Send {
@@ -147,7 +146,7 @@ impl Speaker<'_> {
 
 pub fn stamp(event: &mut Vec<u8>, session: Option<&SessionId>) {
     if let Some(id) = session {
-        add_key(event, "sessionId", &**id);
+        json::Object::reopen(event).put_text("sessionId", id);
     }
 }
 

@@ -9,7 +9,6 @@ use crate::config::Mode;
 use crate::engine::command::{Amendment, Busy, Decision, Input, More, Op, QueueOp, Response, Spot};
 use crate::engine::input::Task;
 use crate::wire::params::{Filled, methods, params, words};
-use crate::wire::parts::mask_reasoning;
 
 words! {
     Verdict { "allow" => Allow, "deny" => Deny }
@@ -63,10 +62,7 @@ methods! {
         let path = clip(op.agent_id, 200).into_owned();
         Ok(views::show(move |desk, speaker| {
             let (items, error) = match desk.agent(&path) {
-                Ok((_, mut transcript)) => {
-                    mask_reasoning(&mut transcript, &desk.ground.secrets);
-                    (Some(super::cards::agent_items(&transcript)), None)
-                }
+                Ok((_, transcript)) => (Some(super::cards::agent_items(&transcript)), None),
                 Err(cause) => (None, Some(cause)),
             };
             speaker.say(Out::SubagentTranscript { agent_id: &path, items, error });

@@ -7,7 +7,6 @@ use crate::journal::history::Gauge;
 use crate::journal::standing::{self, AgentRun, AgentState, Deferred, Plan};
 use crate::tools::label;
 use crate::wire::Output;
-use crate::wire::parts::add_key;
 
 pub struct Speaker<'a> {
     /// On every line but `hello`, unless it is headless.
@@ -20,7 +19,7 @@ impl Speaker<'_> {
         self.out.line_with(&mut |line| {
             json::write(line, &event);
             if let Some(id) = self.session {
-                add_key(line, "session", id);
+                json::Object::reopen(line).put_text("session", id);
             }
         });
     }

@@ -170,10 +170,6 @@ impl Live {
         for Waiting { ticket, text } in &self.queue {
             self.say(&Notification::Dropped { queue_id: self.numbered("que", *ticket), text }, out);
         }
-        if !self.queue.is_empty() {
-            let lost = count(self.queue.len(), "queued message");
-            out.warn(&format!("thread {} closed with {lost} that never ran", self.id));
-        }
     }
 
     fn call_for_review(&self, turn_id: &str, out: &mut Output) {

@@ -10,7 +10,7 @@ use crate::journal::standing::PlanStatus;
 use crate::message::Call;
 use crate::provider::draft::Delta;
 use crate::wire::Output;
-use crate::wire::parts::{add_key, journal_head};
+use crate::wire::parts::{journal_head};
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Voice<'_> {
                 json::write(line, notification);
                 // The params are its last value.
                 line.pop();
-                add_key(line, "threadId", self.thread);
+                json::Object::reopen(line).put_text("threadId", self.thread);
                 line.extend(br#","jsonrpc":"2.0"}"#);
             });
         }
