@@ -1,9 +1,9 @@
-//! Flags, declared once for the parser and the help. Those of settings come from `config::keys`.
+//! Flags, declared once for the parser and the help. Those of settings come from `config::table`.
 
 use super::{Stop, Subcommand};
 use crate::base::json::Node;
 use crate::base::text::nearest;
-use crate::config::keys::KEYS;
+use crate::config::table::KEYS;
 use crate::config::{Settings, paths};
 use lexopt::Arg;
 use std::ffi::OsString;

@@ -1,11 +1,10 @@
 //! What is known about single models: from the user's config, or from a provider's saved list.
 
 use super::file;
-use super::keys::{amount, check_names, count, field, flag, text};
+use super::keys::{amount, check_names, field, fields, flag, text, tokens};
 use super::paths::Home;
 use crate::base::json::{self, Node};
 use crate::message::Usage;
-use crate::sys::io::replace_private;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -76,22 +75,16 @@ impl ModelInfo {
         if entry.as_str().is_some() {
             return Ok(Self { id: text(entry)?, ..info });
         }
-        check_names(
-            entry,
-            &["id", "context_window", "max_output_tokens", "price", "thinking_budget"],
-        )?;
-        field(entry, "id", &mut |value| text(value).map(|id| info.id = id))?;
-        field(entry, "context_window", &mut |value| {
-            count(value).map(|n| info.context_window = Some(n).filter(|n| *n > 0))
-        })?;
-        field(entry, "max_output_tokens", &mut |value| {
-            count(value).map(|n| info.max_output_tokens = Some(n).filter(|n| *n > 0))
-        })?;
-        field(entry, "price", &mut |value| {
-            Price::parse(value).map(|price| info.price = Some(price))
-        })?;
-        field(entry, "thinking_budget", &mut |value| {
-            flag(value).map(|on| info.thinking_budget = Some(on))
+        let keys = ["id", "context_window", "max_output_tokens", "price", "thinking_budget"];
+        fields(entry, &keys, &mut |key, value| {
+            match key {
+                "id" => info.id = text(value)?,
+                "context_window" => info.context_window = tokens(value)?,
+                "max_output_tokens" => info.max_output_tokens = tokens(value)?,
+                "price" => info.price = Some(Price::parse(value)?),
+                _ => info.thinking_budget = Some(flag(value)?),
+            }
+            Ok(())
         })?;
         if info.id.is_empty() { Err("a model needs an `id`".into()) } else { Ok(info) }
     }
@@ -114,7 +107,7 @@ impl ModelInfo {
     }
 }
 
-pub fn saved_path(home: &Home, provider: &str) -> Result<PathBuf, String> {
+fn saved_path(home: &Home, provider: &str) -> Result<PathBuf, String> {
     Ok(home.state()?.join(format!("models/{provider}.json")))
 }
 
@@ -142,7 +135,5 @@ pub fn save(
         let mut entries = list.put("base_url", base_url).list("models");
         models.iter().for_each(|model| model.write(&mut entries.object()));
     });
-    let path = saved_path(home, provider)?;
-    replace_private(&path, &list)
-        .map_err(|error| format!("cannot write {}: {error}", path.display()))
+    file::write(&saved_path(home, provider)?, &list)
 }

@@ -6,8 +6,7 @@ use super::provider::Provider;
 use super::{Settings, file};
 use crate::base::json::{self, Node, Raw};
 use crate::base::text::{from_utf16, or_latin1, same_name};
-use crate::sys::io::{create_private_dir, replace_private};
-use std::fs::File;
+use crate::sys::folder;
 use std::ops::Range;
 use std::path::Path;
 
@@ -24,13 +23,8 @@ pub fn update(
     home: &Home,
     change: &mut dyn FnMut(&mut Document) -> Result<(), String>,
 ) -> Result<(), String> {
-    let (folder, path) = (home.config()?, home.config_file().unwrap_or_default());
-    let unwritable = |error| format!("cannot write {}: {error}", path.display());
-
-    // The file is replaced, so the lock is on its folder.
-    let turn = create_private_dir(folder).and_then(|()| File::open(folder)).map_err(unwritable)?;
-    turn.lock().map_err(unwritable)?;
-
+    let path = home.config_file().unwrap_or_default();
+    let _turn = folder::lock(home.config()?).map_err(file::unwritable(&path))?;
     let bytes = file::read_bytes(&path)?.unwrap_or_default();
     let saved = from_utf16(&bytes).unwrap_or_else(|| or_latin1(&bytes).into_owned());
     let text = saved.trim_start_matches('\u{FEFF}');
@@ -53,8 +47,7 @@ pub fn update(
     }
     let changed = saved[..saved.len() - text.len()].to_owned() + &config.text;
     // People link this file into a repository of their settings.
-    let real = path.canonicalize().unwrap_or_else(|_| path.clone());
-    replace_private(&real, changed.as_bytes()).map_err(unwritable)
+    file::write(&path.canonicalize().unwrap_or(path), changed.as_bytes())
 }
 
 /// Whether a config could have this value at this key.
@@ -100,8 +93,7 @@ impl Document {
     /// The names of the file's providers, unless it chooses one or has an address at its top.
     fn entries(&self) -> Option<Vec<String>> {
         let said = self.settings().ok().filter(|said| said.choice.provider.is_none())?;
-        let names = said.providers.into_keys().filter(|name| !name.is_empty());
-        self.get(&["base_url"]).is_none().then(|| names.collect())
+        self.get(&["base_url"]).is_none().then(|| said.providers.names())
     }
 
     /// Whether the file alone settles which provider is in force.
@@ -126,7 +118,6 @@ impl Document {
             return Ok(());
         };
         let (place, depth) = self.descend(path);
-
         match &self.strict[place.clone()] {
             found if depth == path.len() || found == "null" => {
                 let text =

@@ -2,8 +2,8 @@
 
 use crate::base::json::Node;
 use crate::base::text::from_saved;
-use crate::sys::io::read_limited;
-use std::io::ErrorKind;
+use crate::sys::folder::is_absence;
+use crate::sys::io::{read_limited, replace_private};
 use std::path::Path;
 
 pub const MAX_BYTES: usize = 4 << 20;
@@ -16,11 +16,18 @@ pub fn read(path: &Path) -> Result<Option<String>, String> {
 pub(super) fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>, String> {
     match read_limited(path, MAX_BYTES) {
         Ok(bytes) => Ok(Some(bytes)),
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(None)
-        }
+        Err(error) if is_absence(&error) => Ok(None),
         Err(error) => Err(format!("cannot read {}: {error}", path.display())),
     }
+}
+
+/// Puts one of Treadle's own files in place.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
+    replace_private(path, bytes).map_err(unwritable(path))
+}
+
+pub fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> String {
+    move |error| format!("cannot write {}: {error}", path.display())
 }
 
 pub fn parse<'a>(path: &Path, text: &'a str) -> Result<Node<'a>, String> {

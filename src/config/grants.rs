@@ -1,15 +1,14 @@
 //! Approvals that the user gave for good: allow rules, one a line, in Treadle's own folder. They are
 //! not put in the project, where they would be committed and would count as a change to its trust.
 
+use super::file;
 use super::paths::{Home, project_key};
 use super::rule::{Effect, Rule};
 use crate::base::json::{self, Node};
 use crate::base::text::from_saved;
-use crate::sys::io::{create_private_dir, private_file, read_limited};
-use std::io::{ErrorKind, Write};
+use crate::sys::io::{create_private_dir, private_file};
+use std::io::Write;
 use std::path::{Path, PathBuf};
-
-const MAX_BYTES: usize = 4 << 20;
 
 /// With no project, the file for all of them.
 fn path(home: &Home, project: Option<&Path>) -> Option<PathBuf> {
@@ -21,15 +20,7 @@ pub fn load(home: &Home, project: &Path) -> Result<Vec<Rule>, String> {
     let mut rules = Vec::new();
     for path in [None, Some(project)].into_iter().filter_map(|project| path(home, project)) {
         let source = path.to_string_lossy();
-        let text = match read_limited(&path, MAX_BYTES) {
-            Ok(bytes) => from_saved(&bytes),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                continue;
-            }
-            Err(error) => return Err(format!("cannot read {source}: {error}")),
-        };
+        let text = from_saved(&file::read_bytes(&path)?.unwrap_or_default());
         for (at, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
             let entry = Node::parse(line).map_err(|error| error.to_string());
             let rule =
@@ -50,12 +41,13 @@ pub fn save(home: &Home, project: Option<&Path>, rule: &str) -> Result<(), Strin
     });
     line.push(b'\n');
     // An editor may have left the last line without its end.
-    if read_limited(&path, MAX_BYTES).is_ok_and(|old| old.last().is_some_and(|end| *end != b'\n')) {
+    let old = file::read_bytes(&path).ok().flatten().unwrap_or_default();
+    if old.last().is_some_and(|end| *end != b'\n') {
         line.insert(0, b'\n');
     }
     // One appending write, so that processes need no lock.
     let append = || private_file().append(true).create(true).open(&path)?.write_all(&line);
     create_private_dir(path.parent().unwrap_or(&path))
         .and_then(|()| append())
-        .map_err(|error| format!("cannot write {}: {error}", path.display()))
+        .map_err(file::unwritable(&path))
 }

@@ -1,6 +1,6 @@
 //! Hooks as users write them, in JuCode's form or Claude Code's. `workspace::hooks` runs them.
 
-use super::keys::{check_names, field, map, name_of, names, one_of, seconds, text};
+use super::keys::{fields, map, name_of, names, one_of, seconds, text};
 use super::rule::Target;
 use crate::base::json::Node;
 use crate::base::text::same_name;
@@ -112,27 +112,30 @@ fn parse_entry(entry: &Node, mut hook: Hook, hooks: &mut Vec<Hook>) -> Result<()
         hooks.push(Hook { command: text(entry)?, ..hook });
         return Ok(());
     }
-    check_names(
-        entry,
-        &["command", "tools", "matcher", "hooks", "timeout", "type", "status_message"],
-    )?;
-    field(entry, "type", &mut |value| one_of(&text(value)?, &[("command", ())]))?;
-    field(entry, "command", &mut |value| text(value).map(|command| hook.command = command))?;
-    field(entry, "timeout", &mut |value| seconds(value).map(|time| hook.timeout = time))?;
-    field(entry, "tools", &mut |value| {
-        hook.tools = names(value)?;
-        // With a misspelt name, a guard would silently guard nothing.
-        hook.tools.iter().try_for_each(|tool| Target::parse(tool).map(drop))
-    })?;
-    field(entry, "matcher", &mut |value| match value.to_text().trim() {
-        "" | "*" => Ok(()),
-        pattern => Regex::new(&format!("(?i)^(?:{pattern})$"))
-            .map(|regex| hook.matcher = Some(regex))
-            .map_err(|error| error.to_string()),
-    })?;
+    // `hooks` comes last, since they inherit the rest.
+    let keys = ["type", "command", "timeout", "tools", "matcher", "status_message", "hooks"];
     let before = hooks.len();
-    field(entry, "hooks", &mut |inner| {
-        inner.items().iter().try_for_each(|entry| parse_entry(entry, hook.clone(), hooks))
+    fields(entry, &keys, &mut |key, value| {
+        match key {
+            "type" => one_of(&text(value)?, &[("command", ())])?,
+            "command" => hook.command = text(value)?,
+            "timeout" => hook.timeout = seconds(value)?,
+            "tools" => {
+                hook.tools = names(value)?;
+                // With a misspelt name, a guard would silently guard nothing.
+                hook.tools.iter().try_for_each(|tool| Target::parse(tool).map(drop))?
+            }
+            "matcher" if !matches!(value.to_text().trim(), "" | "*") => {
+                let regex = Regex::new(&format!("(?i)^(?:{})$", value.to_text().trim()));
+                hook.matcher = Some(regex.map_err(|error| error.to_string())?)
+            }
+            "hooks" => value
+                .items()
+                .iter()
+                .try_for_each(|entry| parse_entry(entry, hook.clone(), hooks))?,
+            _ => {}
+        }
+        Ok(())
     })?;
     match hook.command.is_empty() {
         true if hooks.len() == before => return Err("a hook needs a `command`".into()),

@@ -2,6 +2,7 @@
 //! Nothing here opens a connection or starts a process.
 
 pub mod catalog;
+mod choice;
 pub mod edit;
 pub mod file;
 pub mod grants;
@@ -17,17 +18,17 @@ pub mod presets;
 pub mod provider;
 pub mod rule;
 pub mod system;
+pub mod table;
 pub mod trust;
 
 use crate::base::json::{Node, Raw};
-use keys::KEYS;
+use choice::Choice;
 pub use mode::{Mode, Sandbox};
-use model::Choice;
 use paths::Home;
-use provider::Provider;
-use std::collections::BTreeMap;
+use provider::Providers;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use table::KEYS;
 use trust::Trust;
 
 /// Everything that governs a session.
@@ -41,7 +42,7 @@ pub struct Settings {
     pub(crate) worktree: Option<bool>,
     pub(crate) home: Home,
     pub(crate) choice: Choice,
-    pub(crate) providers: BTreeMap<String, Provider>,
+    pub(crate) providers: Providers,
     /// Unset, each protocol has its own default.
     pub(crate) mode: Option<Mode>,
     pub(crate) tools: Option<Vec<String>>,
@@ -145,7 +146,7 @@ impl Settings {
             shell_timeout: Duration::from_secs(120),
             ..Self::default()
         };
-        if let Some((name, _)) = overrides.iter().find(|(name, _)| keys::find(name).is_none()) {
+        if let Some((name, _)) = overrides.iter().find(|(name, _)| table::find(name).is_none()) {
             return Err(keys::unknown(name, &mut KEYS.iter().map(|key| key.name)));
         }
         // These decide which files are read at all.
@@ -191,7 +192,7 @@ impl Settings {
             return Ok(self.read_again(checkout, new)?.working_in(project));
         }
         let is_new = |key: &str| new.iter().any(|(changed, _)| *changed == key);
-        let is_early = |key: &str| keys::find(key).is_some_and(|key| key.early);
+        let is_early = |key: &str| table::find(key).is_some_and(|key| key.early);
         // `--trust` was meant for the project that it was given with.
         let is_kept = |key: &str| {
             !(is_early(key) && is_new(key)) && (key != "trust" || project == self.origin())
@@ -224,7 +225,7 @@ impl Settings {
         match key {
             "provider" => self.switch_to(value),
             "model" => self.switch_model(value),
-            _ => keys::find(key).map_or(Ok(()), |key| (key.set)(self, &Node::Text(value.into()))),
+            _ => table::find(key).map_or(Ok(()), |key| (key.set)(self, &Node::Text(value.into()))),
         }
     }
 
@@ -261,13 +262,13 @@ impl Settings {
         );
         self.warnings.extend((self.trust != Trust::Declined).then_some(warning));
         self.read_json(&folder.join("config.json"), &|settings, root| {
-            keys::add_rule_lists(settings, root, false)
+            settings.add_rule_lists(root, false)
         })
     }
 
     fn apply_folder(&mut self, folder: &Path) -> Result<(), String> {
         self.apply_file(&folder.join("config.json"))?;
-        self.read_json(&folder.join("hooks.json"), &keys::add_hooks)
+        self.read_json(&folder.join("hooks.json"), &Self::add_hooks)
     }
 
     pub(crate) fn apply_file(&mut self, path: &Path) -> Result<(), String> {
@@ -297,8 +298,7 @@ impl Settings {
         // must not follow when a flag chooses another.
         let given = std::mem::take(&mut self.choice.given);
         self.choice.named_outside_files = false;
-        let owner = self.providers.entry(self.choice.provider.clone().unwrap_or_default());
-        let entry = owner.or_default();
+        let entry = self.providers.entry(self.choice.provider.as_deref().unwrap_or(""));
         *entry = given.over(entry);
         Ok(())
     }

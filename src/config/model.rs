@@ -1,21 +1,15 @@
-//! From what the user wrote about providers to the one model that a turn talks to.
+//! From the provider in force to the one model that a turn talks to, and its address.
 
+use super::Settings;
 use super::catalog::{self, ModelInfo, Price};
 use super::keys::name_of;
 use super::presets::{self, COMPATIBLE, PRESETS, Preset};
-use super::provider::{Provider, TlsFiles, checked_name};
-use super::{Settings, env};
-use crate::base::json::Node;
+use super::provider::TlsFiles;
 use crate::base::text::nearest;
 use serde::{Deserialize, Serialize};
 
 pub const SCRIPT: &str = "script";
 pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
-
-const NO_MODEL: &str = "no model is configured. Set one in any of these ways:
-  export OPENAI_API_KEY=…    (or ANTHROPIC_API_KEY, GEMINI_API_KEY, …)
-  export TREADLE_BASE_URL=http://127.0.0.1:8080/v1 TREADLE_MODEL=NAME
-  treadle login --provider NAME";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -78,30 +72,6 @@ pub struct Endpoint {
     pub limits: Vec<super::system::Limits>,
 }
 
-/// The provider in force, and what flags and variables say about it.
-#[derive(Clone, Default)]
-pub struct Choice {
-    pub provider: Option<String>,
-    pub given: Provider,
-    /// Jan's variables for an address and headers apply only to a provider named for this run.
-    pub named_outside_files: bool,
-    /// A model's prefix does not change the provider.
-    pinned: bool,
-}
-
-impl Choice {
-    /// A provider that came with a key or an address stays pinned, or they would go to another.
-    pub fn begin_layer(&mut self) {
-        self.pinned &= self.given.api_key.is_some() || self.given.base_url.is_some();
-    }
-
-    pub fn set_provider(&mut self, name: &str) -> Result<(), String> {
-        self.provider = Some(checked_name(name)?);
-        (self.pinned, self.named_outside_files) = (true, true);
-        Ok(())
-    }
-}
-
 /// The variable that holds a provider's key.
 pub fn key_variable(provider: &str) -> String {
     format!("{}_API_KEY", provider.to_ascii_uppercase().replace(['.', '-'], "_"))
@@ -141,127 +111,6 @@ fn with_version(address: &str, api: Api, preset: &Preset) -> String {
 }
 
 impl Settings {
-    /// Takes `id`, or `provider/id`. Some providers have slashes in their own ids, so an id stays
-    /// whole if a provider was named beside it, or if the provider in force has it in its config.
-    pub(crate) fn choose_model(&mut self, id: &str) {
-        let known = |name: &str| {
-            !name.is_empty() && (presets::find(name).is_some() || self.providers.contains_key(name))
-        };
-        let current = self.choice.provider.as_deref();
-        let own = current
-            .and_then(|name| self.providers.get(name))
-            .is_some_and(|entry| entry.models.iter().any(|model| model.id == id));
-        let stays_whole = own || self.choice.pinned || current == Some(SCRIPT);
-        match id
-            .split_once('/')
-            .filter(|(name, rest)| !stays_whole && !rest.is_empty() && known(name))
-        {
-            Some((provider, id)) => {
-                (self.choice.provider, self.choice.given.model) =
-                    (Some(provider.into()), Some(id.into()))
-            }
-            None => self.choice.given.model = Some(id.into()),
-        }
-    }
-
-    /// What flags and variables said of the provider in force stays with it: its key and its address
-    /// must not follow a session to another.
-    pub(super) fn switch_to(&mut self, provider: &str) -> Result<(), String> {
-        if let Some(former) = self.provider_in_force().ok().filter(|former| former != provider) {
-            let (mut set, _) = self.provider(&former)?;
-            set.api = set.api.or(self.endpoint(&former).ok().map(|it| it.api));
-            self.providers.insert(former, set);
-            self.providers.remove("");
-            (self.choice.given, self.choice.named_outside_files, self.price) = Default::default();
-        }
-        self.choice.provider = Some(checked_name(provider)?);
-        Ok(())
-    }
-
-    /// Takes `provider/id`, or an id of the provider in force.
-    pub(super) fn switch_model(&mut self, id: &str) -> Result<(), String> {
-        let known = |name: &str| {
-            presets::find(name).is_some() || self.known_providers().iter().any(|it| it == name)
-        };
-        let named = id.split_once('/').filter(|(name, rest)| !rest.is_empty() && known(name));
-        named.map_or(Ok(()), |(provider, _)| self.switch_to(provider))?;
-        self.choice.given.model =
-            Some(super::keys::text(&Node::Text(named.map_or(id, |it| it.1).into()))?);
-        Ok(())
-    }
-
-    /// Those in the config, and those whose key is in the environment.
-    pub(crate) fn known_providers(&self) -> Vec<String> {
-        let mut names: Vec<_> =
-            self.providers.keys().filter(|name| !name.is_empty()).cloned().collect();
-        let has_key = |preset: &&Preset| {
-            env(&key_variable(preset.name)).or_else(|| env(preset.key_variable)).is_some()
-        };
-        let keyed = PRESETS.iter().filter(has_key).map(|preset| preset.name.to_owned());
-        for name in keyed.chain(self.named_provider()) {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
-        names
-    }
-
-    fn named_provider(&self) -> Option<String> {
-        let unnamed = self.providers.get("").and_then(|entry| entry.base_url.as_ref());
-        self.choice
-            .provider
-            .clone()
-            .or_else(|| self.choice.given.base_url.as_ref().or(unnamed).map(|_| "custom".into()))
-    }
-
-    pub(crate) fn provider_in_force(&self) -> Result<String, String> {
-        match (self.named_provider(), &self.known_providers()[..]) {
-            (Some(name), _) => Ok(name),
-            (None, []) => Err(NO_MODEL.into()),
-            (None, [only]) => Ok(only.clone()),
-            (None, several) => Err(format!(
-                "several providers are set up ({}); choose one with --provider or TREADLE_PROVIDER",
-                several.join(", ")
-            )),
-        }
-    }
-
-    /// A provider's settings from every source, and whether its address came from outside a file.
-    pub(crate) fn provider(&self, name: &str) -> Result<(Provider, bool), String> {
-        let preset = presets::find(name).unwrap_or(&COMPATIBLE);
-        let in_force = self.provider_in_force().is_ok_and(|chosen| chosen == name);
-        let mut from_files = self.providers.get(name).cloned().unwrap_or_default();
-        let has_address = from_files.base_url.is_some() || !preset.base_url.is_empty();
-        // Settings from a file that named no provider, unless they describe another server.
-        if let Some(unnamed) =
-            self.providers.get("").filter(|it| in_force && (it.base_url.is_none() || !has_address))
-        {
-            from_files = from_files.over(unnamed);
-        }
-        let jan = |variable, applies: bool| if in_force && applies { variable } else { "" };
-        let weakest_first = [
-            ("api_key", jan("JAN_API_KEY", true)),
-            ("api_key", preset.key_variable),
-            ("api_key", &key_variable(name)),
-            ("api_key", from_files.api_key_env.as_deref().unwrap_or("")),
-            ("base_url", jan("JAN_BASE_URL", self.choice.named_outside_files)),
-            ("base_url", preset.url_variable),
-            ("headers", jan("JAN_CUSTOM_HEADERS", self.choice.named_outside_files)),
-        ];
-        let mut outside = Provider::default();
-        for (key, variable) in weakest_first {
-            let Some(value) = env(variable) else { continue };
-            outside
-                .set(key, &Node::Text(value.into()))
-                .map_err(|cause| format!("{variable}: {cause}"))?;
-        }
-        if in_force {
-            outside = self.choice.given.clone().over(&outside);
-        }
-        let address_is_outside = outside.base_url.is_some();
-        Ok((outside.over(&from_files), address_is_outside))
-    }
-
     pub(crate) fn endpoint(&self, name: &str) -> Result<Endpoint, String> {
         let (set, address_is_outside) = self.provider(name)?;
         let preset = presets::find(name).unwrap_or(&COMPATIBLE);

@@ -57,7 +57,6 @@ impl Home {
     /// A project's own folder below `kind`, under a name by which a person can find it.
     pub fn of_project(&self, kind: &str, project: &Path) -> Result<PathBuf, String> {
         let name = slug(&project.file_name().unwrap_or_default().to_string_lossy());
-
         Ok(self.state()?.join(kind).join(format!("{name}-{}", &project_key(project)[..12])))
     }
 

@@ -4,7 +4,7 @@
 use super::paths::{Home, project_key};
 use super::{Settings, file, hooks};
 use crate::base::json::{self, Node, Raw};
-use std::collections::BTreeSet;
+use crate::sys::folder::children;
 use std::path::{Path, PathBuf};
 
 pub const RECORD: &str = "installed.json";
@@ -33,10 +33,9 @@ pub fn shelf(home: &Home, project: Option<&Path>) -> Result<PathBuf, String> {
 pub fn installed(home: &Home, project: &Path) -> Vec<Plugin> {
     let mut plugins = Vec::new();
     for owner in [Some(project), None] {
-        let listing = shelf(home, owner).ok().and_then(|shelf| shelf.read_dir().ok());
-        let folders = listing.into_iter().flatten().flatten().map(|entry| entry.path());
-        let folders: BTreeSet<_> = folders.filter(|folder| folder.is_dir()).collect();
-        plugins.extend(folders.into_iter().map(|folder| Plugin::read(folder, owner.is_none())));
+        let folders = shelf(home, owner).map(|shelf| children(&shelf)).unwrap_or_default();
+        let folders = folders.into_iter().filter(|folder| folder.is_dir());
+        plugins.extend(folders.map(|folder| Plugin::read(folder, owner.is_none())));
     }
     plugins
 }

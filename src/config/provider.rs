@@ -1,7 +1,7 @@
 //! One provider's settings as the user gave them: an entry of `providers`, or flags and variables.
 
 use super::catalog::ModelInfo;
-use super::keys::{check_names, count, field, map, one_of, text};
+use super::keys::{fields, map, one_of, text, tokens};
 use super::model::Api;
 use super::paths::expand;
 use crate::base::json::Node;
@@ -31,6 +31,33 @@ pub struct TlsFiles {
     pub key: Option<PathBuf>,
 }
 
+/// In order of name. What a file said without naming a provider is under the empty name.
+#[derive(Clone, Default)]
+pub struct Providers(Vec<(String, Provider)>);
+
+impl Providers {
+    pub fn get(&self, name: &str) -> Option<&Provider> {
+        self.iter().find(|(own, _)| own == name).map(|(_, provider)| provider)
+    }
+
+    /// Added if it is new.
+    pub fn entry(&mut self, name: &str) -> &mut Provider {
+        let at = self.0.partition_point(|(own, _)| **own < *name);
+        if self.get(name).is_none() {
+            self.0.insert(at, (name.into(), Provider::default()));
+        }
+        &mut self.0[at].1
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, (String, Provider)> {
+        self.0.iter()
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.iter().map(|(name, _)| name).filter(|name| !name.is_empty()).cloned().collect()
+    }
+}
+
 impl Provider {
     pub const KEYS: [&str; 12] = [
         "base_url",
@@ -48,17 +75,13 @@ impl Provider {
     ];
 
     pub fn parse(object: &Node) -> Result<Self, String> {
-        check_names(object, &Self::KEYS)?;
         let mut provider = Self::default();
-        for key in Self::KEYS {
-            field(object, key, &mut |value| provider.set(key, value))?;
-        }
+        fields(object, &Self::KEYS, &mut |key, value| provider.set(key, value))?;
         Ok(provider)
     }
 
     /// `key` is one of [`Provider::KEYS`].
     pub fn set(&mut self, key: &str, value: &Node) -> Result<(), String> {
-        let tokens = || count(value).map(|tokens| Some(tokens).filter(|tokens| *tokens > 0));
         let path = || text(value).map(|path| Some(expand(&path)));
         match key {
             "base_url" => self.base_url = Some(checked_url(text(value)?)?),
@@ -66,9 +89,9 @@ impl Provider {
             "api_key_env" => self.api_key_env = Some(text(value)?),
             "api_type" => self.api = Some(one_of(&text(value)?, &Api::NAMES)?),
             "model" => self.model = Some(text(value)?),
-            "context_window" => self.context_window = tokens()?,
-            "max_output_tokens" => self.max_output_tokens = tokens()?,
-            "headers" => self.add_headers(value)?,
+            "context_window" => self.context_window = tokens(value)?,
+            "max_output_tokens" => self.max_output_tokens = tokens(value)?,
+            "headers" => add_headers(&mut self.headers, value)?,
             "ca_file" => self.tls.ca = path()?,
             "client_cert" => self.tls.certificate = path()?,
             "client_key" => self.tls.key = path()?,
@@ -78,32 +101,6 @@ impl Provider {
             }
         }
         Ok(())
-    }
-
-    /// An object, or lines of `Name: value`. An error never shows a value, which may be a key.
-    fn add_headers(&mut self, value: &Node) -> Result<(), String> {
-        let mut add = |name: &str, value: &str| {
-            let (name, value) = (name.trim().to_ascii_lowercase(), value.trim());
-            if name.parse::<ureq::http::HeaderName>().is_err() {
-                return Err("a header's name may have only letters, digits and `-`".to_owned());
-            } else if !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-                return Err(format!("the value of `{name}` must be one line of ASCII"));
-            }
-            self.headers.retain(|(known, _)| *known != name);
-            self.headers.push((name, value.into()));
-            Ok(())
-        };
-        match value.as_str() {
-            Some(lines) => {
-                lines.lines().filter(|line| !line.trim().is_empty()).try_for_each(|line| {
-                    line.split_once(':')
-                        .map_or(Err("expected `Name: value`".into()), |(name, value)| {
-                            add(name, value)
-                        })
-                })
-            }
-            None => map(value)?.iter().try_for_each(|(name, value)| add(name, &value.to_text())),
-        }
     }
 
     /// These settings, with the gaps filled from `lower`.
@@ -128,6 +125,28 @@ impl Provider {
             ..self
         }
     }
+}
+
+/// An object, or lines of `Name: value`. An error never shows a value, which may be a key.
+pub(super) fn add_headers(headers: &mut Vec<(String, String)>, given: &Node) -> Result<(), String> {
+    let mut add = |name: &str, value: &str| {
+        let (name, value) = (name.trim().to_ascii_lowercase(), value.trim());
+        if name.parse::<ureq::http::HeaderName>().is_err() {
+            return Err("a header's name may have only letters, digits and `-`".to_owned());
+        } else if !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return Err(format!("the value of `{name}` must be one line of ASCII"));
+        }
+        headers.retain(|(known, _)| *known != name);
+        headers.push((name, value.into()));
+        Ok(())
+    };
+    let Some(lines) = given.as_str() else {
+        return map(given)?.iter().try_for_each(|(name, value)| add(name, &value.to_text()));
+    };
+    lines.lines().filter(|line| !line.trim().is_empty()).try_for_each(|line| {
+        let (name, value) = line.split_once(':').ok_or("expected `Name: value`")?;
+        add(name, value)
+    })
 }
 
 pub fn checked_name(name: &str) -> Result<String, String> {

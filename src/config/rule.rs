@@ -69,7 +69,7 @@ static TARGETS: [(&str, Target); 17] = [
 pub const WEB_FETCH: &str = "web_fetch";
 
 /// Treadle's tools that take neither a path nor a command.
-pub const OTHER_TOOLS: &[&str] = &[
+const OTHER_TOOLS: &[&str] = &[
     "spawn_agent",
     "wait_agent",
     "list_agents",
@@ -145,6 +145,7 @@ impl Rule {
             text: text.into(),
             source: source.into(),
         };
+        let mistake = pattern.filter(|_| of_path).and_then(path_mistake);
         match (pattern, &target) {
             (Some(""), _) => Err(bad("its brackets are empty; leave them out to mean every call")),
             (Some(pattern), Target::Named(tool)) if tool == WEB_FETCH => domain(pattern)
@@ -156,9 +157,7 @@ impl Rule {
             (Some(pattern), _) if holds_another_rule(pattern) => {
                 Err(bad("it holds several rules; give each by itself"))
             }
-            (Some(pattern), _) if of_path && path_mistake(pattern).is_some() => {
-                Err(bad(path_mistake(pattern).unwrap_or_default()))
-            }
+            _ if mistake.is_some() => Err(bad(mistake.unwrap_or_default())),
             // Text copied from a page has no-break spaces, and the rule would silently guard nothing.
             (Some(pattern), Target::Shell)
                 if effect != Effect::Allow && pattern.contains(NO_BREAK) =>

@@ -1,7 +1,7 @@
 //! The system-wide policy: limits that an operator sets and that no flag, variable, file or
 //! client can loosen. A policy that cannot be read stops the start.
 
-use super::keys::{self, check_names, field, flag, text, texts};
+use super::keys::{fields, flag, names, text, texts};
 use super::rule::{Effect, Rule, Target};
 use super::{Mode, Sandbox, Settings, env, file};
 use crate::base::json::Node;
@@ -70,22 +70,19 @@ impl Settings {
     }
 
     fn apply_limits(&mut self, root: &Node) -> Result<(), String> {
-        check_names(root, &KEYS)?;
         let mut limits = Limits { file: self.source.clone(), ..Limits::default() };
-        for key in KEYS {
-            field(root, key, &mut |value| match key {
-                "deny" => keys::add_rules(self, Effect::Deny, value),
-                "ask" => keys::add_rules(self, Effect::Ask, value),
-                "secret_env" => keys::names(value).map(|names| self.secret_env.extend(names)),
-                "max_mode" => Mode::parse(&text(value)?).map(|mode| limits.max_mode = Some(mode)),
-                "sandbox" => Sandbox::Off.with(value).map(|level| limits.sandbox = level),
-                "sandbox_network" => flag(value).map(|on| limits.sandbox_network = on),
-                "add_dirs" => flag(value).map(|on| limits.add_dirs = on),
-                "require_journal" => flag(value).map(|on| limits.require_journal = on),
-                "allowed_hosts" => hosts(value).map(|hosts| limits.allowed_hosts = Some(hosts)),
-                _ => Ok(()),
-            })?;
-        }
+        fields(root, &KEYS, &mut |key, value| match key {
+            "deny" => self.add_rules(Effect::Deny, value),
+            "ask" => self.add_rules(Effect::Ask, value),
+            "secret_env" => names(value).map(|names| self.secret_env.extend(names)),
+            "max_mode" => Mode::parse(&text(value)?).map(|mode| limits.max_mode = Some(mode)),
+            "sandbox" => Sandbox::Off.with(value).map(|level| limits.sandbox = level),
+            "sandbox_network" => flag(value).map(|on| limits.sandbox_network = on),
+            "add_dirs" => flag(value).map(|on| limits.add_dirs = on),
+            "require_journal" => flag(value).map(|on| limits.require_journal = on),
+            "allowed_hosts" => hosts(value).map(|hosts| limits.allowed_hosts = Some(hosts)),
+            _ => Ok(()),
+        })?;
         let confined = limits.sandbox != Sandbox::Off;
         if confined && self.sandbox == Some(Sandbox::Off) {
             return Err("sandbox: this policy requires the sandbox, so it cannot be turned off; drop --no-sandbox or the setting".into());

@@ -1,9 +1,10 @@
 //! Which projects the user trusts. A shell command can rewrite a project's Treadle files, so trust
 //! is given to their bytes, and lapses when they change.
 
+use super::file;
 use super::paths::Home;
 use crate::base::sha256;
-use crate::sys::io::{read_limited, replace_private};
+use crate::sys::io::read_limited;
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -34,36 +35,44 @@ fn record_path(home: &Home, project: &Path) -> Result<PathBuf, String> {
     Ok(home.state()?.join("trust").join(sha256(project.as_os_str().as_bytes())))
 }
 
-fn governing(home: &Home, project: &Path) -> impl Iterator<Item = PathBuf> {
-    // With TREADLE_HOME=.treadle, that folder is the user's and not the project's.
-    GOVERNING
-        .map(|name| project.join(name))
-        .into_iter()
-        .filter(|path| path.exists() && !home.is_own_folder(path))
+fn governing(home: &Home, project: &Path) -> impl Iterator<Item = &'static str> {
+    GOVERNING.into_iter().filter(|name| {
+        let path = project.join(name);
+        // With TREADLE_HOME=.treadle, that folder is the user's and not the project's.
+        path.exists() && !home.is_own_folder(&path)
+    })
+}
+
+fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> String {
+    move |error| format!("cannot read {} to trust it: {error}", path.display())
 }
 
 /// Each governing file with its hash, as `sha256sum` prints them.
 pub fn fingerprint(home: &Home, project: &Path) -> Result<String, String> {
-    let mut pending: BTreeSet<String> = governing(home, project)
-        .filter_map(|path| Some(path.strip_prefix(project).ok()?.to_str()?.into()))
-        .collect();
     let mut lines = String::new();
-    for _ in 0..MAX_FILES {
-        let Some(name) = pending.pop_first() else { return Ok(lines) };
+    for name in files(home, project)? {
         let path = project.join(&name);
-        let unreadable = |error| format!("cannot read {} to trust it: {error}", path.display());
+        let bytes = read_limited(&path, MAX_FILE_BYTES).map_err(unreadable(&path))?;
+        lines += &format!("{}  {}\n", sha256(&bytes), name.escape_debug());
+    }
+    Ok(lines)
+}
+
+/// The governing files, from the project, in order of name.
+pub fn files(home: &Home, project: &Path) -> Result<Vec<String>, String> {
+    let (mut pending, mut files) = (BTreeSet::new(), Vec::new());
+    pending.extend(governing(home, project).map(String::from));
+    for _ in 0..MAX_FILES {
+        let Some(name) = pending.pop_first() else { return Ok(files) };
+        let path = project.join(&name);
         if path.is_dir() {
-            for entry in fs::read_dir(&path).map_err(unreadable)? {
-                pending
-                    .insert(format!("{name}/{}", entry.map_err(unreadable)?.file_name().display()));
+            for entry in fs::read_dir(&path).map_err(unreadable(&path))? {
+                let inner = entry.map_err(unreadable(&path))?.file_name();
+                pending.insert(format!("{name}/{}", inner.display()));
             }
         } else if !(name.contains("/__pycache__/") && name.ends_with(".pyc")) {
             // Python's caches are left out: running a trusted script would end its trust.
-            lines += &format!(
-                "{}  {}\n",
-                sha256(&read_limited(&path, MAX_FILE_BYTES).map_err(unreadable)?),
-                name.escape_debug()
-            );
+            files.push(name);
         }
     }
     Err(format!(
@@ -92,11 +101,8 @@ pub fn look_up(home: &Home, project: &Path, for_this_run: bool) -> Result<Trust,
 
 /// Records a decision on the project's files as they are now, and returns their fingerprint.
 pub fn decide(home: &Home, project: &Path, trusted: bool) -> Result<String, String> {
-    let (path, record) = (
-        record_path(home, project)?,
-        if trusted { fingerprint(home, project)? } else { DECLINED.into() },
-    );
-    replace_private(&path, record.as_bytes())
-        .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+    let path = record_path(home, project)?;
+    let record = if trusted { fingerprint(home, project)? } else { DECLINED.into() };
+    file::write(&path, record.as_bytes())?;
     Ok(if trusted { record } else { String::new() })
 }

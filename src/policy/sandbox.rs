@@ -1,6 +1,7 @@
 //! What the sandbox lets a command touch, and a true account of what it does not stop.
 
 use crate::config::{Sandbox, Settings, import};
+use crate::sys::folder::children;
 use crate::sys::io::create_private_dir;
 use crate::sys::sandbox::{self, Access, Ruleset, SIGNALS_VERSION, TRUNCATION_VERSION};
 use crate::workspace::scope::{Scope, real_path};
@@ -19,7 +20,8 @@ pub struct Confinement {
 pub fn private_paths(settings: &Settings) -> Vec<PathBuf> {
     let keys = settings
         .providers
-        .values()
+        .iter()
+        .map(|(_, provider)| provider)
         .chain([&settings.choice.given])
         .filter_map(|provider| provider.tls.key.clone());
     let own =
@@ -98,10 +100,6 @@ fn allow_reading(ruleset: &Ruleset, path: &Path, private: &[PathBuf]) {
         // What cannot be opened stays forbidden.
         let _ = ruleset.allow(path, Access::Read);
     } else if !private.iter().any(|hidden| hidden == path) {
-        path.read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .for_each(|entry| allow_reading(ruleset, &entry.path(), private));
+        children(path).iter().for_each(|child| allow_reading(ruleset, child, private));
     }
 }

@@ -25,8 +25,12 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn of(settings: &Settings) -> Self {
-        let configured =
-            settings.providers.keys().chain(&settings.choice.provider).map(String::as_str);
+        let configured = settings
+            .providers
+            .iter()
+            .map(|(name, _)| name)
+            .chain(&settings.choice.provider)
+            .map(String::as_str);
         let providers = PRESETS
             .iter()
             .map(|preset| preset.name)
@@ -34,7 +38,8 @@ impl Secrets {
             .chain(["treadle", "jan", "custom"]);
         let mut secrets =
             Self { variables: providers.map(key_variable).collect(), values: Vec::new() };
-        let named = settings.providers.values().filter_map(|provider| provider.api_key_env.clone());
+        let named =
+            settings.providers.iter().filter_map(|(_, provider)| provider.api_key_env.clone());
         secrets
             .variables
             .extend(PRESETS.iter().map(|preset| preset.key_variable.into()).chain(named));
@@ -53,7 +58,7 @@ impl Secrets {
             secrets.add(&name, env(&name).as_deref());
         }
         secrets.add("api_key", settings.choice.given.api_key.as_deref());
-        for (name, provider) in &settings.providers {
+        for (name, provider) in settings.providers.iter() {
             secrets.add(format!("{name} api_key").trim(), provider.api_key.as_deref());
         }
         let endpoints =

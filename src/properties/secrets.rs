@@ -20,8 +20,9 @@ fn masked_by_hand(mut text: &str) -> String {
 #[test]
 fn a_key_is_masked_wherever_the_chunks_break() {
     let provider = |key: &str| Provider { api_key: Some(key.into()), ..Provider::default() };
-    let providers = KEYS.map(|(name, key)| (name.into(), provider(key))).into();
-    let secrets = Secrets::of(&Settings { providers, ..Settings::default() });
+    let mut settings = Settings::default();
+    KEYS.iter().for_each(|(name, key)| *settings.providers.entry(name) = provider(key));
+    let secrets = Secrets::of(&settings);
     let pieces =
         &["sk-12345", "sk", "-", "12345-é-", "-é-long", "-é-", "ab", "abababab", "!", "\n"];
     check(1000, (text_of(pieces, 0..12), chunk_sizes()), |(mut text, sizes)| {

@@ -10,6 +10,7 @@ pub mod charset;
 #[cfg(feature = "ipc")]
 pub mod date;
 pub mod echo;
+pub mod folder;
 pub mod io;
 pub mod process;
 pub mod sandbox;
