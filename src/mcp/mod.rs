@@ -7,6 +7,7 @@ mod connection;
 pub mod content;
 pub mod headers;
 mod http;
+mod lines;
 mod offers;
 mod peer;
 pub mod prompts;
@@ -25,7 +26,7 @@ use peer::Peer;
 use prompts::Prompt;
 use std::sync::{Arc, Mutex};
 #[cfg(test)]
-pub use {offers::safe_names, stdio::Splitter};
+pub use {lines::Splitter, offers::safe_names};
 
 /// The revision without a handshake.
 pub const STATELESS: &str = "2026-07-28";

@@ -1,7 +1,6 @@
 //! A server's lists, made into tools that any model API takes. The same lists give the same names
 //! in the same order, so that providers can cache them.
 
-use super::board::Failure;
 use super::connection::{Ask, Connection};
 use super::peer::Peer;
 use super::prompts::Prompt;
@@ -28,17 +27,18 @@ const RESOURCE_TOOL: &str = "read_resource";
 const RESOURCE_LISTS: [[&str; 2]; 2] =
     [["resources/list", "resources"], ["resources/templates/list", "resourceTemplates"]];
 
-type Request<'a> = &'a dyn Fn(&str, &Raw) -> Result<Raw, Failure>;
+type Request<'a> = &'a dyn Fn(&str, &Raw) -> Result<Raw, String>;
 
 pub fn read(
     peer: &Arc<Peer>,
     connection: &Connection,
     greeting: &Raw,
     deadline: Instant,
-) -> Result<Offers, Failure> {
+) -> Result<Offers, String> {
     let greeting = greeting.node();
     let request = |method: &str, params: &Raw| {
-        connection.request(Ask::new(method, params, &peer.closing).by(deadline))
+        let reply = connection.request(Ask::new(method, params, &peer.closing).by(deadline));
+        reply.map_err(|failure| failure.message)
     };
     let has = |capability: &str| !greeting["capabilities"][capability].is_null();
     let (mut tools, mut prompts, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
@@ -47,16 +47,16 @@ pub fn read(
     };
     // Some servers with tools declare nothing.
     match pages(&request, ["tools/list", "tools"], MAX_PAGES, &mut tools) {
-        Err(failure) if has("tools") => return Err(failure),
+        Err(cause) if has("tools") => return Err(cause),
         Ok(false) => {
             warn(format!("it has too many tools, so only the first {} are used", tools.len()))
         }
         _ => {}
     }
     if has("prompts")
-        && let Err(failure) = pages(&request, ["prompts/list", "prompts"], MAX_PAGES, &mut prompts)
+        && let Err(cause) = pages(&request, ["prompts/list", "prompts"], MAX_PAGES, &mut prompts)
     {
-        warn(format!("its prompts are not used: {}", failure.message));
+        warn(format!("its prompts are not used: {cause}"));
     }
     // Many servers declare resources and have none, and a tool for those would only cost tokens.
     let has_any = |list| {
@@ -64,7 +64,7 @@ pub fn read(
         pages(&request, list, 1, &mut found).is_ok_and(|whole| !whole || !found.is_empty())
     };
     let has_resources = has("resources") && RESOURCE_LISTS.into_iter().any(has_any);
-    connection.board.cause().map_or(Ok(()), Err)?;
+    connection.board.cause().map_or(Ok(()), |cause| Err(cause.message))?;
 
     let revision = connection.board.table().revision;
     let digest = sha256(
@@ -99,7 +99,7 @@ fn pages(
     [method, key]: [&str; 2],
     most: usize,
     found: &mut Vec<Raw>,
-) -> Result<bool, Failure> {
+) -> Result<bool, String> {
     let (mut cursor, mut bytes) = (None::<String>, 0);
     for _ in 0..most {
         let page = request(
@@ -126,12 +126,12 @@ fn pages(
 /// The entries that have a name, in order of it, each with the name that it gets here.
 fn named<'a>(prefix: &str, entries: &'a [Raw]) -> Vec<(String, Node<'a>)> {
     let entries: Vec<_> = entries.iter().map(Raw::node).collect();
-    let own =
-        entries.iter().map(|entry| entry["name"].str().to_owned()).filter(|name| !name.is_empty());
+    let mut own = BTreeSet::new();
+    own.extend(entries.iter().map(|it| it["name"].str().to_owned()).filter(|it| !it.is_empty()));
     let entry_of = |(own, safe): (String, String)| {
         Some((safe, entries.iter().find(|entry| entry["name"].str() == own)?.clone()))
     };
-    safe_names(prefix, own.collect()).into_iter().filter_map(entry_of).collect()
+    safe_names(prefix, own).into_iter().filter_map(entry_of).collect()
 }
 
 /// Pairs each name with one of letters, digits, `_` and `-`. One that is too long, or that another
@@ -223,19 +223,17 @@ fn resource_tool(peer: &Arc<Peer>, others: &[(String, Arc<Foreign>)]) -> Arc<For
 
 fn read_resource(peer: &Peer, uri: &str, context: &Context) -> Result<Outcome, String> {
     let request =
-        |method: &str, params: &Raw| Ok(peer.request(Ask::new(method, params, &context.cancel))?);
+        |method: &str, params: &Raw| peer.request(Ask::new(method, params, &context.cancel));
     let mut parts = Vec::new();
     if !uri.is_empty() {
-        let read: Result<_, Failure> =
-            request("resources/read", &Raw::object(|params| _ = params.put("uri", uri)));
-        let read = read.map_err(|failure| failure.message)?;
+        let read = request("resources/read", &Raw::object(|params| _ = params.put("uri", uri)))?;
         read.node()["contents"].items().iter().for_each(|it| content::add_resource(it, &mut parts));
         return Ok(content::outcome(parts, context));
     }
     let mut found = Vec::new();
     // A server may have only one of the two lists.
     match RESOURCE_LISTS.map(|list| pages(&request, list, MAX_PAGES, &mut found)) {
-        [Err(failure), Err(_)] => return Err(failure.message),
+        [Err(cause), Err(_)] => return Err(cause),
         [Ok(false), _] | [_, Ok(false)] => {
             parts.push(Part::Text("[There are more than these.]".into()))
         }

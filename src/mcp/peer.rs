@@ -24,8 +24,8 @@ const FALSE_ALARM_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Peer {
     pub server: Server,
-    pub secrets: Arc<Secrets>,
     pub closing: Cancel,
+    secrets: Arc<Secrets>,
     settings: Arc<Settings>,
     watcher: Watcher,
     bell: (Sender<()>, Receiver<()>),
@@ -205,8 +205,7 @@ impl Peer {
         }
         let deadline = Instant::now() + self.server.timeout;
         let listed = self.open(true, deadline).and_then(|(connection, greeting)| {
-            let subscribed =
-                connection.subscribe(&greeting.node()["capabilities"]).map_err(Failure::from);
+            let subscribed = connection.subscribe(&greeting.node()["capabilities"]);
             let offers =
                 subscribed.and_then(|()| offers::read(self, &connection, &greeting, deadline));
             Ok((offers.inspect_err(|_| connection.close())?, (connection, greeting)))

@@ -122,7 +122,6 @@ impl Policy {
 
     pub fn judge(&self, call: &Assessment) -> Verdict {
         let by_mode = Authority::Mode(self.mode);
-
         if let Some(by) = &call.denied {
             return Verdict::Deny(by.clone());
         } else if self.mode == Mode::Plan && !call.only_reads() {
@@ -156,10 +155,8 @@ impl Policy {
             Grant::Exactly(action) if *action == call.action => Some(action.as_rules().join(", ")),
             _ => None,
         });
-        let Action::Shell { command, .. } = &call.action else {
-            return granted.map(Authority::Grant);
-        };
         granted.map(Authority::Grant).or_else(|| {
+            let Action::Shell { command, .. } = &call.action else { return None };
             self.allowing()
                 .find_map(|rules| rules.on_whole_command(Effect::Allow, command))
                 .map(Into::into)

@@ -1,0 +1,51 @@
+//! A server's output as lines, in bounded memory.
+
+use crate::tools::output::keep_last;
+
+/// How much is kept of each end of a line that is too long.
+const EDGE_BYTES: usize = 128;
+
+type Take<'a> = &'a mut dyn FnMut(Result<&[u8], Option<u64>>);
+
+pub struct Splitter {
+    limit: usize,
+    /// The line so far, or its end.
+    line: Vec<u8>,
+    /// Of a line that is too long.
+    start: Option<Vec<u8>>,
+}
+
+impl Splitter {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, line: Vec::new(), start: None }
+    }
+
+    /// For a line that is too long, `take` gets the id at its start or its end, where servers put it.
+    pub fn feed(&mut self, bytes: &[u8], take: Take) {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            if self.start.is_none() && self.line.len() + piece.len() > self.limit {
+                let start = self.line.iter().chain(piece).take(EDGE_BYTES);
+                self.start = Some(start.copied().collect());
+            }
+            match self.start {
+                Some(_) => keep_last(&mut self.line, piece, EDGE_BYTES),
+                None => self.line.extend_from_slice(piece),
+            }
+            if piece.ends_with(b"\n") {
+                let line = std::mem::take(&mut self.line);
+                take(self.start.take().map_or(Ok(&line), |start| Err(outer_id(&start, &line))));
+            }
+        }
+    }
+}
+
+/// An `id` before the first nested value, or after the last.
+fn outer_id(start: &[u8], end: &[u8]) -> Option<u64> {
+    let (start, end) = (String::from_utf8_lossy(start), String::from_utf8_lossy(end));
+    let outside = [start.split(['{', '[']).nth(1), end.rsplit(['}', ']']).nth(1)];
+    let number = |text: &str| {
+        let after = text.split_once("\"id\"")?.1.trim_start_matches([':', ' ', '"']);
+        after.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    };
+    outside.into_iter().flatten().find_map(number).filter(|_| !start.contains("\"method\""))
+}
