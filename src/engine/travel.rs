@@ -25,13 +25,9 @@ impl Dispatcher {
             *lock(&desk.shared.gauge) = history.gauge();
             travelled.context = desk.gauge();
             then(move |engine| {
-                let journal = Journal::on(desk.shared.ledger.clone(), history);
-                engine
-                    .slot(&desk.shared.id)?
-                    .session
-                    .iter_mut()
-                    .zip([journal])
-                    .for_each(|(it, new)| it.journal = new);
+                if let Some(session) = &mut engine.slot(&desk.shared.id)?.session {
+                    session.journal = Journal::on(desk.shared.ledger.clone(), history);
+                }
                 Ok(Some(Answer::Travelled(travelled.into())))
             })
         };
@@ -41,14 +37,14 @@ impl Dispatcher {
 }
 
 fn go(desk: &Desk, travel: Travel, empty: History) -> Result<(History, Travelled), Refusal> {
-    let (ledger, mut travelled) = (&desk.shared.ledger, Travelled::default());
+    let ledger = &desk.shared.ledger;
     let (Travel::Checkout(seq) | Travel::Fork(seq) | Travel::Delete(seq) | Travel::Rewind(seq)) =
         travel
     else {
         ledger.record_durably(&Record::Clear {})?;
-        return Ok((empty, travelled));
+        return Ok((empty, Travelled::default()));
     };
-    let rewinds = travel == Travel::Rewind(seq);
+    let (rewinds, deletes) = (travel == Travel::Rewind(seq), travel == Travel::Delete(seq));
     let place = desk
         .places()?
         .into_iter()
@@ -60,33 +56,23 @@ fn go(desk: &Desk, travel: Travel, empty: History) -> Result<(History, Travelled
         );
     };
     let (undone, files) = since(store, &ledger.id, seq)?;
-    let to = if place.is_user || travel == Travel::Delete(seq) { seq - 1 } else { seq };
-    if rewinds {
-        travelled.report = restore(desk, store, &files)?;
-    }
-    if travel == Travel::Delete(seq) {
+    let report = if rewinds { restore(desk, store, &files)? } else { String::new() };
+    if deletes {
         ledger.record_durably(&Record::Prune { place: seq })?;
     }
-    // Deleting an answer takes its calls with it, back to the place before.
-    let to = if travel == Travel::Delete(seq) && !place.is_user {
-        place.parent.unwrap_or(1)
-    } else {
-        to
+    let to = match place.is_user {
+        true => seq - 1,
+        // Deleting an answer takes its calls with it, back to the place before.
+        false if deletes => place.parent.unwrap_or(1),
+        false => seq,
     };
-    if travel != Travel::Delete(seq) || place.active {
+    if !deletes || place.active {
         let label = (travel == Travel::Fork(seq)).then(|| format!("fork of {}", place.label));
         ledger.record_durably(&Record::Checkout { to, label })?;
     }
     let history = fold(store, &ledger.id, u64::MAX)?.history;
-    Ok((
-        history,
-        Travelled {
-            transcript: desk.transcript(Window::LATEST)?,
-            places: desk.places()?,
-            undone,
-            ..travelled
-        },
-    ))
+    let (transcript, places) = (desk.transcript(Window::LATEST)?, desk.places()?);
+    Ok((history, Travelled { transcript, places, undone, report, ..Travelled::default() }))
 }
 
 /// The user's message at line `first`, if it is one, and the changes to files from there on.

@@ -1,7 +1,6 @@
 //! What a call needs, and what the rules say against it. This looks at the disk, so it runs on the
 //! worker; the result holds in any mode, so the dispatcher can judge it again without waiting.
 
-use super::expansion::GitIndex;
 use super::rules::{Fit, Rules, Touch};
 use super::shell::{self, Form, Part, Word};
 use super::{Action, Nature, expansion};
@@ -9,6 +8,7 @@ use crate::config::rule::{Effect, Rule, Target};
 use crate::config::system::Limits;
 use crate::config::{Mode, Sandbox, Settings};
 use crate::journal::record::Authority;
+use crate::workspace::git_index::GitIndex;
 use crate::workspace::scope::{Scope, real_path};
 use std::cell::LazyCell;
 use std::os::unix::ffi::OsStrExt;
@@ -304,7 +304,10 @@ impl<'a> Work<'a> {
                 let ruled = |effect| rules.on_path(effect, "", Touch::Read, file).is_some();
                 is_secret_file(file) || ruled(Effect::Deny) || ruled(Effect::Ask)
             };
-            let is_untracked = |file: &Path| index.as_ref().is_some_and(|index| index.lacks(file));
+            // An ignored `.env` must not stand in the way of `git diff`.
+            let is_untracked = |file: &Path| {
+                index.as_ref().is_some_and(|it| !it.has(file, false) && !it.has(file, true))
+            };
             whole &= expansion::visit(&folder, &mut |file| {
                 if is_guarded(file) && !(only_tracked && is_untracked(file)) {
                     self.path(Touch::Read, file, true);

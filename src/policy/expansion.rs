@@ -2,16 +2,13 @@
 
 use super::shell::{Form, Part, Word};
 use crate::config::paths::expand;
-use crate::sys::io::read_limited;
 use crate::workspace::glob::name_matches;
-use crate::workspace::repository_root;
 use crate::workspace::scope::real_path;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 const MAX_MATCHES: usize = 10_000;
 const MAX_VISITED: usize = 200_000;
-const MAX_INDEX_BYTES: usize = 4 << 20;
 
 /// `name` from `folder`, with `.` and `..` worked out and no link followed.
 pub fn tidy(folder: &Path, name: &str) -> PathBuf {
@@ -120,28 +117,4 @@ pub fn visit(folder: &Path, see: &mut dyn FnMut(&Path)) -> bool {
         }
     }
     true
-}
-
-/// Git's list of the files that it tracks. An ignored `.env` must not stand in the way of `git diff`.
-pub struct GitIndex {
-    root: PathBuf,
-    bytes: Vec<u8>,
-}
-
-impl GitIndex {
-    /// None unless it spells out every path, which a split index and version 4 do not.
-    pub fn above(folder: &Path) -> Option<Self> {
-        let root = repository_root(folder)?.to_path_buf();
-        let mut beside = root.join(".git").read_dir().ok()?.flatten();
-        let is_split = beside.any(|entry| entry.file_name().as_bytes().starts_with(b"sharedindex"));
-        let bytes = read_limited(&root.join(".git/index"), MAX_INDEX_BYTES).ok()?;
-        (!is_split && matches!(bytes.get(7), Some(2 | 3))).then_some(Self { root, bytes })
-    }
-
-    pub fn lacks(&self, file: &Path) -> bool {
-        file.strip_prefix(&self.root).is_ok_and(|name| {
-            let entry = [name.as_os_str().as_bytes(), b"\0"].concat();
-            memchr::memmem::find(&self.bytes, &entry).is_none()
-        })
-    }
 }

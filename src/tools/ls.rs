@@ -6,7 +6,7 @@ use super::{Context, Job, Tool};
 use crate::base::text::count;
 use crate::message::Outcome;
 use crate::policy::Action;
-use crate::workspace::walk::list;
+use crate::sys::folder::list;
 use std::path::Path;
 
 pub static TOOL: Tool = Tool {

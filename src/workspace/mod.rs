@@ -9,6 +9,8 @@ pub mod claude_code;
 pub mod diff;
 pub mod document;
 pub mod front_matter;
+mod git;
+pub mod git_index;
 pub mod glob;
 pub mod hooks;
 pub mod ignore;

@@ -2,8 +2,9 @@
 //! never followed, so a walk cannot leave its folder or go round in circles.
 
 use super::ignore::Ignore;
+use crate::sys::folder::list;
 use std::ffi::OsString;
-use std::fs::{self, FileType};
+use std::fs::FileType;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -22,14 +23,6 @@ struct Folder {
     path: PathBuf,
     entries: std::vec::IntoIter<(OsString, FileType)>,
     entered: usize,
-}
-
-/// A folder's entries in name order.
-pub fn list(folder: &Path) -> io::Result<Vec<(OsString, FileType)>> {
-    let described = |entry: fs::DirEntry| Some((entry.file_name(), entry.file_type().ok()?));
-    let mut entries: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(described).collect();
-    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    Ok(entries)
 }
 
 impl Walk {

@@ -1,20 +1,19 @@
 //! A session's own git worktree. The user's files, index and branch are only read, and a worktree
 //! is removed only if it is, byte for byte, as this process made it.
 
+use super::git::Git;
 use super::repository_root;
 use super::scope::real_path;
-use super::walk::list;
 use crate::base::cancel::Cancel;
-use crate::base::hex;
-use crate::base::text::one_line;
+use crate::base::{copy_and_hash, hex};
 use crate::config::Settings;
-use crate::config::trust::Trust;
+use crate::config::trust::{self, Trust};
+use crate::sys::folder::list;
 use crate::sys::io::{create_private_dir, open_regular};
-use crate::sys::process::Launch;
 use sha2::{Digest, Sha256};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -42,13 +41,6 @@ struct Made {
     staged: String,
     /// Of the names and sizes, which is quick to tell apart, and of the contents too.
     digests: [String; 2],
-}
-
-#[derive(Clone)]
-struct Git {
-    program: PathBuf,
-    folder: PathBuf,
-    environment: Vec<(OsString, OsString)>,
 }
 
 impl Worktree {
@@ -95,7 +87,7 @@ impl Worktree {
             ))
         })?;
         environment.retain(|(name, _)| !LOCATING.iter().any(|locating| name == locating));
-        let git = Git { program, folder: root.into(), environment };
+        let git = Git { program, folder: root.into(), environment, patience: PATIENCE };
         let source = git.at(like.map_or(root, |like| &like.top));
         let mend = |cause: String| failed(&format!("{cause}; mend that"));
         let commit = source
@@ -161,9 +153,11 @@ impl Worktree {
 
     /// Trust is given to a set of files, so those that git ignores must come along.
     fn copy_trusted(&self, settings: &Settings) -> io::Result<()> {
-        let Trust::Given(fingerprint) = &settings.trust else { return Ok(()) };
-        for (_, name) in fingerprint.lines().filter_map(|line| line.split_once("  ")) {
-            let (from, to) = (settings.project.join(name), real_path(&self.project.join(name))?);
+        let Settings { home, project, trust: Trust::Given(_), .. } = settings else {
+            return Ok(());
+        };
+        for name in trust::files(home, project).map_err(io::Error::other)? {
+            let (from, to) = (project.join(&name), real_path(&self.project.join(&name))?);
             if from.exists() && !to.exists() && to.starts_with(&self.top) {
                 fs::create_dir_all(to.with_file_name(""))?;
                 fs::copy(from, to)?;
@@ -246,19 +240,9 @@ impl Git {
         git
     }
 
-    /// The repository's hooks and monitor are programs that nobody asked to run.
     fn run(&self, args: &[&str], cancel: &Cancel) -> Result<String, String> {
-        let Self { program, folder, environment } = self;
-        let quiet = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
-        let words = quiet.iter().chain(args).map(OsStr::new);
-        let command: Vec<_> = [program.as_os_str()].into_iter().chain(words).collect();
-        let launch = Launch { command: &command, folder, environment, sandbox: None };
-        let cause = match launch.run(Vec::new(), PATIENCE, cancel) {
-            Ok(done) if done.code == 0 => return Ok(done.stdout.trim_end().into()),
-            Ok(done) => one_line(&done.stderr, 600),
-            Err(error) => error.to_string(),
-        };
-        Err(format!("`git {}` failed ({cause})", args.first().unwrap_or(&"")))
+        let failed = |cause| format!("`git {}` failed ({cause})", args.first().unwrap_or(&""));
+        Ok(self.output(args, cancel).map_err(failed)?.trim_end().into())
     }
 
     /// The trees of what is staged and of the files, by way of a copy of the index at `scratch`.
@@ -292,8 +276,7 @@ impl Git {
 
 /// Of everything below `top`, ignored files included, which git would not count as a change.
 fn digest(top: &Path, contents: bool) -> io::Result<String> {
-    let (mut hash, mut pending, mut buffer) =
-        (Sha256::new(), vec![top.to_owned()], vec![0; 32 << 10]);
+    let (mut hash, mut pending) = (Sha256::new(), vec![top.to_owned()]);
     while let Some(path) = pending.pop() {
         let about = path.symlink_metadata()?;
         let size = if about.is_dir() { 0 } else { about.len() };
@@ -303,10 +286,7 @@ fn digest(top: &Path, contents: bool) -> io::Result<String> {
         } else if about.is_symlink() {
             hash.update(path.read_link()?.as_os_str().as_encoded_bytes());
         } else if contents {
-            let mut file = open_regular(&path)?;
-            while let count @ 1.. = file.read(&mut buffer)? {
-                hash.update(&buffer[..count]);
-            }
+            hash.update(copy_and_hash(&mut open_regular(&path)?, &mut io::sink())?.0);
         }
     }
     Ok(hex(&hash.finalize()))

@@ -118,6 +118,7 @@ fn rules_trust_and_notes_are_those_of_the_project() {
     let place = repository();
     place.write(".git/info/exclude", ".treadle\n");
     place.write(".treadle/config.json", json!({"hooks": {"pre_tool_use": ["true"]}}).to_string());
+    place.write(".treadle/Ann's notes", "A fingerprint has this name with an escape in it.");
     place.treadle(&["trust"]).finish().exited(0);
     place.results_with(&["--memory"], [("memory_write", json!({"name": "n", "content": "kept"}))]);
     let deny = format!("read({})", place.path("new.txt").display());

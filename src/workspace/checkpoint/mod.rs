@@ -1,27 +1,28 @@
 //! A copy of the project's files that git would not ignore, in one file, and what has changed
-//! since. It needs no git, so it holds even if a command removes `.git`.
+//! since. It runs no git, and holds even if a command removes `.git`.
 
 pub mod attempt;
 pub mod restore;
+mod state;
+mod take;
+mod tour;
 
-use super::document::{Encoding, hold_bytes};
+use super::document::hold_bytes;
 use super::ignore::Ignore;
-use super::walk::list;
-use crate::base::{copy_and_hash, now_ms, sha256};
+use crate::base::sha256;
 use crate::journal::record::Seal;
-use crate::journal::shift::{FILE, FOLDER, LINK, Shift, State, is_same};
-use crate::sys::io::{create_private_dir, open_regular, private_file};
+use crate::journal::shift::{Shift, State, is_same};
+use crate::sys::io::open_regular;
 use restore::set_mode;
+pub use state::{born_at, changed_at, content, path_of, state_at};
+use state::{describe, has_content, identity, version};
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata};
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
-
-/// A file changed this lately may change again within one tick of its clock, unseen by `stat`.
-const COARSEST_TICK_SECONDS: i64 = 2;
+use tour::{Seen, tour};
 
 pub struct Checkpoint {
     /// The contents one after another, and then the list of them.
@@ -41,133 +42,7 @@ struct Entry {
     stamp: i64,
 }
 
-pub fn path_of(held: &str) -> PathBuf {
-    OsString::from_vec(Encoding::Utf8.encode(held)).into()
-}
-
-pub fn changed_at(file: &Metadata) -> i64 {
-    file.ctime().wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec())
-}
-
-pub fn born_at(file: &Metadata) -> i64 {
-    let time = file.created().or_else(|_| file.modified()).ok();
-    time.and_then(|it| it.duration_since(UNIX_EPOCH).ok()).map_or(0, |it| it.as_nanos() as i64)
-}
-
-/// With the inode, because files that were made together have one time, and keep it when their
-/// folders change places.
-fn version(file: &Metadata) -> i64 {
-    changed_at(file) ^ file.ino().reverse_bits() as i64
-}
-
-/// What a file keeps when it is moved. With its birth, because inodes are used again.
-fn identity(file: &Metadata) -> i64 {
-    born_at(file) ^ file.ino().reverse_bits() as i64
-}
-
-/// A file's bytes, or a link's target.
-pub fn content(path: &Path) -> io::Result<Box<dyn Read>> {
-    Ok(match fs::read_link(path) {
-        Ok(target) => Box::new(io::Cursor::new(target.into_os_string().into_vec())),
-        Err(_) => Box::new(open_regular(path)?),
-    })
-}
-
-/// What is at a path. Its content is copied to `copy`, which alone can make this fail.
-fn describe(path: &Path, file: &Metadata, copy: &mut dyn Write) -> io::Result<(State, u64)> {
-    let inode = (file.is_file() && file.nlink() > 1).then(|| file.ino());
-    let (sha256, size) = match (file.is_file() || file.is_symlink()).then(|| content(path)) {
-        Some(Ok(mut content)) => copy_and_hash(&mut content, copy)?,
-        _ => Default::default(),
-    };
-    Ok((State { mode: file.mode(), sha256, inode }, size))
-}
-
-/// What is at a path now. Behind a link that has taken a folder's place, nothing is.
-pub fn state_at(path: &Path) -> Option<State> {
-    let folder = path.parent().filter(|it| it.canonicalize().is_ok_and(|real| real == *it));
-    let file = folder.and(fs::symlink_metadata(path).ok())?;
-    Some(describe(path, &file, &mut io::sink()).ok()?.0)
-}
-
-/// Is given a path and whether it is ignored, and says whether to go into it.
-type Visit<'a> = &'a mut dyn FnMut(&Path, &Metadata, bool) -> io::Result<bool>;
-
-fn walk(
-    folder: &Path,
-    ignore: &mut Ignore,
-    rules: &dyn Fn(&mut Ignore, &Path) -> usize,
-    visit: Visit,
-) -> io::Result<()> {
-    let entered = rules(ignore, folder);
-    for (name, _) in list(folder).unwrap_or_default() {
-        let path = folder.join(name);
-        let Ok(file) = fs::symlink_metadata(&path) else { continue };
-        if visit(&path, &file, ignore.hides(&path, file.is_dir()))? && file.is_dir() {
-            walk(&path, ignore, rules, visit)?;
-        }
-    }
-    ignore.leave(entered);
-    Ok(())
-}
-
 impl Checkpoint {
-    /// `spared` is left alone, and so are the files that this process prints to.
-    pub fn take(project: &Path, spared: &[PathBuf], path: PathBuf) -> io::Result<(Self, Seal)> {
-        create_private_dir(path.parent().unwrap_or(&path))?;
-        let mut out =
-            BufWriter::with_capacity(256 << 10, private_file().create_new(true).open(&path)?);
-        let mut checkpoint = Self { path, project: project.into(), entries: Vec::new() };
-        match checkpoint.fill(spared, &mut out) {
-            Ok(seal) => Ok((checkpoint, seal)),
-            Err(error) => fs::remove_file(&checkpoint.path).and(Err(error)),
-        }
-    }
-
-    fn fill(&mut self, spared: &[PathBuf], out: &mut BufWriter<File>) -> io::Result<Seal> {
-        let inode = |file: &Metadata| (file.dev(), file.ino());
-        let own =
-            spared.iter().map(PathBuf::as_path).chain([self.path.parent().unwrap_or(&self.path)]);
-        let outputs = ["/proc/self/fd/1", "/proc/self/fd/2"].map(Path::new);
-        let spared: Vec<_> =
-            own.chain(outputs).flat_map(fs::metadata).map(|it| inode(&it)).collect();
-        let (project, lately) = (&self.project, (now_ms() / 1000) as i64 - COARSEST_TICK_SECONDS);
-        let (mut offset, mut listing) = (0, Vec::new());
-        let mut visit = |path: &Path, file: &Metadata, ignored: bool| {
-            let mut kept = None;
-            if !ignored && !spared.contains(&inode(file)) {
-                let is_whole = |(state, _): &(State, u64)| match state.kind() {
-                    FOLDER => fs::read_dir(path).is_ok(),
-                    _ => !state.sha256.is_empty(),
-                };
-                kept = Some(describe(path, file, out)?).filter(is_whole);
-            }
-            let entry = Entry {
-                path: path.strip_prefix(project).unwrap_or(path).into(),
-                offset,
-                size: kept.as_ref().map_or(0, |(_, size)| *size),
-                stamp: match kept {
-                    None => identity(file),
-                    Some(_) if file.ctime() < lately => version(file),
-                    Some(_) => 0,
-                },
-                state: kept.map(|(state, _)| state),
-            };
-            offset += entry.size;
-            entry.write(&mut listing)?;
-            let goes_in = entry.state.is_some();
-            self.entries.push(entry);
-            Ok(goes_in)
-        };
-        if !visit(project, &fs::metadata(project)?, false)? {
-            return Err(io::Error::other("the project is unreadable, or is Treadle's own folder"));
-        }
-        walk(project, &mut Ignore::above(project, project), &Ignore::enter, &mut visit)?;
-        out.write_all(&listing).and_then(|()| out.flush())?;
-        let files = self.entries.iter().flat_map(|it| &it.state).filter(|it| it.kind() != FOLDER);
-        Ok(Seal { files: files.count(), bytes: offset, sha256: sha256(&listing) })
-    }
-
     pub fn open(project: &Path, path: PathBuf, seal: &Seal) -> io::Result<Self> {
         let (mut file, mut listing) = (open_regular(&path)?, Vec::new());
         file.seek(SeekFrom::Start(seal.bytes))?;
@@ -220,14 +95,13 @@ impl Checkpoint {
                 shifts.push(Shift { path, before: before.clone(), after });
             }
         };
-        let mut visit = |full: &Path, file: &Metadata, ignored: bool| {
-            let path = full.strip_prefix(project).unwrap_or(full);
+        tour(project, &old_rules, &mut |Seen { full, path, file, is_ignored }| {
             while let Some(gone) = entries.next_if(|it| *it.path < *path) {
                 note(&gone.path, &gone.state, None);
             }
             let known = entries.next_if(|it| it.path == path);
-            if known.map_or(ignored, |it| it.state.is_none()) {
-                return Ok(false);
+            if known.map_or(is_ignored, |it| it.state.is_none()) {
+                return false;
             } else if known.is_none_or(|it| it.stamp != version(file)) {
                 let (before, needed) = (
                     known.map_or(&None, |it| &it.state),
@@ -241,11 +115,8 @@ impl Checkpoint {
                 let unreadable = State { mode: file.mode(), ..State::default() };
                 note(path, before, Some(now.unwrap_or(unreadable)));
             }
-            Ok(true)
-        };
-        // Nothing in this visit fails.
-        let _ = fs::metadata(project).and_then(|it| visit(project, &it, false));
-        let _ = walk(project, &mut Ignore::above(project, project), &old_rules, &mut visit);
+            true
+        });
         entries.for_each(|gone| note(&gone.path, &gone.state, None));
         shifts
     }
@@ -258,21 +129,19 @@ impl Checkpoint {
             it.state.is_none() && fs::symlink_metadata(project.join(&it.path)).is_err()
         };
         let mut gone: Vec<_> = self.entries.iter().filter(is_gone).collect();
-        let mut visit = |full: &Path, file: &Metadata, _| {
-            if let Some(known) = self.entry(full.strip_prefix(project).unwrap_or(full)) {
-                return Ok(known.state.is_some() && !gone.is_empty());
+        if gone.is_empty() {
+            return strays;
+        }
+        tour(project, &|ignore, folder| ignore.enter_with(folder, b""), &mut |seen| {
+            if let Some(known) = self.entry(seen.path) {
+                return known.state.is_some() && !gone.is_empty();
             }
-            let identity = identity(file);
+            let identity = identity(seen.file);
             let found = gone.iter().position(|it| it.stamp == identity);
-            strays.extend(found.map(|at| [full.into(), project.join(&gone.swap_remove(at).path)]));
-            Ok(found.is_none() && !gone.is_empty())
-        };
-        let _ = walk(
-            project,
-            &mut Ignore::above(project, project),
-            &|ignore, folder| ignore.enter_with(folder, b""),
-            &mut visit,
-        );
+            let home = found.map(|at| project.join(&gone.swap_remove(at).path));
+            strays.extend(home.map(|home| [seen.full.into(), home]));
+            found.is_none() && !gone.is_empty()
+        });
         strays
     }
 }
@@ -302,10 +171,6 @@ impl Entry {
             stamp: stamp as i64,
         })
     }
-}
-
-fn has_content(state: &State) -> bool {
-    matches!(state.kind(), FILE | LINK)
 }
 
 #[cfg(test)]

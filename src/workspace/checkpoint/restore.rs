@@ -4,6 +4,8 @@ use super::{has_content, path_of, state_at};
 use crate::base::copy_and_hash;
 use crate::journal::shift::{FOLDER, LINK, Shift, State};
 use crate::sys::io::{private_file, sync_filesystem};
+use crate::workspace::change::{self, Change};
+use crate::workspace::scope::real_path;
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -82,7 +84,7 @@ pub fn restore(
 /// Returns the path's folder, which then exists.
 fn make_room(path: &Path) -> io::Result<&Path> {
     let folder = path.parent().unwrap_or(path);
-    if crate::workspace::scope::real_path(folder)? != folder {
+    if real_path(folder)? != folder {
         return Err(io::Error::other("its folder has become a link"));
     }
     fs::create_dir_all(folder).map(|()| folder)
@@ -121,6 +123,10 @@ fn put_back(path: &Path, shift: &Shift, source: Source) -> io::Result<()> {
         return symlink(OsString::from_vec(target), &staged)
             .and_then(|()| fs::rename(&staged, path));
     }
+    // Only a file tool's record lacks the mode. What follows copes with a read-only file too.
+    if old.mode == 0 && put_back_as_a_tool(path, &fill).is_some() {
+        return Ok(());
+    }
     let now = now.filter(|it| it.is_file());
     let mode = if old.mode == 0 { now.as_ref().map_or(0o644, |it| it.mode()) } else { old.mode };
     let replace = || {
@@ -145,4 +151,13 @@ fn put_back(path: &Path, shift: &Shift, source: Source) -> io::Result<()> {
     fill(&mut io::sink())?;
     set_mode(path, 0o600)?;
     fill(&mut File::create(path)?).and(set_mode(path, mode))
+}
+
+/// As the tool and `/rewind` write, which keeps a file's other names, owner and attributes.
+fn put_back_as_a_tool(path: &Path, fill: &dyn Fn(&mut dyn Write) -> io::Result<u64>) -> Option<()> {
+    let mut old = Vec::new();
+    let before = fill(&mut old).and_then(|_| change::current(path)).ok()?;
+    let (after, mode) = (Some(old), Some(0o644));
+    let change = Change { path: path.into(), before, after, mode, ..Change::default() };
+    change::commit(&[change], "undo").ok()
 }

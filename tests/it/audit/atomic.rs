@@ -70,6 +70,41 @@ fn uncommitted_work_returns_and_the_index_is_untouched() {
 }
 
 #[test]
+fn a_tracked_file_returns_though_it_matches_an_ignore_rule() {
+    let commit = "git -c user.name=a -c user.email=a@b commit -qm x";
+    for (init, then) in [
+        ("", "true"),
+        ("--object-format=sha256", "git add -N hard1"),
+        ("", "git update-index --index-version 4"),
+        ("", "git update-index --split-index; echo >> old.log; git add -f old.log"),
+        ("--separate-git-dir=../git", "true"),
+    ] {
+        let (place, _) = prepared();
+        place.sh(&format!(
+            "mkdir -p build/in sub; echo a > build/in/kept; echo b > build/in/other; echo c > sub/a.log
+            (cd sub; git init -q; git add a.log; {commit})
+            git init -q {init}; git add -f old.log build/in/kept flip; {commit}; {then}"
+        ));
+        let change = "for f in old.log sub/a.log build/out build/in/other build/new; do echo new > $f; done; rm build/in/kept";
+        scripted(&place, json!([running(change)]), &["--atomic"]).finish().exited(1);
+        let found =
+            place.sh("cat old.log sub/a.log build/in/kept build/out build/in/other build/new");
+        let found: Vec<_> = found.split_whitespace().collect();
+        assert_eq!(found, ["old", "c", "a", "new", "new", "new"], "{init} {then}");
+    }
+}
+
+#[test]
+fn undo_of_an_edit_keeps_the_files_other_names() {
+    let (place, before) = prepared();
+    let edit = calling("edit", json!({"path": "hard1", "old_string": "shared", "new_string": "x"}));
+    scripted(&place, json!([edit, "ok"]), &[]).finish().exited(0);
+    assert_eq!(place.read("hard2"), "x\n");
+    treadle(&place, &["undo", &place.session()]).exited(0);
+    assert_eq!(picture(&place), before);
+}
+
+#[test]
 fn every_failing_end_rolls_back_and_no_other() {
     let (change, stall) = (running("echo more >> tool"), json!({"fault": "stall"}));
     let cases = [

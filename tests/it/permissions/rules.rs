@@ -142,6 +142,8 @@ fn a_protected_file_stands_in_gits_way_only_if_git_tracks_it() {
         ("true", Runs),
         ("git add -f .env", Denied),
         ("git add -f .env; git update-index --split-index", Denied),
+        ("git add -f .env; git update-index --index-version 4", Denied),
+        ("git update-index --index-version 4", Runs),
     ] {
         let place = Place::new();
         place.sh("git init -q; echo A=1 > .env; echo .env > .gitignore; git add .");
