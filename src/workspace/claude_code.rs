@@ -7,6 +7,7 @@ use crate::config::{env, paths};
 use crate::journal::listing::Listing;
 use crate::journal::transcript::{Entry, Item};
 use crate::message::{Block, Call, Outcome, Part, Passage, Reply, UserMessage};
+use crate::sys::folder::children;
 use crate::sys::io::open_regular;
 use std::collections::VecDeque;
 use std::fs;
@@ -21,10 +22,8 @@ const MAX_TEXT_BYTES: usize = 32 << 10;
 /// The most recently written first, without subagents' files.
 pub fn files() -> Vec<PathBuf> {
     let root = env("CLAUDE_CONFIG_DIR").map_or_else(|| paths::expand("~/.claude"), PathBuf::from);
-    let inside =
-        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
     let mut files: Vec<(Option<SystemTime>, PathBuf)> = Vec::new();
-    for path in inside(root.join("projects")).flat_map(inside) {
+    for path in children(&root.join("projects")).iter().flat_map(|it| children(it)) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name.ends_with(".jsonl") && !name.starts_with("agent-") {
             let written = fs::metadata(&path).and_then(|file| file.modified()).ok();

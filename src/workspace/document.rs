@@ -1,9 +1,10 @@
 //! A file's bytes as text and back, without loss: decoding and then encoding gives the same
 //! bytes, whatever the mark, the encoding or the stray bytes.
 
-use crate::base::text::{BOM, from_utf16};
+use crate::base::text::{BOM, from_saved, from_utf16};
 use crate::sys::io::open_regular;
 use std::borrow::Cow;
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
@@ -146,8 +147,20 @@ pub fn with_crlf(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\n', "\r\n")
 }
 
+/// The text of at most `limit` bytes of a file as people save it, and what is known of the file.
+pub fn read_start(path: &Path, limit: usize) -> io::Result<(String, Metadata)> {
+    let (file, mut bytes) = (open_regular(path)?, Vec::with_capacity(limit));
+    let metadata = file.metadata()?;
+    file.take(limit as u64).read_to_end(&mut bytes)?;
+    // The cut may have fallen between the halves of a UTF-16 character.
+    if metadata.len() > limit as u64 && from_utf16(&bytes).is_none() {
+        bytes.truncate(limit - 2);
+    }
+    Ok((from_saved(&bytes), metadata))
+}
+
 /// A file opened for reading in order, whatever its size.
-pub fn open_buffered(path: &Path) -> io::Result<BufReader<std::fs::File>> {
+pub fn open_buffered(path: &Path) -> io::Result<BufReader<File>> {
     Ok(BufReader::with_capacity(64 << 10, open_regular(path)?))
 }
 

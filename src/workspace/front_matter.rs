@@ -3,11 +3,16 @@
 
 use crate::base::json::Node;
 use crate::base::text::same_name;
+use std::path::Path;
 
 pub struct Document<'a> {
     /// Each key, with the rest of its line and the lines up to the next key.
     fields: Vec<(&'a str, Vec<&'a str>)>,
     pub body: &'a str,
+}
+
+pub fn is_markdown(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md"))
 }
 
 impl<'a> Document<'a> {

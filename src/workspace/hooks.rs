@@ -103,11 +103,10 @@ impl Hooks<'_> {
             ("JUCODE_HOOK_EVENT", event.as_ref()),
             ("CLAUDE_PROJECT_DIR", project.as_os_str()),
         ];
-        environment.retain(|(name, _)| own.iter().all(|(replaced, _)| name != replaced));
-        environment.extend(own.map(|(name, value)| (name.into(), value.into())));
-        if let Some(root) = &hook.plugin_root {
-            environment.retain(|(name, _)| name != ROOT_VARIABLE);
-            environment.push((ROOT_VARIABLE.into(), root.into()));
+        let root = hook.plugin_root.as_ref().map(|root| (ROOT_VARIABLE, root.as_os_str()));
+        for (name, value) in own.into_iter().chain(root) {
+            environment.retain(|(old, _)| old != name);
+            environment.push((name.into(), value.into()));
         }
         let command = ["sh".as_ref(), "-c".as_ref(), hook.command.as_ref()];
         input.push(b'\n');

@@ -3,9 +3,10 @@
 use crate::base::json::{self, Node};
 use crate::base::now_ms;
 use crate::base::text::from_saved;
+use crate::config::file;
 use crate::config::paths::Home;
-use crate::sys::io::{create_private_dir, read_limited, replace_private};
-use std::fs::File;
+use crate::sys::folder;
+use crate::sys::io::read_limited;
 
 const PROMPTS: &str = "history.jsonl";
 const MODE: &str = "last-mode";
@@ -21,9 +22,7 @@ fn read(home: &Home, name: &str) -> String {
 }
 
 fn write(home: &Home, name: &str, text: &str) -> Result<(), String> {
-    let path = home.state()?.join(name);
-    replace_private(&path, text.as_bytes())
-        .map_err(|error| format!("cannot write {}: {error}", path.display()))
+    file::write(&home.state()?.join(name), text.as_bytes())
 }
 
 pub fn mode(home: &Home) -> Option<String> {
@@ -45,13 +44,9 @@ pub fn add_prompt(home: &Home, text: &str) -> Result<(), String> {
     if text.trim().is_empty() || text.len() > MAX_PROMPT_BYTES {
         return Ok(());
     }
-    // The file is replaced, so the lock against other processes is on its folder.
-    let folder = home.state()?;
-    let turn = create_private_dir(folder).and_then(|()| File::open(folder));
-    let _turn = turn
-        .and_then(|turn| turn.lock().map(|()| turn))
-        .map_err(|error| format!("cannot lock {}: {error}", folder.display()))?;
-
+    let state = home.state()?;
+    let _turn =
+        folder::lock(state).map_err(|error| format!("cannot lock {}: {error}", state.display()))?;
     let (old, mut bytes) = (read(home, PROMPTS), 0);
     let new = format!(r#"{{"text":{},"at":{}}}"#, json::to_string(text), now_ms());
     let fits = |line: &&str| {

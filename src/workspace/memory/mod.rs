@@ -8,9 +8,12 @@ mod rank;
 pub use automatic::EXTRACT;
 pub use note::{Kind, Note};
 
+use super::front_matter::is_markdown;
 use crate::base::text::{count, slug};
 use crate::base::{now_ms, sha256};
 use crate::config::Settings;
+use crate::config::file::unwritable;
+use crate::sys::folder::{children, is_hidden};
 use crate::sys::io::{open_regular, replace_private};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -40,7 +43,7 @@ impl Memory {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.files().next().is_none()
+        self.files().is_empty()
     }
 
     /// The latest first. Here and below, no `kinds` means all of them.
@@ -72,7 +75,7 @@ impl Memory {
         let modified = UNIX_EPOCH + Duration::from_millis(note.updated_at);
         replace_private(&path, note.render()?.as_bytes())
             .and_then(|()| open_regular(&path)?.set_modified(modified))
-            .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+            .map_err(unwritable(&path))?;
         Ok(path)
     }
 
@@ -111,7 +114,7 @@ impl Memory {
         let kinds = notes.iter().fold(0u8, |seen, note| seen | 1 << note.kind as u8);
         Stats {
             notes: notes.len(),
-            answers: self.answers().files().count(),
+            answers: self.answers().files().len(),
             links: notes.iter().map(links).sum(),
             kinds: kinds.count_ones() as usize,
         }
@@ -127,13 +130,12 @@ impl Memory {
         notes.iter().filter(wanted).cloned().collect()
     }
 
-    fn files(&self) -> impl Iterator<Item = PathBuf> {
-        let entries = self.folder.iter().flat_map(fs::read_dir).flatten().flatten();
-        let shown = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        let is_markdown =
-            |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
+    fn files(&self) -> Vec<PathBuf> {
+        let mut files = self.folder.as_deref().map(children).unwrap_or_default();
+        files.retain(|path| is_markdown(path) && !is_hidden(path));
         // People and other processes may have added a few beyond the limit.
-        shown.map(|entry| entry.path()).filter(is_markdown).take(2 * MAX_NOTES)
+        files.truncate(2 * MAX_NOTES);
+        files
     }
 
     fn stored(&self) -> Vec<(PathBuf, Note)> {

@@ -1,11 +1,10 @@
 //! One note, and its form as a Markdown file. Any text file is a note: what it leaves out has a default.
 
 use crate::base::json;
-use crate::base::text::{from_saved, from_utf16, one_line, same_name};
+use crate::base::text::{one_line, same_name};
 use crate::config::keys::{name_of, one_of};
-use crate::sys::io::open_regular;
+use crate::workspace::document::read_start;
 use crate::workspace::front_matter::Document;
-use std::io::Read;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
@@ -76,15 +75,8 @@ impl Note {
     }
 
     pub(super) fn read(path: &Path) -> Option<Self> {
-        let (file, mut bytes) = (open_regular(path).ok()?, Vec::new());
-        let metadata = file.metadata().ok()?;
-        file.take(MAX_FILE_BYTES as u64).read_to_end(&mut bytes).ok()?;
+        let (text, metadata) = read_start(path, MAX_FILE_BYTES).ok()?;
         let is_cut = metadata.len() > MAX_FILE_BYTES as u64;
-        // The cut may have fallen between the halves of a UTF-16 character.
-        if is_cut && from_utf16(&bytes).is_none() {
-            bytes.truncate(MAX_FILE_BYTES - 2);
-        }
-        let text = from_saved(&bytes);
         let document = Document::parse(&text);
         let (name, modified) = (document.get("name"), metadata.modified().ok()?);
         let updated_at = modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;

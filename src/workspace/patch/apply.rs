@@ -3,6 +3,7 @@
 
 use super::Hunk;
 use crate::workspace::document::uses_crlf;
+use std::collections::BinaryHeap;
 
 /// Why a hunk cannot be applied.
 #[derive(Debug, PartialEq)]
@@ -24,7 +25,7 @@ pub fn apply(text: &str, hunks: &[Hunk], fold: Fold) -> Result<String, (usize, M
     let views = folded.each_ref().map(|text| text.split_terminator('\n').collect());
     let mut finder = Finder { views, fold, done: 0, drift: 0 };
     let usual_ending = if uses_crlf(text) { "\r\n" } else { "\n" };
-    let (mut removed, mut added) = (vec![false; lines.len()], Vec::new());
+    let (mut removed, mut added) = (vec![false; lines.len()], BinaryHeap::new());
     for (index, hunk) in hunks.iter().enumerate() {
         let mut at = finder.place(hunk).map_err(|misfit| (index, misfit))?;
         let found = lines[at..at + hunk.old().count()].concat();
@@ -36,8 +37,10 @@ pub fn apply(text: &str, hunks: &[Hunk], fold: Fold) -> Result<String, (usize, M
         };
         for (sign, line) in &hunk.lines {
             match (sign, ending.zip(without_ending(line))) {
-                ('+', Some((ending, body))) => added.push((at, format!("{body}{ending}"))),
-                ('+', None) => added.push((at, line.clone())),
+                ('+', Some((ending, body))) => {
+                    added.push((at, added.len(), format!("{body}{ending}")))
+                }
+                ('+', None) => added.push((at, added.len(), line.clone())),
                 ('-', _) if removed[at] => return Err((index, Misfit::Overlaps)),
                 ('-', _) => removed[at] = true,
                 _ => {}
@@ -46,7 +49,7 @@ pub fn apply(text: &str, hunks: &[Hunk], fold: Fold) -> Result<String, (usize, M
             finder.done = if *sign == ' ' { finder.done } else { at };
         }
     }
-    added.sort_by_key(|(at, _)| *at);
+    let added = added.into_sorted_vec();
     let (mut result, mut added) = (String::with_capacity(text.len()), added.iter().peekable());
     let mut push = |line: &str| {
         result += if result.is_empty() || result.ends_with('\n') { "" } else { usual_ending };
@@ -54,7 +57,7 @@ pub fn apply(text: &str, hunks: &[Hunk], fold: Fold) -> Result<String, (usize, M
     };
     let kept = lines.iter().zip(&removed).map(|(line, removed)| (!removed).then_some(line));
     for (at, line) in kept.chain([None]).enumerate() {
-        while let Some((_, line)) = added.next_if(|(before, _)| *before == at) {
+        while let Some((.., line)) = added.next_if(|(before, ..)| *before == at) {
             push(line);
         }
         line.into_iter().for_each(|line| push(line));

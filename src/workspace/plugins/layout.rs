@@ -4,9 +4,10 @@
 use super::source::inner_path;
 use crate::base::json::{Node, Object, Raw};
 use crate::config::{file, hooks, keys};
+use crate::sys::folder::children;
+use crate::workspace::front_matter::is_markdown;
 use crate::workspace::library::SKILL_FILES;
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub const MANIFEST: &str = ".claude-plugin/plugin.json";
 /// Parts of the layout that Treadle has no use for.
@@ -56,9 +57,7 @@ impl Layout {
         let declared =
             |key: &str| declarations.iter().flat_map(|it| it[key].items()).collect::<Vec<_>>();
         let is_skill = |path: &Path| SKILL_FILES.iter().any(|name| path.join(name).is_file());
-        let is_command = |path: &Path| {
-            path.is_file() && path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md"))
-        };
+        let is_command = |path: &Path| path.is_file() && is_markdown(path);
         let usual = if is_skill(root) { "" } else { "skills" };
         layout.skills = entries(root, &declared("skills"), usual, &is_skill)?;
         layout.commands = entries(root, &declared("commands"), "commands", &is_command)?;
@@ -111,10 +110,6 @@ impl Layout {
     }
 }
 
-fn children(folder: &Path) -> BTreeSet<PathBuf> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
-}
-
 fn declared_path(root: &Path, path: &Node) -> Result<String, String> {
     let path =
         inner_path(&keys::text(path).map_err(|cause| format!("a path in its manifest: {cause}"))?)?;
@@ -133,16 +128,21 @@ fn entries(
     is_entry: &dyn Fn(&Path) -> bool,
 ) -> Result<Vec<String>, String> {
     let places = declared.iter().map(|path| declared_path(root, path));
-    let mut found = BTreeSet::new();
+    let mut found: Vec<String> = Vec::new();
     for place in places.chain(declared.is_empty().then(|| Ok(usual.into()))) {
         let place = root.join(place?);
+        let mut paths = if is_entry(&place) { vec![place.clone()] } else { children(&place) };
         if place == root.join("commands") {
-            children(&place).iter().for_each(|group| found.extend(children(group)));
+            children(&place).iter().for_each(|group| paths.extend(children(group)));
         }
-        found.extend(if is_entry(&place) { BTreeSet::from([place]) } else { children(&place) });
+        let entries = paths.iter().filter(|path| is_entry(path));
+        for name in entries.filter_map(|path| path.strip_prefix(root).ok()?.to_str()) {
+            if let Err(at) = found.binary_search_by(|it| Path::new(it).cmp(name.as_ref())) {
+                found.insert(at, name.into());
+            }
+        }
     }
-    let found = found.iter().filter(|path| is_entry(path));
-    Ok(found.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_str()?.into())).collect())
+    Ok(found)
 }
 
 /// The usual file, then each declared one or object in place. None comes twice.

@@ -2,7 +2,7 @@
 //! folder on this one.
 
 use super::Plugins;
-use super::git::Fetched;
+use super::fetch::Fetched;
 use super::source::{Source, address, inner_path};
 use crate::base::json::{Node, Raw};
 use crate::base::text::{clip, from_saved};

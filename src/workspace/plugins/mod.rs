@@ -1,7 +1,7 @@
 //! Installing and removing plugins. Nothing of a plugin's runs here, and a plugin appears whole or
 //! not at all. Changes take effect when settings are next loaded.
 
-mod git;
+mod fetch;
 mod layout;
 mod market;
 mod source;
@@ -11,9 +11,11 @@ use crate::base::hex;
 use crate::base::json::{self, Raw};
 use crate::base::text::{clip, nearest};
 use crate::config::Settings;
+use crate::config::file::{self, unwritable};
 use crate::config::plugins::{self, FILES, Plugin, RECORD};
-use crate::sys::io::{create_private_dir, replace_private};
-use git::Fetched;
+use crate::sys::folder;
+use crate::sys::io::create_private_dir;
+use fetch::Fetched;
 use layout::Layout;
 use market::Market;
 use source::Source;
@@ -233,11 +235,10 @@ impl Plugins<'_> {
     /// Waits for other processes' changes, and clears away what a killed one left.
     fn begin(&self) -> Result<Staging, String> {
         let all = self.settings.home.config()?.join("plugins");
-        let real =
-            create_private_dir(&all).and_then(|()| all.canonicalize()).map_err(unwritable(&all))?;
-        let lock = File::open(&real).map_err(unwritable(&all))?;
-        let waited = self.cancel.detached(None, move || lock.lock().map(|()| lock));
+        let locked = all.clone();
+        let waited = self.cancel.detached(None, move || folder::lock(&locked));
         let lock = waited.map_err(|_| "interrupted")?.map_err(unwritable(&all))?;
+        let real = all.canonicalize().map_err(unwritable(&all))?;
         let _ = fs::remove_dir_all(real.join("staging"));
         // No link can guess this name, so none can leave the plugin and seem to come back.
         let folder = real.join("staging").join(hex(&crate::sys::random::<8>()));
@@ -248,11 +249,7 @@ impl Plugins<'_> {
 
 fn write_record(folder: &Path, record: &Raw) -> Result<(), String> {
     let text = json::indented(&record.node(), "") + "\n";
-    replace_private(&folder.join(RECORD), text.as_bytes()).map_err(unwritable(folder))
-}
-
-fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> String {
-    move |error| format!("cannot write {}: {error}", path.display())
+    file::write(&folder.join(RECORD), text.as_bytes())
 }
 
 fn absent(state: &str, name: &str, others: &mut dyn Iterator<Item = &str>) -> String {

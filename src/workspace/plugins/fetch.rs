@@ -3,12 +3,13 @@
 
 use super::Plugins;
 use super::source::{SCHEMES, Source, address};
-use crate::base::text::{from_saved, one_line};
+use crate::base::text::from_saved;
+use crate::config::file::unwritable;
 use crate::config::system::permit_host;
-use crate::sys::process::{Finished, Launch, find_program};
-use std::ffi::{OsStr, OsString};
+use crate::sys::process::find_program;
+use crate::workspace::git::Git;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -16,14 +17,8 @@ const MAX_FILES: usize = 5000;
 const MAX_BYTES: u64 = 100 << 20;
 /// Output of this size may have been cut.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
-const SETTINGS: [&str; 6] = [
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "core.symlinks=true",
-    "core.sparseCheckout=false",
-    "maintenance.auto=false",
-    "gc.auto=0",
-];
+const SETTINGS: [&str; 4] =
+    ["core.symlinks=true", "core.sparseCheckout=false", "maintenance.auto=false", "gc.auto=0"];
 /// The user's variables for reaching a server. Others, such as `GIT_DIR`, would redirect the work.
 const KEPT_VARIABLES: [&str; 5] =
     ["GIT_SSH", "GIT_SSL", "GIT_CONFIG", "GIT_ASKPASS", "GIT_EXEC_PATH"];
@@ -31,7 +26,7 @@ const KEPT_VARIABLES: [&str; 5] =
 /// One commit, in a scratch repository.
 pub struct Fetched<'a> {
     plugins: &'a Plugins<'a>,
-    repository: PathBuf,
+    git: Git,
     /// With its ref and folder told apart.
     pub source: Source,
     pub commit: String,
@@ -45,8 +40,9 @@ impl<'a> Fetched<'a> {
         let plain = "* -filter -text -ident -working-tree-encoding\n";
         fs::create_dir_all(repository.join("info"))
             .and_then(|()| fs::write(repository.join("info/attributes"), plain))
-            .map_err(|error| format!("cannot write {}: {error}", repository.display()))?;
-        let mut fetched = Self { plugins, repository, source, commit: String::new() };
+            .map_err(unwritable(&repository))?;
+        let git = git_in(&repository, plugins)?;
+        let mut fetched = Self { plugins, git, source, commit: String::new() };
         fetched.git(&["init", "--quiet", "--bare", "--template="])?;
         let redirects = format!("http.followRedirects={}", fetched.check_hosts()?);
         loop {
@@ -118,41 +114,32 @@ impl<'a> Fetched<'a> {
                 "a plugin may have {MAX_FILES} files and 100 MiB; name a smaller folder"
             ));
         }
-        fs::create_dir_all(target)
-            .map_err(|error| format!("cannot write {}: {error}", target.display()))?;
+        fs::create_dir_all(target).map_err(unwritable(target))?;
         let work_tree = format!("--work-tree={}", target.display());
         self.git(&[&work_tree, "read-tree", "--reset", "-u", "--no-recurse-submodules", &tree])
             .map(drop)
     }
 
     fn git(&self, args: &[&str]) -> Result<String, String> {
-        let program = find_program("git".as_ref()).ok_or("plugins need git; install it")?;
         let settings = SETTINGS.iter().flat_map(|setting| ["-c", setting]);
-        let words = settings.chain(args.iter().copied()).map(OsStr::new);
-        let command: Vec<_> = [program.as_os_str()].into_iter().chain(words).collect();
-        let is_kept = |(name, _): &&(OsString, OsString)| {
-            let name = name.to_string_lossy();
-            KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept))
-                || !(name.starts_with("GIT_") || name == "LC_ALL")
-        };
-        let mut environment: Vec<_> =
-            self.plugins.environment.iter().filter(is_kept).cloned().collect();
-        environment.extend([
-            ("GIT_DIR".into(), self.repository.clone().into()),
-            ("GIT_ALLOW_PROTOCOL".into(), SCHEMES.join(":").into()),
-            ("GIT_TERMINAL_PROMPT".into(), "0".into()),
-            ("LC_ALL".into(), "C".into()),
-        ]);
-        let launch = Launch {
-            command: &command,
-            folder: &self.repository,
-            environment: &environment,
-            sandbox: None,
-        };
-        match launch.run(Vec::new(), PATIENCE, self.plugins.cancel) {
-            Ok(Finished { code: 0, stdout, .. }) => Ok(stdout),
-            Ok(Finished { stderr, .. }) => Err(one_line(&stderr, 400)),
-            Err(error) => Err(format!("git: {error}")),
-        }
+        let args: Vec<_> = settings.chain(args.iter().copied()).collect();
+        self.git.output(&args, self.plugins.cancel)
     }
+}
+
+fn git_in(repository: &Path, plugins: &Plugins) -> Result<Git, String> {
+    let program = find_program("git".as_ref()).ok_or("plugins need git; install it")?;
+    let mut environment = plugins.environment.clone();
+    environment.retain(|(name, _)| {
+        let name = name.to_string_lossy();
+        KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept))
+            || !(name.starts_with("GIT_") || name == "LC_ALL")
+    });
+    environment.extend([
+        ("GIT_DIR".into(), repository.into()),
+        ("GIT_ALLOW_PROTOCOL".into(), SCHEMES.join(":").into()),
+        ("GIT_TERMINAL_PROMPT".into(), "0".into()),
+        ("LC_ALL".into(), "C".into()),
+    ]);
+    Ok(Git { program, folder: repository.into(), environment, patience: PATIENCE })
 }
