@@ -1,33 +1,31 @@
 //! A session in Harbor's Agent Trajectory Interchange Format, with its subagents embedded.
 
-use super::report::Totals;
+use super::Sink;
 use super::story::{Scene, tell};
-use super::verify::Verified;
-use super::{Sink, Subject};
+use super::totals::Totals;
+use super::verify::{Checked, Verified};
 use crate::base::json::{self, Node, Object};
 use crate::base::time::iso;
 use crate::journal::record::{Record, Setup};
-use crate::journal::standing::AgentRun;
 use crate::message::{Block, text_of};
 
-pub fn export(subject: &Subject, verified: &Verified, out: Sink) -> Result<(), String> {
-    trajectory(subject, Some(&verified.head), out)?;
+pub fn export(verified: &Verified, out: Sink) -> Result<(), String> {
+    trajectory(verified, 0, out)?;
     out(b"\n")
 }
 
 /// Steps are written as they are read, so what is known only at the end comes after them.
-fn trajectory(subject: &Subject, head: Option<&str>, out: Sink) -> Result<(), String> {
-    let (totals, mut steps) = (Totals::of(subject), 0_u64);
-    let (mut setup, mut agents) = (None::<Box<Setup>>, Vec::<AgentRun>::new());
-    subject.store.walk(&subject.id, &mut |line| match line.record {
-        Record::Agent(run) if agents.iter().all(|it| it.session != run.session) => {
-            agents.push(*run)
-        }
-        _ => {}
-    })?;
-    agents.retain(|run| subject.store.path(&run.session).exists());
+fn trajectory(verified: &Verified, at: usize, out: Sink) -> Result<Totals, String> {
+    let Checked { subject, agents, .. } = &verified.journals[at];
+    let started_by = |id: &str| {
+        let agent = agents.iter().find(|(call, _)| call == id);
+        agent.map(|(_, at)| &*verified.journals[*at].subject.id)
+    };
+    let head = (at == 0).then_some(&*verified.head);
+    let (mut totals, mut steps, mut setup) = (Totals::default(), 0_u64, None::<Box<Setup>>);
     out(br#"{"schema_version":"ATIF-v1.7","steps":["#)?;
     tell(subject, &mut |scene| {
+        totals.take(&scene);
         let (source, message) = match &scene.record {
             Record::Settings(new) => ("system", new.system_prompt()),
             Record::User(message) => {
@@ -49,7 +47,7 @@ fn trajectory(subject: &Subject, head: Option<&str>, out: Sink) -> Result<(), St
                 .put("message", &message);
             step.object("extra").put("journal_line", &scene.seq);
             add_reply(step, &scene, setup.as_ref().map(|it| &*it.model.id));
-            add_calls(step, &scene, &agents);
+            add_calls(step, &scene, &started_by);
         }))?;
         if let Record::Settings(new) = scene.record {
             setup = Some(new);
@@ -60,9 +58,10 @@ fn trajectory(subject: &Subject, head: Option<&str>, out: Sink) -> Result<(), St
         return Err("the session has no steps, and a trajectory must have one".into());
     }
     out(br#"],"subagent_trajectories":["#)?;
-    for (at, run) in agents.iter().enumerate() {
-        out(if at > 0 { b"," } else { b"" })?;
-        trajectory(&subject.agent(&run.session)?, None, out)?;
+    for (number, (_, agent)) in agents.iter().enumerate() {
+        out(if number > 0 { b"," } else { b"" })?;
+        let Totals { usage, cost_usd, .. } = trajectory(verified, *agent, out)?;
+        totals.spend(usage, cost_usd);
     }
     out(b"],")?;
     out(&json::object(|root| {
@@ -75,7 +74,8 @@ fn trajectory(subject: &Subject, head: Option<&str>, out: Sink) -> Result<(), St
             .put_some("total_cached_tokens", totals.usage.cache_read)
             .put_some("total_cost_usd", totals.cost_usd)
             .put("total_steps", &steps);
-    })[1..])
+    })[1..])?;
+    Ok(totals)
 }
 
 fn add_agent(agent: &mut Object, setup: Option<&Setup>) {
@@ -102,7 +102,7 @@ fn add_reply(step: &mut Object, scene: &Scene, model: Option<&str>) {
         .put_some("cost_usd", reply.cost_usd);
 }
 
-fn add_calls(step: &mut Object, scene: &Scene, agents: &[AgentRun]) {
+fn add_calls<'a>(step: &mut Object, scene: &Scene, started_by: &dyn Fn(&str) -> Option<&'a str>) {
     if scene.acts.is_empty() {
         return;
     }
@@ -124,8 +124,8 @@ fn add_calls(step: &mut Object, scene: &Scene, agents: &[AgentRun]) {
         result
             .put("source_call_id", &act.call.id)
             .put_some("content", act.outcome.as_ref().map(|it| &it.text));
-        if let Some(run) = agents.iter().find(|run| run.call == act.call.id) {
-            result.list("subagent_trajectory_ref").object().put("trajectory_id", &run.session);
+        if let Some(agent) = started_by(&act.call.id) {
+            result.list("subagent_trajectory_ref").object().put("trajectory_id", agent);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A tar file with all that verifying a session needs: its journal first, then its signature, its
 //! subagents' journals and its blobs. The old bytes of changed files stay out.
 
-use super::verify::Verified;
+use super::verify::{Checked, Verified};
 use super::{Sink, Subject};
 use crate::engine::signing::signature_of;
 use crate::journal::store::{Store, new_id};
@@ -14,7 +14,7 @@ const BLOCK: usize = 512;
 const MAGIC: &[u8] = b"ustar\x0000";
 
 pub fn export(subject: &Subject, verified: &Verified, out: Sink) -> Result<(), String> {
-    for (Subject { store, id }, length) in &verified.journals {
+    for Checked { subject: Subject { store, id }, length, .. } in &verified.journals {
         let path = store.path(id);
         let name = format!("sessions/{}.jsonl", if id.is_empty() { "journal" } else { id });
         add(&name, open_regular(&path), *length, out)?;
@@ -22,9 +22,8 @@ pub fn export(subject: &Subject, verified: &Verified, out: Sink) -> Result<(), S
             add(&format!("{name}.sig"), open_regular(&signature_of(&path)), u64::MAX, out)?;
         }
     }
-    let blobs: std::collections::BTreeSet<_> = verified.blobs.iter().cloned().collect();
-    for hash in blobs {
-        add(&format!("blobs/{hash}"), subject.store.blobs().open(&hash), u64::MAX, out)?;
+    for hash in &verified.blobs {
+        add(&format!("blobs/{hash}"), subject.store.blobs().open(hash), u64::MAX, out)?;
     }
     out(&[0; 2 * BLOCK])
 }

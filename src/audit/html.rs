@@ -1,7 +1,8 @@
 //! One page that needs nothing else, and runs no script. All text goes through [`escaped`].
 
-use super::report::{Entry, Totals, entries};
 use super::story::tell;
+use super::timeline::{Entry, entries};
+use super::totals::Totals;
 use super::verify::Verified;
 use super::{Sink, Subject};
 use crate::base::text::{head_and_tail, printable};

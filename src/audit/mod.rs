@@ -5,12 +5,14 @@ pub mod atif;
 pub mod bundle;
 pub mod html;
 pub mod otlp;
-mod report;
 mod story;
+mod text;
+mod timeline;
+mod totals;
 pub mod verify;
 
 use crate::journal::store::Store;
-pub use report::show;
+pub use text::show;
 
 /// A journal, and the store in which its blobs and its subagents' journals are.
 #[derive(Clone)]

@@ -2,7 +2,7 @@
 //! names. It holds times, counts and decisions, and none of the conversation's text.
 
 use super::story::tell;
-use super::verify::Verified;
+use super::verify::{Checked, Verified};
 use super::{Sink, Subject};
 use crate::base::json::{self, List};
 use crate::base::{VERSION, sha256};
@@ -26,11 +26,12 @@ struct Span<'a> {
 
 struct Trace<'a> {
     id: String,
+    journals: &'a [Checked],
     out: Sink<'a>,
     is_first: bool,
 }
 
-pub fn export(subject: &Subject, verified: &Verified, out: Sink) -> Result<(), String> {
+pub fn export(verified: &Verified, out: Sink) -> Result<(), String> {
     let resource = json::list(|list| {
         add_texts(
             list,
@@ -44,8 +45,9 @@ pub fn export(subject: &Subject, verified: &Verified, out: Sink) -> Result<(), S
     out(br#"{"resourceSpans":[{"resource":{"attributes":"#)?;
     out(&resource)?;
     out(br#"},"scopeSpans":[{"scope":{"name":"treadle"},"spans":["#)?;
-    let id = super::report::Totals::of(subject).id;
-    Trace { id: sha256(id.as_bytes())[..32].into(), out, is_first: true }.add(subject, None)?;
+    let journals = &verified.journals;
+    let id = sha256(journals[0].session.as_bytes())[..32].into();
+    Trace { id, journals, out, is_first: true }.add(&journals[0], None)?;
     out(b"]}]}]}\n")
 }
 
@@ -60,11 +62,11 @@ fn add_texts(list: &mut List, texts: &[(&str, &str)]) {
 }
 
 impl Trace<'_> {
-    fn add(&mut self, subject: &Subject, parent: Option<String>) -> Result<(), String> {
+    fn add(&mut self, journal: &Checked, parent: Option<String>) -> Result<(), String> {
+        let (subject, journals) = (&journal.subject, self.journals);
         let (mut session, mut provider, mut model) = <(String, String, String)>::default();
         // The open turn's first line and time, and the latest time.
-        let (mut turn, mut now, mut agents) =
-            (None::<(u64, u64)>, 0, Vec::<(String, String)>::new());
+        let (mut turn, mut now) = (None::<(u64, u64)>, 0);
         let close = |trace: &mut Self,
                      (seq, began): (u64, u64),
                      at,
@@ -94,9 +96,6 @@ impl Trace<'_> {
                 Record::Session { id, .. } | Record::Fork { id, .. } => session.clone_from(id),
                 Record::Settings(setup) => {
                     (provider, model) = (setup.model.provider.clone(), setup.model.id.clone())
-                }
-                Record::Agent(run) if agents.iter().all(|(id, _)| *id != run.session) => {
-                    agents.push((run.session.clone(), span_id(subject, &run.call)))
                 }
                 Record::Reply(reply) | Record::Aside(reply) => self.write(
                     subject,
@@ -148,8 +147,8 @@ impl Trace<'_> {
             })
         })?;
         turn.map_or(Ok(()), |it| close(self, it, now, &session, "unfinished"))?;
-        agents.retain(|(id, _)| subject.store.path(id).exists());
-        agents.into_iter().try_for_each(|(id, call)| self.add(&subject.agent(&id)?, Some(call)))
+        let mut agents = journal.agents.iter();
+        agents.try_for_each(|(call, at)| self.add(&journals[*at], Some(span_id(subject, call))))
     }
 
     fn write(&mut self, subject: &Subject, span: Span) -> Result<(), String> {

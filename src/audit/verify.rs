@@ -11,6 +11,7 @@ use crate::journal::record::Record;
 use crate::journal::standing::AgentState;
 use crate::journal::tape::Tape;
 use crate::message::{CallResult, Detail};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -33,10 +34,20 @@ pub struct Verified {
     effects: usize,
     /// What could not be checked.
     pub notes: Vec<String>,
-    /// The subject and its subagents, each with the length that was checked.
-    pub journals: Vec<(Subject, u64)>,
+    /// The subject's, and then its subagents'.
+    pub journals: Vec<Checked>,
     /// Those that an export needs.
-    pub blobs: Vec<String>,
+    pub blobs: BTreeSet<String>,
+}
+
+pub struct Checked {
+    pub subject: Subject,
+    /// How many of its bytes were checked.
+    pub length: u64,
+    /// The id that it gives itself, which a file's name need not show.
+    pub session: String,
+    /// For each subagent, the call that started it and its place in [`Verified::journals`].
+    pub agents: Vec<(String, usize)>,
 }
 
 impl Verified {
@@ -104,37 +115,38 @@ struct Chained {
     vouched: Option<u64>,
 }
 
-type Visit<'a, T> = &'a mut dyn FnMut(&Tape, &Record, &History) -> Result<Option<T>, String>;
+type Visit<'a> = &'a mut dyn FnMut(&Tape, &Record, &History) -> Result<bool, String>;
 
-/// Visits each record with the history before it, until the visit gives a value.
-fn follow<T>(subject: &Subject, tape: &mut Tape, visit: Visit<T>) -> Result<Option<T>, String> {
+/// Visits each record with the history before it, for as long as the visit says to go on.
+fn follow(subject: &Subject, tape: &mut Tape, visit: Visit) -> Result<(), String> {
     let (Subject { store, id }, mut history) = (subject, History::default());
     while let Some(record) = tape.take()? {
         let at_line = |cause| format!("{}: line {}: {cause}", store.path(id).display(), tape.seq());
         match (visit(tape, &record, &history).map_err(at_line)?, record) {
-            (None, Record::Checkout { .. }) => history = fold(store, id, tape.seq())?.history,
-            (None, record) => history.apply(record),
-            (found, _) => return Ok(found),
+            (false, _) => break,
+            (_, Record::Checkout { .. }) => history = fold(store, id, tape.seq())?.history,
+            (_, record) => history.apply(record),
         }
     }
-    Ok(None)
+    Ok(())
 }
 
 /// The body of a journal's request, counted from 1.
 pub fn request(subject: &Subject, number: u64) -> Result<Vec<u8>, String> {
-    let (mut tape, mut seen) = (Tape::open(&subject.store, &subject.id)?, 0);
-    let found = follow(subject, &mut tape, &mut |_, record, history| {
-        let Record::Request { sha256: recorded, purpose, .. } = record else { return Ok(None) };
+    let (mut tape, mut seen, mut found) = (Tape::open(&subject.store, &subject.id)?, 0, None);
+    follow(subject, &mut tape, &mut |_, record, history| {
+        let Record::Request { sha256: recorded, purpose, .. } = record else { return Ok(true) };
         seen += 1;
-        let rebuilt =
-            || request_body(history, purpose.as_ref()).filter(|it| sha256(it) == *recorded);
+        if seen != number {
+            return Ok(true);
+        }
+        found = request_body(history, purpose.as_ref()).filter(|it| sha256(it) == *recorded);
         let version = history.setup.as_ref().map_or("", |it| &it.version);
-        let differs = || {
+        found.as_ref().map(|_| false).ok_or_else(|| {
             format!("the request cannot be rebuilt to its recorded hash; version {version} sent it")
-        };
-        (seen == number).then(|| rebuilt().ok_or_else(differs)).transpose()
-    });
-    found?.ok_or_else(|| {
+        })
+    })?;
+    found.ok_or_else(|| {
         format!("there is no request {number}: the session has {seen}, counted from 1")
     })
 }
@@ -154,18 +166,19 @@ fn check(
             vouched = heads.peek().is_none().then_some(tape.seq());
         }
     };
-    let mut checker = Checker { subject, demands, verified, calls: Vec::new(), agents: Vec::new() };
+    let (session, calls, agents) = Default::default();
+    let mut checker = Checker { subject, demands, verified, session, calls, agents };
     if demands.chain_only {
         while tape.reader.next_link().map_err(|cause| format!("{}: {cause}", path.display()))? {
             pass(&tape);
         }
     } else {
-        follow::<()>(subject, &mut tape, &mut |tape, record, history| {
+        follow(subject, &mut tape, &mut |tape, record, history| {
             pass(tape);
-            checker.record(tape, record, history).map(|()| None)
+            checker.record(tape, record, history).map(|()| true)
         })?;
     }
-    let (agents, lines) = (checker.agents, tape.seq());
+    let (Checker { session, agents, .. }, lines) = (checker, tape.seq());
     if !tape.reader.line.is_empty() || lines == 0 {
         return Err(format!(
             "{}: line {}: it is cut short; if a crash did that, resuming the session sets it aside",
@@ -173,17 +186,25 @@ fn check(
             lines + 1
         ));
     }
-    verified.journals.push((subject.clone(), tape.reader.length));
-    for Agent { seq, id, heads } in agents {
+    let (own, length) = (verified.journals.len(), tape.reader.length);
+    verified.journals.push(Checked {
+        subject: subject.clone(),
+        length,
+        session,
+        agents: Vec::new(),
+    });
+    for Agent { seq, id, call, heads } in agents {
         let linked = |cause| {
             format!("{}: line {seq}: its subagent's journal fails: {cause}", path.display())
         };
         let agent = subject.agent(&id).map_err(linked)?;
         if heads.is_empty() && !agent.store.path(&id).exists() {
             continue;
-        } else if depth == MAX_DEPTH || verified.journals.iter().any(|(known, _)| known.id == id) {
+        } else if depth == MAX_DEPTH || verified.journals.iter().any(|it| it.subject.id == id) {
             return Err(linked("it is linked twice, or too deeply".into()));
         }
+        let place = verified.journals.len();
+        verified.journals[own].agents.push((call, place));
         let Chained { lines, vouched, .. } =
             check(&agent, demands, &heads, depth + 1, verified).map_err(linked)?;
         if vouched.is_none() && !heads.is_empty() {
@@ -204,6 +225,7 @@ fn check(
 struct Agent {
     seq: u64,
     id: String,
+    call: String,
     heads: Vec<String>,
 }
 
@@ -211,6 +233,7 @@ struct Checker<'a> {
     subject: &'a Subject,
     demands: &'a Demands,
     verified: &'a mut Verified,
+    session: String,
     /// The calls that are allowed and have no result yet, and whether each has its intent.
     calls: Vec<(String, bool)>,
     agents: Vec<Agent>,
@@ -221,15 +244,11 @@ impl Checker<'_> {
         let media = record.media().into_iter().map(|it| it.sha256.clone());
         self.verified.blobs.extend(tape.reader.blob.clone().into_iter().chain(media));
         match record {
+            Record::Session { id, .. } | Record::Fork { id, .. } => self.session.clone_from(id),
             Record::Request { sha256: recorded, purpose, bytes } => {
                 let body = request_body(history, purpose.as_ref());
-                match history.setup.as_ref().map(|it| &it.version) {
-                    _ if body.is_some_and(|it| it.len() == *bytes && sha256(&it) == *recorded) => self.verified.requests += 1,
-                    Some(version) if version != VERSION => self.verified.note(format!(
-                        "version {} built its requests differently from this one, so their hashes were not checked", clip(version, 40)
-                    )),
-                    _ => return Err("the request rebuilt from the lines above does not have the recorded hash".into()),
-                }
+                let is_same = body.is_some_and(|it| it.len() == *bytes && sha256(&it) == *recorded);
+                self.request(is_same, history)?
             }
             Record::Permission { call, allowed, .. } => {
                 self.calls.retain(|(id, _)| id != call);
@@ -254,18 +273,20 @@ impl Checker<'_> {
                 files.iter().flat_map(|it| &it.before).try_for_each(|hash| self.snapshot(hash))?
             }
             Record::Changes { files, snapshots: true } => {
-                let old = files.iter().flat_map(|it| &it.before).filter(|it| !it.sha256.is_empty());
-                old.into_iter().try_for_each(|it| self.snapshot(&it.sha256))?
+                let mut old =
+                    files.iter().flat_map(|it| &it.before).filter(|it| !it.sha256.is_empty());
+                old.try_for_each(|it| self.snapshot(&it.sha256))?
             }
             Record::Torn { sha256 } => {
                 self.subject.store.blobs().check(sha256)?;
-                self.verified.blobs.push(sha256.clone());
+                self.verified.blobs.insert(sha256.clone());
             }
             Record::Agent(run) => {
                 if self.agents.iter().all(|it| it.id != run.session) {
                     self.agents.push(Agent {
                         seq: tape.seq(),
                         id: run.session.clone(),
+                        call: run.call.clone(),
                         heads: Vec::new(),
                     });
                 }
@@ -274,6 +295,21 @@ impl Checker<'_> {
                 own.for_each(|it| it.heads.push(run.head.clone()));
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn request(&mut self, is_same: bool, history: &History) -> Result<(), String> {
+        let other_version = history.setup.as_ref().filter(|it| it.version != VERSION);
+        if is_same {
+            self.verified.requests += 1;
+        } else {
+            let differs =
+                "the request rebuilt from the lines above does not have the recorded hash";
+            let version = clip(&other_version.ok_or(differs)?.version, 40);
+            self.verified.note(format!(
+                "version {version} built its requests differently from this one, so their hashes were not checked"
+            ));
         }
         Ok(())
     }

@@ -142,8 +142,8 @@ fn audit(args: &Args) -> Result<u8, Stop> {
         }
         (.., Err(_)) => 1,
         ("export", _, Ok(verified)) => write(output.as_deref(), &|out| match format {
-            Format::Atif => atif::export(&subject, verified, out),
-            Format::Otlp => otlp::export(&subject, verified, out),
+            Format::Atif => atif::export(verified, out),
+            Format::Otlp => otlp::export(verified, out),
             _ => bundle::export(&subject, verified, out),
         })?,
         (.., Ok(verified)) => {

@@ -16,6 +16,7 @@ use crate::provider::sse::Splitter;
 use crate::tools::matching::fold;
 use crate::tools::web::html::to_text;
 use crate::workspace::front_matter::Document;
+use crate::workspace::git_index;
 use crate::workspace::glob::Glob;
 use crate::workspace::ignore::Ignore;
 use crate::workspace::patch;
@@ -221,8 +222,8 @@ fn journal() {
         let _ = audit::show(&subject, &verdict, &mut count);
         let _ = audit::html::export(&subject, &verdict, &mut count);
         if let Ok(verified) = &verdict {
-            let _ = audit::atif::export(&subject, verified, &mut count);
-            let _ = audit::otlp::export(&subject, verified, &mut count);
+            let _ = audit::atif::export(verified, &mut count);
+            let _ = audit::otlp::export(verified, &mut count);
         }
         crate::journal::fold(&subject.store, "", u64::MAX).map_or(0, |_| size)
     });
@@ -262,6 +263,19 @@ fn front_matter() {
         let size = |key| document.get(key).len() + document.list(key).concat().len();
         ["name", "description", "tags"].map(size).iter().sum()
     });
+}
+
+#[test]
+fn git_index() {
+    let folder = tempfile::tempdir().unwrap();
+    let seeds = ["2", "4"].map(|version| {
+        let script = "git init -q; mkdir -p a; touch a/b a/c d; git add a; git add -N d; \
+            git update-index --index-version $0; cat .git/index";
+        let mut sh = std::process::Command::new("sh");
+        sh.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        sh.args(["-c", script, version]).current_dir(&folder).output().unwrap().stdout
+    });
+    fuzz("git_index", &seeds, |bytes| git_index::parse(bytes, 20).map_or(0, |names| names.len()));
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn a_trajectory_and_a_trace_hold_every_call() {
     let trajectory: Value = serde_json::from_str(&export(&place, &id, "atif")).unwrap();
     assert_fits(
         &trajectory,
-        json!({"session_id": id, "extra": {"journal_head": head}, "final_metrics": {"total_steps": 9}}),
+        json!({"session_id": id, "extra": {"journal_head": head}, "final_metrics": {"total_steps": 9, "total_prompt_tokens": 700}}),
     );
     assert_fits(
         &trajectory["steps"][3],
