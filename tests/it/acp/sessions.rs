@@ -147,7 +147,7 @@ fn the_clients_mcp_servers_give_tools_and_commands_and_their_variables_stay_unse
     editor.turn("Look");
     assert_has(&server.request(1).results[0], "marigold");
     editor.turn("/mcp__db__review a.rs");
-    assert_has(&server.request(2).users[1], r#"Review {"file": "a.rs"}"#);
+    assert_has(&server.request(2).users[1], r#"Review {"file":"a.rs"}"#);
     assert_has(&said(&editor.turn("/mcp")), "MCP server db connected");
     let done = editor.child.close().exited(0);
     assert_lacks(

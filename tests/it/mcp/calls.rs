@@ -53,7 +53,7 @@ fn a_server_that_asks_gets_a_pong_and_refusals() {
     for kind in KINDS {
         let answers = Stage::new(kind, &[]).calling(&["ask"]).results.remove(0);
         let parts: &[_] =
-            if kind[1] == STATELESS { &["s1", "decline"] } else { &["\"result\": {}", "-32601"] };
+            if kind[1] == STATELESS { &["s1", "decline"] } else { &["\"result\":{}", "-32601"] };
         parts.iter().for_each(|part| assert_has(&answers, part));
     }
 }

@@ -39,7 +39,7 @@ fn servers_are_set_toggled_reloaded_and_removed_in_a_running_session() {
         &servers["servers"][0]["tools"][0],
         json!({"name": "ask", "description": "Does ask"}),
     );
-    assert_has(&place.read(place.state.join("config.json")), "server.py");
+    assert_has(&place.read(place.state.join("config.json")), "start.sh");
     assert_has(&info(&mut host, "/mcp tools db"), "mcp__db__echo: Does echo");
     host.send(message("go"));
     host.expect(state("ready"));
@@ -111,8 +111,8 @@ fn a_prompt_is_a_slash_command_even_before_its_server_has_connected() {
     host.send(command("/mcp__db__review focus=speed 'my file.rs'"));
     host.expect(state("ready"));
     let sent = [
-        r#"{"file": "a.rs", "focus": "the error paths"}"#,
-        r#"{"file": "my file.rs", "focus": "speed"}"#,
+        r#"{"file":"a.rs","focus":"the error paths"}"#,
+        r#"{"file":"my file.rs","focus":"speed"}"#,
     ];
     assert_eq!(model.request(1).users, sent.map(|it| format!("Review {it}")));
     for (line, cause) in [

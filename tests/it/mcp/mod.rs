@@ -1,15 +1,16 @@
-//! MCP: the client against `server.py` on each transport, its set-up, and `treadle mcp serve`.
+//! MCP: the client against a mock server on each transport, its set-up, and `treadle mcp serve`.
 
 mod calls;
 mod faults;
 mod jucode;
+mod server;
 #[cfg(feature = "mcp-serve")]
 mod serving;
 mod setup;
 
 use crate::harness::*;
 
-const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/mcp/server.py");
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/mcp/server/start.sh");
 const STATELESS: &str = "2026-07-28";
 const HANDSHAKE: &str = "2025-11-25";
 const KINDS: [[&str; 2]; 5] = [
@@ -20,9 +21,20 @@ const KINDS: [[&str; 2]; 5] = [
     ["sse", "2024-11-05"],
 ];
 
+/// What `sh` is given to start the server.
+fn sh_arguments(script: &str, kind: [&str; 2], quirks: &[&str]) -> Vec<String> {
+    let binary = std::env::current_exe().unwrap();
+    [script, binary.to_str().unwrap()]
+        .iter()
+        .chain(&kind)
+        .chain(quirks)
+        .map(|it| it.to_string())
+        .collect()
+}
+
 /// The entry of a well-behaved server on stdio.
 pub fn local(quirks: &[&str]) -> Value {
-    json!({"command": "python3", "args": ([&[SCRIPT, "stdio", HANDSHAKE], quirks].concat())})
+    json!({"command": "sh", "args": sh_arguments(SCRIPT, KINDS[1], quirks)})
 }
 
 /// A place whose config has the server `db`.
@@ -34,12 +46,11 @@ struct Stage {
 
 impl Stage {
     fn new([transport, revision]: [&str; 2], quirks: &[&str]) -> Self {
-        let (place, args) = (Place::new(), [&[SCRIPT, transport, revision], quirks].concat());
-        let mut listener =
-            (transport != "stdio").then(|| place.program("python3").args(&args).start());
+        let (place, args) = (Place::new(), sh_arguments(SCRIPT, [transport, revision], quirks));
+        let mut listener = (transport != "stdio").then(|| place.program("sh").args(&args).start());
         let entry = match listener.as_mut().map(|it| it.next()["port"].take()) {
             Some(port) => json!({"type": transport, "url": format!("http://127.0.0.1:{port}/mcp")}),
-            None => json!({"command": "python3", "args": args}),
+            None => json!({"command": "sh", "args": args}),
         };
         place.configure(json!({"mcp_servers": {"db": entry}}));
         Self { place, entry, _listener: listener }

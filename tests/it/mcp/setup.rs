@@ -43,7 +43,7 @@ fn the_user_can_turn_a_projects_server_off_but_not_remove_it() {
 fn variables_are_put_in_and_keys_stay_secret() {
     let place = Place::new();
     let mut entry = local(&[]);
-    entry["command"] = json!("${INTERPRETER:-python3}");
+    entry["command"] = json!("${INTERPRETER:-sh}");
     entry["env"] = json!({"GREETING": "${WORD}, ${NOBODY:-you}", "DB_TOKEN": "${VAULT}"});
     let file = place.write("servers.json", json!({"mcpServers": {"db": entry}}).to_string());
     let asked = ["GREETING", "DB_TOKEN", "OPENAI_API_KEY"]
@@ -83,6 +83,15 @@ fn a_shared_file_is_read_as_people_save_it_and_a_mistake_fails_one_server() {
         &mcp(&place, "list", 1).stderr,
         "mcp_servers: a: unknown key `comand`; did you mean `command`?",
     );
+}
+
+#[test]
+fn a_shared_file_may_give_the_address_as_server_url() {
+    let stage = Stage::new(["http", HANDSHAKE], &[]);
+    stage.configure(json!({}));
+    let servers = json!({"mcpServers": {"db": {"serverUrl": stage.entry["url"]}}});
+    stage.write(".mcp.json", servers.to_string());
+    assert_eq!(stage.results_with(&["--trust"], [("mcp__db__echo", json!({}))]), ["echo: "]);
 }
 
 #[test]
@@ -161,9 +170,9 @@ fn connect_tries_each_server() {
 #[test]
 fn a_plugins_server_runs_from_its_folder_and_replaces_none_of_the_users() {
     let place = Place::new();
-    let entry = json!({"command": "python3", "args": ["${CLAUDE_PLUGIN_ROOT}/server.py", "stdio", STATELESS]});
+    let entry = json!({"command": "sh", "args": sh_arguments("${CLAUDE_PLUGIN_ROOT}/start.sh", KINDS[0], &[])});
     place.write("../kit/.mcp.json", json!({"mcpServers": {"db": entry}}).to_string());
-    place.write("../kit/server.py", place.read(SCRIPT));
+    place.write("../kit/start.sh", place.read(SCRIPT));
     place.sh("cd ../kit && git init -q && git add . && git -c user.name=t -c user.email=t@t commit -qm kit");
     let source = format!("file://{}/kit", place.root.display());
     place.treadle(&["plugin", "install", &source]).finish().exited(0);
