@@ -159,7 +159,7 @@ pub static KEYS: &[Key] = &[
     key("tools", |s, v| names(v).map(|names| s.tools = Some(names))).flag(
         "tools",
         "LIST",
-        "`default`, `core`, `none`, or names with commas",
+        "`default`, `core`, `agents`, `mcp`, `none`, or names with commas",
     ),
     key("add_dirs", |s, v| {
         for path in texts(v)? {

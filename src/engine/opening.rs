@@ -329,16 +329,7 @@ fn describe(desk: &Desk, profile: Profile) -> Result<Box<Opened>, String> {
     let store = ledger.store.as_ref().filter(|_| saved && abilities.restores);
     let listing = store.map(|store| store.describe(id)).transpose()?.unwrap_or_default();
     let (id, context) = (id.clone(), desk.gauge());
-    Ok(Box::new(Opened {
-        id,
-        profile,
-        standing,
-        transcript,
-        context,
-        saved,
-        listing,
-        
-    }))
+    Ok(Box::new(Opened { id, profile, standing, transcript, context, saved, listing }))
 }
 
 fn open_journal(

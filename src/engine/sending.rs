@@ -170,7 +170,10 @@ impl Dispatcher {
             self.emit(Some(id), Kind::Notice(text.into()));
         }
         if unrun > 0 {
-            let text = format!("the session is closing, with {} that never ran", count(unrun, "queued message"));
+            let text = format!(
+                "the session is closing, with {} that never ran",
+                count(unrun, "queued message")
+            );
             self.emit(Some(id), Kind::Notice(text));
         }
         self.emit(Some(id), Kind::TurnEnded(summary));

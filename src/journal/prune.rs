@@ -94,7 +94,8 @@ impl Store {
     /// The newest sessions are kept, as far as they are within the limits.
     pub fn prune(&self, limits: &Limits) -> Result<Pruned, String> {
         let (now, blobs) = (SystemTime::now(), self.blobs());
-        let mut unclaimed: BTreeSet<_> = blobs.names().collect();
+        let mut unclaimed = BTreeSet::new();
+        unclaimed.extend(blobs.names());
         // Sessions that cannot be listed would seem to need no blobs.
         let folder = self.path("any").with_file_name("");
         if let Some(error) = fs::read_dir(&folder).err().filter(|_| !unclaimed.is_empty())

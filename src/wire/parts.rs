@@ -36,7 +36,10 @@ pub fn diff_of(outcome: &Outcome) -> Option<&str> {
 
 /// All of a saved reply's reasoning as one text. What is signed was saved unmasked.
 #[cfg(any(feature = "app-server", feature = "ipc"))]
-pub fn reasoning(reply: &crate::message::Reply, secrets: &crate::policy::secrets::Secrets) -> String {
+pub fn reasoning(
+    reply: &crate::message::Reply,
+    secrets: &crate::policy::secrets::Secrets,
+) -> String {
     let passages = reply.blocks.iter().filter_map(|block| match block {
         crate::message::Block::Reasoning(passage) => Some(passage.text.as_str()),
         _ => None,
@@ -45,8 +48,6 @@ pub fn reasoning(reply: &crate::message::Reply, secrets: &crate::policy::secrets
     secrets.mask(&mut text);
     text
 }
-
-
 
 /// The presets, then the user's own providers.
 pub fn endpoints(settings: &Settings) -> Vec<Endpoint> {

@@ -16,9 +16,9 @@ pub mod web;
 
 use super::jsonrpc::{Error, INTERNAL_ERROR, INVALID_PARAMS, PARSE_ERROR};
 use super::lines::BadLine;
-use super::parts::{diff_of};
+use super::parts::diff_of;
 use super::{Awaiting, Output, Protocol};
-use crate::base::json::{Node, Raw};
+use crate::base::json::{Node, Object, Raw};
 use crate::base::text::clip;
 use crate::config::Mode;
 use crate::engine::command::{Abilities, Command, More, Op, Open, SessionId};
@@ -224,7 +224,7 @@ impl Ipc {
                 return Continue(self.read(&opened.id, None));
             }
             (Then::Read, Answer::Bytes(mut history)) => {
-                json::Object::reopen(&mut history).put("live", &self.live(name));
+                Object::reopen(&mut history).put("live", &self.live(name));
                 Raw::from_bytes(history)
             }
             // An ephemeral session would be lost.

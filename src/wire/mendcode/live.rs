@@ -9,7 +9,7 @@ use super::types::{
 };
 use crate::base::json::Raw;
 use crate::base::now_ms;
-use crate::base::text::{count, head_and_tail};
+use crate::base::text::head_and_tail;
 use crate::config::Mode;
 use crate::engine::command::{Decision, SessionId};
 use crate::engine::event::{Ending, Kind, Opened, Request, Settlement, Waiting, Want};

@@ -10,7 +10,7 @@ use crate::journal::standing::PlanStatus;
 use crate::message::Call;
 use crate::provider::draft::Delta;
 use crate::wire::Output;
-use crate::wire::parts::{journal_head};
+use crate::wire::parts::journal_head;
 use std::sync::Arc;
 
 #[derive(Default)]

@@ -160,7 +160,7 @@ fn an_invalid_op_leaves_the_request_and_the_queue_as_they_were() {
         assert_refused(&mut host, sent, cause);
     }
     for line in
-        ["/new", "/resume 0", "/rewind e1", "/checkout e1", "/compact", "/pin a", "/login a b"]
+        ["/new", "/resume other", "/rewind e1", "/checkout e1", "/compact", "/pin a", "/login a b"]
     {
         assert_refused(&mut host, line, "a turn is already running");
     }
