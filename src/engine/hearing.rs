@@ -24,7 +24,7 @@ impl Turn<'_> {
             }
             other => other?,
         };
-        self.brief(&mut message);
+        self.brief(&mut message)?;
         let seq = self.record_at(Record::User(message.clone()))?;
         if !message.automatic {
             let (question, ticket) = (message.shown(), input.ticket);

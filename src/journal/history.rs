@@ -2,11 +2,11 @@
 //! those recorded, so a resumed session is exactly the one that was left.
 
 use super::blobs::Blobs;
-use super::record::{Compaction, Record, Setup, Unwanted};
+use super::record::{Compaction, Example, Record, Setup, Unwanted};
 use crate::base::text::head_and_tail;
 use crate::message::{
-    BYTES_PER_TOKEN, Block, Call, CallIds, Detail, FileChange, Message, Part, Reply, ToolSpec,
-    UserMessage, estimate_tokens,
+    BYTES_PER_TOKEN, Block, Call, CallIds, CallResult, Detail, FileChange, Message, Outcome, Part,
+    Passage, Reply, ToolSpec, UserMessage, estimate_tokens,
 };
 use std::collections::BTreeMap;
 
@@ -97,6 +97,7 @@ impl History {
                 }
                 self.setup = Some(setup);
             }
+            Record::Example(example) => self.show(example),
             Record::User(message) => {
                 self.attached.extend(message.files.iter().cloned());
                 self.push(Message::User(message));
@@ -141,6 +142,15 @@ impl History {
     fn push(&mut self, message: Message) {
         self.message_bytes += message.bytes();
         self.messages.push(message);
+    }
+
+    fn show(&mut self, Example { request, call, result, answer }: Example) {
+        let reply = |block| Message::Reply(Reply { blocks: vec![block], ..Reply::default() });
+        let (id, tool, outcome) = (call.id.clone(), call.name.clone(), Outcome::text(result));
+        self.push(Message::User(UserMessage::automatic(request)));
+        self.push(reply(Block::Call(call)));
+        self.push(Message::Result(CallResult { call: id, tool, outcome }));
+        self.push(reply(Block::Text(Passage { text: answer, opaque: None })));
     }
 
     fn compact(&mut self, Compaction { keep, summary, clip }: Compaction) {

@@ -33,6 +33,7 @@ pub enum Record {
         sha256: String,
     },
     Settings(Box<Setup>),
+    Example(Example),
     User(UserMessage),
     /// The body of a request, exactly as sent.
     Request {
@@ -141,6 +142,15 @@ pub enum Record {
         #[serde(skip_serializing_if = "Option::is_none")]
         patch: Option<String>,
     },
+}
+
+/// A made-up exchange that a small model is shown as if it had taken place. Nothing was run.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Example {
+    pub request: String,
+    pub call: Call,
+    pub result: String,
+    pub answer: String,
 }
 
 /// A checkpoint's list, which has this hash, follows `bytes` of content.

@@ -106,3 +106,47 @@ fn an_edit_that_was_ordered_and_skipped_is_pointed_out() {
     assert_eq!(requests(&place, &[SMALL, "Do not edit a.py."], [text("Ok.")]).len(), 1);
     assert_eq!(requests(&place, &[SMALL, "Edit a.py"], [shell("rm a.py"), text("Ok.")]).len(), 2);
 }
+
+#[test]
+fn examples_fit_the_task_and_are_journalled_as_made_up() {
+    let shown = |flags: &[&str]| requests(&Place::new(), flags, [text("ok")]).remove(0).replies;
+    assert_has(&shown(&[SMALL, "Move a to b."]).concat(), "I copied");
+    assert_has(&shown(&[SMALL, "Create b.txt."]).concat(), "I created");
+    for flags in [
+        &["How many are there?"][..],
+        &[SMALL, "Is it countable?"],
+        &[SMALL, "Run `make`."],
+        &[SMALL, "--plan", "Move a to b."],
+    ] {
+        assert_eq!(shown(flags), [""; 0], "{flags:?}");
+    }
+    for api in ["chat", "responses", "anthropic", "gemini"] {
+        let (place, api) = (Place::new(), &format!("--api-type={api}"));
+        let first =
+            requests(&place, &[SMALL, api, "How many are there?"], [text("Two.")]).remove(0);
+        assert_eq!((first.results.len(), &*first.users[3]), (3, "How many are there?"));
+        let again = requests(&place, &[SMALL, api, "-c", "Count again."], [text("Two.")]);
+        assert_eq!(again[0].results, first.results);
+        let journal = place.journal();
+        let count = |kind: &str| journal.iter().filter(|it| it["type"] == kind).count();
+        assert_eq!([count("example"), count("reply"), count("result")], [3, 2, 0]);
+        let verified = place.treadle(&["audit", "verify", &place.session()]).output().unwrap();
+        assert!(verified.status.success(), "{verified:?}");
+    }
+}
+
+#[test]
+fn a_word_that_was_renamed_in_only_some_places_is_pointed_out() {
+    let heard = |task| {
+        let place = Place::new();
+        place.write("a.py", "def old(): pass\nolder = old()\n");
+        let edit = json!({"path": "a.py", "old_string": "def old", "new_string": "def new"});
+        let steps = [call("edit", edit), text("Ok."), text("No.")];
+        requests(&place, &[SMALL, task], steps).pop().unwrap().users
+    };
+    assert_has(
+        &heard("In a.py, rename old to new.")[1],
+        "still has old. Edit it too:\nolder = old()",
+    );
+    assert_eq!(heard("In a.py, call the first old new.").len(), 1);
+}

@@ -1,0 +1,90 @@
+//! Questioning a small model that stops, if what is on the disk belies its answer.
+
+use super::{last_changed, says_any, words};
+use crate::base::lock;
+use crate::base::text::clip;
+use crate::engine::event::Ending;
+use crate::engine::turn::Turn;
+use crate::message::Message;
+
+const MAX_NUDGES: usize = 2;
+const SKIPPED: &str =
+    "You skipped a step. Call the edit tool now. After that, repeat the later steps.";
+const CLAIMS: [&str; 13] = [
+    "added", "changed", "copied", "created", "deleted", "fixed", "moved", "removed", "renamed",
+    "replaced", "saved", "updated", "written",
+];
+
+impl Turn<'_> {
+    /// The model is done. False if it has been told why it is not.
+    pub(in crate::engine) fn review_claims(&mut self) -> Result<bool, Ending> {
+        // After a denial, stopping is right.
+        let was_denied = !lock(&self.link.shared.spending).turn.denied.is_empty();
+        let is_due = self.is_coached() && self.may_change() && !was_denied;
+        let doubt = (is_due && self.coach.nudges.len() < MAX_NUDGES).then(|| self.doubt());
+        let Some(doubt) = doubt.flatten().filter(|it| !self.coach.nudges.contains(it)) else {
+            return Ok(true);
+        };
+        self.coach.nudges.push(doubt.clone());
+        self.tell(doubt).map(|()| false)
+    }
+
+    fn doubt(&self) -> Option<String> {
+        self.skipped_edit()
+            .or_else(|| self.missing_file())
+            .or_else(|| self.half_replaced())
+            .or_else(|| self.gave_up())
+            .or_else(|| self.idle_claim())
+    }
+
+    fn claims_work(&self) -> bool {
+        says_any(&self.summary.answer, &CLAIMS)
+    }
+
+    fn skipped_edit(&self) -> Option<String> {
+        let is_untouched = |(name, at): &(String, i64)| {
+            self.bench.scope.readable(name).is_ok_and(|path| last_changed(&path) == Some(*at))
+        };
+        self.coach.to_edit.iter().any(is_untouched).then(|| SKIPPED.into())
+    }
+
+    fn missing_file(&self) -> Option<String> {
+        let answer = self.summary.answer.to_lowercase();
+        let name = self.coach.awaited.iter().find(|name| {
+            answer.contains(&name.to_lowercase())
+                && self.bench.scope.readable(name).is_ok_and(|path| !path.exists())
+        })?;
+        self.claims_work().then(|| format!("{name} does not exist yet. Create {name} now."))
+    }
+
+    /// A word that was to change everywhere, and has gone from only some places.
+    fn half_replaced(&self) -> Option<String> {
+        let task = &self.coach.task;
+        let is_thorough = says_any(task, &["all", "every", "everywhere", "rename"]);
+        self.coach.shown.iter().filter(|_| is_thorough).find_map(|(name, before)| {
+            let now = self.short_text(name)?;
+            let times = |text: &str, word: &str| words(text).filter(|it| *it == word).count();
+            let word = words(before).find(|it| {
+                (1..times(before, it)).contains(&times(&now, it)) && times(task, it) > 0
+            })?;
+            let line = now.lines().find(|line| times(line, word) > 0)?;
+            Some(format!("This line of {name} still has {word}. Edit it too:\n{}", clip(line, 200)))
+        })
+    }
+
+    fn gave_up(&self) -> Option<String> {
+        let Message::Result(last) = self.history().messages.iter().nth_back(1)? else {
+            return None;
+        };
+        // A command that fails may be the very answer.
+        let is_mistake =
+            last.outcome.detail.is_none() || says_any(&self.summary.answer, &["sorry"]);
+        let nudge = "Your last tool call failed. Try again in another way.";
+        (last.outcome.is_error && is_mistake).then(|| nudge.into())
+    }
+
+    fn idle_claim(&self) -> Option<String> {
+        let nudge = "No file has been changed yet. If the task needs a change, make it now with write; if not, repeat your answer.";
+        (self.claims_work() && !self.coach.has_acted).then(|| nudge.into())
+    }
+}
