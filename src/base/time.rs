@@ -13,3 +13,24 @@ pub fn iso(ms: u64) -> String {
     let (hour, minute, second, ms) = (second / 3600, second / 60 % 60, second % 60, ms % 1000);
     format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{ms:03}Z")
 }
+
+/// Seconds since 1970 for a day and a time in UTC. None before then.
+pub fn seconds_at([year, month, day]: [u64; 3], [hour, minute, second]: [u64; 3]) -> Option<u64> {
+    // Counted from March, a leap day comes last in its year.
+    let (year, month) = (year.checked_sub(u64::from(month < 3))?, (month + 9) % 12);
+    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day;
+    Some(((days.checked_sub(719_469)? * 24 + hour) * 60 + minute) * 60 + second)
+}
+
+#[test]
+fn a_time_and_its_text_agree_around_a_leap_day() {
+    for (day, text) in
+        [([2024, 2, 29], "2024-02-29"), ([2100, 3, 1], "2100-03-01"), ([1970, 1, 1], "1970-01-01")]
+    {
+        assert_eq!(
+            iso(seconds_at(day, [23, 59, 58]).unwrap() * 1000),
+            format!("{text}T23:59:58.000Z")
+        );
+    }
+    assert_eq!(seconds_at([1969, 12, 31], [0; 3]), None);
+}

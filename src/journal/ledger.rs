@@ -30,6 +30,7 @@ struct Tail {
     file: Option<File>,
     length: u64,
     is_unsigned: bool,
+    is_name_synced: bool,
 }
 
 /// Where a journal is, and the hash that vouches for it so far.
@@ -137,7 +138,16 @@ impl Ledger {
     }
 
     pub fn sync(&self) -> Result<(), String> {
-        self.explained(lock(&self.tail).file.as_ref().map_or(Ok(()), File::sync_data))
+        let mut tail = lock(&self.tail);
+        let Some((file, store)) = tail.file.as_ref().zip(self.store.as_ref()) else {
+            return Ok(());
+        };
+        self.explained(file.sync_data())?;
+        if !tail.is_name_synced {
+            self.explained(store.sync_names())?;
+            tail.is_name_synced = true;
+        }
+        Ok(())
     }
 
     /// Keeps a file's bytes, so that a change to it can be undone.

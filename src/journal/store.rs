@@ -61,13 +61,15 @@ impl Store {
     }
 
     pub(super) fn create(&self, id: &str) -> io::Result<File> {
-        let folder = self.sessions.clone();
-        create_private_dir(&folder)?;
+        create_private_dir(&self.sessions)?;
         let file = private_file().append(true).create_new(true).open(self.path(id))?;
         file.lock()?;
-        // Syncing the file later is of no use if its name is lost.
-        File::open(folder)?.sync_all()?;
         Ok(file)
+    }
+
+    /// Syncing a new journal is of no use if its name is lost.
+    pub(super) fn sync_names(&self) -> io::Result<()> {
+        File::open(&self.sessions)?.sync_all()
     }
 
     pub(super) fn open(&self, id: &str) -> Result<File, String> {

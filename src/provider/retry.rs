@@ -2,6 +2,7 @@
 
 use super::failure::{Failure, Kind};
 use crate::base::now_ms;
+use crate::base::time::seconds_at;
 use crate::sys::random;
 use std::time::Duration;
 
@@ -56,17 +57,10 @@ fn http_date(date: &str) -> Option<u64> {
         return None;
     };
     let number = |text: &str| text.parse::<u16>().ok().map(u64::from);
-    // Counting from March puts the leap day last.
-    let month = "Mar Apr May Jun Jul Aug Sep Oct Nov Dec Jan Feb"
-        .split(' ')
-        .position(|name| name == month)? as u64;
-    let year = number(year)?.checked_sub(u64::from(month >= 10))?;
-    let days =
-        year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + number(day)?;
-    Some(
-        days.checked_sub(719_469)? * 86_400
-            + number(hour)? * 3600
-            + number(minute)? * 60
-            + number(second)?,
+    let months = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(' ');
+    let (_, month) = months.zip(1..).find(|(name, _)| *name == month)?;
+    seconds_at(
+        [number(year)?, month, number(day)?],
+        [number(hour)?, number(minute)?, number(second)?],
     )
 }

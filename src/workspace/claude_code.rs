@@ -3,6 +3,7 @@
 
 use crate::base::json::{self, Node};
 use crate::base::text::{BOM, head_and_tail, one_line};
+use crate::base::time::seconds_at;
 use crate::config::{env, paths};
 use crate::journal::listing::Listing;
 use crate::journal::transcript::{Entry, Item};
@@ -139,11 +140,7 @@ fn text_of(content: &Node) -> String {
 /// From a time in UTC such as `2026-03-07T03:25:03.477Z`.
 fn millis(time: &str) -> Option<u64> {
     let field = |at: std::ops::Range<usize>| time.get(at)?.parse::<u64>().ok();
-    let (year, month, day) = (field(0..4).filter(|it| *it >= 1970)?, field(5..7)?, field(8..10)?);
-    // Counted from March, a leap day comes last in its year.
-    let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
-    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day;
-    let seconds = ((days.checked_sub(719_469)? * 24 + field(11..13)?) * 60 + field(14..16)?) * 60
-        + field(17..19)?;
+    let day = [field(0..4)?, field(5..7)?, field(8..10)?];
+    let seconds = seconds_at(day, [field(11..13)?, field(14..16)?, field(17..19)?])?;
     Some(seconds * 1000 + field(20..23).filter(|_| time.get(19..20) == Some(".")).unwrap_or(0))
 }
