@@ -116,7 +116,9 @@ fn of_record(record: &Record) -> Option<Entry> {
         Record::Fork { from, .. } => format!("Forked from {from}"),
         Record::Torn { .. } => "Half a line, left by a crash, was set aside".into(),
         Record::Note { text } => text.clone(),
-        Record::Example(it) => format!("The model was shown a made-up call: {}", it.call.arguments),
+        Record::Examples { exchanges } => {
+            format!("The model was shown {}", count(exchanges.len(), "made-up example"))
+        }
         Record::Decided { id, allowed, .. } => {
             format!("The user {} {id}", if *allowed { "allowed" } else { "denied" })
         }

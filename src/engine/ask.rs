@@ -43,15 +43,11 @@ pub fn request_body(history: &History, purpose: Option<&Purpose>) -> Option<Vec<
     let all_but = |last: usize| messages.split_at_checked(messages.len().checked_sub(last)?);
     let (text, max_tokens) = match purpose {
         None => {
-            return Some(
-                Request {
-                    model: &setup.model,
-                    system: &setup.system_prompt(),
-                    tools: &setup.tools,
-                    messages,
-                }
-                .body(),
-            );
+            let examples = &history.examples[..];
+            let joined = (!examples.is_empty()).then(|| [examples, messages].concat());
+            let (model, system, tools) = (&setup.model, &setup.system_prompt(), &setup.tools);
+            let messages = joined.as_deref().unwrap_or(messages);
+            return Some(Request { model, system, tools, messages }.body());
         }
         Some(Purpose::Summary { keep, transcript_bytes, max_tokens, focus }) => {
             (summary_request(all_but(*keep)?.0, *transcript_bytes, focus.as_deref()), *max_tokens)

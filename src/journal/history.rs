@@ -19,6 +19,8 @@ const MEDIA_GONE: &str = "[An image or PDF was here. It is no longer available.]
 #[derive(Clone, Default)]
 pub struct History {
     pub setup: Option<Box<Setup>>,
+    /// Made up, and so kept apart: no summary or client may take them for work that was done.
+    pub examples: Vec<Message>,
     /// The context of the next request.
     pub messages: Vec<Message>,
     /// Calls of the last reply that have no result yet.
@@ -97,7 +99,10 @@ impl History {
                 }
                 self.setup = Some(setup);
             }
-            Record::Example(example) => self.show(example),
+            Record::Examples { exchanges } => {
+                self.examples = exchanges.into_iter().flat_map(as_messages).collect()
+            }
+            Record::Checkout { .. } => self.examples.clear(),
             Record::User(message) => {
                 self.attached.extend(message.files.iter().cloned());
                 self.push(Message::User(message));
@@ -144,15 +149,6 @@ impl History {
         self.messages.push(message);
     }
 
-    fn show(&mut self, Example { request, call, result, answer }: Example) {
-        let reply = |block| Message::Reply(Reply { blocks: vec![block], ..Reply::default() });
-        let (id, tool, outcome) = (call.id.clone(), call.name.clone(), Outcome::text(result));
-        self.push(Message::User(UserMessage::automatic(request)));
-        self.push(reply(Block::Call(call)));
-        self.push(Message::Result(CallResult { call: id, tool, outcome }));
-        self.push(reply(Block::Text(Passage { text: answer, opaque: None })));
-    }
-
     fn compact(&mut self, Compaction { keep, summary, clip }: Compaction) {
         let older = self.messages.len().saturating_sub(keep);
         for (at, message) in self.messages.iter_mut().enumerate() {
@@ -188,6 +184,7 @@ impl History {
 
     /// Something before the end of the conversation has changed.
     fn note_rewrite(&mut self) {
+        self.examples.clear();
         // Claude's thinking is signed together with everything before it.
         let signed =
             |reply: &Reply| reply.origin.contains("/anthropic/") || reply.origin.contains("claude");
@@ -219,10 +216,14 @@ impl History {
         }
     }
 
-    /// The size of the system prompt and the tools.
+    /// The size of the system prompt, the tools and the examples.
     pub fn fixed_bytes(&self) -> usize {
         self.setup.as_ref().map_or(0, |setup| {
-            let tools = setup.tools.iter().map(ToolSpec::bytes);
+            let tools = setup
+                .tools
+                .iter()
+                .map(ToolSpec::bytes)
+                .chain(self.examples.iter().map(Message::bytes));
             setup.prompt.iter().map(|section| section.text.len()).chain(tools).sum()
         })
     }
@@ -292,6 +293,17 @@ impl History {
             Message::Reply(_) => Ok(()),
         })
     }
+}
+
+fn as_messages(Example { request, call, result, answer }: Example) -> [Message; 4] {
+    let reply = |block| Message::Reply(Reply { blocks: vec![block], ..Reply::default() });
+    let (id, tool, outcome) = (call.id.clone(), call.name.clone(), Outcome::text(result));
+    [
+        Message::User(UserMessage::automatic(request)),
+        reply(Block::Call(call)),
+        Message::Result(CallResult { call: id, tool, outcome }),
+        reply(Block::Text(Passage { text: answer, opaque: None })),
+    ]
 }
 
 fn forget(message: &mut Message, what: Unwanted) {

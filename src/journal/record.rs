@@ -33,7 +33,10 @@ pub enum Record {
         sha256: String,
     },
     Settings(Box<Setup>),
-    Example(Example),
+    /// They open each request, until anything before the conversation's end changes.
+    Examples {
+        exchanges: Vec<Example>,
+    },
     User(UserMessage),
     /// The body of a request, exactly as sent.
     Request {

@@ -129,7 +129,7 @@ fn examples_fit_the_task_and_are_journalled_as_made_up() {
         assert_eq!(again[0].results, first.results);
         let journal = place.journal();
         let count = |kind: &str| journal.iter().filter(|it| it["type"] == kind).count();
-        assert_eq!([count("example"), count("reply"), count("result")], [3, 2, 0]);
+        assert_eq!([count("examples"), count("reply"), count("result")], [1, 2, 0]);
         let verified = place.treadle(&["audit", "verify", &place.session()]).output().unwrap();
         assert!(verified.status.success(), "{verified:?}");
     }
@@ -149,4 +149,41 @@ fn a_word_that_was_renamed_in_only_some_places_is_pointed_out() {
         "still has old. Edit it too:\nolder = old()",
     );
     assert_eq!(heard("In a.py, call the first old new.").len(), 1);
+}
+
+#[test]
+fn examples_reach_no_summary_and_no_larger_model() {
+    let (place, long) = (Place::new(), "word ".repeat(2000));
+    let server = Server::with(move |request| match request.number {
+        0..4 if !request.tools.is_empty() => shell("true").saying(&long),
+        _ => text("ok"),
+    });
+    let said = place.run(&server, &[SMALL, "--output-format=stream-json", "Copy a."]).exited(0);
+    assert_has(&said.stdout, "messages_updated");
+    assert_lacks(&said.stdout, "p.txt");
+    let heard = server.requests();
+    let summary = heard.iter().position(|it| it.tools.is_empty()).unwrap();
+    let has_examples = |it: &Request| it.json.to_string().contains("p.txt");
+    assert!(
+        heard[..summary].iter().all(has_examples) && !heard[summary..].iter().any(has_examples)
+    );
+
+    let place = Place::new();
+    assert!(has_examples(&requests(&place, &[SMALL, "Copy a."], [text("ok")])[0]));
+    let larger = requests(&place, &["--context-window=200000", "-c", "Go on."], [text("ok")]);
+    assert!(!has_examples(&larger[0]));
+}
+
+#[test]
+fn work_that_is_right_is_not_questioned() {
+    for (task, path, old, new) in [
+        ("Remove every unused import from m.py, everywhere", "m.py", "import os\n", ""),
+        ("Fix the bug in util.py", "src/util.py", "os", "re"),
+    ] {
+        let place = Place::new();
+        place.write(path, "import os\nimport sys\n");
+        let edit = call("edit", json!({"path": path, "old_string": old, "new_string": new}));
+        let steps = [edit, text("I fixed m.py or util.py.")];
+        assert_eq!(requests(&place, &[SMALL, task], steps).len(), 2, "{task}");
+    }
 }

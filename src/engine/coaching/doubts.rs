@@ -6,8 +6,10 @@ use crate::base::text::clip;
 use crate::engine::event::Ending;
 use crate::engine::turn::Turn;
 use crate::message::Message;
+use std::path::Path;
 
 const MAX_NUDGES: usize = 2;
+const MAX_WORDS: usize = 200;
 const SKIPPED: &str =
     "You skipped a step. Call the edit tool now. After that, repeat the later steps.";
 const CLAIMS: [&str; 13] = [
@@ -51,22 +53,26 @@ impl Turn<'_> {
     fn missing_file(&self) -> Option<String> {
         let answer = self.summary.answer.to_lowercase();
         let name = self.coach.awaited.iter().find(|name| {
+            // People name a file without its folder.
+            let is_elsewhere = self.history().seen.keys().any(|it| Path::new(it).ends_with(name));
             answer.contains(&name.to_lowercase())
+                && !is_elsewhere
                 && self.bench.scope.readable(name).is_ok_and(|path| !path.exists())
         })?;
         self.claims_work().then(|| format!("{name} does not exist yet. Create {name} now."))
     }
 
-    /// A word that was to change everywhere, and has gone from only some places.
+    /// One of the task's words has taken another's place, but not everywhere.
     fn half_replaced(&self) -> Option<String> {
         let task = &self.coach.task;
-        let is_thorough = says_any(task, &["all", "every", "everywhere", "rename"]);
+        let is_thorough = says_any(task, &["everywhere", "rename", "replace all", "replace every"]);
         self.coach.shown.iter().filter(|_| is_thorough).find_map(|(name, before)| {
             let now = self.short_text(name)?;
             let times = |text: &str, word: &str| words(text).filter(|it| *it == word).count();
-            let word = words(before).find(|it| {
-                (1..times(before, it)).contains(&times(&now, it)) && times(task, it) > 0
-            })?;
+            let gained = |word| times(&now, word) as isize - times(before, word) as isize;
+            let named: Vec<_> = words(task).take(MAX_WORDS).map(|it| (it, gained(it))).collect();
+            let is_replaced = |gain: isize| gain < 0 && named.iter().any(|other| other.1 == -gain);
+            let (word, _) = named.iter().find(|it| is_replaced(it.1) && times(&now, it.0) > 0)?;
             let line = now.lines().find(|line| times(line, word) > 0)?;
             Some(format!("This line of {name} still has {word}. Edit it too:\n{}", clip(line, 200)))
         })

@@ -53,7 +53,7 @@ const CREATE: Shown = [
 /// It comes with the request that names it, or the model would read a script and not run it.
 const SCRIPT: [&str; 2] = ["t.py", "print(2**9)"];
 
-pub fn for_task(task: &str, names_a_new_file: bool) -> impl Iterator<Item = Example> + use<> {
+pub fn for_task(task: &str, names_a_new_file: bool) -> Vec<Example> {
     let says = |phrases: &[&str]| says_any(task, phrases);
     let fitting: &[Shown] = if task.contains('`') {
         // It spells out its command or its code.
@@ -70,7 +70,7 @@ pub fn for_task(task: &str, names_a_new_file: bool) -> impl Iterator<Item = Exam
     } else {
         &[]
     };
-    fitting.iter().zip(1..).map(example)
+    fitting.iter().zip(1..).map(example).collect()
 }
 
 fn example((&[request, tool, arguments, result, answer], number): (&Shown, u8)) -> Example {

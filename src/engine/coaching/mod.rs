@@ -110,9 +110,9 @@ impl Turn<'_> {
         if self.history().messages.is_empty() {
             let files = listing(&bench.scope.project, &|path, it| bench.may_show("read", path, it));
             files.iter().for_each(|it| preface.insert_str(0, &format!("Existing files: {it}\n")));
-            if self.may_change() && self.coach.to_edit.is_empty() {
-                let mut examples = examples::for_task(&task, !self.coach.awaited.is_empty());
-                examples.try_for_each(|example| self.record(Record::Example(example)))?;
+            let exchanges = examples::for_task(&task, !self.coach.awaited.is_empty());
+            if self.may_change() && self.coach.to_edit.is_empty() && !exchanges.is_empty() {
+                self.record(Record::Examples { exchanges })?;
             }
         }
         if !preface.is_empty() {
@@ -152,7 +152,7 @@ impl Turn<'_> {
         if is_seen || change.before.as_ref().is_none_or(Vec::is_empty) || !self.is_coached() {
             return Ok(());
         }
-        Err(match self.coach.awaited.first() {
+        Err(match self.coach.awaited.iter().find(|meant| !Path::new(name).ends_with(meant)) {
             Some(meant) => format!(
                 "Nothing was written: {name} is another file, which you have not read. Write to the path {meant} instead."
             ),
