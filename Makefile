@@ -12,7 +12,7 @@ build:
 debug:
 	cargo build --locked
 
-demo: build
+demo: $(if $(TREADLE_BIN),,build)
 	$(call binary,release) sh fixtures/demo/run.sh
 
 test:

@@ -70,9 +70,17 @@ impl<'a> Changes<'a> {
             ))
         };
         let mut changes = Self::new(ledger, 0);
-        let (checkpoint, seal) =
-            Checkpoint::take(&settings.project, &private_paths(settings), path.clone())
-                .map_err(cannot)?;
+        let taken = Checkpoint::take(
+            &settings.project,
+            &private_paths(settings),
+            path.clone(),
+            &link.cancel,
+        );
+        if taken.is_err() && link.cancel.check().is_err() {
+            // The turn still saves its message, and ends before its first step.
+            return Ok(None);
+        }
+        let (checkpoint, seal) = taken.map_err(cannot)?;
         let project = settings.project.to_string_lossy().into();
         let record = Record::Checkpoint { name, project, seal, atomic: settings.atomic };
         let since = ledger.record(&record).inspect_err(|_| drop(fs::remove_file(&path)));

@@ -3,13 +3,15 @@
 
 use super::repository_root;
 use crate::sys::folder::children;
-use crate::sys::io::read_limited;
+use crate::sys::io::{open_regular, read_limited};
 use std::ffi::OsStr;
+use std::io::{BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// For an index, and for its paths once they are spelt out.
 const MAX_BYTES: usize = 128 << 20;
+const MAX_NAME_BYTES: u64 = 64 << 10;
 const SUBMODULE: u8 = 0o16;
 
 /// In git's order, each with whether it is a submodule.
@@ -21,7 +23,8 @@ pub struct GitIndex {
 }
 
 impl GitIndex {
-    /// That of the checkout which holds `folder`, if all of it can be read.
+    /// That of the checkout which holds `folder`, if all of it can be read. It knows only
+    /// what is in that folder.
     pub fn above(folder: &Path) -> Option<Self> {
         let root = repository_root(folder)?;
         let mut git = root.join(".git");
@@ -32,11 +35,15 @@ impl GitIndex {
         let mut files = children(&git);
         files.retain(|it| it.file_stem().is_some_and(|stem| stem == "sharedindex"));
         files.push(git.join("index"));
-        let mut lists = Vec::new();
+        let (mut lists, inside) =
+            (Vec::new(), folder.strip_prefix(root).ok()?.as_os_str().as_bytes());
         for file in files {
-            let (bytes, before) = (read_limited(&file, MAX_BYTES).ok()?, lists.len());
+            let before = lists.len();
+            let read = |hash_bytes| {
+                parse(&mut BufReader::new(open_regular(&file).ok()?), hash_bytes, inside)
+            };
             // It does not say whether its hashes are SHA-1 or SHA-256.
-            lists.extend([20, 32].iter().filter_map(|hash_bytes| parse(&bytes, *hash_bytes)));
+            lists.extend([20, 32].into_iter().filter_map(read));
             lists.get(before)?;
         }
         Some(Self { root: root.into(), lists })
@@ -55,38 +62,48 @@ impl GitIndex {
     }
 }
 
-/// Versions 2 to 4, as gitformat-index(5) has them.
-pub fn parse(index: &[u8], hash_bytes: usize) -> Option<Names> {
-    let (&[b'D', b'I', b'R', b'C', 0, 0, 0, version @ 2..=4], rest) = index.split_first_chunk()?
-    else {
+/// The names that start with `prefix`. Versions 2 to 4, as gitformat-index(5) has them.
+pub fn parse(index: &mut dyn BufRead, hash_bytes: usize, prefix: &[u8]) -> Option<Names> {
+    let index = &mut index.take(MAX_BYTES as u64);
+    let [b'D', b'I', b'R', b'C', 0, 0, 0, version @ 2..=4, count @ ..] = take::<12>(index)? else {
         return None;
     };
-    let (count, mut rest) = rest.split_first_chunk()?;
     let (mut names, mut name, mut room) = (Vec::new(), Vec::new(), MAX_BYTES);
-    for _ in 0..u32::from_be_bytes(*count) {
-        let (entry, flags_at) = (rest, 40 + hash_bytes);
-        let flags = u16::from_be_bytes(*entry.get(flags_at..)?.first_chunk()?);
-        rest = entry.get(flags_at + if flags & 0x4000 == 0 { 2 } else { 4 }..)?;
+    for _ in 0..u32::from_be_bytes(count) {
+        let (start, status) = (index.limit(), take::<40>(index)?);
+        skip(index, hash_bytes)?;
+        let flags = u16::from_be_bytes(take(index)?);
+        skip(index, if flags & 0x4000 == 0 { 0 } else { 2 })?;
         // Version 4 gives only how a name differs from the one before.
-        let dropped = if version == 4 { take_number(&mut rest)? } else { name.len() };
+        let dropped = if version == 4 { take_number(index)? } else { name.len() };
         name.truncate(name.len().checked_sub(dropped)?);
-        let end = memchr::memchr(0, rest)?;
-        name.extend_from_slice(&rest[..end]);
-        let length = entry.len() - rest.len() + end + 1;
-        rest = entry.get(if version == 4 { length } else { length.next_multiple_of(8) }..)?;
+        index.take(MAX_NAME_BYTES).read_until(0, &mut name).ok()?;
+        name.pop_if(|last| *last == 0)?;
+        let length = (start - index.limit()) as usize;
+        skip(index, if version == 4 { 0 } else { length.next_multiple_of(8) - length })?;
         room = room.checked_sub(name.len())?;
         if name.len().min(0xFFF) != usize::from(flags & 0xFFF) {
             return None;
         }
-        names.push((name.clone(), entry[26] >> 4 == SUBMODULE));
+        names
+            .extend(name.starts_with(prefix).then(|| (name.clone(), status[26] >> 4 == SUBMODULE)));
     }
     Some(names)
 }
 
-fn take_number(bytes: &mut &[u8]) -> Option<usize> {
+fn take<const N: usize>(input: &mut dyn Read) -> Option<[u8; N]> {
+    let mut bytes = [0; N];
+    input.read_exact(&mut bytes).ok().map(|()| bytes)
+}
+
+fn skip(input: &mut dyn Read, count: usize) -> Option<()> {
+    input.read_exact([0; 32].get_mut(..count)?).ok()
+}
+
+fn take_number(input: &mut dyn Read) -> Option<usize> {
     let mut number = 0usize;
     loop {
-        let byte = *bytes.split_off_first()?;
+        let [byte] = take(input)?;
         number = number.checked_mul(128)? | usize::from(byte & 127);
         if byte < 128 {
             return Some(number);

@@ -275,7 +275,9 @@ fn git_index() {
         sh.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         sh.args(["-c", script, version]).current_dir(&folder).output().unwrap().stdout
     });
-    fuzz("git_index", &seeds, |bytes| git_index::parse(bytes, 20).map_or(0, |names| names.len()));
+    fuzz("git_index", &seeds, |bytes| {
+        git_index::parse(&mut &bytes[..], 20, b"").map_or(0, |names| names.len())
+    });
 }
 
 #[test]

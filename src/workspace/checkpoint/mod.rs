@@ -191,7 +191,8 @@ mod tests {
         // Where the clock is fine enough to tell them apart, there is nothing to go wrong.
         let _ = (0..100).any(|_| write("a") == write("b"));
         let (mut checkpoint, _) =
-            Checkpoint::take(project.path(), &[], state.path().join("copy")).unwrap();
+            Checkpoint::take(project.path(), &[], state.path().join("copy"), &Default::default())
+                .unwrap();
         for entry in &mut checkpoint.entries {
             entry.stamp = version(&project.path().join(&entry.path).metadata().unwrap());
         }

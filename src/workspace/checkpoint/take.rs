@@ -4,6 +4,7 @@
 use super::state::{describe, has_content, identity, version, without_hash};
 use super::tour::{Seen, tour};
 use super::{Checkpoint, Entry};
+use crate::base::cancel::Cancel;
 use crate::base::{copy_and_hash, lock, now_ms, sha256};
 use crate::journal::record::Seal;
 use crate::journal::shift::{FILE, FOLDER, State};
@@ -24,18 +25,26 @@ const BUFFER_BYTES: usize = 256 << 10;
 
 impl Checkpoint {
     /// `spared` is left alone, and so are the files that this process prints to.
-    pub fn take(project: &Path, spared: &[PathBuf], path: PathBuf) -> io::Result<(Self, Seal)> {
+    pub fn take(
+        project: &Path,
+        spared: &[PathBuf],
+        path: PathBuf,
+        cancel: &Cancel,
+    ) -> io::Result<(Self, Seal)> {
         create_private_dir(path.parent().unwrap_or(&path))?;
         let file = private_file().create_new(true).open(&path)?;
         let mut checkpoint = Self { path, project: project.into(), entries: Vec::new() };
-        match checkpoint.plan(spared).and_then(|planned| checkpoint.fill(planned, file)) {
+        match checkpoint
+            .plan(spared, cancel)
+            .and_then(|planned| checkpoint.fill(planned, file, cancel))
+        {
             Ok(seal) => Ok((checkpoint, seal)),
             Err(error) => fs::remove_file(&checkpoint.path).and(Err(error)),
         }
     }
 
     /// Lists the entries, without hashes. Returns the room that their files need.
-    fn plan(&mut self, spared: &[PathBuf]) -> io::Result<u64> {
+    fn plan(&mut self, spared: &[PathBuf], cancel: &Cancel) -> io::Result<u64> {
         let inode = |file: &Metadata| (file.dev(), file.ino());
         let own = self.path.parent().into_iter().chain(spared.iter().map(PathBuf::as_path));
         let outputs = ["/proc/self/fd/1", "/proc/self/fd/2"].map(Path::new);
@@ -59,17 +68,18 @@ impl Checkpoint {
             let state = is_kept.then(|| without_hash(file));
             self.entries.push(Entry { path: path.into(), state, offset, size, stamp });
             offset = offset.saturating_add(size);
-            is_kept
+            is_kept && cancel.check().is_ok()
         });
+        stop_if_cancelled(cancel)?;
         match self.entries.first() {
             Some(Entry { state: Some(_), .. }) => Ok(offset),
             _ => Err(io::Error::other("the project is unreadable, or is Treadle's own folder")),
         }
     }
 
-    fn fill(&mut self, planned: u64, file: File) -> io::Result<Seal> {
+    fn fill(&mut self, planned: u64, file: File, cancel: &Cancel) -> io::Result<Seal> {
         let shares = Mutex::new(self.entries.chunks_mut(ENTRIES_AT_A_TIME));
-        let work = || copy_planned(&self.project, &shares, &self.path);
+        let work = || copy_planned(&self.project, &shares, &self.path, cancel);
         thread::scope(|scope| {
             // Without a second thread, this one does it all.
             let helper = thread::Builder::new().name("copy".into()).spawn_scoped(scope, work);
@@ -93,8 +103,25 @@ impl Checkpoint {
     }
 }
 
+fn stop_if_cancelled(cancel: &Cancel) -> io::Result<()> {
+    cancel.check().map_err(|_| io::Error::other("interrupted"))
+}
+
+struct UntilCancelled<'a>(&'a File, &'a Cancel);
+
+impl Read for UntilCancelled<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        stop_if_cancelled(self.1).and_then(|()| self.0.read(buffer))
+    }
+}
+
 /// A file gets its hash only if it can be read and has the size that was planned for.
-fn copy_planned(project: &Path, shares: &Mutex<ChunksMut<Entry>>, copy: &Path) -> io::Result<()> {
+fn copy_planned(
+    project: &Path,
+    shares: &Mutex<ChunksMut<Entry>>,
+    copy: &Path,
+    cancel: &Cancel,
+) -> io::Result<()> {
     let (mut out, mut at) = (BufWriter::with_capacity(BUFFER_BYTES, private_file().open(copy)?), 0);
     let (mut options, next_share) = (File::options(), || lock(shares).next());
     // It was a regular file a moment ago. What has taken its place is not followed or waited for.
@@ -107,7 +134,8 @@ fn copy_planned(project: &Path, shares: &Mutex<ChunksMut<Entry>>, copy: &Path) -
         if at != *offset {
             out.seek(SeekFrom::Start(*offset))?;
         }
-        let (hash, copied) = copy_and_hash(&mut (&mut file).take(*size), &mut out)?;
+        let (hash, copied) =
+            copy_and_hash(&mut UntilCancelled(&file, cancel).take(*size), &mut out)?;
         at = *offset + copied;
         if copied == *size && matches!(file.read(&mut [0]), Ok(0)) {
             *sha256 = hash;
@@ -141,9 +169,9 @@ mod tests {
         wanted.iter().for_each(|(name, _)| fs::write(project.join(name), "old").unwrap());
         let file = File::create(&path).unwrap();
         let mut taken = Checkpoint { path, project: project.into(), entries: Vec::new() };
-        let planned = taken.plan(&[]).unwrap();
+        let planned = taken.plan(&[], &Cancel::default()).unwrap();
         wanted.iter().for_each(|(name, text)| fs::write(project.join(name), text).unwrap());
-        let seal = taken.fill(planned, file).unwrap();
+        let seal = taken.fill(planned, file, &Cancel::default()).unwrap();
         let opened = Checkpoint::open(project, taken.path, &seal).unwrap();
         for (name, text) in wanted {
             assert_eq!(io::read_to_string(opened.content(name.as_ref()).unwrap()).unwrap(), text);

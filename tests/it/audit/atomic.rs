@@ -278,3 +278,12 @@ fn undo_needs_an_id_and_its_project_and_passes_over_a_run_that_changed_nothing()
     std::fs::rename(away, project).unwrap();
     assert_has(&treadle(&place, &["undo", &id]).exited(0).stdout, "put back 1 file");
 }
+
+#[test]
+fn a_timeout_does_not_wait_for_the_checkpoint() {
+    let place = Place::new();
+    place.sh("truncate -s 16G sparse");
+    scripted(&place, json!(["ok"]), &["--atomic", "--timeout=0.5"]).finish().exited(124);
+    let kept = "cd $TREADLE_HOME; find . -type f -size +1M; cat sessions/* | grep checkpoint; true";
+    assert_eq!(place.sh(kept), "");
+}
