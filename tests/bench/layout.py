@@ -19,7 +19,7 @@ from support import ROOT, expect
 
 BREAKPOINT = 0xCC
 # A pattern may bring this many idle bytes along for each function that it spares naming.
-BYTES_A_PATTERN = 60
+BYTES_A_PATTERN = 30
 HEAD = """\
 /* Puts the code that common runs use side by side. The kernel maps 64 KiB of a program around each
    page that it touches, so idle code costs memory unless it lies apart. This changes only the order
