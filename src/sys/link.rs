@@ -1,17 +1,12 @@
 //! The build script. It has the release binary linked to start sooner and keep less in memory.
 
+use std::path::Path;
 use std::process::Command;
 
 fn main() {
-    let given = |name| std::env::var(name).unwrap_or_default();
     let pass = |argument: &str| println!("cargo::rustc-link-arg-bins={argument}");
     println!("cargo::rerun-if-changed=src/sys/layout.ld");
-    // mold and gold refuse the script, and a user who has chosen a linker may have chosen them.
-    let is_usual_linker = (given("RUSTC_LINKER").is_empty()
-        || given("RUSTC_LINKER").ends_with("gcc"))
-        && !given("CARGO_ENCODED_RUSTFLAGS").contains("link");
-    if given("PROFILE") != "release" || !given("TARGET").ends_with("linux-gnu") || !is_usual_linker
-    {
+    if given("PROFILE") != "release" || !uses_rusts_own_lld() {
         return;
     }
     pass(&format!("-T{}/src/sys/layout.ld", given("CARGO_MANIFEST_DIR")));
@@ -25,7 +20,26 @@ fn main() {
     }
 }
 
+/// GNU ld takes minutes over the script, and mold and gold refuse it.
+fn uses_rusts_own_lld() -> bool {
+    let libraries = output(&given("RUSTC"), &["--print", "target-libdir"]);
+    given("TARGET") == "x86_64-unknown-linux-gnu"
+        && Path::new(&libraries).with_file_name("bin/gcc-ld").exists()
+        && given("RUSTC_LINKER").is_empty()
+        && !given("CARGO_ENCODED_RUSTFLAGS").contains("link")
+}
+
 fn glibc_minor() -> Option<u32> {
-    let said = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout;
-    str::from_utf8(&said).ok()?.trim().strip_prefix("glibc 2.")?.split('.').next()?.parse().ok()
+    let version = output("getconf", &["GNU_LIBC_VERSION"]);
+    version.strip_prefix("glibc 2.")?.split('.').next()?.parse().ok()
+}
+
+fn given(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_default()
+}
+
+/// Empty if the program is missing.
+fn output(program: &str, arguments: &[&str]) -> String {
+    let printed = Command::new(program).args(arguments).output().map(|it| it.stdout);
+    String::from_utf8_lossy(&printed.unwrap_or_default()).trim().into()
 }
