@@ -33,6 +33,13 @@ pub enum Abandoned {
     Failed(String),
 }
 
+/// Not of the kind `Interrupted`, which readers take as a reason to try again.
+impl From<Cancelled> for std::io::Error {
+    fn from(_: Cancelled) -> Self {
+        Self::other("interrupted")
+    }
+}
+
 impl Default for Cancel {
     fn default() -> Self {
         let (_open, closed) = bounded(0);

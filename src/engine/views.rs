@@ -41,7 +41,7 @@ impl Desk {
         self.store()?.map_or(Ok(Transcript::default()), |it| self.read(it, &self.shared.id, window))
     }
 
-    /// Signed reasoning is saved as it came, and so is masked only here.
+    /// Signed reasoning is saved as it came, and so is masked when it is shown.
     fn read(&self, store: &Store, id: &str, window: Window) -> Result<Transcript, String> {
         let mut transcript = Transcript::read(store, id, window)?;
         for entry in transcript.turns.iter_mut().flatten() {

@@ -177,6 +177,6 @@ fn next_line(
         if newline.is_some() {
             return Ok(Some(length));
         }
-        context.cancel.check().map_err(|_| io::Error::other("interrupted"))?;
+        context.cancel.check()?;
     }
 }

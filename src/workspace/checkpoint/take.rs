@@ -70,7 +70,7 @@ impl Checkpoint {
             offset = offset.saturating_add(size);
             is_kept && cancel.check().is_ok()
         });
-        stop_if_cancelled(cancel)?;
+        cancel.check()?;
         match self.entries.first() {
             Some(Entry { state: Some(_), .. }) => Ok(offset),
             _ => Err(io::Error::other("the project is unreadable, or is Treadle's own folder")),
@@ -103,15 +103,12 @@ impl Checkpoint {
     }
 }
 
-fn stop_if_cancelled(cancel: &Cancel) -> io::Result<()> {
-    cancel.check().map_err(|_| io::Error::other("interrupted"))
-}
-
 struct UntilCancelled<'a>(&'a File, &'a Cancel);
 
 impl Read for UntilCancelled<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        stop_if_cancelled(self.1).and_then(|()| self.0.read(buffer))
+        self.1.check()?;
+        self.0.read(buffer)
     }
 }
 
