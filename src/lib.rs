@@ -21,14 +21,18 @@
 //! # Ok::<(), String>(())
 //! ```
 
+mod agent;
+mod api;
 mod audit;
 mod base;
 mod cli;
 mod config;
 mod engine;
+mod ext;
+mod gate;
 mod journal;
-mod mcp;
 mod message;
+mod net;
 mod policy;
 #[cfg(test)]
 mod properties;
@@ -38,11 +42,11 @@ mod tools;
 mod wire;
 mod workspace;
 
+pub use api::Delta;
+pub use api::{Answer, Ending, Event, Fault, Kind, Summary};
+pub use api::{Cause, Command, Decision, Input, Op, Open, Source};
 pub use config::{Mode, Settings};
 pub use engine::Engine;
-pub use engine::command::{Cause, Command, Decision, Input, Op, Open, Source};
-pub use engine::event::{Answer, Ending, Event, Fault, Kind, Summary};
-pub use provider::draft::Delta;
 
 /// Call this first in `main`. Commands run under a supervisor that is the same program started
 /// again, and in that process this function does not return.

@@ -1,12 +1,12 @@
 //! A session in Harbor's Agent Trajectory Interchange Format, with its subagents embedded.
 
 use super::Sink;
-use super::story::{Scene, tell};
+use super::steps::{Scene, tell};
 use super::totals::Totals;
 use super::verify::{Checked, Verified};
 use crate::base::json::{self, Node, Object};
 use crate::base::time::iso;
-use crate::journal::record::{Record, Setup};
+use crate::journal::record::{Record, RequestSettings};
 use crate::message::{Block, text_of};
 
 pub fn export(verified: &Verified, out: Sink) -> Result<(), String> {
@@ -22,7 +22,8 @@ fn trajectory(verified: &Verified, at: usize, out: Sink) -> Result<Totals, Strin
         agent.map(|(_, at)| &*verified.journals[*at].subject.id)
     };
     let head = (at == 0).then_some(&*verified.head);
-    let (mut totals, mut steps, mut setup) = (Totals::default(), 0_u64, None::<Box<Setup>>);
+    let (mut totals, mut steps, mut setup) =
+        (Totals::default(), 0_u64, None::<Box<RequestSettings>>);
     out(br#"{"schema_version":"ATIF-v1.7","steps":["#)?;
     tell(subject, &mut |scene| {
         totals.take(&scene);
@@ -78,7 +79,7 @@ fn trajectory(verified: &Verified, at: usize, out: Sink) -> Result<Totals, Strin
     Ok(totals)
 }
 
-fn add_agent(agent: &mut Object, setup: Option<&Setup>) {
+fn add_agent(agent: &mut Object, setup: Option<&RequestSettings>) {
     agent.put("name", "treadle").put("version", setup.map_or("unknown", |it| &it.version));
     let mut tools =
         agent.put_some("model_name", setup.map(|it| &it.model.id)).list("tool_definitions");

@@ -1,6 +1,6 @@
 //! One page that needs nothing else, and runs no script. All text goes through [`escaped`].
 
-use super::story::tell;
+use super::steps::tell;
 use super::timeline::{Entry, entries};
 use super::totals::Totals;
 use super::verify::Verified;

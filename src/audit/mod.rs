@@ -5,7 +5,7 @@ pub mod atif;
 pub mod bundle;
 pub mod html;
 pub mod otlp;
-mod story;
+mod steps;
 mod text;
 mod timeline;
 mod totals;

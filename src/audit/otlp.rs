@@ -1,7 +1,7 @@
 //! A session as one OpenTelemetry trace in OTLP's JSON encoding, under the GenAI conventions'
 //! names. It holds times, counts and decisions, and none of the conversation's text.
 
-use super::story::tell;
+use super::steps::tell;
 use super::verify::{Checked, Verified};
 use super::{Sink, Subject};
 use crate::base::json::{self, List};

@@ -1,6 +1,6 @@
 //! The report for a terminal.
 
-use super::story::tell;
+use super::steps::tell;
 use super::timeline::{Entry, describe, entries};
 use super::totals::Totals;
 use super::verify::Verified;

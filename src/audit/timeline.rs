@@ -1,10 +1,10 @@
 //! The words of a timeline, which the terminal and the page share.
 
-use super::story::{Act, Scene};
+use super::steps::{Act, Scene};
 use crate::base::json::{self, Node};
 use crate::base::text::{count, one_line};
+use crate::journal::path_change::PathChange;
 use crate::journal::record::Record;
-use crate::journal::shift::Shift;
 use crate::message::{Detail, FileChange, text_of};
 use crate::tools::label;
 
@@ -103,7 +103,7 @@ fn of_record(record: &Record) -> Option<Entry> {
         }
         Record::Checkpoint { seal, .. } => format!("Checkpoint of {}", count(seal.files, "file")),
         Record::Changes { files, .. } => {
-            list("The turn changed", &mut files.iter().filter_map(Shift::of_file))
+            list("The turn changed", &mut files.iter().filter_map(PathChange::of_file))
         }
         Record::Touched { by, files } => {
             list(&format!("Changed by {by}"), &mut files.iter().cloned())

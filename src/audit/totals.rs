@@ -1,12 +1,12 @@
 //! What a session adds up to: its outcome, its cost and its changes to files.
 
 use super::Subject;
-use super::story::{Scene, tell};
+use super::steps::{Scene, tell};
 use super::timeline::ending;
 use crate::base::text::one_line;
 use crate::base::time::iso;
+use crate::ext::checkpoints::undo_stack::Runs;
 use crate::journal::record::Record;
-use crate::journal::runs::Runs;
 use crate::message::{Detail, FileChange, Usage, net_changes};
 use crate::tools::label;
 

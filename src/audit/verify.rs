@@ -5,11 +5,11 @@ use crate::base::text::{clip, count};
 use crate::base::{VERSION, sha256};
 use crate::engine::request_body;
 use crate::engine::signing::{NAMESPACE, signature_of, ssh_keygen};
+use crate::journal::cursor::Cursor;
 use crate::journal::fold;
-use crate::journal::history::History;
 use crate::journal::record::Record;
-use crate::journal::standing::AgentState;
-use crate::journal::tape::Tape;
+use crate::journal::views::history::History;
+use crate::journal::views::session_state::AgentState;
 use crate::message::{CallResult, Detail};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -115,10 +115,10 @@ struct Chained {
     vouched: Option<u64>,
 }
 
-type Visit<'a> = &'a mut dyn FnMut(&Tape, &Record, &History) -> Result<bool, String>;
+type Visit<'a> = &'a mut dyn FnMut(&Cursor, &Record, &History) -> Result<bool, String>;
 
 /// Visits each record with the history before it, for as long as the visit says to go on.
-fn follow(subject: &Subject, tape: &mut Tape, visit: Visit) -> Result<(), String> {
+fn follow(subject: &Subject, tape: &mut Cursor, visit: Visit) -> Result<(), String> {
     let (Subject { store, id }, mut history) = (subject, History::default());
     while let Some(record) = tape.take()? {
         let at_line = |cause| format!("{}: line {}: {cause}", store.path(id).display(), tape.seq());
@@ -133,7 +133,7 @@ fn follow(subject: &Subject, tape: &mut Tape, visit: Visit) -> Result<(), String
 
 /// The body of a journal's request, counted from 1.
 pub fn request(subject: &Subject, number: u64) -> Result<Vec<u8>, String> {
-    let (mut tape, mut seen, mut found) = (Tape::open(&subject.store, &subject.id)?, 0, None);
+    let (mut tape, mut seen, mut found) = (Cursor::open(&subject.store, &subject.id)?, 0, None);
     follow(subject, &mut tape, &mut |_, record, history| {
         let Record::Request { sha256: recorded, purpose, .. } = record else { return Ok(true) };
         seen += 1;
@@ -159,9 +159,9 @@ fn check(
     verified: &mut Verified,
 ) -> Result<Chained, String> {
     let (mut tape, path) =
-        (Tape::open(&subject.store, &subject.id)?, subject.store.path(&subject.id));
+        (Cursor::open(&subject.store, &subject.id)?, subject.store.path(&subject.id));
     let (mut heads, mut vouched) = (heads.iter().peekable(), None);
-    let mut pass = |tape: &Tape| {
+    let mut pass = |tape: &Cursor| {
         while heads.next_if(|head| head.eq_ignore_ascii_case(&tape.reader.chain.head)).is_some() {
             vouched = heads.peek().is_none().then_some(tape.seq());
         }
@@ -240,7 +240,7 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn record(&mut self, tape: &Tape, record: &Record, history: &History) -> Result<(), String> {
+    fn record(&mut self, tape: &Cursor, record: &Record, history: &History) -> Result<(), String> {
         let media = record.media().into_iter().map(|it| it.sha256.clone());
         self.verified.blobs.extend(tape.reader.blob.clone().into_iter().chain(media));
         match record {

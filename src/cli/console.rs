@@ -2,7 +2,7 @@
 
 use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, session};
-use crate::engine::command::Input;
+use crate::api::Input;
 use crate::wire::console;
 use std::io::{IsTerminal, stdin, stdout};
 

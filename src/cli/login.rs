@@ -6,7 +6,7 @@ use crate::base::cancel::Cancel;
 use crate::base::text::from_saved;
 use crate::config::Settings;
 use crate::config::presets::PRESETS;
-use crate::provider::accounts;
+use crate::engine::service::models;
 use crate::sys::echo::Unseen;
 use crate::sys::io::Standard;
 use std::io::{IsTerminal, Read, stdin};
@@ -49,7 +49,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
             None => return Ok(130),
         },
     };
-    accounts::log_in(&settings, &name, &key, &Cancel::default())?;
+    models::log_in(&settings, &name, &key, &Cancel::default())?;
     let now = Settings::load(&settings.project, &[])?;
     if !now.provider_in_force().is_ok_and(|chosen| chosen == name) {
         tell(

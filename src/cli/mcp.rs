@@ -3,12 +3,13 @@
 
 use super::flags::{Args, Keys, PROJECT, flag};
 use super::{HIDDEN, Stop, Subcommand, print, print_json, print_masked, tell};
+use crate::api::ServerStatus;
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Object, Raw};
 use crate::base::text::printable;
 use crate::config::Settings;
 use crate::config::mcp::{Edit, Server, Transport};
-use crate::mcp::{Hub, Status};
+use crate::ext::mcp::McpClients;
 use crate::policy::secrets::Secrets;
 use std::sync::Arc;
 
@@ -97,13 +98,13 @@ fn show(settings: &Arc<Settings>, only: Option<&Server>, args: &Args) -> Result<
     let (secrets, reveals) = (Arc::new(Secrets::of(settings)), args.has("show-secrets"));
     let servers: Vec<_> =
         settings.mcp_servers().filter(|it| only.is_none_or(|only| only == *it)).collect();
-    let hub = Hub::new(Arc::new(|_, _| {}));
+    let hub = McpClients::new(Arc::new(|_, _| {}));
     if args.has("connect") {
         hub.configure(settings, &secrets, &|server| servers.contains(&server));
         hub.start();
         let _ = hub.settle(&Cancel::default());
     }
-    let statuses = hub.statuses();
+    let statuses = hub.list().statuses();
     hub.close(None);
     let fill = |entry: &mut Object, server: &Server| {
         describe(entry, server, reveals);
@@ -142,10 +143,10 @@ pub(super) fn describe(entry: &mut Object, server: &Server, reveals: bool) {
         .put_some("fault", server.fault.as_ref());
 }
 
-fn add_status(entry: &mut Object, Status { state, offers, .. }: &Status) {
+fn add_status(entry: &mut Object, ServerStatus { state, offers, .. }: &ServerStatus) {
     entry.put("state", state.name()).put_some("error", state.error());
     entry.put_some("revision", Some(offers.revision).filter(|it| !it.is_empty()));
-    entry.put("tools", &offers.tools.iter().map(|(_, tool)| &*tool.spec.name).collect::<Vec<_>>());
+    entry.put("tools", &offers.tools.iter().map(|(_, tool)| &*tool.name).collect::<Vec<_>>());
     entry.put("prompts", &offers.prompts.iter().map(|it| &*it.command).collect::<Vec<_>>());
     entry.put("warnings", &offers.warnings);
 }

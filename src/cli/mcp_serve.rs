@@ -3,10 +3,10 @@
 
 use super::flags::{Args, Keys, PROJECT, flag};
 use super::{Stop, Subcommand};
+use crate::api::Open;
 use crate::config::keys::{count, one_of};
 use crate::config::paths::{expand, folder};
 use crate::config::{Mode, Sandbox, env};
-use crate::engine::command::Open;
 use crate::wire::http::Server;
 use crate::wire::mcp::{McpServer, http};
 use crate::wire::stdio::{self, Limits};

@@ -9,7 +9,7 @@ use crate::base::text::{count, printable};
 use crate::config::Settings;
 use crate::config::catalog::ModelInfo;
 use crate::config::model::{EFFORTS, Endpoint, SCRIPT};
-use crate::provider::accounts::{known_models, refresh_models};
+use crate::engine::service::models::{known_models, refresh_models};
 use crate::wire::parts::endpoints;
 
 pub(super) static COMMAND: Subcommand = Subcommand {

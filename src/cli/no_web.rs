@@ -2,7 +2,7 @@
 
 use super::Stop;
 use super::flags::{Args, Flag};
-use crate::engine::command::Open;
+use crate::api::Open;
 use crate::wire::stdio::Listener;
 
 pub(super) const LISTEN: &[Flag] = &[];

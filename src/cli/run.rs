@@ -2,13 +2,13 @@
 
 use super::flags::{Args, Flag, Keys, flag};
 use super::{Stop, Subcommand, print_json, session};
+use crate::api::HostTool;
+use crate::api::{Input, Open};
 use crate::base::text::from_saved;
 use crate::config::file;
 use crate::config::keys::{one_of, seconds};
-use crate::engine::command::{Input, Open};
 use crate::engine::manifest::Manifest;
 use crate::sys::io::{Standard, readable};
-use crate::tools::foreign::Foreign;
 use crate::wire::jan::host_tools::declare;
 use crate::wire::jan::run::{Format, Run, Stdin};
 use crate::wire::lines::MAX_LINE_BYTES;
@@ -112,7 +112,7 @@ fn who_answers(args: &Args, format: Format) -> Result<Stdin, Stop> {
     })))
 }
 
-fn host_tools(args: &Args) -> Result<Vec<Arc<Foreign>>, Stop> {
+fn host_tools(args: &Args) -> Result<Vec<Arc<HostTool>>, Stop> {
     let Some(path) = args.path("host-tools") else { return Ok(Vec::new()) };
     let declared = || {
         let text =

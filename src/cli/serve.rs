@@ -3,8 +3,8 @@
 
 use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, print, run, session, web};
+use crate::api::{Input, Open};
 use crate::config::paths::Home;
-use crate::engine::command::{Input, Open};
 use crate::sys::io::create_private_dir;
 use crate::wire::jucode::{SCHEMA, Serve};
 use crate::wire::stdio::{self, Limits};

@@ -2,7 +2,7 @@
 
 use super::Stop;
 use super::flags::{Args, Flag, PROJECT, flag};
-use crate::engine::command::{Open, Source};
+use crate::api::{Open, Source};
 use crate::tools;
 
 /// For a command that has one session. Where there are many, the client chooses.
@@ -33,7 +33,7 @@ pub fn open(args: &Args) -> Result<Open, Stop> {
         return Err(Stop::BadArguments("--fork-session needs --resume or --continue".into()));
     }
     let settings = args.settings()?;
-    tools::catalog::check_names(settings.tools.as_deref().unwrap_or_default())
+    tools::registry::check_names(settings.tools.as_deref().unwrap_or_default())
         .map_err(Stop::BadArguments)?;
     Ok(Open { source, fork, ..Open::new(settings) })
 }

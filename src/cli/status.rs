@@ -3,15 +3,15 @@
 
 use super::flags::{Args, Keys};
 use super::{COMMANDS, Stop, Subcommand, print_masked, session};
+use crate::api::{SkillKind, SkillRegistry};
 use crate::base::VERSION;
 use crate::base::json::{self, Object};
 use crate::config::keys::name_of;
-use crate::config::rule::Effect;
+use crate::config::rule::RuleKind;
 use crate::config::trust::Trust;
 use crate::config::{Mode, Sandbox, Settings, hooks};
+use crate::engine::service::models::known_models;
 use crate::policy::sandbox;
-use crate::provider::accounts::known_models;
-use crate::workspace::library::{Library, Sort};
 use std::path::Path;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
@@ -112,8 +112,8 @@ fn add_library(report: &mut Object, settings: &Settings) {
         .mcp_servers()
         .for_each(|server| super::mcp::describe(&mut servers.object(), server, false));
     drop(servers);
-    let library = Library::discover(settings);
-    for (key, sort) in [("skills", Sort::Skill), ("commands", Sort::Command)] {
+    let library = SkillRegistry::discover(settings);
+    for (key, sort) in [("skills", SkillKind::Skill), ("commands", SkillKind::Command)] {
         let entries = library.entries.iter().filter(|entry| entry.sort == sort);
         report.put(key, &entries.map(|entry| &*entry.name).collect::<Vec<_>>());
     }
@@ -122,14 +122,16 @@ fn add_library(report: &mut Object, settings: &Settings) {
 fn add_guards(report: &mut Object, settings: &Settings) {
     let mut rules = report.list("rules");
     for rule in &settings.rules {
-        let effect = name_of(rule.effect, &Effect::NAMES);
+        let effect = name_of(rule.effect, &RuleKind::NAMES);
         rules.object().put("effect", effect).put("rule", &rule.text).put("source", &rule.source);
     }
     drop(rules);
     let mut hooks = report.list("hooks");
     for hook in &settings.hooks {
         let mut entry = hooks.object();
-        entry.put("event", name_of(hook.when, &hooks::When::NAMES)).put("command", &hook.command);
+        entry
+            .put("event", name_of(hook.when, &hooks::HookEvent::NAMES))
+            .put("command", &hook.command);
         entry.put("of_project", &hook.of_project);
     }
     drop(hooks);

@@ -3,10 +3,10 @@
 use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, own_store, print_json};
 use crate::base::json::{self, Node, Object};
-use crate::journal::listing::Listing;
-use crate::journal::prune::{Limits, Pruned};
+use crate::journal::prune::{Pruned, Retention};
 use crate::journal::record::Record;
 use crate::journal::store::Store;
+use crate::journal::views::session_info::SessionInfo;
 use crate::message::Message;
 use crate::wire::jan::messages;
 use std::time::Duration;
@@ -57,7 +57,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
         }
         "messages" => conversation(&store, &id)?,
         _ => {
-            let pruned = store.prune(&Limits { session: Some(id.clone()), ..Limits::default() })?;
+            let pruned =
+                store.prune(&Retention { session: Some(id.clone()), ..Retention::default() })?;
             if !pruned.sessions.contains(&id) {
                 let user = "by another process or as a saved session's subagent";
                 return Err(
@@ -69,7 +70,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
     })
 }
 
-fn describe(thread: &mut Object, store: &Store, it: &Listing) {
+fn describe(thread: &mut Object, store: &Store, it: &SessionInfo) {
     thread.put("id", &it.id).put("object", "thread").put("title", it.title());
     thread.put("created", &(it.created_at / 1000)).put("updated", &(it.updated_at / 1000));
     thread.object("model").put("id", &it.model).put("provider", &it.provider);
@@ -99,7 +100,7 @@ fn conversation(store: &Store, id: &str) -> Result<Vec<u8>, String> {
 }
 
 fn prune(args: &Args, store: &Store) -> Result<u8, Stop> {
-    let limits = Limits {
+    let limits = Retention {
         age: args.value("older-than", age)?,
         bytes: args.value("max-size", size)?,
         dry_run: args.has("dry-run"),

@@ -2,7 +2,7 @@
 
 use super::flags::{Args, Flag, Keys, PROJECT, flag};
 use super::{Stop, Subcommand, print, session, tell};
-use crate::engine::command::Open;
+use crate::api::Open;
 use crate::wire::freecode::web;
 use crate::wire::http::Server;
 use crate::wire::stdio::{self, Limits, Listener};

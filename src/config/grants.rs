@@ -3,7 +3,7 @@
 
 use super::file;
 use super::paths::{Home, project_key};
-use super::rule::{Effect, Rule};
+use super::rule::{Rule, RuleKind};
 use crate::base::json::{self, Node};
 use crate::base::text::from_saved;
 use crate::sys::io::{create_private_dir, private_file};
@@ -24,7 +24,7 @@ pub fn load(home: &Home, project: &Path) -> Result<Vec<Rule>, String> {
         for (at, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
             let entry = Node::parse(line).map_err(|error| error.to_string());
             let rule =
-                entry.and_then(|entry| Rule::parse(Effect::Allow, entry["allow"].str(), &source));
+                entry.and_then(|entry| Rule::parse(RuleKind::Allow, entry["allow"].str(), &source));
             rules.push(rule.map_err(|cause| {
                 format!("{source}: line {}: {cause}; mend or remove that line", at + 1)
             })?);
@@ -35,7 +35,7 @@ pub fn load(home: &Home, project: &Path) -> Result<Vec<Rule>, String> {
 
 pub fn save(home: &Home, project: Option<&Path>, rule: &str) -> Result<(), String> {
     let path = path(home, project).ok_or("there is no config folder to save the approval in")?;
-    Rule::parse(Effect::Allow, rule, "")?;
+    Rule::parse(RuleKind::Allow, rule, "")?;
     let mut line = json::object(|entry| {
         _ = entry.put("allow", rule).put_some("project", project.map(Path::to_string_lossy))
     });

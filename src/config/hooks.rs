@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum When {
+pub enum HookEvent {
     SessionStart,
     UserPromptSubmit,
     PreToolUse,
@@ -17,7 +17,7 @@ pub enum When {
     Stop,
 }
 
-impl When {
+impl HookEvent {
     /// Claude Code's names differ from these only in case and underscores.
     pub const NAMES: [(&str, Self); 5] = [
         ("session_start", Self::SessionStart),
@@ -30,7 +30,7 @@ impl When {
 
 #[derive(Clone)]
 pub struct Hook {
-    pub when: When,
+    pub when: HookEvent,
     pub command: String,
     pub timeout: Duration,
     /// The tools that it is for. With neither, it is for all.
@@ -44,7 +44,7 @@ pub struct Hook {
 
 impl std::fmt::Display for Hook {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}: {}", name_of(self.when, &When::NAMES), self.command)
+        write!(f, "{}: {}", name_of(self.when, &HookEvent::NAMES), self.command)
     }
 }
 
@@ -87,7 +87,7 @@ pub fn parse(events: &Node) -> Result<Vec<Hook>, String> {
         if same_name(name, "hooks") {
             hooks.extend(parse(entries)?);
         } else if !["$schema", "description"].contains(&&**name) {
-            let when = one_of(name, &When::NAMES)?;
+            let when = one_of(name, &HookEvent::NAMES)?;
             let plain = Hook {
                 when,
                 command: String::new(),

@@ -2,7 +2,6 @@
 //! Nothing here opens a connection or starts a process.
 
 pub mod catalog;
-mod choice;
 pub mod edit;
 pub mod file;
 pub mod grants;
@@ -16,16 +15,17 @@ pub mod paths;
 pub mod plugins;
 pub mod presets;
 pub mod provider;
+pub mod provider_selection;
 pub mod rule;
 pub mod system;
 pub mod table;
 pub mod trust;
 
 use crate::base::json::{Node, Raw};
-use choice::Choice;
 pub use mode::{Mode, Sandbox};
 use paths::Home;
 use provider::Providers;
+use provider_selection::Choice;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use table::KEYS;
@@ -86,7 +86,7 @@ pub struct Settings {
     pub(crate) marketplaces: Vec<String>,
     /// Read through [`Settings::mcp_servers`].
     pub(crate) mcp_entries: Vec<mcp::Server>,
-    pub(crate) limits: Vec<system::Limits>,
+    pub(crate) limits: Vec<system::SystemPolicy>,
     /// No file of the user's or the project's is read.
     pub(crate) bare: bool,
     pub(crate) trust: Trust,

@@ -69,7 +69,7 @@ pub struct Endpoint {
     pub headers: Vec<(String, String)>,
     pub tls: TlsFiles,
     /// The system's policies, which say what may be contacted.
-    pub limits: Vec<super::system::Limits>,
+    pub limits: Vec<super::system::SystemPolicy>,
 }
 
 /// The variable that holds a provider's key.

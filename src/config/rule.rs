@@ -9,13 +9,13 @@ const MAX_RULE_BYTES: usize = 128 << 10;
 const NO_BREAK: [char; 4] = ['\u{A0}', '\u{2007}', '\u{202F}', '\u{3000}'];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Effect {
+pub enum RuleKind {
     Allow,
     Ask,
     Deny,
 }
 
-impl Effect {
+impl RuleKind {
     pub const NAMES: [(&str, Self); 3] =
         [("allow", Self::Allow), ("ask", Self::Ask), ("deny", Self::Deny)];
 }
@@ -36,7 +36,7 @@ pub enum Target {
 
 #[derive(Clone, Debug)]
 pub struct Rule {
-    pub effect: Effect,
+    pub effect: RuleKind,
     pub target: Target,
     /// What is in the brackets; for [`WEB_FETCH`], what follows `domain:`.
     pub pattern: Option<String>,
@@ -124,7 +124,7 @@ impl Target {
 }
 
 impl Rule {
-    pub fn parse(effect: Effect, text: &str, source: &str) -> Result<Self, String> {
+    pub fn parse(effect: RuleKind, text: &str, source: &str) -> Result<Self, String> {
         let bad = |cause: &str| format!("bad rule `{}`: {cause}", clip(text, 120));
         let (name, pattern) = match text.split_once('(') {
             _ if text.len() > MAX_RULE_BYTES => return Err(bad("it is longer than 128 KiB")),
@@ -160,7 +160,7 @@ impl Rule {
             _ if mistake.is_some() => Err(bad(mistake.unwrap_or_default())),
             // Text copied from a page has no-break spaces, and the rule would silently guard nothing.
             (Some(pattern), Target::Shell)
-                if effect != Effect::Allow && pattern.contains(NO_BREAK) =>
+                if effect != RuleKind::Allow && pattern.contains(NO_BREAK) =>
             {
                 Self::parse(effect, &text.replace(NO_BREAK, " "), source)
             }
@@ -171,7 +171,7 @@ impl Rule {
 
 impl std::fmt::Display for Rule {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} {} ({})", name_of(self.effect, &Effect::NAMES), self.text, self.source)
+        write!(f, "{} {} ({})", name_of(self.effect, &RuleKind::NAMES), self.text, self.source)
     }
 }
 

@@ -2,7 +2,7 @@
 //! client can loosen. A policy that cannot be read stops the start.
 
 use super::keys::{fields, flag, names, text, texts};
-use super::rule::{Effect, Rule, Target};
+use super::rule::{Rule, RuleKind, Target};
 use super::{Mode, Sandbox, Settings, env, file};
 use crate::base::json::Node;
 use std::path::Path;
@@ -26,7 +26,7 @@ const KEYS: [&str; 10] = [
 
 /// One policy file. Its rules and secret names join those of the settings.
 #[derive(Clone, Default, PartialEq)]
-pub struct Limits {
+pub struct SystemPolicy {
     pub file: String,
     pub max_mode: Option<Mode>,
     pub sandbox: Sandbox,
@@ -37,11 +37,11 @@ pub struct Limits {
     pub allowed_hosts: Option<Vec<String>>,
 }
 
-impl Limits {
+impl SystemPolicy {
     /// Allowing every command or every change is a higher mode by another name.
     fn is_lifted_by(&self, rule: &Rule) -> bool {
         let amounts_to = match rule.target {
-            _ if rule.effect != Effect::Allow || rule.pattern.is_some() => return false,
+            _ if rule.effect != RuleKind::Allow || rule.pattern.is_some() => return false,
             Target::Every | Target::Shell => Mode::FullAccess,
             Target::Editing => Mode::AutoEdit,
             _ => return false,
@@ -70,10 +70,10 @@ impl Settings {
     }
 
     fn apply_limits(&mut self, root: &Node) -> Result<(), String> {
-        let mut limits = Limits { file: self.source.clone(), ..Limits::default() };
+        let mut limits = SystemPolicy { file: self.source.clone(), ..SystemPolicy::default() };
         fields(root, &KEYS, &mut |key, value| match key {
-            "deny" => self.add_rules(Effect::Deny, value),
-            "ask" => self.add_rules(Effect::Ask, value),
+            "deny" => self.add_rules(RuleKind::Deny, value),
+            "ask" => self.add_rules(RuleKind::Ask, value),
             "secret_env" => names(value).map(|names| self.secret_env.extend(names)),
             "max_mode" => Mode::parse(&text(value)?).map(|mode| limits.max_mode = Some(mode)),
             "sandbox" => Sandbox::Off.with(value).map(|level| limits.sandbox = level),
@@ -147,7 +147,7 @@ fn hosts(value: &Node) -> Result<Vec<String>, String> {
 }
 
 /// Refuses an address that a policy does not list. Every connection passes here, a proxy's too.
-pub fn permit_host(policies: &[Limits], address: &Uri) -> Result<(), String> {
+pub fn permit_host(policies: &[SystemPolicy], address: &Uri) -> Result<(), String> {
     let host = address.host().unwrap_or_default().to_ascii_lowercase();
     let port =
         address.port_u16().unwrap_or(if address.scheme_str() == Some("https") { 443 } else { 80 });

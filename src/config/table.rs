@@ -8,7 +8,7 @@ use super::keys::{
 use super::mcp::Author;
 use super::model::EFFORTS;
 use super::provider::{Provider, checked_name, checked_url};
-use super::rule::{Effect, Rule};
+use super::rule::{Rule, RuleKind};
 use super::{Mode, Settings, file, hooks, paths};
 use crate::base::json::{Node, Raw};
 use crate::base::text::same_name;
@@ -173,17 +173,17 @@ pub static KEYS: &[Key] = &[
         "MODE",
         "plan, manual, auto-edit, auto or full-access",
     ),
-    key("allow", |s, v| s.add_rules(Effect::Allow, v)).flag(
+    key("allow", |s, v| s.add_rules(RuleKind::Allow, v)).flag(
         "allow",
         "RULE",
         "Run such calls unasked, as in 'shell(git status:*)'; repeatable",
     ),
-    key("ask", |s, v| s.add_rules(Effect::Ask, v)).flag(
+    key("ask", |s, v| s.add_rules(RuleKind::Ask, v)).flag(
         "ask",
         "RULE",
         "Ask before such calls, in every mode; repeatable",
     ),
-    key("deny", |s, v| s.add_rules(Effect::Deny, v)).flag(
+    key("deny", |s, v| s.add_rules(RuleKind::Deny, v)).flag(
         "deny",
         "RULE",
         "Refuse such calls, as in 'read(*.pem)'; repeatable",
@@ -325,7 +325,7 @@ fn schema_in(path: &Path) -> Result<Raw, String> {
 }
 
 impl Settings {
-    pub(super) fn add_rules(&mut self, effect: Effect, list: &Node) -> Result<(), String> {
+    pub(super) fn add_rules(&mut self, effect: RuleKind, list: &Node) -> Result<(), String> {
         for text in texts(list)? {
             self.rules.push(Rule::parse(effect, &text, &self.source)?);
         }
@@ -335,8 +335,10 @@ impl Settings {
     /// Takes the lists of rules in `object` and in its `permissions`, and ignores all else.
     pub(super) fn add_rule_lists(&mut self, object: &Node, may_allow: bool) -> Result<(), String> {
         for (key, list) in map(object)?.iter().filter(|(_, value)| !value.is_null()) {
-            let added = match one_of(key, &Effect::NAMES) {
-                Ok(effect) if may_allow || effect != Effect::Allow => self.add_rules(effect, list),
+            let added = match one_of(key, &RuleKind::NAMES) {
+                Ok(effect) if may_allow || effect != RuleKind::Allow => {
+                    self.add_rules(effect, list)
+                }
                 Err(_) if same_name(key, "permissions") => self.add_rule_lists(list, may_allow),
                 _ => Ok(()),
             };

@@ -1,19 +1,17 @@
 //! What a user may say of a session's goal, plans and pinned skills.
 
-use super::command::{Amendment, Input, SessionId};
-use super::desk::Desk;
 use super::dispatcher::{Caller, DONE, Dispatcher, Handled, Sequel, then};
-use super::event::{Kind, Reason, Refusal};
 use super::goal;
+use crate::agent::session::SessionHandle;
+use crate::api::{Amendment, CommandError, ErrorKind, Input, Kind, SessionId, SkillKind};
 use crate::base::text::clip;
 use crate::config::Mode;
 use crate::journal::record::Record;
-use crate::journal::standing::{Plan, PlanStatus};
-use crate::workspace::library::Sort;
+use crate::journal::views::session_state::{Plan, PlanStatus};
 use std::sync::Arc;
 
 impl Dispatcher {
-    pub(super) fn amend(
+    pub(crate) fn amend(
         &mut self,
         caller: Caller,
         id: &SessionId,
@@ -32,30 +30,35 @@ impl Dispatcher {
     }
 }
 
-fn carry_out(desk: &Desk, caller: Caller, amendment: Amendment) -> Result<Sequel, Refusal> {
-    let (id, ledger) = (desk.shared.id.clone(), &desk.shared.ledger);
+fn carry_out(
+    desk: &SessionHandle,
+    caller: Caller,
+    amendment: Amendment,
+) -> Result<Sequel, CommandError> {
+    let (id, ledger) = (desk.shared.id.clone(), &desk.shared.journal);
     let goal = match amendment {
         Amendment::SetGoal { objective, token_budget } => goal::set(desk, objective, token_budget)?,
         Amendment::GoalStatus(status) => {
-            goal::set_status(desk, status).map_err(Refusal::invalid)?
+            goal::set_status(desk, status).map_err(CommandError::invalid)?
         }
         Amendment::Pin(name) => {
-            let skill = desk.ground.library.find(Sort::Skill, name.trim_start_matches('/'));
-            let skill = skill
-                .ok_or_else(|| Refusal::invalid(format!("unknown skill: {}", clip(&name, 80))))?;
+            let skill = desk.config.library.find(SkillKind::Skill, name.trim_start_matches('/'));
+            let skill = skill.ok_or_else(|| {
+                CommandError::invalid(format!("unknown skill: {}", clip(&name, 80)))
+            })?;
             skill.expand("")?;
-            let mut skills = ledger.standing().pins.clone();
+            let mut skills = ledger.state().pins.clone();
             skills.extend((!skills.contains(&skill.name)).then(|| skill.name.clone()));
             ledger.record_durably(&Record::Pins { skills })?;
             return then(|_| DONE);
         }
         Amendment::ApprovePlan { id, mode, notes } => {
             let mode = if mode == Mode::Plan { Mode::AutoEdit } else { mode };
-            desk.ground.settings.permit_mode(mode).map_err(Refusal::invalid)?;
+            desk.config.settings.permit_mode(mode).map_err(CommandError::invalid)?;
             return review(desk, caller, &id, Some(mode), &notes);
         }
         Amendment::RevisePlan { feedback, .. } if feedback.trim().is_empty() => {
-            return Err(Refusal::invalid(
+            return Err(CommandError::invalid(
                 "revising a plan needs feedback that says what to change".into(),
             ));
         }
@@ -71,21 +74,21 @@ fn carry_out(desk: &Desk, caller: Caller, amendment: Amendment) -> Result<Sequel
 
 /// With a mode to carry it out in, the plan is approved.
 fn review(
-    desk: &Desk,
+    desk: &SessionHandle,
     caller: Caller,
     id: &str,
     mode: Option<Mode>,
     words: &str,
-) -> Result<Sequel, Refusal> {
-    let found = desk.shared.ledger.standing().plans.iter().find(|plan| plan.id == id).cloned();
+) -> Result<Sequel, CommandError> {
+    let found = desk.shared.journal.state().plans.iter().find(|plan| plan.id == id).cloned();
     let plan = found
-        .ok_or_else(|| Reason::NotPending.because(format!("unknown plan: {}", clip(id, 80))))?;
+        .ok_or_else(|| ErrorKind::NotPending.because(format!("unknown plan: {}", clip(id, 80))))?;
     if plan.status == PlanStatus::Approved {
-        return Err(Reason::NotPending.because(format!("plan {id} is already approved")));
+        return Err(ErrorKind::NotPending.because(format!("plan {id} is already approved")));
     }
     let status = if mode.is_some() { PlanStatus::Approved } else { PlanStatus::Revising };
     let plan = Arc::new(Plan { status, ..(*plan).clone() });
-    desk.shared.ledger.record_durably(&Record::Plan(plan.clone()))?;
+    desk.shared.journal.record_durably(&Record::Plan(plan.clone()))?;
     let (title, words) = (&plan.title, words.trim());
     let typed = match mode {
         None => format!("Revise the plan \"{title}\": {words}"),

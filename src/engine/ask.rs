@@ -3,19 +3,18 @@
 
 use super::compaction::{Need, SUMMARY_ROLE, summary_request, transcript};
 use super::drafting::Drafting;
-use super::event::{Compaction, Ending, Fault, Kind, Replied};
 use super::masking::Masking;
 use super::turn::{Turn, setup_failure};
+use crate::api::{Compaction, Delta, Ending, Fault, Kind, Provenance, Replied};
 use crate::base::sha256;
 use crate::config::model::Model;
-use crate::journal::history::History;
-use crate::journal::record::{Purpose, Record, Unwanted};
+use crate::ext::memory::EXTRACT;
+use crate::journal::record::{DroppedContent, Purpose, Record};
+use crate::journal::views::history::History;
 use crate::message::{Block, Message, Reply, UserMessage, estimate_tokens};
-use crate::provider::draft::{Delta, Draft};
 use crate::provider::failure::{self, Failure};
-use crate::provider::provenance::Provenance;
+use crate::provider::reply_builder::ReplyBuilder;
 use crate::provider::{Request, output_limit, retry};
-use crate::workspace::memory::EXTRACT;
 use std::sync::Arc;
 
 const MIN_OUTPUT_TOKENS: u64 = 256;
@@ -23,7 +22,7 @@ const NOTES_FROM_BYTES: usize = 8000;
 const MAX_NOTE_TOKENS: u64 = 500;
 
 /// How a reply ended.
-pub(super) struct Stop {
+pub(crate) struct Stop {
     pub stop_reason: String,
     pub cut: bool,
     pub paused: bool,
@@ -34,7 +33,7 @@ pub(super) struct Stop {
 struct Repairs {
     output_lowered: u32,
     compacted: bool,
-    forgot: Vec<Unwanted>,
+    forgot: Vec<DroppedContent>,
 }
 
 /// A request's bytes. They depend on the history alone, which is what lets a journal prove them.
@@ -65,7 +64,7 @@ pub fn request_body(history: &History, purpose: Option<&Purpose>) -> Option<Vec<
 }
 
 impl Turn<'_> {
-    pub(super) fn ask_model(&mut self) -> Result<Stop, Ending> {
+    pub(crate) fn ask_model(&mut self) -> Result<Stop, Ending> {
         if self.is_replay() {
             return self.recorded_reply();
         }
@@ -94,7 +93,7 @@ impl Turn<'_> {
 
     /// A request outside the conversation. A failure gives no text, and ends the turn only if it
     /// was an interrupt.
-    pub(super) fn ask_aside(&mut self, purpose: Purpose) -> Result<Option<String>, Ending> {
+    pub(crate) fn ask_aside(&mut self, purpose: Purpose) -> Result<Option<String>, Ending> {
         let (reply, streamed) = self.request(Some(purpose))?;
         self.link.cancel.check()?;
         let text = streamed.is_ok().then(|| reply.text());
@@ -111,13 +110,13 @@ impl Turn<'_> {
         let body = Arc::new(request_body(self.history(), purpose.as_ref()).ok_or_else(no_model)?);
         // A summary has a fallback, which is better than a long wait.
         let allowed =
-            self.link.ground.settings.retries.min(if purpose.is_some() { 1 } else { u64::MAX });
+            self.link.config.settings.retries.min(if purpose.is_some() { 1 } else { u64::MAX });
         let mut attempt = 0;
         loop {
             attempt += 1;
             let (reply, streamed) = self.send(&body, purpose.clone())?;
             let (wait, mut cause) = match streamed.map_err(|failure| {
-                retry::wait_before(attempt, allowed, self.link.ground.settings.retry_wait, failure)
+                retry::wait_before(attempt, allowed, self.link.config.settings.retry_wait, failure)
             }) {
                 Ok(()) => return Ok((reply, Ok(()))),
                 Err(Err(failure)) => return Ok((reply, Err(failure))),
@@ -130,7 +129,7 @@ impl Turn<'_> {
         }
     }
 
-    pub(super) fn announce_request(
+    pub(crate) fn announce_request(
         &mut self,
         body: &[u8],
         purpose: Option<Purpose>,
@@ -138,7 +137,7 @@ impl Turn<'_> {
         let (sha256, aside, model) = (sha256(body), purpose.is_some(), self.model()?);
         let messages = if aside { &[] } else { &self.history().messages[..] };
         let describe = || Provenance::of(model, body, sha256.clone(), messages).into();
-        let provenance = self.link.shared.abilities.provenance.then(describe);
+        let provenance = self.link.shared.capabilities.provenance.then(describe);
         self.record(Record::Request { sha256, bytes: body.len(), purpose })?;
         self.link.emit(Kind::Requesting { aside, provenance });
         Ok(())
@@ -157,7 +156,7 @@ impl Turn<'_> {
         log::info!("request {} of session {}: {} bytes", earlier + 1, link.shared.id, body.len());
         let client = self.session.client.as_mut().ok_or_else(no_model)?;
         let (mut masking, mut drafting, mut written) =
-            (Masking::new(&link.ground.secrets), Drafting::default(), 0);
+            (Masking::new(&link.config.secrets), Drafting::default(), 0);
         let drafts = self.tools.iter().any(|tool| tool.name() == "propose_plan");
         let mut show = |deltas: &mut Vec<Delta>| {
             masking.deltas(deltas);
@@ -179,7 +178,7 @@ impl Turn<'_> {
                 link.emit(Kind::Compaction(Compaction::Writing(estimate_tokens(written))));
             }
         };
-        let mut draft = Draft::new(&self.session.journal.history().call_ids, &mut show);
+        let mut draft = ReplyBuilder::new(&self.session.journal.history().call_ids, &mut show);
         let streamed = client.stream(
             &model.id,
             body.clone(),
@@ -213,11 +212,11 @@ impl Turn<'_> {
                     || self.compact_once(tried)?
                     || blames_output && self.lower_output(tried)?)
             }
-            failure::Kind::Refused(Unwanted::Media)
+            failure::Kind::Refused(DroppedContent::Media)
                 if self.history().newest_message_has_user_media() =>
             {
                 // The user must hear that their image was refused; the session must not stay stuck on it.
-                self.forget(Unwanted::Media, tried).map(|_| false)
+                self.forget(DroppedContent::Media, tried).map(|_| false)
             }
             failure::Kind::Refused(what) => self.forget(what, tried),
             _ => Ok(false),
@@ -241,23 +240,24 @@ impl Turn<'_> {
         let notice = "the request did not fit the model's window; compacting and trying again";
         self.link.emit(Kind::Notice(notice.into()));
         // Images are not counted, so they can be what does not fit.
-        Ok(self.compact(Need::Forced, None)? || self.forget(Unwanted::Media, tried)?)
+        Ok(self.compact(Need::Forced, None)? || self.forget(DroppedContent::Media, tried)?)
     }
 
-    fn forget(&mut self, what: Unwanted, tried: &mut Repairs) -> Result<bool, Ending> {
+    fn forget(&mut self, what: DroppedContent, tried: &mut Repairs) -> Result<bool, Ending> {
         if tried.forgot.contains(&what) || !self.history().holds(what) {
             return Ok(false);
         }
         tried.forgot.push(what);
         self.record(Record::Forget { what })?;
-        let what = if what == Unwanted::Media { "images and PDFs" } else { "saved reasoning" };
+        let what =
+            if what == DroppedContent::Media { "images and PDFs" } else { "saved reasoning" };
         self.link.emit(Kind::Notice(format!(
             "the provider refused the conversation's {what}; leaving that out from now on"
         )));
         Ok(true)
     }
 
-    pub(super) fn keep(&mut self, reply: Reply) -> Result<Stop, Ending> {
+    pub(crate) fn keep(&mut self, reply: Reply) -> Result<Stop, Ending> {
         let stop =
             Stop { stop_reason: reply.stop_reason.clone(), cut: reply.cut, paused: reply.paused };
         self.summary.last_usage = reply.usage;
@@ -268,7 +268,8 @@ impl Turn<'_> {
         let has_calls = !self.history().open_calls.is_empty();
         let model = self.model()?;
         let window = model.context_window.zip(model.context_limit());
-        let (model, context) = (format!("{}/{}", model.provider, model.id), self.link.gauge());
+        let (model, context) =
+            (format!("{}/{}", model.provider, model.id), self.link.context_usage());
         self.link.emit(Kind::Replied(
             Replied { seq, model, usage, cost_usd, has_calls, context, window }.into(),
         ));
@@ -293,7 +294,7 @@ impl Turn<'_> {
     }
 }
 
-pub(super) fn no_model() -> Ending {
+pub(crate) fn no_model() -> Ending {
     setup_failure("no model is connected".into())
 }
 

@@ -1,8 +1,8 @@
 //! What a session has spent since it was opened, against its caps.
 
-use super::event::{Ending, Kind, Summary};
 use super::goal;
 use super::turn::{Turn, setup_failure};
+use crate::api::{Ending, Kind, Summary};
 use crate::base::lock;
 use crate::config::model::Model;
 use crate::journal::record::Record;
@@ -50,8 +50,8 @@ impl Tally {
 }
 
 impl Turn<'_> {
-    pub(super) fn require_price(&self, model: &Model) -> Result<(), Ending> {
-        if self.link.ground.settings.max_budget_usd.is_none() || model.price.is_some() {
+    pub(crate) fn require_price(&self, model: &Model) -> Result<(), Ending> {
+        if self.link.config.settings.max_budget_usd.is_none() || model.price.is_some() {
             return Ok(());
         }
         Err(setup_failure(format!(
@@ -61,7 +61,7 @@ impl Turn<'_> {
     }
 
     /// Counts a reply, whole or not, and returns its cost if the model has a price.
-    pub(super) fn spend(
+    pub(crate) fn spend(
         &mut self,
         model: &Model,
         reply: &Reply,
@@ -89,9 +89,9 @@ impl Turn<'_> {
         cost
     }
 
-    pub(super) fn check_budget(&self) -> Result<(), Ending> {
+    pub(crate) fn check_budget(&self) -> Result<(), Ending> {
         let spent = lock(&self.link.shared.spending).usd;
-        match self.link.ground.settings.max_budget_usd {
+        match self.link.config.settings.max_budget_usd {
             Some(cap) if spent > 0.0 && spent >= cap => Err(Ending::OverBudget),
             // Their leader may be waiting for them, and would notice too late.
             _ if self.link.role.agent().is_some() && goal::is_overdrawn(self.link) => {
@@ -102,9 +102,9 @@ impl Turn<'_> {
     }
 
     /// True, once, when the session has passed its token limit.
-    pub(super) fn note_token_limit(&mut self) -> Result<bool, Ending> {
+    pub(crate) fn note_token_limit(&mut self) -> Result<bool, Ending> {
         let (limit, mut spending) =
-            (self.link.ground.settings.max_session_tokens, lock(&self.link.shared.spending));
+            (self.link.config.settings.max_session_tokens, lock(&self.link.shared.spending));
         if limit == 0
             || !self.link.role.is_main()
             || spending.tokens <= limit

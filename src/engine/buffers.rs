@@ -2,15 +2,15 @@
 //! saved. The client is asked only about paths that the scope and the rules let a call use, and
 //! is given new text only once the permission and the intent are in the journal.
 
-use super::event::Want;
 use super::requests::Reply;
 use super::turn::Turn;
+use crate::api::RequestKind;
 use crate::message::Call;
 use crate::sys::io::read_limited;
 use crate::tools::INTERRUPTED;
 use crate::workspace::buffer::{self, Buffer};
-use crate::workspace::change::{self, Change};
-use crate::workspace::document::is_binary;
+use crate::workspace::encoding::is_binary;
+use crate::workspace::file_edit::{self, FileEdit};
 use crate::workspace::scope::real_path;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -21,13 +21,13 @@ const MAX_BUFFER_BYTES: usize = 2 << 20;
 
 impl Turn<'_> {
     /// Those of these files that the client holds.
-    pub(super) fn buffers(
+    pub(crate) fn buffers(
         &self,
         call: &Arc<Call>,
         paths: &[PathBuf],
     ) -> Result<Vec<Buffer>, String> {
         let mut buffers = Vec::new();
-        for path in paths.iter().filter(|_| self.link.shared.abilities.reads_buffers) {
+        for path in paths.iter().filter(|_| self.link.shared.capabilities.reads_buffers) {
             buffers.extend(self.buffer(call, path)?);
         }
         Ok(buffers)
@@ -54,7 +54,7 @@ impl Turn<'_> {
         path: &Path,
         new: Option<String>,
     ) -> Result<Option<String>, String> {
-        let waiter = self.link.ask(call, Want::Text { path: path.into(), new }, None);
+        let waiter = self.link.ask(call, RequestKind::Text { path: path.into(), new }, None);
         match self.link.wait_for(&waiter) {
             Some(Reply::Text(text)) => text,
             _ => Err(INTERRUPTED.into()),
@@ -62,19 +62,20 @@ impl Turn<'_> {
     }
 
     /// The text to give the client for a change. None if the change is made on the disk.
-    fn text_for(&self, change: &Change, buffer: &Buffer) -> Option<String> {
+    fn text_for(&self, change: &FileEdit, buffer: &Buffer) -> Option<String> {
         let needs_mode = change.before.is_none() && change.mode.is_some();
         let after = change.after.as_ref();
-        let after = after.filter(|_| self.link.shared.abilities.writes_buffers && !needs_mode)?;
+        let after =
+            after.filter(|_| self.link.shared.capabilities.writes_buffers && !needs_mode)?;
         Some(buffer.shown(str::from_utf8(after).ok()?))
     }
 
-    pub(super) fn protect_unsaved(
+    pub(crate) fn protect_unsaved(
         &self,
-        changes: &[Change],
+        changes: &[FileEdit],
         buffers: &[Buffer],
     ) -> Result<(), String> {
-        for change @ Change { path, shown, .. } in changes {
+        for change @ FileEdit { path, shown, .. } in changes {
             let advice = match buffer::find(buffers, path).filter(|it| !it.is_saved()) {
                 Some(held) if self.text_for(change, held).is_none() => "Ask the user to save it",
                 Some(_) if change.overwrites && !self.history().seen.contains_key(shown) => {
@@ -90,10 +91,10 @@ impl Turn<'_> {
     }
 
     /// Makes all of the changes, or takes back those that it has made.
-    pub(super) fn commit_with_editor(
+    pub(crate) fn commit_with_editor(
         &self,
         call: &Arc<Call>,
-        changes: Vec<Change>,
+        changes: Vec<FileEdit>,
         buffers: &[Buffer],
     ) -> Result<(), String> {
         let (mut for_editor, mut for_disk) = (Vec::new(), Vec::new());
@@ -119,7 +120,7 @@ impl Turn<'_> {
             made.push((held, shown));
             Ok(())
         });
-        let done = put.and_then(|()| change::commit(&for_disk, &self.session.journal.ledger.id));
+        let done = put.and_then(|()| file_edit::commit(&for_disk, &self.session.journal.ledger.id));
         done.map_err(|mut message| {
             for (Buffer { path, saved, text }, shown) in made {
                 let may_undo = saved.is_some() && self.link.cancel.check().is_ok();

@@ -1,19 +1,19 @@
 //! A reply's tool calls: check, gate, record, run. Each gets exactly one result, and none has an
 //! effect before its permission and its intent are on disk.
 
-use super::event::{Ending, Kind};
 use super::link::{Role, Waiter};
 use super::turn::{Turn, journal_failure};
+use crate::api::{Ending, Kind};
 use crate::base::text::head_and_tail;
 use crate::base::{aside, lock};
-use crate::journal::history::OpenCall;
 use crate::journal::record::Record;
+use crate::journal::views::history::OpenCall;
 use crate::message::{Call, CallResult, Detail, FileChange, Outcome};
 use crate::policy::Action;
-use crate::tools::catalog::{Offer, find};
-use crate::tools::{Context, INTERRUPTED, Job, Task, Work};
+use crate::tools::registry::{Offer, find};
+use crate::tools::{CallContext, INTERRUPTED, Job, Task, Work};
 use crate::workspace::buffer::Buffer;
-use crate::workspace::change::{self, Change};
+use crate::workspace::file_edit::{self, FileEdit};
 use crossbeam_channel::{Receiver, never, select_biased};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,14 +25,14 @@ const CUT_OFF: &str = "Not run: your reply reached the token limit inside this c
 const UNKNOWN: &str = "Interrupted: outcome unknown. Treadle stopped while this call was running, so it may or may not have taken effect. Check before you repeat it.";
 
 /// A task on its thread.
-pub(super) struct Running<T> {
+pub(crate) struct Running<T> {
     result: Receiver<Result<T, String>>,
     /// It changes nothing, so an interrupt need not wait for it.
     harmless: bool,
 }
 
 /// A call that has passed the gate.
-pub(super) enum Started {
+pub(crate) enum Started {
     Running(Running<Outcome>),
     WithClient(Waiter),
     Done(Outcome),
@@ -41,7 +41,7 @@ pub(super) enum Started {
 }
 
 /// Why a call did not get as far as running.
-pub(super) enum Halt {
+pub(crate) enum CallError {
     /// The model is told this, and the turn goes on.
     Refused(String),
     /// As that, but it is no error.
@@ -51,13 +51,13 @@ pub(super) enum Halt {
     Suspended,
 }
 
-impl From<String> for Halt {
+impl From<String> for CallError {
     fn from(message: String) -> Self {
         Self::Refused(message)
     }
 }
 
-impl From<Ending> for Halt {
+impl From<Ending> for CallError {
     fn from(ending: Ending) -> Self {
         Self::Turn(ending)
     }
@@ -65,7 +65,7 @@ impl From<Ending> for Halt {
 
 impl Turn<'_> {
     /// Calls that only look run side by side; the others run alone, in the model's order.
-    pub(super) fn run_calls(&mut self, reply_was_cut: bool) -> Result<(), Ending> {
+    pub(crate) fn run_calls(&mut self, reply_was_cut: bool) -> Result<(), Ending> {
         let calls: Vec<_> =
             self.history().open_calls.iter().map(|open| Arc::new(open.call.clone())).collect();
         let half_call = calls.last().filter(|_| reply_was_cut).map(|call| call.id.clone());
@@ -85,14 +85,14 @@ impl Turn<'_> {
                 let start = match self.link.cancel.check() {
                     Ok(()) if self.is_replay() && ended.is_none() => self.recorded_result(call),
                     Ok(()) if half_call.as_ref() == Some(&call.id) => {
-                        Err(Halt::Refused(CUT_OFF.into()))
+                        Err(CallError::Refused(CUT_OFF.into()))
                     }
                     Ok(()) if may_start => self.start(call),
-                    _ => Err(Halt::Refused(NOT_RUN.into())),
+                    _ => Err(CallError::Refused(NOT_RUN.into())),
                 };
                 match &start {
-                    Err(Halt::Turn(ending)) => ended = Some(ending.clone()),
-                    Err(Halt::Suspended) => suspended = true,
+                    Err(CallError::Turn(ending)) => ended = Some(ending.clone()),
+                    Err(CallError::Suspended) => suspended = true,
                     _ => {}
                 }
                 started.extend((!suspended).then_some(start));
@@ -106,11 +106,11 @@ impl Turn<'_> {
         Ok(self.link.cancel.check()?)
     }
 
-    pub(super) fn run_side_call(&mut self, call: Call) -> Result<Outcome, Ending> {
+    pub(crate) fn run_side_call(&mut self, call: Call) -> Result<Outcome, Ending> {
         self.record(Record::SideCall(call.clone()))?;
         let call = Arc::new(call);
         let start = match self.start(&call) {
-            Err(Halt::Turn(failure @ Ending::Failed(..))) => return Err(failure),
+            Err(CallError::Turn(failure @ Ending::Failed(..))) => return Err(failure),
             start => start,
         };
         let outcome = self.outcome_of(&call, start);
@@ -118,7 +118,7 @@ impl Turn<'_> {
         Ok(outcome)
     }
 
-    fn start(&mut self, call: &Arc<Call>) -> Result<Started, Halt> {
+    fn start(&mut self, call: &Arc<Call>) -> Result<Started, CallError> {
         let tool = find(&self.tools, &call.name)?.clone();
         let Job { action, work } = tool.prepare(&call.arguments, &self.bench.scope)?;
         let files = match &action {
@@ -159,14 +159,14 @@ impl Turn<'_> {
     fn plan(
         &self,
         call: &Arc<Call>,
-        plan: Task<Vec<Change>>,
+        plan: Task<Vec<FileEdit>>,
         files: &[PathBuf],
-    ) -> Result<(Vec<Change>, Vec<Buffer>), String> {
+    ) -> Result<(Vec<FileEdit>, Vec<Buffer>), String> {
         let buffers = self.buffers(call, files)?;
         Ok((self.wait(&self.spawn(call, plan, buffers.clone(), true)?)?, buffers))
     }
 
-    pub(super) fn record_intent(
+    pub(crate) fn record_intent(
         &mut self,
         call: &Call,
         files: Vec<FileChange>,
@@ -175,7 +175,7 @@ impl Turn<'_> {
         if let (Some(path), false) = (self.link.role.agent(), files.is_empty()) {
             // So that the session's own journal is enough to undo it.
             let touched = Record::Touched { by: path.to_string(), files: files.clone() };
-            self.link.shared.ledger.record_durably(&touched).map_err(journal_failure)?;
+            self.link.shared.journal.record_durably(&touched).map_err(journal_failure)?;
         }
         self.record(Record::Intent { call: call.id.clone(), files })?;
         self.session.journal.ledger.sync().map_err(journal_failure)
@@ -189,7 +189,7 @@ impl Turn<'_> {
         harmless: bool,
     ) -> Result<Running<T>, String> {
         let progress = Box::new(self.link.live_output(call.clone()));
-        let context = Context { bench: self.bench.clone(), progress, buffers };
+        let context = CallContext { bench: self.bench.clone(), progress, buffers };
         Ok(Running { result: aside(move || task(&context))?, harmless })
     }
 
@@ -202,16 +202,16 @@ impl Turn<'_> {
         }
     }
 
-    fn outcome_of(&mut self, call: &Call, start: Result<Started, Halt>) -> Outcome {
+    fn outcome_of(&mut self, call: &Call, start: Result<Started, CallError>) -> Outcome {
         let ran = find(&self.tools, &call.name).ok().filter(|_| start.is_ok());
         let mut outcome = match start {
             Ok(Started::Running(running)) => self.wait(&running).unwrap_or_else(Outcome::error),
             Ok(Started::WithClient(waiter)) => self.client_outcome(&waiter),
             Ok(Started::Done(outcome)) => outcome,
             Ok(Started::Recorded(outcome)) => return outcome,
-            Err(Halt::Refused(message)) => Outcome::error(message),
-            Err(Halt::Deferred(message)) => Outcome::text(message),
-            Err(Halt::Turn(_) | Halt::Suspended) => Outcome::error(NOT_RUN),
+            Err(CallError::Refused(message)) => Outcome::error(message),
+            Err(CallError::Deferred(message)) => Outcome::text(message),
+            Err(CallError::Turn(_) | CallError::Suspended) => Outcome::error(NOT_RUN),
         };
         self.bench.secrets.mask(&mut outcome.text);
         ran.into_iter().for_each(|tool| self.after_tool(call, tool, &mut outcome));
@@ -243,7 +243,7 @@ impl Turn<'_> {
 
     /// Answers the calls that a crash left without a result. One that may have run is never run
     /// again. If one was waiting for approval, those that never started can be `kept` for this turn.
-    pub(super) fn close_leftover_calls(&mut self, kept: bool) -> Result<(), Ending> {
+    pub(crate) fn close_leftover_calls(&mut self, kept: bool) -> Result<(), Ending> {
         let open = self.history().open_calls.clone();
         let kept = kept && open.iter().any(|it| it.waiting);
         for OpenCall { call, intent, .. } in
@@ -252,7 +252,8 @@ impl Turn<'_> {
             let mut text = if intent.is_some() { UNKNOWN } else { NOT_RUN }.to_owned();
             for file in intent.iter().flatten() {
                 let Ok(path) = self.bench.scope.writable(&file.path) else { continue };
-                if let Some(backup) = change::recover(&path, file, &self.session.journal.ledger.id)
+                if let Some(backup) =
+                    file_edit::recover(&path, file, &self.session.journal.ledger.id)
                 {
                     text += &format!(
                         " {} may be half written; its old content is in {}.",

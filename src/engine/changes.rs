@@ -1,17 +1,17 @@
 //! A file tool's changes on their way to the disk: shown, approved whole or in part, kept for
 //! undoing, and only then made.
 
-use super::calls::Halt;
-use super::event::Hunk;
+use super::calls::CallError;
 use super::gate::Preview;
 use super::turn::{Turn, journal_failure};
+use crate::api::Hunk;
 use crate::base::text::{count, from_saved, head, head_and_tail};
 use crate::message::{Call, Detail, FileChange, Outcome};
 use crate::policy::assess::Assessment;
 use crate::tools::Task;
 use crate::workspace::buffer::Buffer;
-use crate::workspace::change::{self, Change};
-use crate::workspace::document::visible;
+use crate::workspace::encoding::visible;
+use crate::workspace::file_edit::{self, FileEdit};
 use serde::de::IgnoredAny;
 use std::sync::Arc;
 
@@ -24,15 +24,15 @@ fn hunk_id(file: usize, hunk: usize) -> String {
 }
 
 impl Turn<'_> {
-    pub(super) fn prepare_changes(
+    pub(crate) fn prepare_changes(
         &mut self,
         call: &Arc<Call>,
         assessment: Assessment,
-        mut changes: Vec<Change>,
+        mut changes: Vec<FileEdit>,
         buffers: &[Buffer],
-    ) -> Result<Task<Outcome>, Halt> {
+    ) -> Result<Task<Outcome>, CallError> {
         for FileChange { path, before, .. } in
-            changes.iter().filter(|it| it.overwrites).map(Change::summary)
+            changes.iter().filter(|it| it.overwrites).map(FileEdit::summary)
         {
             if self.history().seen.get(&path).zip(before).is_some_and(|(seen, now)| *seen != now) {
                 return Err(format!("Nothing was written: {path} has changed since you read it. Read it again, then redo your change.").into());
@@ -42,8 +42,8 @@ impl Turn<'_> {
         changes.iter().filter(|it| it.overwrites).try_for_each(|it| self.guard_unseen(it))?;
         let (mut diff, link) = (self.diff_of(&changes), self.link);
         let hunks = || {
-            if link.shared.abilities.hunks {
-                hunks_of(&changes, &|text| link.ground.secrets.mask(text))
+            if link.shared.capabilities.hunks {
+                hunks_of(&changes, &|text| link.config.secrets.mask(text))
             } else {
                 Vec::new()
             }
@@ -53,7 +53,7 @@ impl Turn<'_> {
         if let Some(chosen) = chosen {
             let (applied, rejected): (Vec<_>, Vec<_>) =
                 hunks().into_iter().partition(|it| chosen.contains(&it.id));
-            let keep = |(file, change): (usize, Change)| {
+            let keep = |(file, change): (usize, FileEdit)| {
                 change.keeping(&|hunk| chosen.contains(&hunk_id(file, hunk)))
             };
             changes = changes.into_iter().enumerate().filter_map(keep).collect();
@@ -63,7 +63,7 @@ impl Turn<'_> {
         }
         note.extend(changes.iter().filter_map(broken_json));
         let (files, ledger) = (
-            changes.iter().map(Change::summary).collect::<Vec<_>>(),
+            changes.iter().map(FileEdit::summary).collect::<Vec<_>>(),
             self.session.journal.ledger.clone(),
         );
         for old in changes.iter().filter_map(|change| change.before.as_ref()) {
@@ -76,19 +76,19 @@ impl Turn<'_> {
         }
 
         Ok(Box::new(move |_| {
-            change::commit(&changes, &session).map(|()| describe(files, diff, ids, &note))
+            file_edit::commit(&changes, &session).map(|()| describe(files, diff, ids, &note))
         }))
     }
 
-    fn diff_of(&self, changes: &[Change]) -> String {
-        let mut diff: String = changes.iter().map(Change::diff).collect();
+    fn diff_of(&self, changes: &[FileEdit]) -> String {
+        let mut diff: String = changes.iter().map(FileEdit::diff).collect();
         self.bench.secrets.mask(&mut diff);
         diff
     }
 }
 
 /// None unless every change has some, since a change without could be neither chosen nor refused.
-fn hunks_of(changes: &[Change], mask: &dyn Fn(&mut String)) -> Vec<Hunk> {
+fn hunks_of(changes: &[FileEdit], mask: &dyn Fn(&mut String)) -> Vec<Hunk> {
     let mut all = Vec::new();
     for (file, change) in changes.iter().enumerate() {
         let hunks = change.hunks();
@@ -110,7 +110,7 @@ fn hunks_of(changes: &[Change], mask: &dyn Fn(&mut String)) -> Vec<Hunk> {
 }
 
 /// A model cannot see that it has left a file which no program will read.
-fn broken_json(change: &Change) -> Option<String> {
+fn broken_json(change: &FileEdit) -> Option<String> {
     let fault = |bytes: &[u8]| serde_json::from_str::<IgnoredAny>(&from_saved(bytes)).err();
     let was_sound =
         change.shown.ends_with(".json") && change.before.as_deref().and_then(fault).is_none();

@@ -1,16 +1,16 @@
 //! Making room in the context. Old tool output is masked first; if that is not enough, the older
 //! messages are summarised, by the model if it can and without it if not. So it always ends.
 
-use super::event::{Compaction as Progress, Ending, Kind};
 use super::turn::Turn;
+use crate::api::{Compaction as Progress, Ending, Kind};
 use crate::base::text::{clip, head_and_tail};
-use crate::journal::history::MASKED_ABOVE;
 use crate::journal::record::{Compaction, Purpose, Record};
+use crate::journal::views::history::MASKED_ABOVE;
 use crate::message::{BYTES_PER_TOKEN, Message, estimate_tokens, text_of};
 use crate::tools::label;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Need {
+pub(crate) enum Need {
     /// The context has reached its threshold.
     Routine,
     /// The context must shrink, whatever its size seems to be.
@@ -29,7 +29,7 @@ const SUMMARY_LEAD: &str =
     "[The earlier conversation was compacted to save room. Carry on with the task.]";
 
 impl Turn<'_> {
-    pub(super) fn make_room(&mut self) -> Result<(), Ending> {
+    pub(crate) fn make_room(&mut self) -> Result<(), Ending> {
         let (history, limit) = (self.history(), self.model()?.context_limit());
         // Where the fixed part alone nears the threshold, compacting at every step would gain nothing.
         let is_due = limit.is_some_and(|limit| {
@@ -43,7 +43,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn compact_on_request(&mut self, mut focus: String) -> Result<Ending, Ending> {
+    pub(crate) fn compact_on_request(&mut self, mut focus: String) -> Result<Ending, Ending> {
         self.bench.secrets.mask(&mut focus);
         let focus = Some(clip(focus.trim(), 2000).into_owned()).filter(|it| !it.is_empty());
         if !self.compact(Need::Asked, focus)? {
@@ -53,7 +53,7 @@ impl Turn<'_> {
     }
 
     /// Says whether there was anything to take out.
-    pub(super) fn compact(&mut self, need: Need, focus: Option<String>) -> Result<bool, Ending> {
+    pub(crate) fn compact(&mut self, need: Need, focus: Option<String>) -> Result<bool, Ending> {
         let (history, window) = (self.history(), self.model()?.context_window);
         let (messages, tokens_before) = (&history.messages, history.tokens());
         let total: usize = messages.iter().map(Message::bytes).sum();
@@ -87,7 +87,7 @@ impl Turn<'_> {
             tokens_before,
             tokens_after: self.history().tokens(),
         }));
-        if self.link.shared.abilities.history {
+        if self.link.shared.capabilities.history {
             self.link.emit(Kind::Rewritten(self.history().messages.clone()));
         }
         Ok(true)

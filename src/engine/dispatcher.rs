@@ -1,18 +1,21 @@
 //! The owner of the sessions, their queues and the open requests. It waits for nothing but its
 //! `select!`: whatever touches the disk, the network or a process goes to another thread.
 
-use super::command::{Cause, Change, Command, More, Op, SessionId};
-use super::desk::Desk;
-use super::event::{Answer, Kind, Reason, Refusal, Summary};
 use super::opening::MAX_PARKED;
 use super::outbox::Outbox;
 use super::queue::Queue;
 use super::requests::Pending;
+use super::service::{self, views};
 use super::session::Session;
+use crate::agent::session::SessionHandle;
+use crate::api::{
+    Answer, Cause, Command, CommandError, ConfigChange, ErrorKind, InternalOp, Kind, Op, SessionId,
+    Summary,
+};
 use crate::base::cancel::Cancel;
 use crate::base::{lock, spawn};
 use crate::config::Mode;
-use crate::journal::standing::Deferred;
+use crate::journal::views::session_state::Deferred;
 use crossbeam_channel::{Receiver, Sender, never, select_biased};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -29,7 +32,7 @@ pub enum Note {
     /// The worker no longer waits for this request.
     Withdraw(u64),
     // Each of the rest is the last word of a thread that the dispatcher started.
-    JobEnded(Caller, Result<Sequel, Refusal>),
+    JobEnded(Caller, Result<Sequel, CommandError>),
     TurnEnded(SessionId, Box<Session>, Box<Summary>),
 }
 
@@ -43,21 +46,21 @@ pub struct Caller {
 }
 
 /// None if the answer has been sent, or will be. A refusal means that nothing has changed.
-pub type Handled = Result<Option<Answer>, Refusal>;
+pub type Handled = Result<Option<Answer>, CommandError>;
 
 /// What is left for the dispatcher to do when a job has ended.
 pub type Sequel = Box<dyn FnOnce(&mut Dispatcher) -> Handled + Send>;
 
-pub(super) const DONE: Handled = Ok(Some(Answer::Done));
+pub(crate) const DONE: Handled = Ok(Some(Answer::Done));
 
-pub(super) fn then(
+pub(crate) fn then(
     sequel: impl FnOnce(&mut Dispatcher) -> Handled + Send + 'static,
-) -> Result<Sequel, Refusal> {
+) -> Result<Sequel, CommandError> {
     Ok(Box::new(sequel))
 }
 
-pub(super) struct Slot {
-    pub desk: Desk,
+pub(crate) struct Slot {
+    pub desk: SessionHandle,
     pub queue: Queue,
     /// None while a turn has it.
     pub session: Option<Box<Session>>,
@@ -78,25 +81,25 @@ pub(super) struct Slot {
 }
 
 pub struct Dispatcher {
-    pub(super) outbox: Arc<Outbox>,
-    pub(super) notes: Sender<Note>,
-    pub(super) slots: Vec<Slot>,
+    pub(crate) outbox: Arc<Outbox>,
+    pub(crate) notes: Sender<Note>,
+    pub(crate) slots: Vec<Slot>,
     /// The session that each client opened last.
-    pub(super) latest: Vec<(&'static str, SessionId)>,
-    pub(super) requests: Vec<Pending>,
-    pub(super) last_request: u64,
-    pub(super) last_ticket: u64,
+    pub(crate) latest: Vec<(&'static str, SessionId)>,
+    pub(crate) requests: Vec<Pending>,
+    pub(crate) last_request: u64,
+    pub(crate) last_ticket: u64,
     /// The sessions that a job is opening, changing or closing, and the commands that wait for that.
-    pub(super) in_transit: Vec<String>,
-    pub(super) parked: Vec<Command>,
+    pub(crate) in_transit: Vec<String>,
+    pub(crate) parked: Vec<Command>,
     /// Commands that go before any new one.
-    pub(super) backlog: VecDeque<Command>,
+    pub(crate) backlog: VecDeque<Command>,
     /// Ends the jobs when the engine stops.
-    pub(super) jobs: Cancel,
+    pub(crate) jobs: Cancel,
     threads: usize,
     /// Jobs that later commands wait for.
     awaited: usize,
-    pub(super) stopping: Option<Cause>,
+    pub(crate) stopping: Option<Cause>,
 }
 
 impl Dispatcher {
@@ -141,27 +144,27 @@ impl Dispatcher {
         self.emit(None, Kind::Stopped(self.stopping.unwrap_or(Cause::Shutdown)));
     }
 
-    pub(super) fn emit(&self, session: Option<&SessionId>, kind: Kind) {
+    pub(crate) fn emit(&self, session: Option<&SessionId>, kind: Kind) {
         self.outbox.push(session, kind);
     }
 
-    pub(super) fn answer(&self, Caller { client, tag, .. }: Caller, handled: Handled) {
+    pub(crate) fn answer(&self, Caller { client, tag, .. }: Caller, handled: Handled) {
         if let (Some(tag), Some(result)) = (tag, handled.transpose()) {
             self.emit(None, Kind::Answered { client, tag, result });
         }
     }
 
-    pub(super) fn slot(&mut self, id: &str) -> Result<&mut Slot, Refusal> {
+    pub(crate) fn slot(&mut self, id: &str) -> Result<&mut Slot, CommandError> {
         let found = self.slots.iter_mut().find(|slot| &*slot.desk.shared.id == id);
-        found.ok_or_else(|| Reason::UnknownSession.because("that session is not open"))
+        found.ok_or_else(|| ErrorKind::UnknownSession.because("that session is not open"))
     }
 
-    pub(super) fn latest_of(&self, client: &str) -> Option<SessionId> {
+    pub(crate) fn latest_of(&self, client: &str) -> Option<SessionId> {
         self.latest.iter().find(|(known, _)| *known == client).map(|(_, id)| id.clone())
     }
 
     /// Runs `work` on a thread of its own. If there can be none, it is dropped.
-    pub(super) fn start(
+    pub(crate) fn start(
         &mut self,
         name: &str,
         work: Box<dyn FnOnce() -> Note + Send>,
@@ -173,13 +176,13 @@ impl Dispatcher {
     }
 
     /// Runs `work` on a thread, then its sequel here, which gives the answer.
-    pub(super) fn job(
+    pub(crate) fn job(
         &mut self,
         mut caller: Caller,
-        work: Box<dyn FnOnce() -> Result<Sequel, Refusal> + Send>,
+        work: Box<dyn FnOnce() -> Result<Sequel, CommandError> + Send>,
     ) -> Handled {
         caller.ordered |= self.threads > MAX_OVERLAPPING;
-        let bug = |_| Err(Reason::Failed.because("internal error"));
+        let bug = |_| Err(ErrorKind::Failed.because("internal error"));
         let work = move || catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(bug);
         self.start("job", Box::new(move || Note::JobEnded(caller, work())))?;
         self.awaited += usize::from(caller.ordered);
@@ -187,10 +190,10 @@ impl Dispatcher {
     }
 
     /// A job that only makes an answer.
-    pub(super) fn errand(
+    pub(crate) fn errand(
         &mut self,
         caller: Caller,
-        work: impl FnOnce() -> Result<Answer, Refusal> + Send + 'static,
+        work: impl FnOnce() -> Result<Answer, CommandError> + Send + 'static,
     ) -> Handled {
         self.job(caller, Box::new(move || work().and_then(|answer| then(|_| Ok(Some(answer))))))
     }
@@ -209,14 +212,21 @@ impl Dispatcher {
             }
             Op::Open(open) => self.open(caller, *open),
             Op::Decide { request, decision } => self.decide(client, request, decision),
-            Op::More(More::Respond { request, response }) => {
+            Op::More(InternalOp::Respond { request, response }) => {
                 self.respond(client, request, response)
             }
-            Op::More(More::Job(work)) => {
+            Op::More(InternalOp::Job(work)) => {
                 let cancel = self.jobs.clone();
                 self.errand(caller, move || work(&cancel))
             }
-            Op::More(More::Offline(work)) => {
+            Op::More(InternalOp::Query(query)) => {
+                let cancel = self.jobs.clone();
+                let work = move || {
+                    service::answer(query, &cancel).and_then(|answer| then(|_| Ok(Some(answer))))
+                };
+                self.job_on(caller, &session.unwrap_or_default(), Box::new(work))
+            }
+            Op::More(InternalOp::Offline(work)) => {
                 let cancel = self.jobs.clone();
                 let work = move || work(&cancel).and_then(|answer| then(|_| Ok(Some(answer))));
                 self.job_on(caller, &session.unwrap_or_default(), Box::new(work))
@@ -236,56 +246,66 @@ impl Dispatcher {
             Op::Close => return self.close(caller, id),
             Op::Send(input) => return self.send(caller, id, input),
             Op::Interrupt => slot.interrupt(Cause::User),
-            Op::More(More::InterruptTurn(ticket)) => {
+            Op::More(InternalOp::InterruptTurn(ticket)) => {
                 if slot.session.is_some() || ticket.is_some_and(|meant| meant != slot.ticket) {
-                    return Err(Reason::Idle.because("no such turn is running"));
+                    return Err(ErrorKind::Idle.because("no such turn is running"));
                 }
                 slot.interrupt(Cause::User)
             }
             Op::SetMode(mode) => self.set_mode(id, mode)?,
-            Op::More(More::Queue(op)) => return self.change_queue(id, op),
-            Op::More(More::Attend(attended)) => return self.attend(caller, id, attended),
-            Op::More(More::Leave) => {
+            Op::More(InternalOp::Queue(op)) => return self.change_queue(id, op),
+            Op::More(InternalOp::Attend(attended)) => return self.attend(caller, id, attended),
+            Op::More(InternalOp::Leave) => {
                 slot.answered = false;
                 self.judge_again(id);
             }
-            Op::More(More::DecideAction { id: action, allow }) => {
+            Op::More(InternalOp::DecideAction { id: action, allow }) => {
                 return self.decide_action(caller, id, &action, allow);
             }
-            Op::More(More::SetTools(tools)) => {
+            Op::More(InternalOp::SetTools(tools)) => {
                 slot.require_idle()?;
                 *lock(&desk.shared.host_tools) = tools;
                 return self.errand(caller, move || Ok(Answer::Profile(desk.profile().into())));
             }
-            Op::More(More::Call { tool, arguments }) => {
+            Op::More(InternalOp::Call { tool, arguments }) => {
                 return self.call(caller, id, tool, arguments);
             }
-            Op::More(More::CancelCall(tag)) => {
+            Op::More(InternalOp::CancelCall(tag)) => {
                 let meant = |by: &Caller| by.client == caller.client && by.tag == Some(tag);
                 slot.side_calls.iter().filter(|(by, _)| meant(by)).for_each(|it| it.1.cancel());
             }
-            Op::More(More::Configure(change)) => {
-                if let Change::LogIn { .. } = change {
+            Op::More(InternalOp::Configure(change)) => {
+                if let ConfigChange::LogIn { .. } = change {
                     slot.require_idle()?;
                 }
                 return self.configure(caller, desk, change);
             }
-            Op::More(More::Label(label)) => return self.label(caller, desk, *label, None),
-            Op::More(More::Amend(amendment)) => return self.amend(caller, id, amendment),
-            Op::More(More::Travel(travel)) => {
+            Op::More(InternalOp::Label(label)) => return self.label(caller, desk, *label, None),
+            Op::More(InternalOp::Amend(amendment)) => return self.amend(caller, id, amendment),
+            Op::More(InternalOp::Travel(travel)) => {
                 slot.require_idle()?;
                 return self.travel(caller, desk, travel);
             }
-            Op::More(More::View(view)) => return self.errand(caller, move || view(&desk)),
+            Op::More(InternalOp::View(view)) => {
+                return self.errand(caller, move || views::answer(&desk, view));
+            }
+            Op::More(InternalOp::ViewWith(view)) => {
+                return self.errand(caller, move || view(&desk));
+            }
             Op::Ping | Op::Open(_) | Op::Shutdown | Op::Decide { .. } => {}
-            Op::More(More::Respond { .. } | More::Job(_) | More::Offline(_)) => {}
+            Op::More(
+                InternalOp::Respond { .. }
+                | InternalOp::Job(_)
+                | InternalOp::Query(_)
+                | InternalOp::Offline(_),
+            ) => {}
         }
         DONE
     }
 
-    pub(super) fn set_mode(&mut self, id: &SessionId, mode: Mode) -> Result<(), Refusal> {
-        let Desk { ground, shared } = &self.slot(id)?.desk;
-        ground.settings.permit_mode(mode).map_err(Refusal::invalid)?;
+    pub(crate) fn set_mode(&mut self, id: &SessionId, mode: Mode) -> Result<(), CommandError> {
+        let SessionHandle { config, shared } = &self.slot(id)?.desk;
+        config.settings.permit_mode(mode).map_err(CommandError::invalid)?;
         lock(&shared.policy).mode = mode;
         self.emit(Some(id), Kind::ModeChanged(mode));
         self.judge_again(id);
@@ -332,8 +352,8 @@ impl Slot {
         }
     }
 
-    pub fn require_idle(&self) -> Result<(), Refusal> {
+    pub fn require_idle(&self) -> Result<(), CommandError> {
         let advice = "a turn is already running; interrupt it or wait for it to end";
-        self.session.as_ref().map(drop).ok_or_else(|| Reason::Busy.because(advice))
+        self.session.as_ref().map(drop).ok_or_else(|| ErrorKind::Busy.because(advice))
     }
 }

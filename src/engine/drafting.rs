@@ -1,9 +1,8 @@
 //! A plan while the model is still writing it, read from the pieces of its call's JSON.
 
-use super::event::Kind;
+use crate::api::{Delta, Kind};
 use crate::base::sha256;
 use crate::base::text::{head, same_name};
-use crate::provider::draft::Delta;
 
 /// A draft and the finished plan have the same id.
 pub fn plan_id(session: &str, call: &str) -> String {

@@ -1,47 +1,45 @@
 //! The one gate that every call passes. It fails closed: a call runs only after a decision to
 //! allow it is in the journal, with its cause.
 
-use super::calls::Halt;
-use super::command::Decision;
-use super::event::{Approval, Ending, Hunk, Kind, Want};
+use super::calls::CallError;
 use super::link::Role;
-use super::requests::{Reply, Ruling};
+use super::requests::{PermissionDecision, Reply};
 use super::turn::Turn;
+use crate::api::{Approval, Decision, Ending, Hunk, Kind, RequestKind};
 use crate::base::lock;
-use crate::config::hooks::When;
+use crate::config::hooks::HookEvent;
 use crate::config::{Mode, grants};
-use crate::journal::record::{Authority, Record};
-
+use crate::gate::hooks::HookDecision;
+use crate::journal::record::{DecidedBy, Record};
 use crate::message::Call;
 use crate::policy::assess::Assessment;
 use crate::policy::rules::Rules;
 use crate::policy::{Action, Verdict};
-use crate::tools::catalog::Offer;
 use crate::tools::label;
-use crate::workspace::hooks::Stance;
+use crate::tools::registry::Offer;
 use std::sync::Arc;
 
 /// What whoever is asked sees of a change to files.
-pub(super) struct Preview<'a> {
+pub(crate) struct Preview<'a> {
     pub diff: &'a str,
     pub hunks: &'a dyn Fn() -> Vec<Hunk>,
 }
 
 /// The hunks that may be applied, if not all.
-type Passed = Result<Option<Vec<String>>, Halt>;
+type Passed = Result<Option<Vec<String>>, CallError>;
 
 impl Turn<'_> {
     /// Refuses what no answer could allow, before anything is read on the call's behalf.
-    pub(super) fn screen(
+    pub(crate) fn screen(
         &mut self,
         call: &Arc<Call>,
         tool: &Offer,
         action: Action,
-    ) -> Result<Assessment, Halt> {
+    ) -> Result<Assessment, CallError> {
         let mut assessment =
             self.bench.assessor().assess(tool.name(), action, &label(call).subject);
         if self.link.role.is_read_only() && !assessment.only_reads() {
-            assessment.denied.get_or_insert(Authority::Guard("this subagent may only read".into()));
+            assessment.denied.get_or_insert(DecidedBy::Guard("this subagent may only read".into()));
         }
         if self.history().open_calls.iter().any(|open| open.waiting && open.call.id == call.id) {
             assessment
@@ -50,24 +48,27 @@ impl Turn<'_> {
         }
         let verdict = lock(&self.link.shared.policy).judge(&assessment);
         if let Verdict::Deny(by) = verdict {
-            self.conclude(call, Ruling::new(Decision::Deny, by), None, "")?;
+            self.conclude(call, PermissionDecision::new(Decision::Deny, by), None, "")?;
         }
-        for said in self.tool_hooks(When::PreToolUse, call, tool, None) {
+        for said in self.tool_hooks(HookEvent::PreToolUse, call, tool, None) {
             self.link.cancel.check().map_err(Ending::from)?;
             match said.stance {
-                Stance::Blocks => {
-                    let ruling = Ruling::new(Decision::Deny, Authority::Hook(said.command));
+                HookDecision::Blocks => {
+                    let ruling =
+                        PermissionDecision::new(Decision::Deny, DecidedBy::Hook(said.command));
                     self.conclude(call, ruling, None, &said.text)?;
                 }
-                Stance::Asks => assessment.must_ask = Some(format!("a hook asks: {}", said.text)),
-                Stance::Passes => {}
+                HookDecision::Asks => {
+                    assessment.must_ask = Some(format!("a hook asks: {}", said.text))
+                }
+                HookDecision::Passes => {}
             }
         }
         Ok(assessment)
     }
 
     /// Returns only if the call may run.
-    pub(super) fn gate(
+    pub(crate) fn gate(
         &mut self,
         call: &Arc<Call>,
         assessment: Assessment,
@@ -75,10 +76,10 @@ impl Turn<'_> {
     ) -> Passed {
         let verdict = lock(&self.link.shared.policy).judge(&assessment);
         let (ruling, asked) = match (verdict, &self.link.role) {
-            (Verdict::Allow(by), _) => (Ruling::new(Decision::AllowOnce, by), None),
-            (Verdict::Deny(by), _) => (Ruling::new(Decision::Deny, by), None),
+            (Verdict::Allow(by), _) => (PermissionDecision::new(Decision::AllowOnce, by), None),
+            (Verdict::Deny(by), _) => (PermissionDecision::new(Decision::Deny, by), None),
             (Verdict::Ask(reason), Role::Side { approved: Some(by) }) => {
-                (Ruling::new(Decision::AllowOnce, by.clone()), Some(reason))
+                (PermissionDecision::new(Decision::AllowOnce, by.clone()), Some(reason))
             }
             (Verdict::Ask(reason), _) => {
                 (self.ask_client(call, assessment, &reason, preview)?, Some(reason))
@@ -93,7 +94,7 @@ impl Turn<'_> {
         assessment: Assessment,
         reason: &str,
         preview: Option<Preview>,
-    ) -> Result<Ruling, Halt> {
+    ) -> Result<PermissionDecision, CallError> {
         let (action, scope) = (assessment.action.clone(), &self.bench.scope);
         let approval = Approval {
             subject: match &action {
@@ -111,19 +112,19 @@ impl Turn<'_> {
             diff: preview.as_ref().map(|it| it.diff.into()),
             hunks: preview.map(|it| (it.hunks)()).unwrap_or_default(),
         };
-        if self.link.shared.abilities.keeps_approvals {
+        if self.link.shared.capabilities.keeps_approvals {
             self.record(Record::Asked { call: call.id.clone() })?;
         }
         let (nobody, halt) = match self.link.wait_for(&self.link.ask(
             call,
-            Want::Approval(approval),
+            RequestKind::Approval(approval),
             Some(assessment),
         )) {
             Some(Reply::Ruling(ruling)) => {
                 self.keep_grant(&ruling, &action);
                 return Ok(ruling);
             }
-            Some(Reply::Suspended) => return Err(Halt::Suspended),
+            Some(Reply::Suspended) => return Err(CallError::Suspended),
             Some(Reply::Deferred(action)) => {
                 (format!("deferred as {}", action.id), put_off(&action.id))
             }
@@ -131,13 +132,13 @@ impl Turn<'_> {
                 ("the turn ended first".into(), Ending::default().into())
             }
             _ => {
-                return Ok(Ruling::new(
+                return Ok(PermissionDecision::new(
                     Decision::Deny,
-                    Authority::Nobody("no answer came in time".into()),
+                    DecidedBy::Nobody("no answer came in time".into()),
                 ));
             }
         };
-        let (call, by) = (call.id.clone(), Authority::Nobody(nobody));
+        let (call, by) = (call.id.clone(), DecidedBy::Nobody(nobody));
         self.record(Record::Permission {
             call,
             allowed: false,
@@ -152,11 +153,11 @@ impl Turn<'_> {
     fn conclude(
         &mut self,
         call: &Arc<Call>,
-        ruling: Ruling,
+        ruling: PermissionDecision,
         asked: Option<String>,
         remark: &str,
     ) -> Passed {
-        let Ruling { decision, by, hunks, .. } = ruling;
+        let PermissionDecision { decision, by, hunks, .. } = ruling;
         let refusal =
             (decision == Decision::Deny).then(|| refusal(&by, asked.as_deref().unwrap_or(remark)));
         self.record(Record::Permission {
@@ -168,11 +169,11 @@ impl Turn<'_> {
         })?;
         self.link.emit(Kind::CallJudged { call: call.clone(), allowed: refusal.is_none() });
         lock(&self.link.shared.spending).turn.denied.extend(refusal.as_ref().map(|_| call.clone()));
-        refusal.map_or(Ok(hunks), |message| Err(Halt::Refused(message)))
+        refusal.map_or(Ok(hunks), |message| Err(CallError::Refused(message)))
     }
 
     /// The part of a lasting approval that needs the disk.
-    fn keep_grant(&self, ruling: &Ruling, action: &Action) {
+    fn keep_grant(&self, ruling: &PermissionDecision, action: &Action) {
         let settings = &self.bench.settings;
         let kept = || {
             let mut rules = action.as_rules();
@@ -194,21 +195,21 @@ impl Turn<'_> {
     }
 }
 
-fn put_off(action: &str) -> Halt {
-    Halt::Deferred(format!(
+fn put_off(action: &str) -> CallError {
+    CallError::Deferred(format!(
         "Not run yet: this call was submitted for the user's confirmation as {action}. You will hear the outcome later. Do not repeat it; go on with what does not depend on it."
     ))
 }
 
-fn refusal(by: &Authority, remark: &str) -> String {
+fn refusal(by: &DecidedBy, remark: &str) -> String {
     const NO_DETOUR: &str =
         "Do not try to get around it; do what you can without it, and say what is left.";
     match by {
-        Authority::Mode(Mode::Plan) => "Denied: this is plan mode, in which nothing may change. Keep to reading and searching, then give your plan.".into(),
-        Authority::Rule { rule, source } => format!("Denied by the rule {rule} ({source}). {NO_DETOUR}"),
-        Authority::Hook(_) => format!("Denied: a hook blocked this call: {remark}"),
-        Authority::Guard(cause) => format!("Denied: {cause}. {NO_DETOUR}"),
-        Authority::Nobody(_) => format!("Denied: this call needs approval ({remark}), and nobody is there to give it. {NO_DETOUR}"),
+        DecidedBy::Mode(Mode::Plan) => "Denied: this is plan mode, in which nothing may change. Keep to reading and searching, then give your plan.".into(),
+        DecidedBy::Rule { rule, source } => format!("Denied by the rule {rule} ({source}). {NO_DETOUR}"),
+        DecidedBy::Hook(_) => format!("Denied: a hook blocked this call: {remark}"),
+        DecidedBy::Guard(cause) => format!("Denied: {cause}. {NO_DETOUR}"),
+        DecidedBy::Nobody(_) => format!("Denied: this call needs approval ({remark}), and nobody is there to give it. {NO_DETOUR}"),
         _ => "Denied: the user did not allow this call. Do not repeat it; find another way, or ask what they want.".into(),
     }
 }

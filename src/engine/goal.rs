@@ -1,29 +1,28 @@
 //! A goal: an objective that turns go on with by themselves, until the model or the user ends it,
 //! its budget is spent, or it stops getting anywhere.
 
-use super::command::Input;
-use super::desk::Desk;
-use super::event::{Ending, Kind, Summary};
 use super::turn::{Turn, journal_failure};
+use crate::agent::session::SessionHandle;
+use crate::api::{Ending, Input, Kind, Summary};
 use crate::base::text::clip;
 use crate::base::{lock, now_ms};
 use crate::journal::record::Record;
-use crate::journal::standing::{Goal, GoalStatus};
+use crate::journal::views::session_state::{Goal, GoalStatus};
 
 const MAX_OBJECTIVE_BYTES: usize = 16 << 10;
 const MAX_IDLE_TURNS: u32 = 3;
 
-pub fn current(desk: &Desk) -> Option<Goal> {
-    desk.shared.ledger.standing().goal.clone()
+pub fn current(desk: &SessionHandle) -> Option<Goal> {
+    desk.shared.journal.state().goal.clone()
 }
 
-pub fn active(desk: &Desk) -> Option<Goal> {
+pub fn active(desk: &SessionHandle) -> Option<Goal> {
     current(desk).filter(|goal| goal.status == GoalStatus::Active)
 }
 
 /// The user and the worker may both change the goal, and neither may undo the other.
 fn change(
-    desk: &Desk,
+    desk: &SessionHandle,
     edit: &mut dyn FnMut(Option<Goal>) -> Result<Option<Goal>, String>,
 ) -> Result<Option<Goal>, String> {
     let _alone = lock(&desk.shared.goal_lock);
@@ -31,18 +30,18 @@ fn change(
     let mut goal = edit(old.clone())?;
     if goal != old {
         goal.iter_mut().for_each(|goal| goal.updated_at = now_ms());
-        desk.shared.ledger.record(&Record::Goal { goal: goal.clone() })?;
+        desk.shared.journal.record(&Record::Goal { goal: goal.clone() })?;
     }
     Ok(goal)
 }
 
 pub fn set(
-    desk: &Desk,
+    desk: &SessionHandle,
     objective: String,
     token_budget: Option<u64>,
 ) -> Result<Option<Goal>, String> {
     let mut objective = clip(objective.trim(), MAX_OBJECTIVE_BYTES).into_owned();
-    desk.ground.secrets.mask(&mut objective);
+    desk.config.secrets.mask(&mut objective);
     let (status, created_at) = (GoalStatus::Active, now_ms());
     let goal = Goal {
         objective,
@@ -56,7 +55,10 @@ pub fn set(
     change(desk, &mut |_| Ok(Some(goal.clone())))
 }
 
-pub fn set_status(desk: &Desk, status: Option<GoalStatus>) -> Result<Option<Goal>, String> {
+pub fn set_status(
+    desk: &SessionHandle,
+    status: Option<GoalStatus>,
+) -> Result<Option<Goal>, String> {
     change(desk, &mut |goal| match (goal, status) {
         (_, None) => Ok(None),
         (None, _) => Err("there is no goal; set one first".into()),
@@ -72,7 +74,7 @@ fn is_spent(goal: &Goal) -> bool {
 }
 
 /// Counts what has been used and not yet charged.
-pub fn is_overdrawn(desk: &Desk) -> bool {
+pub fn is_overdrawn(desk: &SessionHandle) -> bool {
     active(desk).is_some_and(|mut goal| {
         let spending = lock(&desk.shared.spending);
         goal.tokens_used = goal.tokens_used.saturating_add(spending.tokens - spending.charged);
@@ -81,10 +83,10 @@ pub fn is_overdrawn(desk: &Desk) -> bool {
 }
 
 /// The objective that the next turn should go on with.
-pub fn to_continue(desk: &Desk, summary: &Summary) -> Option<String> {
+pub fn to_continue(desk: &SessionHandle, summary: &Summary) -> Option<String> {
     let went_well =
         matches!(summary.ending, Ending::Done(_)) && summary.steps > 0 && !summary.proposed_plan;
-    active(desk).filter(|_| went_well && desk.shared.abilities.goals).map(|goal| goal.objective)
+    active(desk).filter(|_| went_well && desk.shared.capabilities.goals).map(|goal| goal.objective)
 }
 
 pub fn continuation(objective: &str) -> Input {
@@ -96,7 +98,7 @@ pub fn continuation(objective: &str) -> Input {
 impl Turn<'_> {
     /// Charges the goal for what the session has used since this was last called, and says whether
     /// that has spent its budget.
-    pub(super) fn charge_goal(&mut self) -> Result<bool, Ending> {
+    pub(crate) fn charge_goal(&mut self) -> Result<bool, Ending> {
         if !self.link.role.is_main() {
             return Ok(false);
         }
@@ -120,7 +122,7 @@ impl Turn<'_> {
             .is_some_and(|goal| goal.status == GoalStatus::BudgetLimited))
     }
 
-    pub(super) fn settle_goal(&mut self, ending: &Ending, automatic: bool) -> Result<(), Ending> {
+    pub(crate) fn settle_goal(&mut self, ending: &Ending, automatic: bool) -> Result<(), Ending> {
         self.charge_goal()?;
         let was_idle = automatic && self.summary.calls == 0;
         self.session.idle_turns = if was_idle { self.session.idle_turns + 1 } else { 0 };

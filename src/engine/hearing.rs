@@ -1,9 +1,7 @@
 //! A user's message entering the conversation: expanded, masked, passed by the hooks, recorded.
 
-use super::command::Input;
-use super::event::{Ending, Fault, Kind};
-use super::input::Task;
 use super::turn::Turn;
+use crate::api::{Ending, Fault, Input, Kind, Task};
 use crate::base::lock;
 use crate::journal::record::Record;
 use crate::message::{Message, Part, UserMessage};
@@ -11,7 +9,7 @@ use crate::workspace::scope::real_path;
 use std::path::Path;
 
 impl Turn<'_> {
-    pub(super) fn accept(&mut self, input: Input, steered: bool) -> Result<(), Ending> {
+    pub(crate) fn accept(&mut self, input: Input, steered: bool) -> Result<(), Ending> {
         let mut message = match self.admit(&input) {
             Err(interrupted @ Ending::Interrupted(_)) => {
                 if steered {
@@ -72,7 +70,7 @@ impl Turn<'_> {
     }
 
     /// A message that a hook blocks is lost to the turn, which goes on without it.
-    pub(super) fn hear_steering(&mut self) -> Result<(), Ending> {
+    pub(crate) fn hear_steering(&mut self) -> Result<(), Ending> {
         while let Some(input) = self.link.inbox.take_first() {
             match self.accept(input, true) {
                 Err(Ending::Failed(Fault::Blocked, cause)) => self.link.emit(Kind::Notice(cause)),
@@ -84,7 +82,7 @@ impl Turn<'_> {
 
     /// Goes on from the history as it is: with the calls that never ran, or else with a nudge,
     /// since no API goes on from the model's own answer.
-    pub(super) fn take_up_again(&mut self) -> Result<(), Ending> {
+    pub(crate) fn take_up_again(&mut self) -> Result<(), Ending> {
         self.run_calls(false)?;
         match self.history().messages.last() {
             Some(Message::Reply(_)) => self.tell("[Continue.]".into()),

@@ -1,24 +1,22 @@
 //! A worker's ties to the rest of the engine: what it shares, where its events go, and how it
 //! asks a client.
 
-use super::command::Cause;
-use super::desk::Desk;
 use super::dispatcher::Note;
-use super::event::{Event, Kind, Request, Want};
 use super::queue::Inbox;
 use super::requests::{Pending, Reply};
+use crate::agent::session::SessionHandle;
+use crate::api::{Cause, Delta, Event, Kind, Request, RequestKind};
 use crate::base::cancel::Cancel;
-use crate::journal::record::Authority;
+use crate::journal::record::DecidedBy;
 use crate::message::Call;
 use crate::policy::assess::Assessment;
-use crate::provider::draft::Delta;
 use crossbeam_channel::{Receiver, after, bounded, never, select_biased};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 #[derive(Clone)]
 pub struct Link {
-    desk: Desk,
+    desk: SessionHandle,
     pub cancel: Cancel,
     pub inbox: Arc<Inbox>,
     pub role: Role,
@@ -33,7 +31,7 @@ pub enum Role {
     },
     /// One call, outside the conversation.
     Side {
-        approved: Option<Authority>,
+        approved: Option<DecidedBy>,
     },
 }
 
@@ -45,9 +43,9 @@ pub struct Waiter {
 }
 
 impl std::ops::Deref for Link {
-    type Target = Desk;
+    type Target = SessionHandle;
 
-    fn deref(&self) -> &Desk {
+    fn deref(&self) -> &SessionHandle {
         &self.desk
     }
 }
@@ -82,7 +80,7 @@ impl Role {
 }
 
 impl Link {
-    pub fn new(desk: Desk, cancel: Cancel, inbox: Arc<Inbox>, role: Role) -> Self {
+    pub fn new(desk: SessionHandle, cancel: Cancel, inbox: Arc<Inbox>, role: Role) -> Self {
         Self { desk, cancel, inbox, role }
     }
 
@@ -106,7 +104,7 @@ impl Link {
 
     fn wait_for_client(&self) {
         let (shared, cancel) = (&self.shared, &self.cancel);
-        if !shared.outbox.wait_for_room(cancel, shared.abilities.reader_patience) {
+        if !shared.outbox.wait_for_room(cancel, shared.capabilities.reader_patience) {
             let _ = shared.notes.send(Note::Interrupt(shared.id.clone(), Cause::Unread));
             shared.outbox.wait_for_room(cancel, None);
         }
@@ -124,10 +122,15 @@ impl Link {
         }
     }
 
-    pub fn ask(&self, call: &Arc<Call>, want: Want, assessment: Option<Assessment>) -> Waiter {
+    pub fn ask(
+        &self,
+        call: &Arc<Call>,
+        want: RequestKind,
+        assessment: Option<Assessment>,
+    ) -> Waiter {
         static TICKETS: AtomicU64 = AtomicU64::new(0);
         let (ticket, (worker, reply)) = (TICKETS.fetch_add(1, Ordering::Relaxed), bounded(1));
-        let expires = !matches!(want, Want::Result(_));
+        let expires = !matches!(want, RequestKind::Result(_));
         let request =
             Request { number: 0, call: call.clone(), agent: self.role.agent().cloned(), want };
         let session = self.shared.id.clone();
@@ -138,7 +141,7 @@ impl Link {
 
     /// None if the turn was interrupted, or the client's time ran out.
     pub fn wait_for(&self, waiter: &Waiter) -> Option<Reply> {
-        let patience = self.shared.abilities.patience.filter(|_| waiter.expires);
+        let patience = self.shared.capabilities.patience.filter(|_| waiter.expires);
         let reply = select_biased! {
             recv(waiter.reply) -> reply => reply.ok(),
             recv(self.cancel.closed()) -> _ => None,

@@ -1,19 +1,20 @@
 //! Everything that would govern a run, worked out offline. Nothing in it depends on where the
 //! checkout is, on its ordinary files, on the task or on a key.
 
-use super::command::Open;
-use super::desk::Ground;
+use crate::agent::session::ResolvedConfig;
+use crate::api::Open;
 use crate::base::json::{self, Node, Object, Raw};
 use crate::base::text::clip;
 use crate::base::{VERSION, is_sha256, sha256};
 use crate::config::keys::name_of;
 use crate::config::mcp::Transport;
-use crate::config::rule::{Effect, Rule};
+use crate::config::rule::{Rule, RuleKind};
 use crate::config::trust::Trust;
 use crate::config::{Mode, Sandbox, Settings, file};
 use crate::policy::sandbox;
 use crate::sys::io::read_limited;
-use crate::tools::catalog::{Offer, Situation};
+use crate::tools::external::ExternalTool;
+use crate::tools::registry::{Offer, Situation};
 use crate::workspace::{prompt, repository_root};
 use std::path::Path;
 
@@ -21,22 +22,24 @@ pub struct Manifest(Raw);
 
 impl Manifest {
     pub fn of(open: &Open) -> Result<Self, String> {
-        let ground = Ground::new(open.settings.clone())?;
-        let (settings, mode) = (&*ground.settings, open.settings.mode_or(open.default_mode));
+        let config = ResolvedConfig::new(open.settings.clone())?;
+        let (settings, mode) = (&*config.settings, open.settings.mode_or(open.default_mode));
         let (model, endpoint) = settings.model_with_or_without_key()?;
         let now = Situation {
             settings,
             model: Some(&model),
             mode,
-            has_skills: ground.library.skill_index().is_some(),
+            has_skills: config.library.skill_index().is_some(),
             may_spawn: true,
             has_goal: false,
-            questions: open.abilities.questions,
-            plans: open.abilities.plans,
-            goals: open.abilities.goals,
+            questions: open.capabilities.questions,
+            plans: open.capabilities.plans,
+            goals: open.capabilities.goals,
         };
-        let offered =
-            now.select().into_iter().chain(open.host_tools.iter().cloned().map(Offer::Foreign));
+        let offered = now
+            .select()
+            .into_iter()
+            .chain(open.host_tools.iter().map(|it| Offer::Foreign(ExternalTool::of_host(it))));
         let mut text = Raw::object(|it| {
             it.put("version", VERSION).put("hosts", &hosts(settings, &model.base_url));
             let headers: Vec<_> = endpoint.headers.iter().map(|it| &*it.0).collect();
@@ -49,7 +52,7 @@ impl Manifest {
                 .put("context_window", &model.context_window)
                 .put("max_output_tokens", &model.max_output_tokens)
                 .put("effort", &model.effort);
-            add_texts(it, &ground, prompt::role(settings, &model));
+            add_texts(it, &config, prompt::role(settings, &model));
             let mut tools = it.put("mode", mode.name()).object("tools");
             for tool in offered {
                 let nature = if let Offer::Foreign(tool) = &tool {
@@ -69,7 +72,7 @@ impl Manifest {
         })
         .text()
         .to_owned();
-        ground.secrets.mask(&mut text);
+        config.secrets.mask(&mut text);
         Ok(Self(Raw::of(&Node::parse(&text).map_err(|error| error.to_string())?)))
     }
 
@@ -165,7 +168,11 @@ fn hosts(settings: &Settings, base_url: &str) -> Vec<String> {
         .collect()
 }
 
-fn add_texts(it: &mut Object, Ground { settings, library, .. }: &Ground, role: &str) {
+fn add_texts(
+    it: &mut Object,
+    ResolvedConfig { settings, library, .. }: &ResolvedConfig,
+    role: &str,
+) {
     let hash = |text: &str| sha256(text.as_bytes());
     it.object("prompt")
         .put("system", &hash(settings.system_prompt.as_deref().unwrap_or(role)))
@@ -193,7 +200,7 @@ fn add_texts(it: &mut Object, Ground { settings, library, .. }: &Ground, role: &
 }
 
 fn add_guards(it: &mut Object, settings: &Settings) {
-    let rule = |rule: &Rule| format!("{} {}", name_of(rule.effect, &Effect::NAMES), rule.text);
+    let rule = |rule: &Rule| format!("{} {}", name_of(rule.effect, &RuleKind::NAMES), rule.text);
     it.put("rules", &settings.rules.iter().map(rule).collect::<Vec<_>>());
     it.put("hooks", &settings.hooks.iter().map(|hook| hook.in_full()).collect::<Vec<_>>());
     let mut trusted = it.object("trusted_files");

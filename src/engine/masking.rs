@@ -1,9 +1,9 @@
 //! Secrets in what a model says. It has not been shown any, but a provider's echo or a lucky guess
 //! must not reach clients or the journal either.
 
+use crate::api::Delta;
 use crate::message::{Block, Reply};
 use crate::policy::secrets::{Masker, Secrets};
-use crate::provider::draft::Delta;
 
 pub struct Masking<'a> {
     secrets: &'a Secrets,

@@ -1,11 +1,11 @@
 //! Automatic memory, where the user has turned it on: recall before a turn, and notes after it.
 //! A failure here is told, and never fails the turn.
 
-use super::event::{Ending, Kind};
 use super::turn::Turn;
+use crate::api::{Ending, Kind};
+use crate::ext::memory::{self, Memory};
 use crate::journal::record::Purpose;
 use crate::message::Message;
-use crate::workspace::memory::{self, Memory};
 
 fn named(notes: Vec<(memory::Kind, String)>) -> Vec<(String, String)> {
     notes.into_iter().map(|(kind, name)| (kind.name().into(), name)).collect()
@@ -13,12 +13,12 @@ fn named(notes: Vec<(memory::Kind, String)>) -> Vec<(String, String)> {
 
 impl Turn<'_> {
     fn automatic_memory(&self) -> Option<Memory> {
-        let settings = &self.link.ground.settings;
+        let settings = &self.link.config.settings;
         (settings.auto_memory && !settings.ephemeral && self.link.role.is_main())
             .then(|| Memory::of(settings))
     }
 
-    pub(super) fn recall(&mut self, question: &str) -> Result<(), Ending> {
+    pub(crate) fn recall(&mut self, question: &str) -> Result<(), Ending> {
         let Some(recalled) = self.automatic_memory().and_then(|it| it.recall_for(question)) else {
             return Ok(());
         };
@@ -27,7 +27,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn remember(&mut self) -> Result<(), Ending> {
+    pub(crate) fn remember(&mut self) -> Result<(), Ending> {
         let Some(memory) = self.automatic_memory() else { return Ok(()) };
         let last_asked =
             self.history().messages.iter().rev().enumerate().find_map(|(back, it)| match it {

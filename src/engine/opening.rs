@@ -1,36 +1,37 @@
 //! Opening and closing sessions. Both may wait, so each runs as a job, and commands for a session
 //! that is on its way in or out wait until it has arrived.
 
-use super::command::{Cause, Command, Input, More, Op, Open, SessionId, Source};
-use super::desk::{Desk, Ground, Shared};
 use super::dispatcher::{Caller, DONE, Dispatcher, Handled, Note, Sequel, Slot, then};
-use super::event::{Answer, Kind, Opened, Profile, Reason, Refusal};
-use super::input::Task;
 use super::outbox::Outbox;
 use super::session::Session;
 use super::{configure, hooks, mcp};
+use crate::agent::session::{ResolvedConfig, SessionHandle, SessionShared};
+use crate::api::{
+    Answer, Cause, Command, CommandError, ErrorKind, Input, InternalOp, Kind, Op, Open, Opened,
+    Profile, SessionId, Source, Task,
+};
 use crate::base::cancel::Cancel;
 use crate::base::lock;
-use crate::config::hooks::When;
+use crate::config::hooks::HookEvent;
 use crate::config::{Mode, Settings};
+use crate::ext::worktree::Worktree;
 use crate::journal::Journal;
-use crate::journal::history::History;
-use crate::journal::ledger::Ledger;
-use crate::journal::record::{Authority, Record};
+use crate::journal::record::{DecidedBy, Record};
 use crate::journal::store::{Store, new_id};
-use crate::journal::transcript::Window;
+use crate::journal::views::history::History;
+use crate::journal::views::transcript::Window;
+use crate::journal::writer::JournalWriter;
 use crate::policy::Policy;
 use crate::policy::secrets::Secrets;
 use crate::tools::output::Spill;
 use crate::workspace::scope::real_path;
-use crate::workspace::worktree::Worktree;
 use crossbeam_channel::Sender;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 const MAX_SESSIONS: usize = 1024;
 /// With this many, no further command is taken until some have gone on.
-pub(super) const MAX_PARKED: usize = 256;
+pub(crate) const MAX_PARKED: usize = 256;
 
 /// What a new session takes over from an open one.
 #[derive(Default)]
@@ -45,12 +46,12 @@ pub fn store(settings: &Settings) -> Result<Store, String> {
 }
 
 impl Dispatcher {
-    pub(super) fn park_if_in_transit(&mut self, command: Command) -> Option<Command> {
+    pub(crate) fn park_if_in_transit(&mut self, command: Command) -> Option<Command> {
         let is_running = self
             .slot(command.session.as_deref().unwrap_or_default())
             .is_ok_and(|slot| slot.session.is_none());
         let wanted = match &command.op {
-            Op::More(More::InterruptTurn(_)) if is_running => None,
+            Op::More(InternalOp::InterruptTurn(_)) if is_running => None,
             Op::Open(open) => {
                 if let Source::Saved(id) = &open.source {
                     Some(id.as_str())
@@ -73,11 +74,11 @@ impl Dispatcher {
     }
 
     /// A job that this session's later commands wait for, even if other sessions' do not.
-    pub(super) fn job_on(
+    pub(crate) fn job_on(
         &mut self,
         caller: Caller,
         id: &str,
-        work: Box<dyn FnOnce() -> Result<Sequel, Refusal> + Send>,
+        work: Box<dyn FnOnce() -> Result<Sequel, CommandError> + Send>,
     ) -> Handled {
         let held = id.to_owned();
         let work = move || {
@@ -92,17 +93,17 @@ impl Dispatcher {
         Ok(None)
     }
 
-    pub(super) fn open(&mut self, caller: Caller, mut open: Open) -> Handled {
+    pub(crate) fn open(&mut self, caller: Caller, mut open: Open) -> Handled {
         let saved = if let Source::Saved(id) = &open.source { id.clone() } else { String::new() };
         let replaced = self.latest_of(caller.client).filter(|_| open.replace);
         let mut heir = Inheritance::default();
         if let Ok(slot) = self.slot(replaced.as_deref().unwrap_or(&saved)) {
-            let is_ephemeral = slot.desk.shared.ledger.store.is_none();
+            let is_ephemeral = slot.desk.shared.journal.store.is_none();
             if replaced.is_none() && !open.fork {
                 return self.join(caller, saved.into());
             } else if replaced.is_some() && !slot.side_calls.is_empty() {
                 let advice = "an action is still running; interrupt it or wait for it to end";
-                return Err(Reason::Busy.because(advice));
+                return Err(ErrorKind::Busy.because(advice));
             } else if replaced.is_some() || is_ephemeral {
                 slot.require_idle()?;
             }
@@ -112,11 +113,11 @@ impl Dispatcher {
                 .filter(|_| open.fork && is_ephemeral)
                 .map(|it| it.journal.history().clone());
             (heir.mode, open.settings) =
-                (Some(slot.desk.mode()), slot.desk.ground.settings.clone());
+                (Some(slot.desk.mode()), slot.desk.config.settings.clone());
             open.host_tools = lock(&slot.desk.shared.host_tools).clone();
         }
         if self.slots.len() >= MAX_SESSIONS {
-            return Err(Reason::Busy.because("1,024 sessions are open already; close one"));
+            return Err(ErrorKind::Busy.because("1,024 sessions are open already; close one"));
         }
         let (cancel, ties) = (self.jobs.clone(), (self.outbox.clone(), self.notes.clone()));
 
@@ -142,7 +143,7 @@ impl Dispatcher {
         let id = opened.id.clone();
         let waits =
             |session: &Session| session.journal.history().open_calls.iter().any(|it| it.waiting);
-        let asks_again = slot.desk.shared.abilities.keeps_approvals
+        let asks_again = slot.desk.shared.capabilities.keeps_approvals
             && slot.session.as_deref().is_some_and(waits);
         slot.attended =
             self.slot(replaced.as_deref().unwrap_or("")).map_or(true, |old| old.attended);
@@ -163,7 +164,7 @@ impl Dispatcher {
         Ok(None)
     }
 
-    pub(super) fn close(&mut self, caller: Caller, id: &SessionId) -> Handled {
+    pub(crate) fn close(&mut self, caller: Caller, id: &SessionId) -> Handled {
         let slot = self.slot(id)?;
         slot.interrupt(Cause::User);
         if slot.session.is_none() {
@@ -190,7 +191,7 @@ fn load(
     heir: Inheritance,
     (outbox, notes): (Arc<Outbox>, Sender<Note>),
     cancel: &Cancel,
-) -> Result<(Slot, Box<Opened>), Refusal> {
+) -> Result<(Slot, Box<Opened>), CommandError> {
     let mut settings = open.settings.clone();
     if let Some(checkout) = &settings.checkout {
         settings = settings.working_in(checkout).into();
@@ -198,7 +199,8 @@ fn load(
     let is_fresh = heir.mode.is_none();
     if is_fresh && (open.project.is_some() || !open.changes.is_empty()) {
         let project = open.project.as_deref().unwrap_or(&settings.project);
-        settings = settings.read_again(project, &open.changes).map_err(Refusal::invalid)?.into();
+        settings =
+            settings.read_again(project, &open.changes).map_err(CommandError::invalid)?.into();
     }
     // An open session that has no record yet has no file to fork.
     let is_unsaved = |id: &str| store(&settings).is_ok_and(|store| !store.path(id).exists());
@@ -208,10 +210,10 @@ fn load(
         open_journal(&settings, open, heir.history.or_else(|| is_blank.then(History::default)))?;
     let ledger = journal.ledger.clone();
     let mut label = Default::default();
-    if open.abilities.restores && open.source != Source::New && is_fresh {
-        label = ledger.standing().label.clone();
+    if open.capabilities.restores && open.source != Source::New && is_fresh {
+        label = ledger.state().label.clone();
         let changes =
-            match journal.history().setup.as_ref().filter(|_| open.abilities.restores_setup) {
+            match journal.history().setup.as_ref().filter(|_| open.capabilities.restores_setup) {
                 Some(setup) => configure::changes_back_to(setup, &settings),
                 None => configure::changes_in(&label),
             };
@@ -222,20 +224,20 @@ fn load(
         settings = configure::labelled(&settings, new, cancel)?.map_or(settings, Arc::new);
     }
     for server in &open.mcp_servers {
-        Arc::make_mut(&mut settings).add_server(server.clone()).map_err(Refusal::invalid)?;
+        Arc::make_mut(&mut settings).add_server(server.clone()).map_err(CommandError::invalid)?;
     }
     let mode = open.label.as_ref().and_then(|it| it.mode).or(heir.mode);
     let kept_mode = label
         .mode
-        .filter(|mode| !open.abilities.resets_mode && settings.permit_mode(*mode).is_ok());
+        .filter(|mode| !open.capabilities.resets_mode && settings.permit_mode(*mode).is_ok());
     let mode = mode.or(kept_mode).unwrap_or(settings.mode_or(open.default_mode));
     let worktree = worktree_for(&settings, &journal, cancel)?;
     if let Some(worktree) = &worktree {
         settings = settings.working_in(&worktree.project).into();
     }
     let whereabouts = worktree.as_ref().map(|it| format!("working in {}", it.whereabouts()));
-    let (ground, temp) = (
-        Ground::new(settings.clone())?,
+    let (config, temp) = (
+        ResolvedConfig::new(settings.clone())?,
         std::env::temp_dir().join(format!("treadle-{}", new_id())),
     );
     let output = match settings.home.state() {
@@ -244,41 +246,41 @@ fn load(
     };
     let output = std::path::absolute(&output).and_then(|it| real_path(&it)).unwrap_or(output);
     let mut session = Box::new(Session::new(journal, Arc::default()));
-    let shared = Shared {
+    let shared = SessionShared {
         id: ledger.id.as_str().into(),
         closing: cancel.clone(),
-        abilities: open.abilities,
-        policy: Arc::new(Mutex::new(Policy::new(mode, ground.rules.clone()))),
+        capabilities: open.capabilities,
+        policy: Arc::new(Mutex::new(Policy::new(mode, config.rules.clone()))),
         spending: Mutex::default(),
-        gauge: session.journal.history().gauge().into(),
+        gauge: session.journal.history().context_usage().into(),
         inbox: Arc::default(),
         goal_lock: Mutex::default(),
         witness: Mutex::default(),
         team: Mutex::default(),
         host_tools: open.host_tools.clone().into(),
-        mcp: mcp::hub(ledger.id.as_str().into(), outbox.clone(), &ground),
+        mcp: mcp::hub(ledger.id.as_str().into(), outbox.clone(), &config),
         jobs: session.jobs.clone(),
         spill: Spill::new(output, settings.ephemeral).into(),
-        ledger,
+        journal: ledger,
         temp,
         worktree,
         outbox,
         notes,
     };
-    let desk = Desk { ground, shared: shared.into() };
+    let desk = SessionHandle { config, shared: shared.into() };
     let mut profile = desk.profile_with(session.connect(&settings));
     new_label
         .into_iter()
-        .try_for_each(|label| desk.shared.ledger.record_durably(&Record::Label(label)))?;
+        .try_for_each(|label| desk.shared.journal.record_durably(&Record::Label(label)))?;
     profile.notices.extend(whereabouts);
     if let Some(recording) = &open.replay {
         *session = recording.mount(&mut profile)?;
     }
     profile.notices.extend(hooks::notify(
-        &desk.ground,
+        &desk.config,
         &desk.shared.id,
         cancel,
-        When::SessionStart,
+        HookEvent::SessionStart,
     ));
     let opened = describe(&desk, profile)?;
     let slot = Slot {
@@ -304,7 +306,7 @@ fn worktree_for(
     journal: &Journal,
     cancel: &Cancel,
 ) -> Result<Option<Worktree>, String> {
-    let Ledger { id, project, .. } = &*journal.ledger;
+    let JournalWriter { id, project, .. } = &*journal.ledger;
     let setup = journal.history().setup.as_ref().filter(|_| Path::new(project) == settings.project);
     let earlier = setup.and_then(|setup| Worktree::owner(settings, Path::new(&setup.project)));
     if settings.chat || !settings.worktree.unwrap_or(earlier.is_some()) {
@@ -318,17 +320,17 @@ fn worktree_for(
     Worktree::find(settings, id).map_or_else(create, Ok).map(Some)
 }
 
-fn describe(desk: &Desk, profile: Profile) -> Result<Box<Opened>, String> {
-    let Shared { id, ledger, abilities, .. } = &*desk.shared;
-    let (saved, standing) = (ledger.head().is_some(), ledger.standing().clone());
-    let transcript = if saved && abilities.transcript {
+fn describe(desk: &SessionHandle, profile: Profile) -> Result<Box<Opened>, String> {
+    let SessionShared { id, journal: ledger, capabilities, .. } = &*desk.shared;
+    let (saved, standing) = (ledger.head().is_some(), ledger.state().clone());
+    let transcript = if saved && capabilities.transcript {
         desk.transcript(Window::LATEST)?
     } else {
         Default::default()
     };
-    let store = ledger.store.as_ref().filter(|_| saved && abilities.restores);
+    let store = ledger.store.as_ref().filter(|_| saved && capabilities.restores);
     let listing = store.map(|store| store.describe(id)).transpose()?.unwrap_or_default();
-    let (id, context) = (id.clone(), desk.gauge());
+    let (id, context) = (id.clone(), desk.context_usage());
     Ok(Box::new(Opened { id, profile, standing, transcript, context, saved, listing }))
 }
 
@@ -336,13 +338,13 @@ fn open_journal(
     settings: &Settings,
     open: &Open,
     history: Option<History>,
-) -> Result<Journal, Refusal> {
+) -> Result<Journal, CommandError> {
     let (project, store) = (&settings.project, store(settings));
-    let unknown = |cause| Reason::UnknownSession.because(cause);
+    let unknown = |cause| ErrorKind::UnknownSession.because(cause);
     let id = match &open.source {
         _ if open.source == Source::New || history.is_some() => {
             let store = (!settings.ephemeral).then_some(store).transpose()?;
-            let ledger = Ledger::new(project.to_string_lossy().into(), store);
+            let ledger = JournalWriter::new(project.to_string_lossy().into(), store);
             return Ok(Journal::on(ledger.into(), history.unwrap_or_default()));
         }
         Source::Saved(prefix) => store.clone()?.find(prefix).map_err(unknown)?,
@@ -359,7 +361,7 @@ fn open_journal(
     let mut fork = Journal::fork(&store?, &id, !settings.ephemeral)?;
     // A call that waits for approval is the original's to run, or it could run twice.
     for open in fork.history().open_calls.clone().into_iter().filter(|it| it.waiting) {
-        let (call, by) = (open.call.id, Authority::Nobody("the session was forked".into()));
+        let (call, by) = (open.call.id, DecidedBy::Nobody("the session was forked".into()));
         fork.record(Record::Permission { call, allowed: false, by, asked: None, hunks: None })?;
     }
     Ok(fork)

@@ -1,33 +1,37 @@
 //! The tools that act on the session itself, or need its client.
 
-use super::calls::{Halt, Started};
+use super::calls::{CallError, Started};
 use super::drafting::plan_id;
-use super::event::{Kind, Want};
 use super::goal;
 use super::link::Waiter;
 use super::requests::Reply;
 use super::turn::Turn;
+use crate::api::{Kind, Question, RequestKind};
 use crate::base::json::{self, Raw};
 use crate::journal::record::Record;
-use crate::journal::standing::{Goal, Plan, PlanStatus};
+use crate::journal::views::session_state::{Goal, Plan, PlanStatus};
 use crate::message::{Call, Outcome};
-use crate::tools::catalog::Offer;
-use crate::tools::order::{Order, Question};
+use crate::tools::order::Order;
+use crate::tools::registry::Offer;
 use std::sync::Arc;
 
 impl Turn<'_> {
-    pub(super) fn obey(
+    pub(crate) fn obey(
         &mut self,
         call: &Arc<Call>,
         tool: &Offer,
         order: Order,
-    ) -> Result<Started, Halt> {
+    ) -> Result<Started, CallError> {
         let text = match order {
             Order::Host(name) => {
                 if !tool.looks_only() {
                     self.record_intent(call, Vec::new())?;
                 }
-                return Ok(Started::WithClient(self.link.ask(call, Want::Result(name), None)));
+                return Ok(Started::WithClient(self.link.ask(
+                    call,
+                    RequestKind::Result(name),
+                    None,
+                )));
             }
             Order::Team(order) => self.lead(call, order)?,
             Order::Ask(questions) => self.ask_user(call, questions),
@@ -50,7 +54,7 @@ impl Turn<'_> {
             }
             Order::GetGoal => describe(goal::current(self.link).as_ref()),
             Order::CreateGoal { .. } if goal::active(self.link).is_some() => {
-                return Err(Halt::Refused(
+                return Err(CallError::Refused(
                     "There is a goal already. End it with update_goal first.".into(),
                 ));
             }
@@ -69,7 +73,7 @@ impl Turn<'_> {
     }
 
     fn ask_user(&self, call: &Arc<Call>, questions: Vec<Question>) -> String {
-        let waiter = self.link.ask(call, Want::Answers(questions.clone()), None);
+        let waiter = self.link.ask(call, RequestKind::Answers(questions.clone()), None);
         let Some(Reply::Answers(Some(answers))) = self.link.wait_for(&waiter) else {
             return "The user gave no answer. Decide for yourself, and say what you assumed."
                 .into();
@@ -81,7 +85,7 @@ impl Turn<'_> {
         questions.iter().enumerate().map(line).collect::<Vec<_>>().join("\n\n")
     }
 
-    pub(super) fn client_outcome(&self, waiter: &Waiter) -> Outcome {
+    pub(crate) fn client_outcome(&self, waiter: &Waiter) -> Outcome {
         match self.link.wait_for(waiter) {
             Some(Reply::Result(outcome)) => *outcome,
             _ => Outcome::error(

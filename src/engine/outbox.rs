@@ -1,8 +1,7 @@
 //! Events on their way to the client, bounded in bytes. A turn waits for room, so a slow client
 //! slows the model's stream. The dispatcher never waits: it has room of its own above that.
 
-use super::command::SessionId;
-use super::event::{Event, Kind};
+use crate::api::{Event, Kind, SessionId};
 use crate::base::cancel::Cancel;
 use crate::base::lock;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};

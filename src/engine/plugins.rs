@@ -5,9 +5,10 @@ use crate::base::cancel::Cancel;
 use crate::base::text::{head, one_line};
 use crate::config::Settings;
 use crate::config::plugins::Plugin;
+use crate::ext::plugins::Plugins;
+use crate::net::client;
 use crate::policy::secrets::Secrets;
-use crate::provider::{download, net};
-use crate::workspace::plugins::Plugins;
+use crate::provider::download;
 
 pub fn open<'a>(settings: &'a Settings, cancel: &'a Cancel) -> Plugins<'a> {
     let environment = Secrets::of(settings).child_environment();
@@ -16,7 +17,9 @@ pub fn open<'a>(settings: &'a Settings, cancel: &'a Cancel) -> Plugins<'a> {
         cancel,
         environment,
         download: download::get,
-        permit_web: |settings, address| net::permitted_proxy(&settings.limits, address).map(drop),
+        permit_web: |settings, address| {
+            client::permitted_proxy(&settings.limits, address).map(drop)
+        },
     }
 }
 

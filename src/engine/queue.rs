@@ -1,8 +1,7 @@
 //! The inputs that wait: in the queue for a session's running turn to end, and in an inbox for
 //! that turn's next request.
 
-use super::command::{Busy, Input, QueueOp, Spot};
-use super::event::{Reason, Refusal, Waiting};
+use crate::api::{Busy, CommandError, ErrorKind, Input, QueueOp, QueuePosition, Waiting};
 use crate::base::lock;
 use crate::policy::secrets::Secrets;
 use crossbeam_channel::{Receiver, Sender, bounded};
@@ -11,12 +10,12 @@ use std::sync::Mutex;
 const MAX_MESSAGES: usize = 256;
 pub const MAX_BYTES: usize = 32 << 20;
 
-fn check_room(waiting: &mut dyn Iterator<Item = &Input>, new: &Input) -> Result<(), Refusal> {
+fn check_room(waiting: &mut dyn Iterator<Item = &Input>, new: &Input) -> Result<(), CommandError> {
     let sizes: Vec<_> = waiting.map(Input::bytes).collect();
     if sizes.len() >= MAX_MESSAGES || sizes.iter().sum::<usize>() + new.bytes() > MAX_BYTES {
         let advice =
             "the queue is full (256 messages or 32 MiB); send this again when a turn has ended";
-        return Err(Reason::Busy.because(advice));
+        return Err(ErrorKind::Busy.because(advice));
     }
     Ok(())
 }
@@ -30,7 +29,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn check_room(&self, new: &Input) -> Result<(), Refusal> {
+    pub fn check_room(&self, new: &Input) -> Result<(), CommandError> {
         check_room(&mut self.inputs.iter().map(|(input, _)| input), new)
     }
 
@@ -63,8 +62,10 @@ impl Queue {
         let at = match op {
             QueueOp::Move { from, to } => place(to, length).and(place(from, length))?,
             QueueOp::Steer(spot) | QueueOp::Promote(spot) | QueueOp::Remove(spot) => match spot {
-                Spot::Index(index) => place(index, length)?,
-                Spot::Ticket(ticket) => self.inputs.iter().position(|it| it.0.ticket == ticket)?,
+                QueuePosition::Index(index) => place(index, length)?,
+                QueuePosition::Ticket(ticket) => {
+                    self.inputs.iter().position(|it| it.0.ticket == ticket)?
+                }
             },
         };
         Some((at, self.inputs.remove(at).0))
@@ -110,11 +111,11 @@ impl Inbox {
     }
 
     /// An input that is refused comes back.
-    pub fn put(&self, input: Input) -> Result<(), Box<(Input, Refusal)>> {
+    pub fn put(&self, input: Input) -> Result<(), Box<(Input, CommandError)>> {
         let (is_open, inputs) = &mut *lock(&self.state);
         let room = match is_open {
             true => check_room(&mut inputs.iter(), &input),
-            false => Err(Reason::Idle.because("no turn is running")),
+            false => Err(ErrorKind::Idle.because("no turn is running")),
         };
         match room {
             Ok(()) => inputs.push(input),

@@ -1,7 +1,7 @@
 //! Noticing that a turn goes round in circles. The model is told first; only if it will not
 //! stop does the turn end.
 
-use super::event::{Ending, Fault};
+use crate::api::{Ending, Fault};
 use crate::base::sha256;
 use crate::message::{Call, Detail, Outcome};
 

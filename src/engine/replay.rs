@@ -2,23 +2,22 @@
 //! to compact) is read from a journal; the loop builds each request, which must be the recorded one.
 
 use super::ask::{Stop, no_model, request_body};
-use super::calls::{Halt, Started};
-use super::event::{Compaction, Ending, Fault, Kind, Profile, Summary};
+use super::calls::{CallError, Started};
 use super::link::{Link, Role};
 use super::session::Session;
-use super::turn::{Turn, journal_failure};
-use super::{review, side, turn};
+use super::turn::{self, Turn, journal_failure};
+use super::{review, side};
+use crate::api::{Compaction, Delta, Ending, Fault, Kind, Profile, Summary};
 use crate::base::text::{count, head_and_tail};
 use crate::base::{lock, sha256};
-use crate::journal::history::History;
-use crate::journal::ledger::Ledger;
-use crate::journal::record::{Authority, Purpose, Record};
-use crate::journal::standing::{AgentRun, AgentState};
+use crate::journal::cursor::Cursor;
+use crate::journal::record::{DecidedBy, Purpose, Record};
 use crate::journal::store::Store;
-use crate::journal::tape::Tape;
+use crate::journal::views::history::History;
+use crate::journal::views::session_state::{AgentRun, AgentState};
+use crate::journal::writer::JournalWriter;
 use crate::journal::{Journal, fold};
 use crate::message::{Block, Call, Detail, Outcome, Reply};
-use crate::provider::draft::Delta;
 use crate::workspace::diff::{Hunk, hunks};
 use std::sync::Arc;
 
@@ -32,7 +31,7 @@ pub struct Recording {
 
 pub struct Replay {
     recording: Recording,
-    tape: Tape,
+    tape: Cursor,
     /// Subagents that have had a turn, and may have another.
     agents: Vec<Session>,
     /// Calls outside the conversation, such as deferred ones, that await their results.
@@ -42,7 +41,8 @@ pub struct Replay {
 
 impl Recording {
     fn session(&self) -> Result<Session, String> {
-        let (tape, ledger) = (Tape::open(&self.store, &self.id)?, Ledger::new(String::new(), None));
+        let (tape, ledger) =
+            (Cursor::open(&self.store, &self.id)?, JournalWriter::new(String::new(), None));
         let mut session =
             Session::new(Journal::on(ledger.into(), History::default()), Arc::default());
         session.replay = Some(Box::new(Replay {
@@ -56,8 +56,8 @@ impl Recording {
     }
 
     /// A session that plays this, with its profile as it was recorded.
-    pub(super) fn mount(&self, profile: &mut Profile) -> Result<Session, String> {
-        let mut tape = Tape::open(&self.store, &self.id)?;
+    pub(crate) fn mount(&self, profile: &mut Profile) -> Result<Session, String> {
+        let mut tape = Cursor::open(&self.store, &self.id)?;
         profile.model = Err("the journal holds no turn to replay".into());
         while let Some(record) = tape.take()? {
             if let Record::Settings(setup) = record {
@@ -70,7 +70,7 @@ impl Recording {
 }
 
 /// Plays every turn. The summary is of them all, with the ending of the last.
-pub(super) fn run(
+pub(crate) fn run(
     session: &mut Session,
     link: &Link,
     summary: &mut Summary,
@@ -91,7 +91,7 @@ pub(super) fn run(
 }
 
 impl Turn<'_> {
-    pub(super) fn is_replay(&self) -> bool {
+    pub(crate) fn is_replay(&self) -> bool {
         self.session.replay.is_some()
     }
 
@@ -157,7 +157,7 @@ impl Turn<'_> {
             }
             Record::Permission { call, allowed: false, by, .. } => {
                 let is_denial =
-                    !matches!(by, Authority::Nobody(why) if why.starts_with("deferred"));
+                    !matches!(by, DecidedBy::Nobody(why) if why.starts_with("deferred"));
                 let open =
                     self.history().open_calls.iter().filter(|it| it.call.id == *call && is_denial);
                 lock(&link.shared.spending)
@@ -209,7 +209,7 @@ impl Turn<'_> {
     }
 
     /// How the recorded turn ended, if it has.
-    pub(super) fn recorded_ending(&mut self) -> Result<Option<Ending>, Ending> {
+    pub(crate) fn recorded_ending(&mut self) -> Result<Option<Ending>, Ending> {
         let (steps, last) = (self.summary.steps, self.history().messages.last());
         let reason =
             last.and_then(|it| it.reply()).map_or("stop".into(), |it| it.stop_reason.clone());
@@ -230,7 +230,7 @@ impl Turn<'_> {
     }
 
     /// Requests that failed have no reply, and are passed over once they have been checked.
-    pub(super) fn recorded_reply(&mut self) -> Result<Stop, Ending> {
+    pub(crate) fn recorded_reply(&mut self) -> Result<Stop, Ending> {
         let mut asked = false;
         loop {
             self.recorded_ending()?.map_or(Ok(()), Err)?;
@@ -253,7 +253,7 @@ impl Turn<'_> {
         }
     }
 
-    pub(super) fn recorded_result(&mut self, call: &Call) -> Result<Started, Halt> {
+    pub(crate) fn recorded_result(&mut self, call: &Call) -> Result<Started, CallError> {
         // A call that waited at an exit has its result in a later turn.
         while matches!(self.cue()?, Some(Record::End { .. })) {
             self.replay()?.tape.take().map_err(journal_failure)?;
@@ -266,7 +266,7 @@ impl Turn<'_> {
             Some(_) => {
                 Err(self.diverged(&format!("the call {} has no result there", call.id)).into())
             }
-            None => Err(Halt::Turn(Ending::default())),
+            None => Err(CallError::Turn(Ending::default())),
         }
     }
 

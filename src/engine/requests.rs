@@ -1,25 +1,26 @@
 //! The one table of open requests to clients. Answering removes the entry, so nothing is
 //! answered twice. Silence, an error or a closed pipe never approves.
 
-use super::command::{Cause, Decision, Response, SessionId};
 use super::dispatcher::{DONE, Dispatcher, Handled};
-use super::event::{Kind, Reason, Refusal, Request, Settlement, Want};
+use crate::api::{
+    Cause, CommandError, Decision, ErrorKind, Kind, Request, RequestKind, Resolution, Response,
+    SessionId,
+};
 use crate::base::lock;
 use crate::base::text::clip;
-use crate::config::rule::{Effect, Rule};
-use crate::journal::record::Authority;
-use crate::journal::standing::Deferred;
+use crate::config::rule::{Rule, RuleKind};
+use crate::journal::record::DecidedBy;
+use crate::journal::views::session_state::Deferred;
 use crate::message::Outcome;
 use crate::policy::assess::Assessment;
-
 use crate::policy::{Action, Grant, Verdict};
 use crossbeam_channel::Sender;
 use std::sync::Arc;
 
 /// Whether a call may run, and who said so.
-pub struct Ruling {
+pub struct PermissionDecision {
     pub decision: Decision,
-    pub by: Authority,
+    pub by: DecidedBy,
     /// Only these hunks may be applied.
     pub hunks: Option<Vec<String>>,
     /// What a lasting decision covers, if not just this call's command or path.
@@ -28,7 +29,7 @@ pub struct Ruling {
 
 /// What wakes a worker.
 pub enum Reply {
-    Ruling(Ruling),
+    Ruling(PermissionDecision),
     Deferred(Arc<Deferred>),
     /// The engine is stopping, and the call stays open for a later client.
     Suspended,
@@ -48,18 +49,18 @@ pub struct Pending {
     pub worker: Sender<Reply>,
 }
 
-impl Ruling {
-    pub fn new(decision: Decision, by: Authority) -> Self {
+impl PermissionDecision {
+    pub fn new(decision: Decision, by: DecidedBy) -> Self {
         Self { decision, by, hunks: None, rule: None }
     }
 }
 
-fn not_pending() -> Refusal {
-    Reason::NotPending.because("that request is not pending")
+fn not_pending() -> CommandError {
+    ErrorKind::NotPending.because("that request is not pending")
 }
 
 impl Dispatcher {
-    pub(super) fn ask(&mut self, mut pending: Pending) {
+    pub(crate) fn ask(&mut self, mut pending: Pending) {
         let id = pending.session.clone();
         if pending.assessment.is_some() && self.slot(&id).is_ok_and(|slot| !slot.attended) {
             return self.defer(pending);
@@ -72,15 +73,15 @@ impl Dispatcher {
         self.judge_again(&id);
     }
 
-    fn find_request(&self, number: u64) -> Result<usize, Refusal> {
+    fn find_request(&self, number: u64) -> Result<usize, CommandError> {
         self.requests.iter().position(|it| it.request.number == number).ok_or_else(not_pending)
     }
 
-    pub(super) fn decide(&mut self, client: &str, number: u64, decision: Decision) -> Handled {
-        self.rule_on(number, Ruling::new(decision, Authority::Client(client.into())))
+    pub(crate) fn decide(&mut self, client: &str, number: u64, decision: Decision) -> Handled {
+        self.rule_on(number, PermissionDecision::new(decision, DecidedBy::Client(client.into())))
     }
 
-    fn rule_on(&mut self, number: u64, ruling: Ruling) -> Handled {
+    fn rule_on(&mut self, number: u64, ruling: PermissionDecision) -> Handled {
         let at = self.find_request(number)?;
         let id = self.requests[at].session.clone();
         let desk = self.slot(&id)?.desk.clone();
@@ -98,16 +99,16 @@ impl Dispatcher {
             _ => policy.grants.push(Grant::Exactly(action.clone())),
         }
         drop(policy);
-        self.settle(at, Settlement::Decided(ruling.decision), Some(Reply::Ruling(ruling)));
+        self.settle(at, Resolution::Decided(ruling.decision), Some(Reply::Ruling(ruling)));
         self.judge_again(&id);
         DONE
     }
 
-    pub(super) fn respond(&mut self, client: &str, number: u64, response: Response) -> Handled {
+    pub(crate) fn respond(&mut self, client: &str, number: u64, response: Response) -> Handled {
         let at = self.find_request(number)?;
-        let by = |decision| Ruling::new(decision, Authority::Client(client.into()));
+        let by = |decision| PermissionDecision::new(decision, DecidedBy::Client(client.into()));
         let (how, reply) = match (response, &self.requests[at].request.want) {
-            (Response::Hunks(chosen), Want::Approval(approval)) => {
+            (Response::Hunks(chosen), RequestKind::Approval(approval)) => {
                 let is_offered = |id: &String| approval.hunks.iter().any(|hunk| hunk.id == *id);
                 let problem = match chosen.iter().find(|id| !is_offered(id)) {
                     _ if approval.hunks.is_empty() => {
@@ -120,36 +121,38 @@ impl Dispatcher {
                     None => {
                         return self.rule_on(
                             number,
-                            Ruling { hunks: Some(chosen), ..by(Decision::AllowOnce) },
+                            PermissionDecision { hunks: Some(chosen), ..by(Decision::AllowOnce) },
                         );
                     }
                 };
-                return Err(Reason::Invalid.because(problem));
+                return Err(ErrorKind::Invalid.because(problem));
             }
             (Response::Rule(decision, rule), _) => {
-                let rule =
-                    Rule::parse(Effect::Allow, &rule, "an approval").map_err(Refusal::invalid)?;
+                let rule = Rule::parse(RuleKind::Allow, &rule, "an approval")
+                    .map_err(CommandError::invalid)?;
                 let lasts = !matches!(decision, Decision::Deny | Decision::AllowOnce);
-                return self
-                    .rule_on(number, Ruling { rule: lasts.then_some(rule), ..by(decision) });
+                return self.rule_on(
+                    number,
+                    PermissionDecision { rule: lasts.then_some(rule), ..by(decision) },
+                );
             }
-            (Response::Abort, Want::Approval(_)) => {
+            (Response::Abort, RequestKind::Approval(_)) => {
                 // First, or the turn's next call could start in between.
                 let id = self.requests[at].session.clone();
                 self.slot(&id)?.interrupt(Cause::User);
                 return self.rule_on(number, by(Decision::Deny));
             }
-            (Response::Answers(answers), Want::Answers(_)) => {
+            (Response::Answers(answers), RequestKind::Answers(_)) => {
                 let how = answers
                     .clone()
-                    .map_or(Settlement::Decided(Decision::Deny), Settlement::Answered);
+                    .map_or(Resolution::Decided(Decision::Deny), Resolution::Answered);
                 (how, Reply::Answers(answers))
             }
-            (Response::Result(outcome), Want::Result(_)) => {
-                (Settlement::Answered(Vec::new()), Reply::Result(outcome))
+            (Response::Result(outcome), RequestKind::Result(_)) => {
+                (Resolution::Answered(Vec::new()), Reply::Result(outcome))
             }
-            (Response::Text(text), Want::Text { .. }) => {
-                (Settlement::Answered(Vec::new()), Reply::Text(text))
+            (Response::Text(text), RequestKind::Text { .. }) => {
+                (Resolution::Answered(Vec::new()), Reply::Text(text))
             }
             _ => return Err(not_pending()),
         };
@@ -158,7 +161,7 @@ impl Dispatcher {
     }
 
     /// Settles the session's requests that no longer need a client, or can no longer have one.
-    pub(super) fn judge_again(&mut self, id: &SessionId) {
+    pub(crate) fn judge_again(&mut self, id: &SessionId) {
         let mut at = 0;
         while at < self.requests.len() {
             let settled = (self.requests[at].session == *id).then(|| self.without_client(at));
@@ -169,24 +172,25 @@ impl Dispatcher {
         }
     }
 
-    fn without_client(&mut self, at: usize) -> Option<(Settlement, Option<Reply>)> {
+    fn without_client(&mut self, at: usize) -> Option<(Resolution, Option<Reply>)> {
         let id = self.requests[at].session.clone();
         let slot = self.slot(&id).ok()?;
         let (policy, answered, attended) =
             (slot.desk.shared.policy.clone(), slot.answered, slot.attended);
-        let gone = Settlement::Withdrawn(Cause::ClientGone);
+        let gone = Resolution::Withdrawn(Cause::ClientGone);
         let verdict = self.requests[at].assessment.as_ref().map(|it| lock(&policy).judge(it));
         let ruling = match (verdict, &self.requests[at].request.want) {
-            (Some(Verdict::Allow(by)), _) => Ruling::new(Decision::AllowOnce, by),
-            (Some(Verdict::Deny(by)), _) => Ruling::new(Decision::Deny, by),
-            (Some(_), _) if !attended => return Some((Settlement::Deferred, None)),
-            (_, Want::Answers(_)) if !attended || !answered => {
+            (Some(Verdict::Allow(by)), _) => PermissionDecision::new(Decision::AllowOnce, by),
+            (Some(Verdict::Deny(by)), _) => PermissionDecision::new(Decision::Deny, by),
+            (Some(_), _) if !attended => return Some((Resolution::Deferred, None)),
+            (_, RequestKind::Answers(_)) if !attended || !answered => {
                 return Some((gone, Some(Reply::Answers(None))));
             }
             _ if answered => return None,
-            (Some(_), _) => {
-                Ruling::new(Decision::Deny, Authority::Nobody("no client can answer".into()))
-            }
+            (Some(_), _) => PermissionDecision::new(
+                Decision::Deny,
+                DecidedBy::Nobody("no client can answer".into()),
+            ),
             (None, _) => {
                 let left = Outcome::error(
                     "The call was cancelled: the client that runs this tool has left.",
@@ -194,22 +198,22 @@ impl Dispatcher {
                 return Some((gone, Some(Reply::Result(left.into()))));
             }
         };
-        Some((Settlement::Decided(ruling.decision), Some(Reply::Ruling(ruling))))
+        Some((Resolution::Decided(ruling.decision), Some(Reply::Ruling(ruling))))
     }
 
-    pub(super) fn withdraw(&mut self, ticket: u64) {
+    pub(crate) fn withdraw(&mut self, ticket: u64) {
         let Some(at) = self.requests.iter().position(|it| it.ticket == ticket) else { return };
         // The worker goes on when its channel closes, at the end of this function.
         let Pending { session, request, worker: _worker, .. } = self.requests.remove(at);
         let cause = self.slot(&session).ok().and_then(|slot| slot.interrupted);
-        let how = Settlement::Withdrawn(cause.unwrap_or(Cause::Timeout));
+        let how = Resolution::Withdrawn(cause.unwrap_or(Cause::Timeout));
         self.emit(Some(&session), Kind::Settled { request, how });
     }
 
-    pub(super) fn suspend_approvals(&mut self) {
+    pub(crate) fn suspend_approvals(&mut self) {
         let keeps = |id: &SessionId| {
             let mut all = self.slots.iter().map(|slot| &slot.desk.shared);
-            all.any(|shared| shared.id == *id && shared.abilities.keeps_approvals)
+            all.any(|shared| shared.id == *id && shared.capabilities.keeps_approvals)
         };
         let kept = |it: &mut Pending| {
             it.assessment.is_some() && it.request.agent.is_none() && keeps(&it.session)
@@ -218,7 +222,7 @@ impl Dispatcher {
     }
 
     /// With no reply for its worker, the call is put off.
-    fn settle(&mut self, at: usize, how: Settlement, reply: Option<Reply>) {
+    fn settle(&mut self, at: usize, how: Resolution, reply: Option<Reply>) {
         let pending = self.requests.remove(at);
         self.emit(Some(&pending.session), Kind::Settled { request: pending.request.clone(), how });
         match reply {

@@ -1,14 +1,14 @@
 //! What the user demands of a finished turn. The model hears what is wrong, a few times at most.
 
-use super::event::{Ending, Fault, Kind};
 use super::turn::{Turn, setup_failure};
+use crate::api::{Ending, Fault, Kind};
 use crate::base::json::{Node, Raw};
 use crate::base::schema::all_faults;
 use crate::base::text::{clip, head_and_tail};
-use crate::journal::record::{Authority, Record};
+use crate::journal::record::{DecidedBy, Record};
 use crate::journal::store::new_id;
 use crate::message::{Call, CallResult, Outcome};
-use crate::tools::{Context, Work, shell};
+use crate::tools::{CallContext, Work, shell};
 
 const SCHEMA_RETRIES: u32 = 2;
 /// How the id of a check's call begins.
@@ -16,14 +16,14 @@ pub const CHECK_ID: &str = "check-";
 
 impl Turn<'_> {
     /// False if the model has been told to try again.
-    pub(super) fn review_answer(&mut self) -> Result<bool, Ending> {
+    pub(crate) fn review_answer(&mut self) -> Result<bool, Ending> {
         Ok(self.review_claims()?
-            && self.review_work(self.link.ground.settings.check_retries)?
+            && self.review_work(self.link.config.settings.check_retries)?
             && self.review_form()?)
     }
 
     /// A budget stop is no failure, so it must not get past the check.
-    pub(super) fn review_unfinished(&mut self, ending: Ending) -> Result<Ending, Ending> {
+    pub(crate) fn review_unfinished(&mut self, ending: Ending) -> Result<Ending, Ending> {
         if ending == Ending::OverBudget {
             self.review_work(0)?;
         }
@@ -32,7 +32,7 @@ impl Turn<'_> {
 
     fn review_work(&mut self, retries: u64) -> Result<bool, Ending> {
         let link = self.link;
-        let Some(command) = link.ground.settings.check.as_ref().filter(|_| link.role.is_main())
+        let Some(command) = link.config.settings.check.as_ref().filter(|_| link.role.is_main())
         else {
             return Ok(true);
         };
@@ -59,7 +59,7 @@ impl Turn<'_> {
     /// The command is the user's own, so no rule judges it. It runs the model's code, so it is
     /// confined as the model's commands are.
     fn run_check(&mut self, command: &str) -> Result<Outcome, Ending> {
-        let timeout = self.link.ground.settings.check_timeout.as_secs().max(1);
+        let timeout = self.link.config.settings.check_timeout.as_secs().max(1);
         let arguments = Raw::object(|it| _ = it.put("command", command).put("timeout", &timeout));
         let mut call = Call {
             id: format!("{CHECK_ID}{}", new_id()),
@@ -70,7 +70,7 @@ impl Turn<'_> {
         let job = shell::TOOL.prepare(&call.arguments, &self.bench.scope).map_err(setup_failure)?;
         self.bench.secrets.mask(&mut call.arguments);
         self.record(Record::SideCall(call.clone()))?;
-        let by = Authority::Client("--check".into());
+        let by = DecidedBy::Client("--check".into());
         self.record(Record::Permission {
             call: call.id.clone(),
             allowed: true,
@@ -80,7 +80,7 @@ impl Turn<'_> {
         })?;
         self.record_intent(&call, Vec::new())?;
         let Work::Run(task) = job.work else { unreachable!("the shell only runs") };
-        let outcome = task(&Context {
+        let outcome = task(&CallContext {
             bench: self.bench.clone(),
             progress: Box::new(drop),
             buffers: Vec::new(),
@@ -98,7 +98,7 @@ impl Turn<'_> {
     fn review_form(&mut self) -> Result<bool, Ending> {
         let link = self.link;
         let Some(schema) =
-            link.ground.settings.output_schema.as_ref().filter(|_| link.role.is_main())
+            link.config.settings.output_schema.as_ref().filter(|_| link.role.is_main())
         else {
             return Ok(true);
         };

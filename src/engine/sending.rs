@@ -1,18 +1,19 @@
 //! Inputs becoming turns, on the dispatcher. No message is lost or doubled: at any moment it is
 //! in one place, the queue, the running turn's inbox or the journal.
 
-use super::command::{Busy, Cause, Input, QueueOp, SessionId};
 use super::dispatcher::{Caller, DONE, Dispatcher, Handled, Note, then};
-use super::event::{Answer, Ending, Fault, Kind, Next, QueueChange, Reason, Summary};
-use super::input::Task;
 use super::link::{Link, Role};
 use super::session::Session;
 use super::{goal, turn};
+use crate::api::{
+    Answer, Busy, Cause, Ending, ErrorKind, Fault, Input, Kind, Next, QueueChange, QueueOp,
+    SessionId, Summary, Task,
+};
 use crate::base::cancel::Cancel;
 use crate::base::text::count;
 
 impl Dispatcher {
-    pub(super) fn send(&mut self, caller: Caller, id: &SessionId, mut input: Input) -> Handled {
+    pub(crate) fn send(&mut self, caller: Caller, id: &SessionId, mut input: Input) -> Handled {
         if !input.unread.is_empty() {
             return self.read_images(caller, id.clone(), input);
         }
@@ -28,11 +29,11 @@ impl Dispatcher {
         let is_new = |session: &Session| session.journal.history().messages.is_empty();
         match input.task {
             Task::Message if input.is_blank() => {
-                return Err(Reason::Invalid.because("the message is empty"));
+                return Err(ErrorKind::Invalid.because("the message is empty"));
             }
             Task::Invocation => slot.desk.check_invocation(&input.message.shown())?,
             Task::Continue if slot.session.as_deref().is_some_and(is_new) => {
-                return Err(Reason::Invalid.because("nothing to continue"));
+                return Err(ErrorKind::Invalid.because("nothing to continue"));
             }
             _ => {}
         }
@@ -47,7 +48,7 @@ impl Dispatcher {
             Busy::Refuse => slot.require_idle()?,
             Busy::Queue => {
                 slot.queue.check_room(&input)?;
-                slot.queue.insert(usize::MAX, input, &slot.desk.ground.secrets);
+                slot.queue.insert(usize::MAX, input, &slot.desk.config.secrets);
                 self.announce_queue(id, QueueChange::Grew);
                 return Ok(Some(Answer::Sent { ticket, queued: true }));
             }
@@ -56,7 +57,7 @@ impl Dispatcher {
     }
 
     fn read_images(&mut self, caller: Caller, id: SessionId, mut input: Input) -> Handled {
-        let project = self.slot(&id)?.desk.ground.settings.project.clone();
+        let project = self.slot(&id)?.desk.config.settings.project.clone();
         let held = id.clone();
         let read = move || {
             let skipped = input.read_images(&project)?;
@@ -73,10 +74,10 @@ impl Dispatcher {
         self.emit(Some(id), Kind::QueueChanged { waiting, change });
     }
 
-    pub(super) fn change_queue(&mut self, id: &SessionId, op: QueueOp) -> Handled {
+    pub(crate) fn change_queue(&mut self, id: &SessionId, op: QueueOp) -> Handled {
         let slot = self.slot(id)?;
         let Some((at, mut input)) = slot.queue.take_for(op) else { return DONE };
-        let (ticket, secrets) = (input.ticket, slot.desk.ground.secrets.clone());
+        let (ticket, secrets) = (input.ticket, slot.desk.config.secrets.clone());
         // A turn under way can take only text, so anything else starts it anew.
         let can_join = matches!(input.task, Task::Message | Task::Invocation) && !input.has_media();
         let change = match op {
@@ -106,7 +107,7 @@ impl Dispatcher {
         DONE
     }
 
-    pub(super) fn begin_turn(&mut self, id: &SessionId, input: Input) {
+    pub(crate) fn begin_turn(&mut self, id: &SessionId, input: Input) {
         let is_stopping = self.stopping.is_some();
         let Ok(slot) = self.slot(id) else { return };
         let Some(session) = slot.session.take_if(|_| !is_stopping) else { return };
@@ -133,7 +134,7 @@ impl Dispatcher {
         }
     }
 
-    pub(super) fn end_turn(
+    pub(crate) fn end_turn(
         &mut self,
         id: &SessionId,
         session: Box<Session>,
@@ -149,7 +150,7 @@ impl Dispatcher {
         let unread = slot.desk.shared.inbox.close();
         let (joined, steered): (Vec<_>, _) =
             unread.into_iter().partition(|it| it.if_busy == Busy::Join);
-        slot.queue.take_back(steered, &slot.desk.ground.secrets);
+        slot.queue.take_back(steered, &slot.desk.config.secrets);
         let (closing, waiting) = (slot.closing.take(), slot.queue.waiting());
         let goes_on = !is_stopping && closing.is_none();
         let goal = goal::to_continue(&slot.desk, &summary)

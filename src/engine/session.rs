@@ -8,7 +8,7 @@ use crate::config::catalog::ModelInfo;
 use crate::config::model::Model;
 use crate::journal::Journal;
 use crate::provider::Client;
-use crate::tools::jobs::Jobs;
+use crate::tools::shell::background::Jobs;
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -1,37 +1,35 @@
 //! What a turn's requests open with, the system prompt and the tools, and the record of it.
 
 use super::ask::no_model;
-use super::desk::Desk;
-use super::event::Ending;
 use super::goal;
 use super::link::Role;
 use super::turn::Turn;
+use crate::agent::session::SessionHandle;
+use crate::api::{Ending, ServerStatus, SkillKind};
 use crate::base::{VERSION, lock};
 use crate::config::Mode;
 use crate::config::model::Model;
-use crate::journal::record::{Record, Section, Setup};
-use crate::mcp::Status;
-use crate::tools::catalog::Offer;
-use crate::tools::{Bench, shell};
-use crate::workspace::library::Sort;
+use crate::journal::record::{Record, RequestSettings, Section};
+use crate::tools::registry::Offer;
+use crate::tools::{ToolEnv, shell};
 use crate::workspace::prompt::{self, Prompt};
 
 /// The source of a prompt that the user gave in place of ours.
-pub(super) const WHOLE_PROMPT: &str = "system prompt";
+pub(crate) const WHOLE_PROMPT: &str = "system prompt";
 const PLANNING: &str = "This is plan mode: read and search, and change nothing.";
 const SUBAGENT: &str = "You are a subagent with one task. Your last message is all that the agent who sent you will see.";
 
-impl Desk {
+impl SessionHandle {
     /// `earlier` is the prompt so far, of which some is kept.
-    pub(super) fn prompt(
+    pub(crate) fn prompt(
         &self,
         model: &Model,
         role: &Role,
         tools: &[Offer],
-        bench: &Bench,
+        bench: &ToolEnv,
         earlier: &[Section],
     ) -> Prompt {
-        let settings = &self.ground.settings;
+        let settings = &self.config.settings;
         let visible = |path: &_, content| bench.may_show("read", path, content);
         let mut prompt = Prompt::default();
         match &settings.system_prompt {
@@ -52,33 +50,30 @@ impl Desk {
 
     fn add_circumstances(&self, prompt: &mut Prompt, role: &Role, tools: &[Offer]) {
         let (library, offers) =
-            (&self.ground.library, |name| tools.iter().any(|it| it.name() == name));
+            (&self.config.library, |name| tools.iter().any(|it| it.name() == name));
         library
             .skill_index()
             .into_iter()
             .filter(|_| offers("skill"))
             .for_each(|index| prompt.add("skills", index));
-        let pins = self.shared.ledger.standing().pins.clone();
+        let pins = self.shared.journal.state().pins.clone();
         for name in pins {
-            match library.find(Sort::Skill, &name).map(|skill| skill.expand("")) {
+            match library.find(SkillKind::Skill, &name).map(|skill| skill.expand("")) {
                 Some(Ok(body)) => prompt.add(&format!("pinned skill {name}"), body),
                 Some(Err(cause)) => prompt.warnings.push(cause),
                 None => prompt.warnings.push(format!("the pinned skill {name} is no longer there")),
             }
         }
-        for Status { name, offers: own, .. } in self.shared.mcp.statuses() {
+        for ServerStatus { name, offers: own, .. } in self.shared.mcp.list().statuses() {
             if !own.instructions.is_empty()
-                && own
-                    .tools
-                    .iter()
-                    .any(|(_, tool)| tools.iter().any(|it| it.name() == tool.spec.name))
+                && own.tools.iter().any(|(_, tool)| tools.iter().any(|it| it.name() == tool.name))
             {
                 let text =
                     format!("The MCP server {name} says of its tools:\n{}", own.instructions);
                 prompt.add(&format!("MCP server {name}"), text);
             }
         }
-        let models = &self.ground.settings.subagent_models;
+        let models = &self.config.settings.subagent_models;
         if offers("spawn_agent") && !models.is_empty() {
             let lines: String =
                 models.iter().map(|(id, note)| format!("\n- {id}: {note}")).collect();
@@ -100,8 +95,8 @@ impl Desk {
 
 impl Turn<'_> {
     /// Records the settings in force, unless they are those that the journal already has.
-    pub(super) fn record_settings(&mut self, model: Model) -> Result<(), Ending> {
-        let (link, settings) = (self.link, &self.link.ground.settings);
+    pub(crate) fn record_settings(&mut self, model: Model) -> Result<(), Ending> {
+        let (link, settings) = (self.link, &self.link.config.settings);
         let project = settings.project.to_string_lossy().into_owned();
         let earlier = self.history().setup.as_ref().filter(|setup| setup.project == project);
         let earlier = earlier.map_or(&[][..], |setup| &setup.prompt);
@@ -109,10 +104,10 @@ impl Turn<'_> {
         prompt.warnings.into_iter().for_each(|warning| self.warn_once(warning));
         let masked = |setting: &dyn ToString| {
             let mut text = setting.to_string();
-            link.ground.secrets.mask(&mut text);
+            link.config.secrets.mask(&mut text);
             text
         };
-        self.record_setup(Box::new(Setup {
+        self.record_setup(Box::new(RequestSettings {
             version: VERSION.into(),
             project,
             model,
@@ -126,13 +121,13 @@ impl Turn<'_> {
     }
 
     /// For the rest of the turn.
-    pub(super) fn adjust_model(&mut self, model: Model) -> Result<(), Ending> {
+    pub(crate) fn adjust_model(&mut self, model: Model) -> Result<(), Ending> {
         let setup = self.history().setup.clone().ok_or_else(no_model)?;
         *lock(&self.bench.window) = model.context_window;
-        self.record_setup(Box::new(Setup { model, ..*setup }))
+        self.record_setup(Box::new(RequestSettings { model, ..*setup }))
     }
 
-    pub(super) fn record_setup(&mut self, setup: Box<Setup>) -> Result<(), Ending> {
+    pub(crate) fn record_setup(&mut self, setup: Box<RequestSettings>) -> Result<(), Ending> {
         if self.history().setup.as_ref() == Some(&setup) {
             Ok(())
         } else {

@@ -1,21 +1,22 @@
 //! Calls outside the conversation: those that a client makes itself, and those that were put off
 //! while nobody attended. They pass the same gate and are in the same journal.
 
-use super::command::{Command, Decision, Input, More, Op, SessionId};
-use super::desk::Desk;
 use super::dispatcher::{Caller, DONE, Dispatcher, Handled, then};
-use super::event::{Answer, Kind, Reason, Summary};
 use super::link::{Link, Role};
-use super::requests::{Pending, Reply, Ruling};
+use super::requests::{Pending, PermissionDecision, Reply};
 use super::session::Session;
 use super::turn::Turn;
+use crate::agent::session::SessionHandle;
+use crate::api::{
+    Answer, Command, Decision, ErrorKind, Input, InternalOp, Kind, Op, SessionId, Summary,
+};
 use crate::base::cancel::Cancel;
 use crate::base::text::clip;
 use crate::base::{now_ms, sha256};
-use crate::journal::history::History;
-use crate::journal::record::{Authority, Record};
-use crate::journal::standing::Deferred;
+use crate::journal::record::{DecidedBy, Record};
 use crate::journal::store::new_id;
+use crate::journal::views::history::History;
+use crate::journal::views::session_state::Deferred;
 use crate::journal::{Journal, fold};
 use crate::message::{Call, Outcome};
 use crate::provider::provenance::canonical;
@@ -25,13 +26,14 @@ use std::sync::Arc;
 const MAX_DEFERRED: usize = 256;
 
 impl Dispatcher {
-    pub(super) fn attend(&mut self, caller: Caller, id: &SessionId, attended: bool) -> Handled {
+    pub(crate) fn attend(&mut self, caller: Caller, id: &SessionId, attended: bool) -> Handled {
         self.slot(id)?.attended = attended;
         let waiting = self.requests.len();
         self.judge_again(id);
         if let (Some(tag), true) = (caller.tag, self.requests.len() < waiting) {
             // It comes round again once the calls that it has put off are recorded and announced.
-            let again = Command::overlapping(tag, Some(id.clone()), More::Attend(attended).into());
+            let again =
+                Command::overlapping(tag, Some(id.clone()), InternalOp::Attend(attended).into());
             self.backlog.push_front(Command { client: caller.client, ..again });
             return Ok(None);
         }
@@ -41,17 +43,17 @@ impl Dispatcher {
 
     /// The same call again gets the open action, or the decision already made. A new action is on
     /// the disk before anybody hears of it, so that no decision can be recorded ahead of it.
-    pub(super) fn defer(&mut self, Pending { session, request, worker, .. }: Pending) {
+    pub(crate) fn defer(&mut self, Pending { session, request, worker, .. }: Pending) {
         let Ok(slot) = self.slot(&session) else { return };
-        let (call, ledger) = (&request.call, slot.desk.shared.ledger.clone());
+        let (call, ledger) = (&request.call, slot.desk.shared.journal.clone());
         let parts = [&label(call).tool, &canonical(&call.arguments), &ledger.project];
         let digest = sha256(parts.map(String::as_str).join("\0").as_bytes());
         let known = if let Some(open) = slot.deferred.iter().find(|it| it.digest == digest) {
             Some(Reply::Deferred(open.clone()))
         } else if let Some((_, allowed)) = slot.decided.iter().rfind(|it| it.0 == digest) {
             let decision = if *allowed { Decision::AllowOnce } else { Decision::Deny };
-            let by = Authority::Grant(format!("action {}", &digest[..8]));
-            Some(Reply::Ruling(Ruling::new(decision, by)))
+            let by = DecidedBy::Grant(format!("action {}", &digest[..8]));
+            Some(Reply::Ruling(PermissionDecision::new(decision, by)))
         } else {
             (slot.deferred.len() >= MAX_DEFERRED).then(|| refused("too many actions wait already"))
         };
@@ -85,7 +87,7 @@ impl Dispatcher {
         let _ = self.job(Caller { client: "", tag: None, ordered: true }, Box::new(work));
     }
 
-    pub(super) fn decide_action(
+    pub(crate) fn decide_action(
         &mut self,
         caller: Caller,
         id: &SessionId,
@@ -95,17 +97,18 @@ impl Dispatcher {
         let slot = self.slot(id)?;
         let action =
             slot.deferred.extract_if(.., |open| open.id == action).next().ok_or_else(|| {
-                Reason::NotPending.because(format!("unknown deferred action: {}", clip(action, 80)))
+                ErrorKind::NotPending
+                    .because(format!("unknown deferred action: {}", clip(action, 80)))
             })?;
         slot.decided.drain(..slot.decided.len().saturating_sub(MAX_DEFERRED));
         slot.decided.push((action.digest.clone(), allowed));
         let (desk, cancel, id) = (slot.desk.clone(), Cancel::default(), id.clone());
         slot.side_calls.push((caller, cancel.clone()));
         let work = move || {
-            let by = Authority::Client(caller.client.into());
+            let by = DecidedBy::Client(caller.client.into());
             // Recorded first, so that after a crash the call is never run a second time.
             let decided = Record::Decided { id: action.id.clone(), allowed, by: by.clone() };
-            let recorded = desk.shared.ledger.record_durably(&decided);
+            let recorded = desk.shared.journal.record_durably(&decided);
             let call = Call { id: action.id.clone(), ..action.call.clone() };
             let outcome = (allowed && recorded.is_ok()).then(|| {
                 let known = known_files(&desk, action.agent.as_deref());
@@ -127,7 +130,7 @@ impl Dispatcher {
         self.job(Caller { ordered: !allowed, ..caller }, Box::new(work))
     }
 
-    pub(super) fn call(
+    pub(crate) fn call(
         &mut self,
         caller: Caller,
         id: &SessionId,
@@ -154,13 +157,13 @@ impl Dispatcher {
 }
 
 fn refused(why: &str) -> Reply {
-    Reply::Ruling(Ruling::new(Decision::Deny, Authority::Nobody(why.into())))
+    Reply::Ruling(PermissionDecision::new(Decision::Deny, DecidedBy::Nobody(why.into())))
 }
 
 /// An action may wait for days, and must not overwrite what the user has saved meanwhile.
-fn known_files(desk: &Desk, agent: Option<&str>) -> History {
-    let (ledger, mut known) = (&desk.shared.ledger, History::default());
-    let run = ledger.standing().agents.iter().find(|run| Some(&*run.path) == agent).cloned();
+fn known_files(desk: &SessionHandle, agent: Option<&str>) -> History {
+    let (ledger, mut known) = (&desk.shared.journal, History::default());
+    let run = ledger.state().agents.iter().find(|run| Some(&*run.path) == agent).cloned();
     let id = run.as_ref().map_or(&ledger.id, |run| &run.session);
     if let Some(Ok(folded)) = ledger.store.as_ref().map(|store| fold(store, id, u64::MAX)) {
         known.seen = folded.history.seen;
@@ -169,18 +172,18 @@ fn known_files(desk: &Desk, agent: Option<&str>) -> History {
 }
 
 /// `approved` stands for an answer given before the call; deny rules and hooks still bind it.
-pub(super) fn run(
-    desk: Desk,
+pub(crate) fn run(
+    desk: SessionHandle,
     known: History,
     cancel: Cancel,
     mut call: Call,
-    approved: Option<Authority>,
+    approved: Option<DecidedBy>,
 ) -> Outcome {
-    let journal = Journal::on(desk.shared.ledger.clone(), known);
+    let journal = Journal::on(desk.shared.journal.clone(), known);
     let mut session = Session::new(journal, desk.shared.jobs.clone());
     let link = Link::new(desk, cancel, Arc::default(), Role::Side { approved });
-    link.ground.secrets.mask(&mut call.arguments);
-    let model = link.ground.settings.model().ok().map(|(model, _)| model);
+    link.config.secrets.mask(&mut call.arguments);
+    let model = link.config.settings.model().ok().map(|(model, _)| model);
     if call.name.starts_with("mcp__") {
         let _ = link.shared.mcp.settle(&link.cancel);
     }

@@ -2,7 +2,7 @@
 
 use crate::base::cancel::Cancel;
 use crate::config::Settings;
-use crate::journal::ledger::Ledger;
+use crate::journal::writer::JournalWriter;
 use crate::sys::io::replace_private;
 use crate::sys::process::Launch;
 use std::ffi::OsStr;
@@ -35,7 +35,7 @@ pub fn ssh_keygen(args: &[&OsStr], head: &str) -> Result<String, String> {
 }
 
 /// Does nothing without a key, or if the head has been signed already.
-pub fn sign(settings: &Settings, ledger: &Ledger) -> Result<(), String> {
+pub fn sign(settings: &Settings, ledger: &JournalWriter) -> Result<(), String> {
     let Some((key, head)) = settings.signing_key.as_ref().zip(ledger.head()) else { return Ok(()) };
     if !ledger.take_unsigned() {
         return Ok(());

@@ -1,20 +1,19 @@
 //! Subagents: each a turn on a thread of its own, with its own journal, under the session's one
 //! policy and one budget. None outlives the turn that started it.
 
-use super::calls::Halt;
-use super::command::{Busy, Input};
-use super::desk::Ground;
-use super::event::{Ending, Kind, Summary};
+use super::calls::CallError;
 use super::link::{Link, Role};
 use super::queue::Inbox;
 use super::session::Session;
 use super::turn::{self, Turn, journal_failure};
+use crate::agent::session::ResolvedConfig;
+use crate::api::{Busy, Ending, Input, Kind, Summary};
 use crate::base::cancel::Cancel;
 use crate::base::text::{clip, head_and_tail, one_line};
 use crate::base::{json, lock, now_ms, spawn};
 use crate::journal::Journal;
 use crate::journal::record::Record;
-use crate::journal::standing::{AgentRun, AgentState};
+use crate::journal::views::session_state::{AgentRun, AgentState};
 use crate::message::Call;
 use crate::tools::order::{Brief, TeamOrder};
 use crate::tools::{INTERRUPTED, label};
@@ -79,7 +78,7 @@ impl Team {
                 && link.shared.outbox.has_room())
         {
             self.last_push = Some(Instant::now());
-            let runs = link.shared.ledger.standing().agents.clone();
+            let runs = link.shared.journal.state().agents.clone();
             let kind = Kind::Agents { runs, changed: changed.map(Box::new) };
             link.shared.outbox.push(Some(&link.shared.id), kind);
         }
@@ -92,7 +91,7 @@ fn report(run: &AgentRun) -> String {
 }
 
 impl Turn<'_> {
-    pub(super) fn lead(&mut self, call: &Call, order: TeamOrder) -> Result<String, Halt> {
+    pub(crate) fn lead(&mut self, call: &Call, order: TeamOrder) -> Result<String, CallError> {
         Ok(match order {
             TeamOrder::Spawn(brief) => self.spawn_agent(call, brief)?,
             TeamOrder::List => self.reports(&|_| true, 200),
@@ -118,7 +117,7 @@ impl Turn<'_> {
     }
 
     fn own_runs(&self) -> Vec<AgentRun> {
-        let all = &self.link.shared.ledger.standing().agents;
+        let all = &self.link.shared.journal.state().agents;
         all.iter().filter(|run| reports_to(&run.path, self.link)).cloned().collect()
     }
 
@@ -177,9 +176,9 @@ impl Turn<'_> {
     }
 
     /// The model is done. Says whether it has been given answers that it had not waited for.
-    pub(super) fn hear_from_agents(&mut self) -> Result<bool, Ending> {
+    pub(crate) fn hear_from_agents(&mut self) -> Result<bool, Ending> {
         let paths = self.unheard();
-        if paths.is_empty() || self.link.shared.abilities.dismisses_agents {
+        if paths.is_empty() || self.link.shared.capabilities.dismisses_agents {
             return Ok(false);
         }
         self.link.emit(Kind::Parked);
@@ -193,7 +192,7 @@ impl Turn<'_> {
         &mut self,
         call: &Call,
         Brief { name, task, model, read_only }: Brief,
-    ) -> Result<String, Halt> {
+    ) -> Result<String, CallError> {
         let (taken, base) = (self.own_runs(), format!("{}/{name}", self.link.role.path()));
         let numbered = (2..).map(|number| format!("{base}_{number}"));
         let is_free = |path: &String| {
@@ -217,7 +216,7 @@ impl Turn<'_> {
         Ok(format!("Started {path}. Use wait_agent for its answer."))
     }
 
-    fn message_agent(&mut self, run: AgentRun, text: String) -> Result<String, Halt> {
+    fn message_agent(&mut self, run: AgentRun, text: String) -> Result<String, CallError> {
         let inbox = lock(&self.link.shared.team)
             .members
             .iter()
@@ -225,7 +224,7 @@ impl Turn<'_> {
             .map(|it| it.inbox.clone());
         match inbox.map(|inbox| inbox.put(Input::text(&text).if_busy(Busy::Join))) {
             Some(Ok(())) => return Ok(format!("{} will read it before its next step.", run.path)),
-            Some(Err(refused)) if refused.1.reason == super::event::Reason::Busy => {
+            Some(Err(refused)) if refused.1.reason == crate::api::ErrorKind::Busy => {
                 return Err(refused.1.message.into());
             }
             _ => {}
@@ -239,7 +238,7 @@ impl Turn<'_> {
             .and_then(|it| it.thread.take());
         thread.into_iter().for_each(|thread| drop(thread.join()));
         let (before, run) = (self.collect(&paths), self.subagent(&run.path)?);
-        let store = self.link.shared.ledger.store.as_ref();
+        let store = self.link.shared.journal.store.as_ref();
         let store = store.ok_or_else(|| {
             format!("{before}\nIt has ended, and this session keeps no journals. Spawn another.")
         })?;
@@ -252,11 +251,16 @@ impl Turn<'_> {
         Ok(format!("{before}\n\nIt has now started on your message."))
     }
 
-    fn launch(&mut self, run: AgentRun, journal: Journal, message: String) -> Result<(), Halt> {
+    fn launch(
+        &mut self,
+        run: AgentRun,
+        journal: Journal,
+        message: String,
+    ) -> Result<(), CallError> {
         let (mut desk, own) = ((**self.link).clone(), self.model()?);
         let mut session = Session::new(journal, Arc::default());
         if run.model != own.id {
-            let settings = &desk.ground.settings;
+            let settings = &desk.config.settings;
             if settings.subagent_models.iter().all(|(id, _)| *id != run.model) {
                 return Err(format!(
                     "A subagent may not use {}. Leave `model` out.",
@@ -264,11 +268,11 @@ impl Turn<'_> {
                 )
                 .into());
             }
-            desk.ground = Ground::new(
+            desk.config = ResolvedConfig::new(
                 settings.read_again(&settings.project, &[("model", run.model.clone())])?.into(),
             )?;
         }
-        session.connect(&desk.ground.settings)?;
+        session.connect(&desk.config.settings)?;
         session.client.iter_mut().for_each(|client| client.speak_for(run.name()));
         if run.model == own.id {
             session.listed = self.session.listed.clone();
@@ -302,7 +306,7 @@ impl Turn<'_> {
         }
         self.link
             .shared
-            .ledger
+            .journal
             .record_durably(&Record::Agent(run.clone().into()))
             .map_err(journal_failure)?;
         team.push(self.link, Some(run.clone()));
@@ -315,7 +319,7 @@ impl Turn<'_> {
         };
         let thread = spawn("agent", work).inspect_err(|cause| {
             let failed = AgentRun { state: AgentState::Errored, result: cause.clone(), ..run };
-            self.link.shared.ledger.standing().note_agent(failed.clone());
+            self.link.shared.journal.state().note_agent(failed.clone());
             team.push(self.link, Some(failed));
         })?;
         team.members.push(Member { thread: Some(thread), ..member });
@@ -323,10 +327,10 @@ impl Turn<'_> {
     }
 
     /// Keeps a subagent's line in the list current. With no call, it has just had a reply.
-    pub(super) fn report_activity(&self, call: Option<&Call>) {
+    pub(crate) fn report_activity(&self, call: Option<&Call>) {
         let Some(path) = self.link.role.agent() else { return };
-        let (mut team, ledger) = (lock(&self.link.shared.team), &self.link.shared.ledger);
-        if let Some(run) = ledger.standing().agents.iter_mut().find(|run| *run.path == **path) {
+        let (mut team, ledger) = (lock(&self.link.shared.team), &self.link.shared.journal);
+        if let Some(run) = ledger.state().agents.iter_mut().find(|run| *run.path == **path) {
             run.duration_ms = now_ms().saturating_sub(run.started_at);
             match call.map(label) {
                 Some(call) => {
@@ -345,9 +349,9 @@ impl Turn<'_> {
 
 fn end(link: &Link, first: AgentRun, summary: &Summary) {
     link.inbox.close();
-    let (mut team, ledger) = (lock(&link.shared.team), &link.shared.ledger);
+    let (mut team, ledger) = (lock(&link.shared.team), &link.shared.journal);
     let Some(member) = team.members.iter_mut().find(|it| it.path == first.path) else { return };
-    let latest = ledger.standing().agents.iter().find(|run| run.session == first.session).cloned();
+    let latest = ledger.state().agents.iter().find(|run| run.session == first.session).cloned();
     let (state, result) = match &summary.ending {
         Ending::Done(_) => (AgentState::Completed, summary.answer.clone()),
         Ending::Interrupted(_) if member.closed => (AgentState::Closed, summary.answer.clone()),
@@ -364,7 +368,7 @@ fn end(link: &Link, first: AgentRun, summary: &Summary) {
     run.duration_ms = now_ms().saturating_sub(run.started_at);
     // If the disk is full, the leader's next record says so.
     if ledger.record(&Record::Agent(run.clone().into())).is_err() {
-        ledger.standing().note_agent(run.clone());
+        ledger.state().note_agent(run.clone());
     }
     member.ended = Some(run.clone());
     team.push(link, Some(run));

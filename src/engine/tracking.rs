@@ -1,21 +1,21 @@
 //! Knowing all that a turn changed, and taking it back: at once if an atomic turn fails, or later.
 
-use super::event::{Ending, Fault, Kind, Summary};
 use super::link::Link;
 use super::turn::journal_failure;
+use crate::api::{Ending, Fault, Kind, Summary};
 use crate::base::lock;
 use crate::base::text::{clip, count};
-use crate::journal::ledger::Ledger;
+use crate::ext::checkpoints::patch::write_patch;
+use crate::ext::checkpoints::restore::restore;
+use crate::ext::checkpoints::{Checkpoint, content, path_of, state_at};
+use crate::journal::path_change::{PathChange, is_same};
 use crate::journal::record::Record;
-use crate::journal::shift::{Shift, is_same};
 use crate::journal::store::new_id;
+use crate::journal::writer::JournalWriter;
 use crate::message::FileChange;
 use crate::policy::sandbox::private_paths;
 use crate::sys::io::{create_private_dir, private_file};
-use crate::workspace::checkpoint::attempt::write_patch;
-use crate::workspace::checkpoint::restore::restore;
-use crate::workspace::checkpoint::{Checkpoint, content, path_of, state_at};
-use crate::workspace::document::visible;
+use crate::workspace::encoding::visible;
 use std::fs;
 use std::io::{self, BufWriter, Read};
 use std::path::{Path, PathBuf};
@@ -33,11 +33,11 @@ pub fn is_under_way() -> bool {
 
 /// The changes of one turn, and where the old bytes are.
 pub struct Changes<'a> {
-    ledger: &'a Ledger,
+    ledger: &'a JournalWriter,
     /// The line on which they begin, which names them.
     since: u64,
     pub checkpoint: Option<Checkpoint>,
-    pub shifts: Vec<Shift>,
+    pub shifts: Vec<PathChange>,
 }
 
 impl Drop for Changes<'_> {
@@ -47,14 +47,14 @@ impl Drop for Changes<'_> {
 }
 
 impl<'a> Changes<'a> {
-    pub fn new(ledger: &'a Ledger, since: u64) -> Self {
+    pub fn new(ledger: &'a JournalWriter, since: u64) -> Self {
         UNDER_WAY.fetch_add(1, Ordering::Relaxed);
         Self { ledger, since, checkpoint: None, shifts: Vec::new() }
     }
 
     /// Takes a checkpoint, if the settings ask for one.
-    pub(super) fn begin(link: &'a Link) -> Result<Option<Self>, Ending> {
-        let (settings, ledger) = (&link.ground.settings, &*link.shared.ledger);
+    pub(crate) fn begin(link: &'a Link) -> Result<Option<Self>, Ending> {
+        let (settings, ledger) = (&link.config.settings, &*link.shared.journal);
         if !link.role.is_main()
             || !(settings.atomic || settings.track_changes || settings.check.is_some())
         {
@@ -98,7 +98,7 @@ impl<'a> Changes<'a> {
             let is_unseen = change.before.is_none()
                 || (self.ledger.store.is_some()
                     && checkpoint.is_none_or(|it| it.leaves_alone(path)));
-            let shift = Shift { after: state_at(&project.join(path)), ..change.into() };
+            let shift = PathChange { after: state_at(&project.join(path)), ..change.into() };
             let is_new = self.shifts.iter().all(|it| it.path != shift.path);
             if is_unseen && is_new && !is_same(&shift.before, &shift.after) {
                 self.shifts.push(shift);
@@ -106,7 +106,7 @@ impl<'a> Changes<'a> {
         }
     }
 
-    fn old_content(&self, shift: &Shift) -> io::Result<Box<dyn Read>> {
+    fn old_content(&self, shift: &PathChange) -> io::Result<Box<dyn Read>> {
         let copied = self.checkpoint.as_ref().and_then(|it| it.content(&path_of(&shift.path)).ok());
         let stored = || {
             let file =
@@ -184,7 +184,7 @@ impl<'a> Changes<'a> {
             patch: shown,
         });
         self.discard();
-        let files = count(self.shifts.iter().filter_map(Shift::of_file).count(), "file");
+        let files = count(self.shifts.iter().filter_map(PathChange::of_file).count(), "file");
         let unrecorded = recorded.err().map(|cause| format!("; but {cause}"));
         Ok(format!(
             "put back {files}{}{}",
@@ -198,14 +198,14 @@ impl<'a> Changes<'a> {
     }
 
     /// Records what the turn has changed, and what is needed to undo it later.
-    pub(super) fn record(&mut self, link: &Link, summary: &mut Summary) -> Result<(), String> {
+    pub(crate) fn record(&mut self, link: &Link, summary: &mut Summary) -> Result<(), String> {
         let fails = is_to_be_undone(link, summary);
         if fails {
             link.shared.jobs.stop_all();
         }
         *lock(&link.shared.witness) = None;
-        self.survey(&link.ground.settings.project, &summary.changes, fails);
-        summary.changes = self.shifts.iter().filter_map(Shift::of_file).collect();
+        self.survey(&link.config.settings.project, &summary.changes, fails);
+        summary.changes = self.shifts.iter().filter_map(PathChange::of_file).collect();
         summary.changes.iter_mut().for_each(|change| change.path = visible(&change.path));
         let old = self.shifts.iter().filter_map(|it| Some((it, &it.before.as_ref()?.sha256)));
         let mut old = old.filter(|(_, hash)| !hash.is_empty());
@@ -223,8 +223,8 @@ impl<'a> Changes<'a> {
     }
 
     /// The checkpoint's record is the intent to roll back, so even a full disk does not stop it.
-    pub(super) fn roll_back_if_failed(&self, link: &Link, summary: &mut Summary) -> bool {
-        let project = &link.ground.settings.project;
+    pub(crate) fn roll_back_if_failed(&self, link: &Link, summary: &mut Summary) -> bool {
+        let project = &link.config.settings.project;
         if !is_to_be_undone(link, summary) {
             return false;
         } else if self.shifts.is_empty() {
@@ -252,8 +252,8 @@ impl<'a> Changes<'a> {
     }
 
     /// Drops the checkpoint of a turn that stands, unless it is all that can undo the turn.
-    pub(super) fn release(&self) {
-        let is_saved = |it: &Shift| match self.ledger.store.as_ref().zip(it.before.as_ref()) {
+    pub(crate) fn release(&self) {
+        let is_saved = |it: &PathChange| match self.ledger.store.as_ref().zip(it.before.as_ref()) {
             Some((store, old)) => old.sha256.is_empty() || store.blobs().open(&old.sha256).is_ok(),
             None => true,
         };
@@ -266,7 +266,7 @@ impl<'a> Changes<'a> {
 }
 
 fn is_to_be_undone(link: &Link, summary: &Summary) -> bool {
-    link.ground.settings.atomic && summary.is_failure(link.ground.settings.strict)
+    link.config.settings.atomic && summary.is_failure(link.config.settings.strict)
 }
 
 /// With its folder, if that is then empty.
@@ -274,11 +274,11 @@ fn remove(file: &Path) {
     let _ = fs::remove_file(file).and_then(|()| fs::remove_dir(file.parent().unwrap_or(file)));
 }
 
-fn temporary(ledger: &Ledger, kind: &str) -> PathBuf {
+fn temporary(ledger: &JournalWriter, kind: &str) -> PathBuf {
     std::env::temp_dir().join(format!("treadle-{}-{kind}", ledger.id))
 }
 
-pub fn own_file(ledger: &Ledger, kind: &str, name: &str) -> PathBuf {
+pub fn own_file(ledger: &JournalWriter, kind: &str, name: &str) -> PathBuf {
     ledger
         .store
         .as_ref()

@@ -1,32 +1,35 @@
 //! Going back in a session, with or without its files. Nothing is lost by it: the conversation's
 //! old branch stays in the journal, and a file's bytes are kept before it is put back.
 
-use super::answer::Travelled;
-use super::command::Travel;
-use super::desk::Desk;
 use super::dispatcher::{Caller, Dispatcher, Handled, then};
-use super::event::{Answer, Reason, Refusal};
+use crate::agent::session::SessionHandle;
+use crate::api::{Answer, BranchOp, BranchResult, CommandError, ErrorKind};
 use crate::base::lock;
 use crate::base::text::count;
-use crate::journal::history::History;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
-use crate::journal::transcript::Window;
+use crate::journal::views::history::History;
+use crate::journal::views::transcript::Window;
 use crate::journal::{Journal, fold};
 use crate::message::{FileChange, UserMessage};
-use crate::workspace::change::{self, Change};
+use crate::workspace::file_edit::{self, FileEdit};
 
 impl Dispatcher {
-    pub(super) fn travel(&mut self, caller: Caller, desk: Desk, travel: Travel) -> Handled {
+    pub(crate) fn travel(
+        &mut self,
+        caller: Caller,
+        desk: SessionHandle,
+        travel: BranchOp,
+    ) -> Handled {
         let old =
             self.slot(&desk.shared.id)?.session.as_ref().map(|it| it.journal.history().emptied());
         let work = move || {
             let (history, mut travelled) = go(&desk, travel, old.unwrap_or_default())?;
-            *lock(&desk.shared.gauge) = history.gauge();
-            travelled.context = desk.gauge();
+            *lock(&desk.shared.gauge) = history.context_usage();
+            travelled.context = desk.context_usage();
             then(move |engine| {
                 if let Some(session) = &mut engine.slot(&desk.shared.id)?.session {
-                    session.journal = Journal::on(desk.shared.ledger.clone(), history);
+                    session.journal = Journal::on(desk.shared.journal.clone(), history);
                 }
                 Ok(Some(Answer::Travelled(travelled.into())))
             })
@@ -36,15 +39,21 @@ impl Dispatcher {
     }
 }
 
-fn go(desk: &Desk, travel: Travel, empty: History) -> Result<(History, Travelled), Refusal> {
-    let ledger = &desk.shared.ledger;
-    let (Travel::Checkout(seq) | Travel::Fork(seq) | Travel::Delete(seq) | Travel::Rewind(seq)) =
-        travel
+fn go(
+    desk: &SessionHandle,
+    travel: BranchOp,
+    empty: History,
+) -> Result<(History, BranchResult), CommandError> {
+    let ledger = &desk.shared.journal;
+    let (BranchOp::Checkout(seq)
+    | BranchOp::Fork(seq)
+    | BranchOp::Delete(seq)
+    | BranchOp::Rewind(seq)) = travel
     else {
         ledger.record_durably(&Record::Clear {})?;
-        return Ok((empty, Travelled::default()));
+        return Ok((empty, BranchResult::default()));
     };
-    let (rewinds, deletes) = (travel == Travel::Rewind(seq), travel == Travel::Delete(seq));
+    let (rewinds, deletes) = (travel == BranchOp::Rewind(seq), travel == BranchOp::Delete(seq));
     let place = desk
         .places()?
         .into_iter()
@@ -52,7 +61,7 @@ fn go(desk: &Desk, travel: Travel, empty: History) -> Result<(History, Travelled
     let (Some(place), Some(store)) = (place, desk.store()?) else {
         let list = if rewinds { "/rewind" } else { "/tree" };
         return Err(
-            Reason::Invalid.because(format!("unknown id: {seq}; {list} lists those there are"))
+            ErrorKind::Invalid.because(format!("unknown id: {seq}; {list} lists those there are"))
         );
     };
     let (undone, files) = since(store, &ledger.id, seq)?;
@@ -67,12 +76,12 @@ fn go(desk: &Desk, travel: Travel, empty: History) -> Result<(History, Travelled
         false => seq,
     };
     if !deletes || place.active {
-        let label = (travel == Travel::Fork(seq)).then(|| format!("fork of {}", place.label));
+        let label = (travel == BranchOp::Fork(seq)).then(|| format!("fork of {}", place.label));
         ledger.record_durably(&Record::Checkout { to, label })?;
     }
     let history = fold(store, &ledger.id, u64::MAX)?.history;
     let (transcript, places) = (desk.transcript(Window::LATEST)?, desk.places()?);
-    Ok((history, Travelled { transcript, places, undone, report, ..Travelled::default() }))
+    Ok((history, BranchResult { transcript, places, undone, report, ..BranchResult::default() }))
 }
 
 /// The user's message at line `first`, if it is one, and the changes to files from there on.
@@ -94,7 +103,7 @@ fn since(
 }
 
 /// A file that somebody else has changed since is left as it is.
-fn restore(desk: &Desk, store: &Store, changes: &[FileChange]) -> Result<String, String> {
+fn restore(desk: &SessionHandle, store: &Store, changes: &[FileChange]) -> Result<String, String> {
     let scope = desk.bench(None, &desk.shared.jobs, &Default::default()).scope;
     let (mut restored, mut left) = (0, Vec::new());
     for (at, first) in changes.iter().enumerate() {
@@ -102,13 +111,14 @@ fn restore(desk: &Desk, store: &Store, changes: &[FileChange]) -> Result<String,
         if changes[..at].iter().any(|it| of_this_file(&it)) {
             continue;
         }
-        let read = |path: std::path::PathBuf| Some((change::current(&path).ok()?, path));
+        let read = |path: std::path::PathBuf| Some((file_edit::current(&path).ok()?, path));
         let Some((before, path)) = scope.writable(&first.path).ok().and_then(read) else {
             left.push(first.path.as_str());
             continue;
         };
         let after = first.before.as_ref().map(|hash| store.blobs().get(hash)).transpose()?;
-        let change = Change { path, shown: first.path.clone(), before, after, ..Change::default() };
+        let change =
+            FileEdit { path, shown: first.path.clone(), before, after, ..FileEdit::default() };
         let now = change.summary();
         if now.before == now.after {
             continue;
@@ -116,11 +126,11 @@ fn restore(desk: &Desk, store: &Store, changes: &[FileChange]) -> Result<String,
             left.push(first.path.as_str());
             continue;
         }
-        change.before.iter().try_for_each(|bytes| desk.shared.ledger.snapshot(bytes))?;
+        change.before.iter().try_for_each(|bytes| desk.shared.journal.snapshot(bytes))?;
         desk.shared
-            .ledger
+            .journal
             .record_durably(&Record::Touched { by: "rewind".into(), files: vec![now] })?;
-        change::commit(&[change], &desk.shared.id)?;
+        file_edit::commit(&[change], &desk.shared.id)?;
         restored += 1;
     }
     let mut report = format!("rewound the conversation, and restored {}", count(restored, "file"));

@@ -4,24 +4,22 @@
 use super::ask::no_model;
 use super::budget::Tally;
 use super::coaching::Coach;
-use super::command::Input;
-use super::event::{Ending, Fault, Kind, Summary};
-use super::input::Task;
 use super::link::Link;
 use super::repeats::Repeats;
 use super::session::Session;
 use super::tracking::Changes;
 use super::{goal, hooks, replay, team};
+use crate::api::{Ending, Fault, Input, Kind, Summary, Task};
 use crate::base::cancel::Cancelled;
 use crate::base::{lock, now_ms};
 use crate::config::keys::name_of;
 use crate::config::model::Model;
-use crate::journal::history::History;
 use crate::journal::record::Record;
+use crate::journal::views::history::History;
 use crate::message::UserMessage;
-use crate::tools::Bench;
-use crate::tools::catalog::Offer;
-use crate::tools::foreign::Foreign;
+use crate::tools::ToolEnv;
+use crate::tools::external::ExternalTool;
+use crate::tools::registry::Offer;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
@@ -29,13 +27,13 @@ use std::time::Instant;
 /// Nobody watches a subagent, so it has a cap even where the session has none, or a lower one.
 const SUBAGENT_TURNS: u64 = 200;
 
-pub(super) struct Turn<'a> {
+pub(crate) struct Turn<'a> {
     pub session: &'a mut Session,
     pub link: &'a Link,
-    pub bench: Arc<Bench>,
+    pub bench: Arc<ToolEnv>,
     pub tools: Vec<Offer>,
     /// All that the MCP servers had when `tools` was chosen.
-    pub mcp_tools: Vec<Arc<Foreign>>,
+    pub mcp_tools: Vec<Arc<ExternalTool>>,
     pub summary: &'a mut Summary,
     pub repeats: Repeats,
     pub coach: Coach,
@@ -59,7 +57,7 @@ pub fn run(session: &mut Session, link: &Link, input: Input) -> Box<Summary> {
             return replay::run(session, link, &mut summary);
         }
         let model =
-            session.connect_and_ask(&link.ground.settings, &link.cancel).map_err(setup_failure)?;
+            session.connect_and_ask(&link.config.settings, &link.cancel).map_err(setup_failure)?;
         changes = Changes::begin(link)?;
         let automatic = input.message.automatic;
         let mut turn = Turn::begin(session, link, Some(&model), &mut summary);
@@ -98,9 +96,9 @@ impl<'a> Turn<'a> {
         self.take_steps()
     }
 
-    pub(super) fn take_steps(&mut self) -> Result<Ending, Ending> {
+    pub(crate) fn take_steps(&mut self) -> Result<Ending, Ending> {
         let least = if self.link.role.is_main() { 0 } else { SUBAGENT_TURNS };
-        let cap = self.link.ground.settings.max_turns.max(least);
+        let cap = self.link.config.settings.max_turns.max(least);
 
         loop {
             self.link.cancel.check()?;
@@ -190,7 +188,7 @@ impl<'a> Turn<'a> {
     pub fn record_at(&mut self, record: Record) -> Result<u64, Ending> {
         let seq = self.session.journal.record(record).map_err(journal_failure)?;
         if self.link.role.is_main() {
-            *lock(&self.link.shared.gauge) = self.history().gauge();
+            *lock(&self.link.shared.gauge) = self.history().context_usage();
         }
         Ok(seq)
     }
@@ -209,7 +207,7 @@ fn conclude(
     summary: &mut Summary,
 ) {
     if let Ending::Failed(_, message) = &mut summary.ending {
-        link.ground.secrets.mask(message);
+        link.config.secrets.mask(message);
     }
     if link.role.is_main() {
         std::mem::take(&mut lock(&link.shared.spending).turn).settle(summary);
@@ -223,7 +221,7 @@ fn conclude(
     let recorded = changes.as_mut().map_or(Ok(()), |it| it.record(link, summary));
     fail_if(recorded, summary);
     let undone = changes.as_ref().is_some_and(|it| it.roll_back_if_failed(link, summary));
-    let ledger = if link.role.is_main() { &link.shared.ledger } else { &session.journal.ledger };
+    let ledger = if link.role.is_main() { &link.shared.journal } else { &session.journal.ledger };
     if ledger.head().is_some() {
         let is_open = session.journal.history().open_calls.iter().any(|open| open.waiting);
         let closed = ledger.record_durably(&end_record(&summary.ending, is_open));
@@ -236,7 +234,7 @@ fn conclude(
     if let Some(changes) = changes.filter(|it| !undone && !it.roll_back_if_failed(link, summary)) {
         changes.release();
     }
-    (summary.journal, summary.context) = (ledger.head(), link.gauge());
+    (summary.journal, summary.context) = (ledger.head(), link.context_usage());
 }
 
 fn fail_if(recorded: Result<(), String>, summary: &mut Summary) {
@@ -252,11 +250,11 @@ impl From<Cancelled> for Ending {
     }
 }
 
-pub(super) fn setup_failure(message: String) -> Ending {
+pub(crate) fn setup_failure(message: String) -> Ending {
     Ending::Failed(Fault::Setup, message)
 }
 
-pub(super) fn journal_failure(message: String) -> Ending {
+pub(crate) fn journal_failure(message: String) -> Ending {
     Ending::Failed(Fault::Journal, message)
 }
 

@@ -4,14 +4,14 @@ use super::signing::sign;
 use super::tracking::{Changes, own_file};
 use crate::base::text::clip;
 use crate::config::Settings;
+use crate::ext::checkpoints::restore::STAGED;
+use crate::ext::checkpoints::undo_stack::{Run, Runs};
+use crate::ext::checkpoints::{Checkpoint, born_at, changed_at, path_of, state_at};
 use crate::journal::Journal;
+use crate::journal::path_change::{FOLDER, PathChange, PathState, is_same};
 use crate::journal::record::Record;
-use crate::journal::runs::{Run, Runs};
-use crate::journal::shift::{FOLDER, Shift, State, is_same};
 use crate::journal::store::Store;
 use crate::message::FileChange;
-use crate::workspace::checkpoint::restore::STAGED;
-use crate::workspace::checkpoint::{Checkpoint, born_at, changed_at, path_of, state_at};
 use std::fs::{self, File};
 use std::path::Path;
 
@@ -64,13 +64,13 @@ pub fn undo(settings: &Settings, store: &Store, id: &str, force: bool) -> Result
 }
 
 /// For a turn whose changes are recorded. Returns the paths that are not as it left them.
-fn compare(project: &Path, recorded: &[Shift], to_undo: &mut Vec<Shift>) -> Vec<String> {
+fn compare(project: &Path, recorded: &[PathChange], to_undo: &mut Vec<PathChange>) -> Vec<String> {
     let mut later = Vec::new();
     for shift in recorded {
         let now = state_at(&project.join(path_of(&shift.path)));
         if !is_same(&now, &shift.before) {
             later.extend((!is_same(&now, &shift.after)).then(|| shift.path.clone()));
-            to_undo.push(Shift { after: now, ..shift.clone() });
+            to_undo.push(PathChange { after: now, ..shift.clone() });
         }
     }
     later
@@ -89,9 +89,9 @@ fn survey(project: &Path, run: &Run, changes: &mut Changes) -> Result<Vec<String
     let span =
         changes.checkpoint.as_ref().map(stamp).transpose().map_err(|error| error.to_string())?;
     changes.survey(project, &run.files(), false);
-    let is_later = |shift: &&Shift| {
+    let is_later = |shift: &&PathChange| {
         let is_intended = |it: &FileChange| {
-            it.path == shift.path && is_same(&State::of_hash(&it.after), &shift.after)
+            it.path == shift.path && is_same(&PathState::of_hash(&it.after), &shift.after)
         };
         let path = project.join(path_of(&shift.path));
         let name = path.file_name().unwrap_or_default().to_string_lossy();

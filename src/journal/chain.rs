@@ -52,14 +52,14 @@ impl Chain {
 }
 
 /// The start of a line, which always has these fields in this order.
-pub struct Glance<'a> {
+pub struct LineHeader<'a> {
     pub seq: u64,
     pub at: u64,
     pub kind: &'a str,
     line: &'a [u8],
 }
 
-impl<'a> Glance<'a> {
+impl<'a> LineHeader<'a> {
     pub(super) fn at(line: &'a [u8]) -> Option<Self> {
         let line = line.strip_suffix(b"\n")?;
         let start = str::from_utf8(line.get(..96)?).ok()?;

@@ -3,41 +3,35 @@
 
 pub mod blobs;
 pub mod chain;
-pub mod history;
-pub mod ledger;
-pub mod listing;
+pub mod cursor;
+pub mod path_change;
 pub mod prune;
 pub mod record;
-pub mod runs;
-pub mod shift;
-pub mod standing;
 pub mod store;
-pub mod tape;
-pub mod transcript;
-pub mod tree;
+pub mod views;
+pub mod writer;
 
 use chain::Chain;
-use history::History;
-use ledger::Ledger;
 use record::Record;
-use standing::{AgentState, Standing};
-
 use std::sync::Arc;
 use store::Store;
-use tree::Branch;
+use views::history::History;
+use views::session_state::{AgentState, SessionState};
+use views::tree::Branch;
+use writer::JournalWriter;
 
 /// A ledger, and the history that its records add up to. The history changes only by
 /// [`Journal::record`], after the write, so it never holds what the file does not.
 pub struct Journal {
-    pub ledger: Arc<Ledger>,
+    pub ledger: Arc<JournalWriter>,
     history: History,
 }
 
 /// What a saved journal comes to.
 #[derive(Default)]
-pub struct Folded {
+pub struct Loaded {
     pub history: History,
-    standing: Standing,
+    standing: SessionState,
     project: String,
     chain: Chain,
     /// Bytes in its whole lines.
@@ -47,7 +41,7 @@ pub struct Folded {
 }
 
 /// Reads a journal up to and including line `last`, and checks each link.
-pub fn fold(store: &Store, id: &str, last: u64) -> Result<Folded, String> {
+pub fn fold(store: &Store, id: &str, last: u64) -> Result<Loaded, String> {
     let damaged = |cause| {
         format!(
             "{}: {cause}. The file was left as it is; start a new session",
@@ -56,7 +50,7 @@ pub fn fold(store: &Store, id: &str, last: u64) -> Result<Folded, String> {
     };
     let (branch, blobs) = (Branch::ending_at(store, id, last)?, store.blobs());
     let mut reader = store.reader(id)?;
-    let mut folded = Folded::default();
+    let mut folded = Loaded::default();
     while reader.chain.seq < last
         && let Some(record) = reader.next_record().map_err(damaged)?
     {
@@ -73,11 +67,11 @@ pub fn fold(store: &Store, id: &str, last: u64) -> Result<Folded, String> {
     for run in folded.standing.agents.iter_mut().filter(|run| run.state == AgentState::Running) {
         run.state = AgentState::Interrupted;
     }
-    Ok(Folded { chain: reader.chain, length: reader.length, torn: reader.line, ..folded })
+    Ok(Loaded { chain: reader.chain, length: reader.length, torn: reader.line, ..folded })
 }
 
 impl Journal {
-    pub fn on(ledger: Arc<Ledger>, history: History) -> Self {
+    pub fn on(ledger: Arc<JournalWriter>, history: History) -> Self {
         Self { ledger, history }
     }
 
@@ -87,14 +81,14 @@ impl Journal {
         let file = store.lock(id)?;
         let mut folded = fold(store, id, u64::MAX)?;
         let history = std::mem::take(&mut folded.history);
-        Ok(Self::on(Ledger::resume(store, id, file, folded)?.into(), history))
+        Ok(Self::on(JournalWriter::resume(store, id, file, folded)?.into(), history))
     }
 
     /// Goes on from a saved session under a new id. The original may be in use.
     pub fn fork(store: &Store, id: &str, keep: bool) -> Result<Self, String> {
         let mut folded = fold(store, id, u64::MAX)?;
         let history = std::mem::take(&mut folded.history);
-        Ok(Self::on(Ledger::fork(store, id, keep, folded)?.into(), history))
+        Ok(Self::on(JournalWriter::fork(store, id, keep, folded)?.into(), history))
     }
 
     pub fn history(&self) -> &History {

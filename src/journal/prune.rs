@@ -14,7 +14,7 @@ const KINDS: [&str; 3] = ["output", "checkpoints", "attempts"];
 const FRESH: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
-pub struct Limits {
+pub struct Retention {
     pub age: Option<Duration>,
     /// Of all sessions together, with their blobs.
     pub bytes: Option<u64>,
@@ -92,7 +92,7 @@ impl Store {
     }
 
     /// The newest sessions are kept, as far as they are within the limits.
-    pub fn prune(&self, limits: &Limits) -> Result<Pruned, String> {
+    pub fn prune(&self, limits: &Retention) -> Result<Pruned, String> {
         let (now, blobs) = (SystemTime::now(), self.blobs());
         let mut unclaimed = BTreeSet::new();
         unclaimed.extend(blobs.names());

@@ -2,8 +2,8 @@
 //! type or a field may be added, and none renamed or removed.
 
 use super::blobs::Blobs;
-use super::shift::Shift;
-use super::standing::{AgentRun, Deferred, Goal, Label, Plan, Step};
+use super::path_change::PathChange;
+use super::views::session_state::{AgentRun, Deferred, Goal, Plan, SessionMetadata, Step};
 use crate::config::model::Model;
 use crate::config::{Mode, Sandbox};
 use crate::message::{Call, CallResult, FileChange, Media, Part, Reply, ToolSpec, UserMessage};
@@ -32,7 +32,7 @@ pub enum Record {
     Torn {
         sha256: String,
     },
-    Settings(Box<Setup>),
+    Settings(Box<RequestSettings>),
     /// They open each request, until anything before the conversation's end changes.
     Examples {
         exchanges: Vec<Example>,
@@ -51,7 +51,7 @@ pub enum Record {
     Compaction(Compaction),
     /// The provider refused something in the history, which is left out from here on.
     Forget {
-        what: Unwanted,
+        what: DroppedContent,
     },
     Note {
         text: String,
@@ -63,7 +63,7 @@ pub enum Record {
     Permission {
         call: String,
         allowed: bool,
-        by: Authority,
+        by: DecidedBy,
         /// Why it had to be asked about, if it had to.
         #[serde(skip_serializing_if = "Option::is_none")]
         asked: Option<String>,
@@ -106,7 +106,7 @@ pub enum Record {
         by: String,
         files: Vec<FileChange>,
     },
-    Label(Label),
+    Label(SessionMetadata),
     Goal {
         goal: Option<Goal>,
     },
@@ -121,7 +121,7 @@ pub enum Record {
     Decided {
         id: String,
         allowed: bool,
-        by: Authority,
+        by: DecidedBy,
     },
     /// A subagent has started or ended.
     Agent(Box<AgentRun>),
@@ -135,7 +135,7 @@ pub enum Record {
     },
     /// All that differs from the checkpoint. With `snapshots`, the old bytes are in blobs.
     Changes {
-        files: Vec<Shift>,
+        files: Vec<PathChange>,
         snapshots: bool,
     },
     /// The changes that began on line `since` were taken back, and are kept in `patch`.
@@ -192,14 +192,14 @@ pub struct Compaction {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Unwanted {
+pub enum DroppedContent {
     Reasoning,
     Media,
 }
 
 /// The settings in force. With the messages, they determine each request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Setup {
+pub struct RequestSettings {
     pub version: String,
     pub project: String,
     pub model: Model,
@@ -224,7 +224,7 @@ pub struct Section {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Authority {
+pub enum DecidedBy {
     Mode(Mode),
     /// As written, with its file or flag.
     Rule {
@@ -242,7 +242,7 @@ pub enum Authority {
     Nobody(String),
 }
 
-impl Setup {
+impl RequestSettings {
     pub fn system_prompt(&self) -> String {
         self.prompt.iter().map(|section| section.text.as_str()).collect::<Vec<_>>().join("\n\n")
     }

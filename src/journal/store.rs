@@ -2,10 +2,9 @@
 //! file, so any number of processes can share the folder.
 
 use super::blobs::Blobs;
-use super::chain::{Glance, MAX_LINE, Reader};
+use super::chain::{LineHeader, MAX_LINE, Reader};
 use crate::base::hex;
 use crate::base::text::one_line;
-
 use crate::sys::io::{create_private_dir, open_regular, private_file};
 use crate::sys::random;
 use std::fs::{self, File, TryLockError};
@@ -130,7 +129,7 @@ impl Store {
     pub fn skim(
         &self,
         id: &str,
-        visit: &mut dyn FnMut(&Glance) -> ControlFlow<()>,
+        visit: &mut dyn FnMut(&LineHeader) -> ControlFlow<()>,
     ) -> Result<(), String> {
         let (mut input, mut line) =
             (BufReader::with_capacity(64 << 10, self.open(id)?), Vec::new());
@@ -138,7 +137,7 @@ impl Store {
             line.clear();
             let read = (&mut input).take(MAX_LINE).read_until(b'\n', &mut line);
             read.map_err(|error| self.cannot_open(id, &error))?;
-            if Glance::at(&line).is_none_or(|line| visit(&line).is_break()) {
+            if LineHeader::at(&line).is_none_or(|line| visit(&line).is_break()) {
                 return Ok(());
             }
         }

@@ -1,13 +1,13 @@
 //! What a call needs, and what the rules say against it. This looks at the disk, so it runs on the
 //! worker; the result holds in any mode, so the dispatcher can judge it again without waiting.
 
-use super::rules::{Fit, Rules, Touch};
+use super::rules::{Access, Fit, Rules};
 use super::shell::{self, Form, Part, Word};
-use super::{Action, Nature, expansion};
-use crate::config::rule::{Effect, Rule, Target};
-use crate::config::system::Limits;
+use super::{Action, EffectClass, expansion};
+use crate::config::rule::{Rule, RuleKind, Target};
+use crate::config::system::SystemPolicy;
 use crate::config::{Mode, Sandbox, Settings};
-use crate::journal::record::Authority;
+use crate::journal::record::DecidedBy;
 use crate::workspace::git_index::GitIndex;
 use crate::workspace::scope::{Scope, real_path};
 use std::cell::LazyCell;
@@ -22,17 +22,17 @@ pub struct Assessment {
     pub tool: String,
     pub action: Action,
     /// No mode, rule or answer lets it run.
-    pub denied: Option<Authority>,
+    pub denied: Option<DecidedBy>,
     /// Why it asks whatever the mode, the allow rules and earlier answers.
     pub must_ask: Option<String>,
-    pub(super) needs: Vec<Need>,
+    pub(super) needs: Vec<Requirement>,
     /// It is a command that will run in the sandbox.
     pub(super) confined: bool,
 }
 
 /// Something that the mode or a rule must clear.
 #[derive(Clone, Debug)]
-pub(super) enum Need {
+pub(super) enum Requirement {
     /// The content of a `.env` file.
     Secret(PathBuf),
     /// A change by a file tool.
@@ -43,23 +43,26 @@ pub(super) enum Need {
         words: Vec<Word>,
         only_reads: bool,
     },
-    Other(Nature),
+    Other(EffectClass),
     /// What the parser could not follow.
     Unknown,
 }
 
 impl Assessment {
     pub fn only_reads(&self) -> bool {
-        let only_reads = |need: &Need| match need {
-            Need::Other(nature) => nature.only_looks(),
-            other => matches!(other, Need::Secret(_) | Need::Run { only_reads: true, .. }),
+        let only_reads = |need: &Requirement| match need {
+            Requirement::Other(nature) => nature.only_looks(),
+            other => {
+                matches!(other, Requirement::Secret(_) | Requirement::Run { only_reads: true, .. })
+            }
         };
         !matches!(self.action, Action::Shell { escalate: Some(_), .. })
             && self.needs.iter().all(only_reads)
     }
 
     pub fn guards_content(&self) -> bool {
-        self.must_ask.is_some() || self.needs.iter().any(|need| matches!(need, Need::Secret(_)))
+        self.must_ask.is_some()
+            || self.needs.iter().any(|need| matches!(need, Requirement::Secret(_)))
     }
 }
 
@@ -99,16 +102,16 @@ impl Assessor<'_> {
         let named = expansion::tidy(&self.scope.project, named);
         match &action {
             Action::Read(path) => {
-                [path, &named].into_iter().for_each(|path| work.file_tool(Touch::Read, path))
+                [path, &named].into_iter().for_each(|path| work.file_tool(Access::Read, path))
             }
             Action::Write(paths) => {
-                paths.iter().chain([&named]).for_each(|path| work.file_tool(Touch::Write, path));
-                work.found.needs.extend(paths.iter().cloned().map(Need::Edit));
+                paths.iter().chain([&named]).for_each(|path| work.file_tool(Access::Write, path));
+                work.found.needs.extend(paths.iter().cloned().map(Requirement::Edit));
             }
             Action::Shell { command, escalate } => work.command(command, escalate.as_deref()),
             Action::Other { nature, .. } => {
-                work.found.needs.push(Need::Other(*nature));
-                if *nature == Nature::Actuator {
+                work.found.needs.push(Requirement::Other(*nature));
+                if *nature == EffectClass::Actuator {
                     work.ask("it acts on the world outside, which always asks".into());
                 }
             }
@@ -119,39 +122,39 @@ impl Assessor<'_> {
     /// For what a search or a listing meets. Nobody is asked about each file, so the content of
     /// one that would ask is left out.
     pub fn may_show(&self, tool: &str, path: &Path, content: bool) -> bool {
-        let ruled = |effect| self.rules.on_path(effect, tool, Touch::Read, path).is_some();
+        let ruled = |effect| self.rules.on_path(effect, tool, Access::Read, path).is_some();
         let confined =
-            self.settings.sandbox() != Sandbox::Off && self.is_private(Touch::Read, path);
+            self.settings.sandbox() != Sandbox::Off && self.is_private(Access::Read, path);
         let asks = || {
-            ruled(Effect::Ask)
+            ruled(RuleKind::Ask)
                 || (self.mode != Mode::FullAccess
                     && is_secret_file(path)
                     && self.rules.allowing_secret(tool, path).is_none())
         };
-        !(ruled(Effect::Deny) || confined || (content && asks()))
+        !(ruled(RuleKind::Deny) || confined || (content && asks()))
     }
 
-    fn is_private(&self, touch: Touch, path: &Path) -> bool {
+    fn is_private(&self, touch: Access, path: &Path) -> bool {
         let project = &self.scope.project;
         // A project may be kept below Treadle's folder, and is no part of it for that.
         let is_exempt = |private: &PathBuf| {
             project != private && project.starts_with(private) && path.starts_with(project)
         };
-        !(touch == Touch::Read && self.scope.lends(path))
+        !(touch == Access::Read && self.scope.lends(path))
             && self.private.iter().any(|private| path.starts_with(private) && !is_exempt(private))
     }
 }
 
 impl<'a> Work<'a> {
-    fn apply(&mut self, matching: &dyn Fn(Effect) -> Option<&'a Rule>) {
-        if let Some(rule) = matching(Effect::Deny) {
+    fn apply(&mut self, matching: &dyn Fn(RuleKind) -> Option<&'a Rule>) {
+        if let Some(rule) = matching(RuleKind::Deny) {
             self.deny(rule.into());
-        } else if let Some(rule) = matching(Effect::Ask) {
+        } else if let Some(rule) = matching(RuleKind::Ask) {
             self.ask(format!("the rule {} ({}) asks", rule.text, rule.source));
         }
     }
 
-    fn deny(&mut self, by: Authority) {
+    fn deny(&mut self, by: DecidedBy) {
         self.found.denied.get_or_insert(by);
     }
 
@@ -166,24 +169,25 @@ impl<'a> Work<'a> {
         }
     }
 
-    fn path(&mut self, touch: Touch, path: &Path, shows_content: bool) {
+    fn path(&mut self, touch: Access, path: &Path, shows_content: bool) {
         let (rules, tool) = (self.with.rules, self.found.tool.clone());
         self.apply(&|effect| rules.on_path(effect, &tool, touch, path));
         if shows_content && is_secret_file(path) {
-            self.found.needs.push(Need::Secret(path.into()));
+            self.found.needs.push(Requirement::Secret(path.into()));
         }
     }
 
-    fn file_tool(&mut self, touch: Touch, path: &Path) {
+    fn file_tool(&mut self, touch: Access, path: &Path) {
         self.path(touch, path, path.exists());
         let sandbox = self.with.settings.sandbox();
-        if touch == Touch::Write && sandbox == Sandbox::ReadOnly {
-            self.deny(Authority::Guard("the sandbox is read-only".into()));
+        if touch == Access::Write && sandbox == Sandbox::ReadOnly {
+            self.deny(DecidedBy::Guard("the sandbox is read-only".into()));
         } else if sandbox != Sandbox::Off && self.with.is_private(touch, path) {
-            self.deny(Authority::Guard(
+            self.deny(DecidedBy::Guard(
                 "the sandbox keeps Treadle's own files out of reach".into(),
             ));
-        } else if touch == Touch::Write && (self.governs(path) || self.with.is_private(touch, path))
+        } else if touch == Access::Write
+            && (self.governs(path) || self.with.is_private(touch, path))
         {
             self.ask(format!("{} decides what Treadle or git runs", self.with.scope.show(path)));
         }
@@ -201,8 +205,9 @@ impl<'a> Work<'a> {
         // Each of these may be a link to a folder with an innocent name.
         let linked =
             |name: &&str| real_path(&project.join(name)).is_ok_and(|real| path.starts_with(real));
-        let is_policy =
-            |limits: &Limits| Path::new(&limits.file).canonicalize().is_ok_and(|real| real == path);
+        let is_policy = |limits: &SystemPolicy| {
+            Path::new(&limits.file).canonicalize().is_ok_and(|real| real == path)
+        };
         names.contains(&".treadle")
             || in_git.is_some_and(|rest| rest.is_empty() || rest.iter().any(is_setting))
             || [".treadle", ".git/hooks", ".git/config"].iter().any(linked)
@@ -214,7 +219,7 @@ impl<'a> Work<'a> {
         match (escalate, settings.sandbox_required_by()) {
             (None, _) => self.found.confined = settings.sandbox() != Sandbox::Off,
             (Some(_), Some(file)) => {
-                self.deny(Authority::Guard(format!("{file} requires the sandbox")))
+                self.deny(DecidedBy::Guard(format!("{file} requires the sandbox")))
             }
             (Some(_), None) if settings.allow_escalation => {}
             (Some(why), None) => self.ask(format!("it would leave the sandbox: {why}")),
@@ -229,7 +234,7 @@ impl<'a> Work<'a> {
             .for_each(|folder| self.enter(folder));
         reading.parts.iter().for_each(|part| self.part(part));
         if reading.opaque {
-            self.found.needs.push(Need::Unknown);
+            self.found.needs.push(Requirement::Unknown);
             self.doubt(rules.tightening(&|target| {
                 matches!(target, Target::Shell | Target::Reading | Target::Editing)
             }));
@@ -250,7 +255,7 @@ impl<'a> Work<'a> {
 
     fn part(&mut self, part: &Part) {
         let rules = self.with.rules;
-        for effect in [Effect::Deny, Effect::Ask] {
+        for effect in [RuleKind::Deny, RuleKind::Ask] {
             match rules.tightening_words(effect, &part.words) {
                 Some((Fit::Yes, rule)) => self.apply(&|wanted| (wanted == effect).then_some(rule)),
                 other => self.doubt(other.map(|(_, rule)| rule)),
@@ -277,7 +282,7 @@ impl<'a> Work<'a> {
         }
         // A frame, such as `cd` or `<`, needs nothing of its own unless it leads outside.
         if part.effect != shell::Effect::Frame || !contained {
-            self.found.needs.push(Need::Run {
+            self.found.needs.push(Requirement::Run {
                 words: part.words.clone(),
                 only_reads: contained && part.effect == shell::Effect::ReadOnly,
             });
@@ -292,7 +297,7 @@ impl<'a> Work<'a> {
             );
             return false;
         };
-        paths.iter().for_each(|path| self.path(Touch::Read, path, shows_content));
+        paths.iter().for_each(|path| self.path(Access::Read, path, shows_content));
         paths.iter().all(|path| self.with.scope.holds(path) || path == Path::new("/dev/null"))
     }
 
@@ -301,8 +306,8 @@ impl<'a> Work<'a> {
         for folder in self.resolve(word).unwrap_or_default() {
             let (index, rules) = (LazyCell::new(|| GitIndex::above(&folder)), self.with.rules);
             let is_guarded = |file: &Path| {
-                let ruled = |effect| rules.on_path(effect, "", Touch::Read, file).is_some();
-                is_secret_file(file) || ruled(Effect::Deny) || ruled(Effect::Ask)
+                let ruled = |effect| rules.on_path(effect, "", Access::Read, file).is_some();
+                is_secret_file(file) || ruled(RuleKind::Deny) || ruled(RuleKind::Ask)
             };
             // An ignored `.env` must not stand in the way of `git diff`.
             let is_untracked = |file: &Path| {
@@ -310,7 +315,7 @@ impl<'a> Work<'a> {
             };
             whole &= expansion::visit(&folder, &mut |file| {
                 if is_guarded(file) && !(only_tracked && is_untracked(file)) {
-                    self.path(Touch::Read, file, true);
+                    self.path(Access::Read, file, true);
                 }
             });
         }
@@ -323,16 +328,16 @@ impl<'a> Work<'a> {
         let on_paths =
             rules.tightening(&|target| matches!(target, Target::Reading | Target::Editing));
         self.doubt(on_paths.filter(|_| paths.is_none()));
-        paths.iter().flatten().for_each(|path| self.path(Touch::Write, path, false));
+        paths.iter().flatten().for_each(|path| self.path(Access::Write, path, false));
         for path in paths.iter().flatten().flat_map(|path| expansion::changed(part, word, path)) {
-            self.path(Touch::Write, &path, false);
+            self.path(Access::Write, &path, false);
             // Removing or moving a folder reaches all that is in it, and copying adds to it.
             let added = path.is_dir().then(|| path.join("*"));
             let mut inside =
-                added.and_then(|new| rules.on_path(Effect::Deny, "", Touch::Write, &new));
+                added.and_then(|new| rules.on_path(RuleKind::Deny, "", Access::Write, &new));
             let whole = on_paths.is_none()
                 || expansion::visit(&path, &mut |file| {
-                    inside = inside.or(rules.on_path(Effect::Deny, "", Touch::Write, file))
+                    inside = inside.or(rules.on_path(RuleKind::Deny, "", Access::Write, file))
                 });
             self.doubt(if whole { inside } else { on_paths });
         }
@@ -342,8 +347,8 @@ impl<'a> Work<'a> {
                 Some(paths) => self
                     .found
                     .needs
-                    .extend(paths.into_iter().map(|path| Need::Redirect(Some(path)))),
-                None => self.found.needs.push(Need::Redirect(None)),
+                    .extend(paths.into_iter().map(|path| Requirement::Redirect(Some(path)))),
+                None => self.found.needs.push(Requirement::Redirect(None)),
             }
         }
     }
@@ -353,7 +358,7 @@ impl<'a> Work<'a> {
         let existing = |work: &Self, word: &Word| {
             work.resolve(word).unwrap_or_default().into_iter().filter(|path| path.exists())
         };
-        existing(self, word).for_each(|path| self.path(Touch::Read, &path, true));
+        existing(self, word).for_each(|path| self.path(Access::Read, &path, true));
         let rules = self.with.rules;
         if rules.tightening(&|target| *target == Target::Reading).is_some()
             || word.text.contains(".env")
@@ -365,8 +370,10 @@ impl<'a> Work<'a> {
                 .take(1000)
             {
                 for path in existing(self, &Word { text: piece.into(), form: Form::Literal }) {
-                    self.doubt(rules.on_path(Effect::Deny, "", Touch::Read, &path));
-                    self.found.needs.extend(is_secret_file(&path).then_some(Need::Secret(path)));
+                    self.doubt(rules.on_path(RuleKind::Deny, "", Access::Read, &path));
+                    self.found
+                        .needs
+                        .extend(is_secret_file(&path).then_some(Requirement::Secret(path)));
                 }
             }
         }

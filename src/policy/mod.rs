@@ -10,10 +10,10 @@ pub mod shell;
 
 use crate::base::url::Url;
 use crate::config::Mode;
-use crate::config::rule::{Effect, WEB_FETCH};
-use crate::journal::record::Authority;
-use assess::{Assessment, Need};
-use rules::{Rules, Touch, escape};
+use crate::config::rule::{RuleKind, WEB_FETCH};
+use crate::journal::record::DecidedBy;
+use assess::{Assessment, Requirement};
+use rules::{Access, Rules, escape};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -32,14 +32,14 @@ pub enum Action {
     Other {
         tool: String,
         subject: String,
-        nature: Nature,
+        nature: EffectClass,
     },
 }
 
 /// How much care a call needs, where nothing more can be known of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Nature {
+pub enum EffectClass {
     /// It never asks.
     Free,
     /// It changes nothing, but reaches outside: it asks in plan and manual mode.
@@ -54,7 +54,7 @@ pub enum Nature {
     Gated,
 }
 
-impl Nature {
+impl EffectClass {
     pub(crate) fn only_looks(self) -> bool {
         matches!(self, Self::Free | Self::Reads)
     }
@@ -62,10 +62,10 @@ impl Nature {
 
 #[derive(Debug)]
 pub enum Verdict {
-    Allow(Authority),
+    Allow(DecidedBy),
     /// With the reason, for whoever is asked.
     Ask(String),
-    Deny(Authority),
+    Deny(DecidedBy),
 }
 
 /// An approval that lasts for the session.
@@ -121,7 +121,7 @@ impl Policy {
     }
 
     pub fn judge(&self, call: &Assessment) -> Verdict {
-        let by_mode = Authority::Mode(self.mode);
+        let by_mode = DecidedBy::Mode(self.mode);
         if let Some(by) = &call.denied {
             return Verdict::Deny(by.clone());
         } else if self.mode == Mode::Plan && !call.only_reads() {
@@ -136,7 +136,7 @@ impl Policy {
         let mut by = by_mode;
         // Even a command made only of frames is a command, and asks where commands do.
         let bare = (call.needs.is_empty() && matches!(call.action, Action::Shell { .. }))
-            .then_some(Need::Run { words: Vec::new(), only_reads: true });
+            .then_some(Requirement::Run { words: Vec::new(), only_reads: true });
         for need in
             call.needs.iter().chain(&bare).filter(|need| !self.mode_clears(need, call.confined))
         {
@@ -148,66 +148,70 @@ impl Policy {
         Verdict::Allow(by)
     }
 
-    fn approved_before(&self, call: &Assessment) -> Option<Authority> {
+    fn approved_before(&self, call: &Assessment) -> Option<DecidedBy> {
         let granted = self.grants.iter().find_map(|grant| match grant {
             // Whoever approved a whole tool did not have `.env` in mind.
             Grant::Tool(tool) if *tool == call.tool && !call.guards_content() => Some(tool.clone()),
             Grant::Exactly(action) if *action == call.action => Some(action.as_rules().join(", ")),
             _ => None,
         });
-        granted.map(Authority::Grant).or_else(|| {
+        granted.map(DecidedBy::Grant).or_else(|| {
             let Action::Shell { command, .. } = &call.action else { return None };
             self.allowing()
-                .find_map(|rules| rules.on_whole_command(Effect::Allow, command))
+                .find_map(|rules| rules.on_whole_command(RuleKind::Allow, command))
                 .map(Into::into)
         })
     }
 
-    fn mode_clears(&self, need: &Need, confined: bool) -> bool {
+    fn mode_clears(&self, need: &Requirement, confined: bool) -> bool {
         match need {
-            Need::Secret(_) => false,
-            Need::Other(Nature::Free | Nature::Gated) => true,
-            Need::Edit(_) | Need::Other(Nature::Reads | Nature::Edits) => {
+            Requirement::Secret(_) => false,
+            Requirement::Other(EffectClass::Free | EffectClass::Gated) => true,
+            Requirement::Edit(_) | Requirement::Other(EffectClass::Reads | EffectClass::Edits) => {
                 self.mode >= Mode::AutoEdit
             }
-            Need::Other(_) => false,
-            Need::Run { only_reads: true, .. } if matches!(self.mode, Mode::Plan | Mode::Auto) => {
+            Requirement::Other(_) => false,
+            Requirement::Run { only_reads: true, .. }
+                if matches!(self.mode, Mode::Plan | Mode::Auto) =>
+            {
                 true
             }
             // In the sandbox a command can do no more than an edit can.
-            Need::Run { .. } | Need::Redirect(_) | Need::Unknown => {
+            Requirement::Run { .. } | Requirement::Redirect(_) | Requirement::Unknown => {
                 confined && self.mode >= Mode::AutoEdit
             }
         }
     }
 
-    fn rule_for(rules: &Rules, need: &Need, call: &Assessment) -> Option<Authority> {
-        let on_tool = || rules.on_call(Effect::Allow, &call.tool, &call.action);
+    fn rule_for(rules: &Rules, need: &Requirement, call: &Assessment) -> Option<DecidedBy> {
+        let on_tool = || rules.on_call(RuleKind::Allow, &call.tool, &call.action);
         let rule = match need {
-            Need::Secret(path) => rules.allowing_secret(&call.tool, path),
-            Need::Edit(path) | Need::Redirect(Some(path)) => {
-                rules.on_path(Effect::Allow, &call.tool, Touch::Write, path).or_else(on_tool)
+            Requirement::Secret(path) => rules.allowing_secret(&call.tool, path),
+            Requirement::Edit(path) | Requirement::Redirect(Some(path)) => {
+                rules.on_path(RuleKind::Allow, &call.tool, Access::Write, path).or_else(on_tool)
             }
-            Need::Run { words, .. } => rules.allowing_words(words).or_else(on_tool),
-            Need::Redirect(None) | Need::Unknown | Need::Other(_) => on_tool(),
+            Requirement::Run { words, .. } => rules.allowing_words(words).or_else(on_tool),
+            Requirement::Redirect(None) | Requirement::Unknown | Requirement::Other(_) => on_tool(),
         };
         rule.map(Into::into)
     }
 
-    fn reason(&self, need: &Need) -> String {
+    fn reason(&self, need: &Requirement) -> String {
         let mode = self.mode.name();
         match need {
-            Need::Secret(path) => {
+            Requirement::Secret(path) => {
                 format!("{} may hold secrets", path.file_name().unwrap_or_default().display())
             }
-            Need::Edit(_) => format!("changes ask in {mode} mode"),
-            Need::Other(_) => format!("this tool asks in {mode} mode"),
-            Need::Redirect(_) => format!("a command that writes files asks in {mode} mode"),
-            Need::Run { words, .. } => format!(
+            Requirement::Edit(_) => format!("changes ask in {mode} mode"),
+            Requirement::Other(_) => format!("this tool asks in {mode} mode"),
+            Requirement::Redirect(_) => format!("a command that writes files asks in {mode} mode"),
+            Requirement::Run { words, .. } => format!(
                 "{} asks in {mode} mode",
                 words.first().map_or("this command".into(), |word| format!("`{}`", word.text))
             ),
-            Need::Unknown => "part of the command cannot be understood without running it".into(),
+            Requirement::Unknown => {
+                "part of the command cannot be understood without running it".into()
+            }
         }
     }
 }

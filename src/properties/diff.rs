@@ -1,6 +1,6 @@
 use super::*;
-use crate::workspace::change::Change;
 use crate::workspace::diff::hunks;
+use crate::workspace::file_edit::FileEdit;
 use std::fs;
 
 const LINES: &[&str] = &["a\n", "b\n", "c\r\n", "\n", "-- x\n", "++ y\n", "@@ é\n", "\\ z\n", "d"];
@@ -20,8 +20,8 @@ fn assert_git_applies(files: &[(String, Option<String>, String)]) {
         old.iter().for_each(|old| fs::write(&path, old).unwrap());
         let (before, after) = (old.clone().map(Into::into), Some(new.clone().into()));
         if old.as_deref().unwrap_or("") != new {
-            patch +=
-                &Change { path, shown: name.clone(), before, after, ..Change::default() }.diff();
+            patch += &FileEdit { path, shown: name.clone(), before, after, ..FileEdit::default() }
+                .diff();
         }
     }
     fs::write(folder.path().join("patch"), &patch).unwrap();

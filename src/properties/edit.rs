@@ -1,5 +1,5 @@
 use super::*;
-use crate::workspace::document::Document;
+use crate::workspace::encoding::Document;
 use serde_json::json;
 
 /// Text around an edit. It never holds `<`, which marks the text to replace, and as Latin-1 it

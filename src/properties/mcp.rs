@@ -1,5 +1,5 @@
 use super::*;
-use crate::mcp::{Splitter, safe_names};
+use crate::ext::mcp::{Splitter, safe_names};
 use std::collections::BTreeSet;
 
 #[test]

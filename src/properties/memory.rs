@@ -1,7 +1,7 @@
 use super::*;
 use crate::config::Settings;
 use crate::config::paths::Home;
-use crate::workspace::memory::{Kind, Memory, Note, Stats};
+use crate::ext::memory::{Kind, Memory, Note, Stats};
 
 fn memory() -> (TempDir, Memory) {
     let folder = TempDir::new().unwrap();

@@ -23,7 +23,7 @@ mod sse;
 mod web;
 
 use crate::tools::output::Spill;
-use crate::tools::{self, Bench, Context, Work};
+use crate::tools::{self, CallContext, ToolEnv, Work};
 use crate::workspace::scope::Scope;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -101,7 +101,7 @@ fn git(folder: &Path, args: &[&str]) -> String {
 /// A scratch project whose tools are called with no engine around them.
 struct Project {
     folder: TempDir,
-    context: Context,
+    context: CallContext,
 }
 
 impl Project {
@@ -109,7 +109,7 @@ impl Project {
         let folder = TempDir::new().unwrap();
         let project = folder.path().canonicalize().unwrap();
         let spill = project.join("spill");
-        let bench = Bench {
+        let bench = ToolEnv {
             settings: Arc::default(),
             scope: Scope {
                 project,
@@ -135,7 +135,7 @@ impl Project {
         };
         Self {
             folder,
-            context: Context {
+            context: CallContext {
                 bench: Arc::new(bench),
                 progress: Box::new(drop),
                 buffers: Vec::new(),
@@ -156,7 +156,7 @@ impl Project {
         let _ = std::fs::remove_file(&path);
         std::fs::write(path, bytes).unwrap();
         args["path"] = "f".into();
-        let tool = tools::catalog::own_tools().find(|it| it.name == tool).unwrap();
+        let tool = tools::registry::own_tools().find(|it| it.name == tool).unwrap();
         Ok(match tool.prepare(&args.to_string(), &self.context.scope)?.work {
             Work::Run(task) => task(&self.context)?.text.into(),
             Work::Plan(plan) => plan(&self.context)?.remove(0).after.unwrap(),

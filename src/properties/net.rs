@@ -1,5 +1,5 @@
 use super::*;
-use crate::provider::resolver::is_public;
+use crate::net::resolver::is_public;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 #[test]

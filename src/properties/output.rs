@@ -1,6 +1,6 @@
 use super::*;
 use crate::base::text::{complete_len, head_and_tail};
-use crate::tools::output::Ends;
+use crate::tools::output::HeadTailBuffer;
 
 fn text() -> impl Strategy<Value = String> {
     text_of(&["a", "é", "€", "😀", "😀😀😀", "\n"], 0..60)
@@ -23,7 +23,7 @@ fn assert_cut_from(text: &str, shown: &str, limit: usize) {
 #[test]
 fn long_output_keeps_its_ends_and_is_never_cut_inside_a_character() {
     check(1000, (text(), 0..80usize, 0..20usize, chunk_sizes()), |(text, limit, spare, sizes)| {
-        let mut ends = Ends::new(limit + spare);
+        let mut ends = HeadTailBuffer::new(limit + spare);
         chunks(text.as_bytes(), &sizes).into_iter().for_each(|chunk| ends.push(chunk));
         assert_cut_from(&text, &ends.text(limit), limit);
         assert_cut_from(&text, &head_and_tail(&text, limit), limit);

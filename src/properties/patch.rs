@@ -1,5 +1,5 @@
 use super::*;
-use crate::workspace::change::Change;
+use crate::workspace::file_edit::FileEdit;
 use serde_json::json;
 
 const LINES: &[&str] =
@@ -11,7 +11,7 @@ fn patched(project: &Project, old: &str, patch: &str) -> Result<String, String> 
     let _ = std::fs::remove_file(&path);
     std::fs::write(path, old).unwrap();
     let (tool, arguments) = (
-        tools::catalog::own_tools().find(|it| it.name == "apply_patch").unwrap(),
+        tools::registry::own_tools().find(|it| it.name == "apply_patch").unwrap(),
         json!({"patch": patch}),
     );
     let job = tool.prepare(&arguments.to_string(), &project.context.scope)?;
@@ -21,7 +21,7 @@ fn patched(project: &Project, old: &str, patch: &str) -> Result<String, String> 
 
 fn diff(old: &str, new: &str) -> String {
     let (before, after) = (Some(old.into()), Some(new.into()));
-    Change { shown: "f".into(), before, after, ..Change::default() }.diff()
+    FileEdit { shown: "f".into(), before, after, ..FileEdit::default() }.diff()
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use super::*;
 use crate::base::url::Url;
-use crate::tools::web::html::to_text;
+use crate::ext::web::html::to_text;
 
 #[test]
 fn links_resolve_as_rfc_3986_has_it() {
@@ -73,8 +73,8 @@ fn any_markup_gives_text_and_balanced_markup_loses_no_word() {
 
 #[test]
 fn a_domain_rule_that_tightens_also_covers_subdomains() {
-    use crate::config::rule::{Effect, Rule};
-    use crate::policy::{Action, Nature, rules::Rules};
+    use crate::config::rule::{Rule, RuleKind};
+    use crate::policy::{Action, EffectClass, rules::Rules};
     for (hosts, url, allowed, denied) in [
         ("A.test.", "a.test:81/x", true, true),
         ("a.test", "www.a.test", false, true),
@@ -83,8 +83,11 @@ fn a_domain_rule_that_tightens_also_covers_subdomains() {
         ("*.a.test", "a.test", false, false),
         ("*", "b.test", true, true),
     ] {
-        let action =
-            Action::Other { tool: "web_fetch".into(), subject: url.into(), nature: Nature::Reads };
+        let action = Action::Other {
+            tool: "web_fetch".into(),
+            subject: url.into(),
+            nature: EffectClass::Reads,
+        };
         let covers = |effect| {
             let rule = Rule::parse(effect, &format!("web_fetch(domain:{hosts})"), "").unwrap();
             Rules::of(&crate::Settings { rules: vec![rule], ..Default::default() })
@@ -92,6 +95,10 @@ fn a_domain_rule_that_tightens_also_covers_subdomains() {
                 .on_call(effect, "web_fetch", &action)
                 .is_some()
         };
-        assert_eq!([Effect::Allow, Effect::Deny].map(covers), [allowed, denied], "{hosts} {url}");
+        assert_eq!(
+            [RuleKind::Allow, RuleKind::Deny].map(covers),
+            [allowed, denied],
+            "{hosts} {url}"
+        );
     }
 }

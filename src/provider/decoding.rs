@@ -1,7 +1,7 @@
 //! From a response's bytes to a draft, for any API: events, the errors among them, and the end.
 
-use super::draft::Draft;
 use super::failure::{self, Failure};
+use super::reply_builder::ReplyBuilder;
 use super::{Decoder, dialect, sse};
 use crate::base::json::Node;
 use crate::base::text::one_line;
@@ -49,12 +49,12 @@ impl Decoding {
         }
     }
 
-    pub fn finish(mut self, draft: &mut Draft) {
+    pub fn finish(mut self, draft: &mut ReplyBuilder) {
         self.decoder.finish(draft);
     }
 
     /// Says whether more is wanted. No bytes means the end of the stream.
-    pub fn feed(&mut self, bytes: &[u8], draft: &mut Draft) -> Result<bool, Failure> {
+    pub fn feed(&mut self, bytes: &[u8], draft: &mut ReplyBuilder) -> Result<bool, Failure> {
         let decoded = self.splitter.feed(bytes, &mut |event| {
             if draft.has_ended() {
                 return Ok(());

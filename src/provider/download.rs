@@ -1,11 +1,11 @@
 //! A small document from or to an address that the user gave. No provider's key is sent, and no
 //! redirect followed.
 
-use super::net::{Net, Options, Request};
 use crate::base::cancel::Cancel;
 use crate::config::Settings;
 use crate::config::file::MAX_BYTES;
 use crate::config::provider::{TlsFiles, checked_url};
+use crate::net::client::{Net, Options, Request};
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(60);

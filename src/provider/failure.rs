@@ -3,7 +3,7 @@
 use crate::base::cancel::Cancelled;
 use crate::base::json::Node;
 use crate::base::text::one_line;
-use crate::journal::record::Unwanted;
+use crate::journal::record::DroppedContent;
 use std::time::Duration;
 
 #[derive(Debug)]
@@ -32,7 +32,7 @@ pub enum Kind {
         blames_output: bool,
     },
     /// The provider will not take something in the history.
-    Refused(Unwanted),
+    Refused(DroppedContent),
     Fatal,
 }
 
@@ -175,9 +175,15 @@ impl Failure {
         } else if rate_limited {
             (Kind::Passing, "Wait, or raise the rate limit with the provider.")
         } else if matches!(status, 400 | 404) && says(&REASONING_SIGNS) {
-            (Kind::Refused(Unwanted::Reasoning), "Start a new session, or choose another model.")
+            (
+                Kind::Refused(DroppedContent::Reasoning),
+                "Start a new session, or choose another model.",
+            )
         } else if (matches!(status, 400 | 422) && about_media) || says(&["image input"]) {
-            (Kind::Refused(Unwanted::Media), "Choose a model that takes images, or leave them out.")
+            (
+                Kind::Refused(DroppedContent::Media),
+                "Choose a model that takes images, or leave them out.",
+            )
         } else if matches!(status, 408 | 409 | 500..) || codes.contains("tool_use_failed") {
             (Kind::Passing, "Try again later.")
         } else {

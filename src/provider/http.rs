@@ -1,9 +1,9 @@
 //! A provider's requests over [`Net`], with each way of failing put in terms of what to do next.
 
 use super::failure::{Failure, Kind};
-use super::net::{Fault, Net, Options, Request};
 use crate::base::cancel::{Cancel, Cancelled};
 use crate::config::model::Endpoint;
+use crate::net::client::{Fault, Net, Options, Request};
 use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;

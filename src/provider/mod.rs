@@ -1,28 +1,22 @@
 //! Talking to models. Each API is a [`Dialect`]: two pure functions, from a conversation to a
-//! request and from stream events to a [`Draft`]. Only `http` touches a socket, and nothing
+//! request and from stream events to a [`ReplyBuilder`]. Only `http` touches a socket, and nothing
 //! here writes the journal or runs a tool.
 
-pub mod accounts;
 mod anthropic;
 mod arguments;
 mod chat;
 pub mod decoding;
 pub mod download;
-pub mod draft;
 pub mod failure;
 mod gemini;
 mod http;
 mod listing;
-pub mod net;
 pub mod provenance;
-mod proxy;
-pub mod resolver;
+pub mod reply_builder;
 mod responses;
 pub mod retry;
 mod script;
 pub mod sse;
-#[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
-mod tls;
 
 use crate::base::cancel::Cancel;
 use crate::base::json::Node;
@@ -30,8 +24,8 @@ use crate::config::model::{Api, Endpoint, Model, SCRIPT};
 use crate::config::presets;
 use crate::message::{Message, Reply, ToolSpec};
 use decoding::Decoding;
-use draft::Draft;
 use failure::Failure;
+use reply_builder::ReplyBuilder;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,7 +52,7 @@ struct Dialect {
 }
 
 trait Decoder {
-    fn event(&mut self, event: &Node, draft: &mut Draft) -> Result<(), Failure>;
+    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure>;
 
     /// The text of an event that brings nothing else, and would mean the same with other text.
     fn lone_text<'a>(&self, _: &'a Node) -> Option<&'a str> {
@@ -66,7 +60,7 @@ trait Decoder {
     }
 
     /// Called when no more events will come.
-    fn finish(&mut self, _: &mut Draft) {}
+    fn finish(&mut self, _: &mut ReplyBuilder) {}
 }
 
 fn dialect(api: Api) -> &'static Dialect {
@@ -185,7 +179,7 @@ impl Client {
         model: &str,
         body: Arc<Vec<u8>>,
         position: Option<u64>,
-        draft: &mut Draft,
+        draft: &mut ReplyBuilder,
         cancel: &Cancel,
     ) -> Result<(), Failure> {
         let dialect = dialect(self.endpoint.api);

@@ -1,27 +1,12 @@
 //! What identifies a request without showing any of it.
 
+use crate::api::Provenance;
 use crate::base::hex;
 use crate::base::json::{self, Node};
-use crate::config::model::{Api, Model};
-use crate::message::{Media, Message, Part};
+use crate::config::model::Model;
+use crate::message::{Message, Part};
 use sha2::{Digest, Sha256};
 use std::io;
-
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Provenance {
-    pub provider: String,
-    pub model: String,
-    pub(crate) api: Api,
-    /// Of the bytes sent.
-    pub wire_sha256: String,
-    /// Of the body without `stream` and `stream_options`, compact, with its keys sorted.
-    pub canonical_sha256: String,
-    pub canonical_bytes: usize,
-    pub tools_sha256: Option<String>,
-    /// Each with the call that returned it, unless the user gave it.
-    pub(crate) images: Vec<(Media, Option<String>)>,
-}
 
 impl Provenance {
     pub fn of(model: &Model, body: &[u8], wire_sha256: String, messages: &[Message]) -> Self {

@@ -1,8 +1,8 @@
 //! A stand-in model that plays replies from a JSON file, one for each request of the session.
 //! Everything else is real: the engine, the tools and the journal. See `docs/script.md`.
 
-use super::draft::Draft;
 use super::failure::Failure;
+use super::reply_builder::ReplyBuilder;
 use crate::base::cancel::Cancel;
 use crate::base::json::Node;
 use crate::config::file;
@@ -95,7 +95,7 @@ impl Script {
     pub fn play(
         &self,
         position: Option<u64>,
-        draft: &mut Draft,
+        draft: &mut ReplyBuilder,
         cancel: &Cancel,
     ) -> Result<(), Failure> {
         let earlier =
@@ -166,14 +166,15 @@ impl Scripted {
         Ok(())
     }
 
-    fn play(&self, draft: &mut Draft, cancel: &Cancel) -> Result<(), Failure> {
+    fn play(&self, draft: &mut ReplyBuilder, cancel: &Cancel) -> Result<(), Failure> {
         cancel.sleep(self.delay)?;
         if let Some(Fault::Status(status, message)) = &self.fault {
             return Err(Failure::from_response(*status, message, &|_| None));
         }
-        for (passage, push) in
-            [(&self.reasoning, Draft::reasoning as fn(&mut _, &str)), (&self.text, Draft::text)]
-        {
+        for (passage, push) in [
+            (&self.reasoning, ReplyBuilder::reasoning as fn(&mut _, &str)),
+            (&self.text, ReplyBuilder::text),
+        ] {
             for word in passage.split_inclusive(' ') {
                 push(draft, word);
                 draft.flush();

@@ -7,16 +7,14 @@ use super::supervisor::{self, MARK, SANDBOXES, kill, processes};
 use crate::base::cancel::Cancel;
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
-use std::io::Write;
-use std::io::{self, Error, PipeReader, Read, Result};
+use std::io::{self, Error, PipeReader, Read, Result, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Enough reads to empty both pipes, and few enough that a process left behind cannot keep
 /// a finished command from being reported.

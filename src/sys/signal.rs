@@ -2,7 +2,8 @@
 //! what it leaves out: which signal came, and respect for `nohup`.
 
 use libc::{SIG_IGN, SIGHUP, SIGINT, SIGTERM, SIGXFSZ, c_int, sighandler_t};
-use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 static LAST_SIGNAL: AtomicI32 = AtomicI32::new(SIGINT);
 static CTRLC_HANDLER: AtomicUsize = AtomicUsize::new(0);

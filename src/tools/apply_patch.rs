@@ -3,11 +3,11 @@
 use super::args::{Kind, required};
 use super::matching::{Excerpts, fold};
 use super::write::{overwrite, rewrite};
-use super::{Context, Job, Tool, Work};
+use super::{CallContext, Job, Tool, Work};
 use crate::config::paths::expand;
 use crate::policy::Action;
-use crate::workspace::change::{Change, mode_of};
-use crate::workspace::document::{Document, Encoding};
+use crate::workspace::encoding::{Document, Encoding};
+use crate::workspace::file_edit::{FileEdit, mode_of};
 use crate::workspace::patch::{self, FilePatch, Hunk, Misfit};
 use crate::workspace::scope::Scope;
 use std::io::ErrorKind;
@@ -78,7 +78,7 @@ impl Step {
     }
 }
 
-fn plan(steps: Vec<Step>, context: &Context) -> Result<Vec<Change>, String> {
+fn plan(steps: Vec<Step>, context: &CallContext) -> Result<Vec<FileEdit>, String> {
     let mut planned = Planned { changes: Vec::new(), context };
     for Step { from, to, mut file } in steps {
         match (from, to) {
@@ -100,19 +100,19 @@ fn plan(steps: Vec<Step>, context: &Context) -> Result<Vec<Change>, String> {
 
 /// The files as the steps so far leave them, so that a patch may name one twice.
 struct Planned<'a> {
-    changes: Vec<Change>,
-    context: &'a Context,
+    changes: Vec<FileEdit>,
+    context: &'a CallContext,
 }
 
 impl Planned<'_> {
-    fn file(&mut self, path: &Path) -> Result<&mut Change, String> {
+    fn file(&mut self, path: &Path) -> Result<&mut FileEdit, String> {
         let known = self.changes.iter().position(|change| change.path == path);
         let at = known.unwrap_or(self.changes.len());
         if known.is_none() {
             let scope = &self.context.scope;
             let before = self.context.current(path).map_err(|error| scope.explain(path, &error))?;
             let (path, shown, after) = (path.into(), scope.show(path), before.clone());
-            self.changes.push(Change { path, shown, before, after, ..Change::default() });
+            self.changes.push(FileEdit { path, shown, before, after, ..FileEdit::default() });
         }
         Ok(&mut self.changes[at])
     }
@@ -167,7 +167,7 @@ fn patched(
     old: &Document,
     hunks: &mut [Hunk],
     shown: &str,
-    context: &Context,
+    context: &CallContext,
 ) -> Result<String, String> {
     for (_, line) in hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
         // Git shows a file's mark as part of its first line.

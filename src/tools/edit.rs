@@ -3,10 +3,10 @@
 use super::args::{Kind, PATH_ALIASES, optional, required};
 use super::matching::{self, Excerpts, Mismatch};
 use super::write::rewrite;
-use super::{Context, Job, Tool, Work};
+use super::{CallContext, Job, Tool, Work};
 use crate::policy::Action;
-use crate::workspace::change::Change;
-use crate::workspace::document::Document;
+use crate::workspace::encoding::Document;
+use crate::workspace::file_edit::FileEdit;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
@@ -43,7 +43,7 @@ struct Edit {
 }
 
 impl Edit {
-    fn plan(&self, path: PathBuf, context: &Context) -> Result<Change, String> {
+    fn plan(&self, path: PathBuf, context: &CallContext) -> Result<FileEdit, String> {
         let (shown, explain) =
             (context.scope.show(&path), |error| context.scope.explain(&path, &error));
         let before = context.current(&path).map_err(explain)?;

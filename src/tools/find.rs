@@ -2,12 +2,12 @@
 
 use super::args::{Kind, PATH_ALIASES, optional, required};
 use super::output::Listing;
-use super::{Context, Job, Tool};
+use super::{CallContext, Job, Tool};
 use crate::base::text::count;
 use crate::message::Outcome;
 use crate::policy::Action;
 use crate::sys::io::open_regular;
-use crate::workspace::document::is_binary;
+use crate::workspace::encoding::is_binary;
 use crate::workspace::glob::Glob;
 use crate::workspace::walk::Walk;
 use std::io::Read;
@@ -32,7 +32,7 @@ pub static TOOL: Tool = Tool {
 };
 
 /// Models give a pattern from the folder searched, from the project, or in full.
-pub(super) fn glob_finds(glob: &Glob, path: &Path, folder: &Path, context: &Context) -> bool {
+pub(super) fn glob_finds(glob: &Glob, path: &Path, folder: &Path, context: &CallContext) -> bool {
     let from = |base: &Path| {
         path.strip_prefix(base).is_ok_and(|rest| glob.matches(rest.as_os_str().as_bytes()))
     };
@@ -41,7 +41,7 @@ pub(super) fn glob_finds(glob: &Glob, path: &Path, folder: &Path, context: &Cont
         || from(Path::new(""))
 }
 
-fn find(folder: &Path, pattern: &str, context: &Context) -> Result<Outcome, String> {
+fn find(folder: &Path, pattern: &str, context: &CallContext) -> Result<Outcome, String> {
     let glob = Glob::new(pattern.trim_end_matches('/'))?;
     let walk = Walk::new(folder, &context.scope.project)
         .map_err(|error| context.scope.explain(folder, &error))?;

@@ -2,7 +2,7 @@
 
 use super::args::{Kind, PATH_ALIASES, optional};
 use super::output::Listing;
-use super::{Context, Job, Tool};
+use super::{CallContext, Job, Tool};
 use crate::base::text::count;
 use crate::message::Outcome;
 use crate::policy::Action;
@@ -21,7 +21,7 @@ pub static TOOL: Tool = Tool {
     },
 };
 
-pub(super) fn ls(path: &Path, context: &Context, counted: bool) -> Result<Outcome, String> {
+pub(super) fn ls(path: &Path, context: &CallContext, counted: bool) -> Result<Outcome, String> {
     let shown = context.scope.show(path);
     if path.is_file() {
         return Err(format!("{shown} is a file. Use read to see it."));

@@ -4,7 +4,7 @@
 use crate::base::text::{clip, similarity};
 use crate::policy::secrets::Secrets;
 use crate::workspace::diff::common_ends;
-use crate::workspace::document::{MAX_FILE_BYTES, stray_byte, uses_crlf, visible, with_crlf};
+use crate::workspace::encoding::{MAX_FILE_BYTES, stray_byte, uses_crlf, visible, with_crlf};
 use std::ops::Range;
 
 const SHOWN_PLACES: usize = 8;

@@ -1,13 +1,14 @@
 //! `memory_list`, `memory_read`, `memory_write` and `memory_recall`: the project's notes. They
 //! reach no file but a note.
 
-use super::args::{Kind::Count, Kind::Text, optional, required};
+use super::args::Kind::{Count, Text};
+use super::args::{optional, required};
 use super::output::Listing;
-use super::{Context, Job, Tool};
+use super::{CallContext, Job, Tool};
 use crate::base::text::{clip, one_line};
+use crate::ext::memory::{Kind, Memory, Note};
 use crate::message::Outcome;
-use crate::policy::{Action, Nature};
-use crate::workspace::memory::{Kind, Memory, Note};
+use crate::policy::{Action, EffectClass};
 
 const KINDS: &str = "user, feedback, project or reference";
 const RECALLED: u64 = 5;
@@ -76,11 +77,11 @@ pub static RECALL: Tool = Tool {
 
 /// A note steers later sessions, so writing one counts as a change.
 fn action(tool: &Tool, subject: &str) -> Action {
-    let nature = if tool.looks_only { Nature::Free } else { Nature::Edits };
+    let nature = if tool.looks_only { EffectClass::Free } else { EffectClass::Edits };
     Action::Other { tool: tool.name.into(), subject: subject.into(), nature }
 }
 
-fn list(context: &Context) -> Result<Outcome, String> {
+fn list(context: &CallContext) -> Result<Outcome, String> {
     let mut listing = Listing::new(context);
     for mut note in Memory::of(&context.settings).list(&[]) {
         // Before a line is cut, which could leave half a secret.
@@ -98,7 +99,11 @@ fn whole(notes: &[Note]) -> Option<Outcome> {
 }
 
 /// What the call leaves out stays as it was in the note that it replaces.
-fn write(mut texts: [String; 3], kind: Option<Kind>, context: &Context) -> Result<Outcome, String> {
+fn write(
+    mut texts: [String; 3],
+    kind: Option<Kind>,
+    context: &CallContext,
+) -> Result<Outcome, String> {
     texts.iter_mut().for_each(|text| context.secrets.mask(text));
     let ([name, description, content], memory) = (texts, Memory::of(&context.settings));
     let earlier = memory.get(&name, kind);

@@ -3,13 +3,11 @@
 
 mod agents;
 mod apply_patch;
-mod args;
-pub mod catalog;
+pub mod args;
 mod edit;
+pub mod external;
 mod find;
-pub mod foreign;
 mod grep;
-pub mod jobs;
 mod ls;
 pub mod matching;
 mod memory;
@@ -17,12 +15,12 @@ pub mod order;
 pub mod output;
 mod planning;
 mod read;
+pub mod registry;
 pub mod shell;
-mod sieve;
 mod skill;
-pub mod web;
 mod write;
 
+use crate::api::SkillRegistry;
 use crate::base::cancel::{Cancel, Cancelled};
 use crate::base::json::Node;
 use crate::base::lock;
@@ -35,13 +33,12 @@ use crate::policy::sandbox::Confinement;
 use crate::policy::secrets::Secrets;
 use crate::policy::{Action, Policy};
 use crate::workspace::buffer::{self, Buffer};
-use crate::workspace::change::{self, Change};
-use crate::workspace::library::Library;
+use crate::workspace::file_edit::{self, FileEdit};
 use crate::workspace::scope::Scope;
 use args::{Args, Param};
-pub use catalog::{Label, label};
-use jobs::Jobs;
 use output::Spill;
+pub use registry::{CallSummary, label};
+use shell::background::Jobs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -49,12 +46,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub struct Tool {
     pub name: &'static str,
     /// What other agents call it, and so what models may call it by mistake.
-    aliases: &'static [&'static str],
-    description: &'static str,
-    params: &'static [Param],
+    pub aliases: &'static [&'static str],
+    pub description: &'static str,
+    pub params: &'static [Param],
     /// It changes nothing, so it may run beside others of its kind.
     pub looks_only: bool,
-    prepare: fn(&Args, &Scope) -> Result<Job, String>,
+    pub prepare: fn(&Args, &Scope) -> Result<Job, String>,
 }
 
 pub struct Job {
@@ -63,20 +60,20 @@ pub struct Job {
 }
 
 /// An `Err` is a message that tells the model what to do instead.
-pub type Task<T> = Box<dyn FnOnce(&Context) -> Result<T, String> + Send>;
+pub type Task<T> = Box<dyn FnOnce(&CallContext) -> Result<T, String> + Send>;
 
 pub enum Work {
     Run(Task<Outcome>),
     /// Works out changes to files without making them. The engine shows, records and makes them.
-    Plan(Task<Vec<Change>>),
+    Plan(Task<Vec<FileEdit>>),
     Engine(order::Order),
 }
 
 /// What the tools of one turn share.
-pub struct Bench {
+pub struct ToolEnv {
     pub settings: Arc<Settings>,
     pub scope: Scope,
-    pub library: Arc<Library>,
+    pub library: Arc<SkillRegistry>,
     pub secrets: Arc<Secrets>,
     pub rules: Arc<Rules>,
     pub policy: Arc<Mutex<Policy>>,
@@ -94,7 +91,7 @@ pub struct Bench {
     pub cancel: Cancel,
 }
 
-impl Bench {
+impl ToolEnv {
     /// The most bytes that one result may put before the model: about an eighth of its window.
     pub fn output_limit(&self) -> usize {
         crate::base::lock(&self.window).map_or(u64::MAX, |tokens| tokens / 2).clamp(2_000, 30_000)
@@ -106,19 +103,19 @@ impl Bench {
 const MAX_LINES: usize = 1_000_000;
 
 /// What one call may use.
-pub struct Context {
-    pub bench: Arc<Bench>,
+pub struct CallContext {
+    pub bench: Arc<ToolEnv>,
     /// Shows output while the call runs. It never waits.
     pub progress: Box<dyn Fn(String) + Send>,
     /// The call's files, where an editor holds them.
     pub buffers: Vec<Buffer>,
 }
 
-impl Context {
+impl CallContext {
     /// A file's bytes, with what the user has not saved yet. None if it does not exist.
     fn current(&self, path: &Path) -> std::io::Result<Option<Vec<u8>>> {
         let bytes = buffer::find(&self.buffers, path)
-            .map_or_else(|| change::current(path), |it| Ok(it.bytes()))?;
+            .map_or_else(|| file_edit::current(path), |it| Ok(it.bytes()))?;
         match memchr::memchr_iter(b'\n', bytes.as_deref().unwrap_or_default()).count() {
             0..=MAX_LINES => Ok(bytes),
             _ => Err(std::io::Error::other(
@@ -128,7 +125,7 @@ impl Context {
     }
 }
 
-impl Bench {
+impl ToolEnv {
     pub fn assessor(&self) -> Assessor<'_> {
         Assessor {
             settings: &self.settings,
@@ -145,10 +142,10 @@ impl Bench {
     }
 }
 
-impl std::ops::Deref for Context {
-    type Target = Bench;
+impl std::ops::Deref for CallContext {
+    type Target = ToolEnv;
 
-    fn deref(&self) -> &Bench {
+    fn deref(&self) -> &ToolEnv {
         &self.bench
     }
 }
@@ -162,9 +159,9 @@ impl From<Cancelled> for String {
 }
 
 impl Job {
-    fn run(
+    pub fn run(
         action: Action,
-        task: impl FnOnce(&Context) -> Result<Outcome, String> + Send + 'static,
+        task: impl FnOnce(&CallContext) -> Result<Outcome, String> + Send + 'static,
     ) -> Self {
         Self { action, work: Work::Run(Box::new(task)) }
     }

@@ -1,8 +1,9 @@
 //! What a tool can ask the engine to do, since no tool may touch a session itself.
 
 use super::{Job, Tool, Work};
-use crate::journal::standing::{GoalStatus, Step};
-use crate::policy::{Action, Nature};
+use crate::api::Question;
+use crate::journal::views::session_state::{GoalStatus, Step};
+use crate::policy::{Action, EffectClass};
 use std::time::Duration;
 
 pub enum Order {
@@ -38,21 +39,14 @@ pub struct Brief {
     pub read_only: bool,
 }
 
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Question {
-    pub header: String,
-    pub text: String,
-    /// Each label with its description, which may be empty.
-    pub options: Vec<(String, String)>,
-    pub multiple: bool,
-}
-
 impl Order {
     /// An order changes no file and starts no program, so only a rule or a hook stops it.
     pub(super) fn by(self, tool: &Tool) -> Result<Job, String> {
-        let action =
-            Action::Other { tool: tool.name.into(), subject: String::new(), nature: Nature::Free };
+        let action = Action::Other {
+            tool: tool.name.into(),
+            subject: String::new(),
+            nature: EffectClass::Free,
+        };
         Ok(Job { action, work: Work::Engine(self) })
     }
 }

@@ -1,7 +1,7 @@
 //! Output of any size in bounded memory and disk: the model gets its head and tail, and the
 //! rest goes to a capped file that `read` and `grep` can open.
 
-use super::Bench;
+use super::ToolEnv;
 use crate::base::lock;
 use crate::base::text::{complete_len, count};
 use crate::message::{Detail, Outcome};
@@ -72,7 +72,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new(bench: &Bench) -> Self {
+    pub fn new(bench: &ToolEnv) -> Self {
         let (spill, threshold) = (bench.spill.clone(), bench.output_limit());
         Self { spill, short: Vec::new(), threshold, file: None, written: 0, full: false }
     }
@@ -125,14 +125,14 @@ impl Log {
 }
 
 /// The start and the end of one stream.
-pub struct Ends {
+pub struct HeadTailBuffer {
     limit: usize,
     start: Vec<u8>,
     end: Vec<u8>,
     pub total: usize,
 }
 
-impl Ends {
+impl HeadTailBuffer {
     pub fn new(limit: usize) -> Self {
         Self { limit, start: Vec::new(), end: Vec::new(), total: 0 }
     }
@@ -174,7 +174,7 @@ pub fn keep_last(kept: &mut Vec<u8>, bytes: &[u8], limit: usize) {
 
 /// A result that is a list, one entry a line.
 pub struct Listing {
-    ends: Ends,
+    ends: HeadTailBuffer,
     log: Log,
     entries: usize,
     /// Entries wait here, so that a long list is not one write each.
@@ -184,9 +184,9 @@ pub struct Listing {
 impl Listing {
     const MAX_ENTRIES: usize = 10_000;
 
-    pub fn new(bench: &Bench) -> Self {
+    pub fn new(bench: &ToolEnv) -> Self {
         Self {
-            ends: Ends::new(bench.output_limit()),
+            ends: HeadTailBuffer::new(bench.output_limit()),
             log: Log::new(bench),
             entries: 0,
             batch: String::new(),

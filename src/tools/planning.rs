@@ -2,11 +2,12 @@
 
 use super::Tool;
 use super::args::{Kind, optional, required};
-use super::order::{Order, Question};
+use super::order::Order;
+use crate::api::Question;
 use crate::base::json::Node;
 use crate::base::text::clip;
 use crate::config::keys::one_of;
-use crate::journal::standing::{GoalStatus, Step, StepStatus};
+use crate::journal::views::session_state::{GoalStatus, Step, StepStatus};
 
 const MAX_STEPS: usize = 100;
 const MAX_QUESTIONS: usize = 8;

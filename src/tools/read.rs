@@ -1,16 +1,15 @@
 //! `read`: one page of a text file, or an image, in bounded memory whatever the file.
 
 use super::args::{Kind, PATH_ALIASES, optional, required};
-use super::{Context, Job, Tool};
+use super::{CallContext, Job, Tool};
 use crate::base::hex;
 use crate::base::text::{complete_len, count, or_latin1};
 use crate::message::{Detail, MAX_MEDIA_BYTES, Media, Outcome};
 use crate::policy::Action;
 use crate::sys::io::{open_regular, read_limited};
 use crate::workspace::buffer::{self, Buffer};
-use crate::workspace::document::{MAX_FILE_BYTES, text_stream};
+use crate::workspace::encoding::{MAX_FILE_BYTES, text_stream};
 use sha2::{Digest, Sha256};
-
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
@@ -61,7 +60,7 @@ impl Read for Hashing {
     }
 }
 
-fn read(path: &Path, page: &Page, context: &Context) -> io::Result<Outcome> {
+fn read(path: &Path, page: &Page, context: &CallContext) -> io::Result<Outcome> {
     let shown = context.scope.show(path);
     let (size, file): (_, Box<dyn Read>) =
         match buffer::find(&context.buffers, path).and_then(Buffer::bytes) {
@@ -160,7 +159,7 @@ fn next_line(
     stream: &mut dyn BufRead,
     line: &mut Vec<u8>,
     keep: usize,
-    context: &Context,
+    context: &CallContext,
 ) -> io::Result<Option<usize>> {
     line.clear();
     let mut length = 0;

@@ -2,9 +2,9 @@
 
 use super::args::{Kind, required};
 use super::{Job, Tool};
+use crate::api::SkillKind;
 use crate::message::Outcome;
-use crate::policy::{Action, Nature};
-use crate::workspace::library::Sort;
+use crate::policy::{Action, EffectClass};
 
 pub static TOOL: Tool = Tool {
     name: "skill",
@@ -14,10 +14,14 @@ pub static TOOL: Tool = Tool {
     looks_only: true,
     prepare: |args, _| {
         let name = args.text("name");
-        let action =
-            Action::Other { tool: TOOL.name.into(), subject: name.clone(), nature: Nature::Free };
+        let action = Action::Other {
+            tool: TOOL.name.into(),
+            subject: name.clone(),
+            nature: EffectClass::Free,
+        };
         Ok(Job::run(action, move |context| {
-            let skill = context.library.find(Sort::Skill, name.trim()).filter(|it| !it.unlisted);
+            let skill =
+                context.library.find(SkillKind::Skill, name.trim()).filter(|it| !it.unlisted);
             let skill =
                 skill.ok_or("There is no such skill. Use a name from your instructions.")?;
             Ok(Outcome::text(skill.expand("")?))

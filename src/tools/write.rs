@@ -1,10 +1,10 @@
 //! `write`: a whole file, in the encoding and line endings that the old one had.
 
 use super::args::{Kind, PATH_ALIASES, required};
-use super::{Context, Job, Tool, Work};
+use super::{CallContext, Job, Tool, Work};
 use crate::policy::Action;
-use crate::workspace::change::Change;
-use crate::workspace::document::{Document, Encoding, MAX_FILE_BYTES, uses_crlf, with_crlf};
+use crate::workspace::encoding::{Document, Encoding, MAX_FILE_BYTES, uses_crlf, with_crlf};
+use crate::workspace::file_edit::FileEdit;
 use std::path::PathBuf;
 
 pub static TOOL: Tool = Tool {
@@ -26,7 +26,7 @@ pub static TOOL: Tool = Tool {
     },
 };
 
-fn plan(path: PathBuf, content: &str, context: &Context) -> Result<Change, String> {
+fn plan(path: PathBuf, content: &str, context: &CallContext) -> Result<FileEdit, String> {
     let before = context.current(&path).map_err(|error| context.scope.explain(&path, &error))?;
     overwrite(path, before, content, context)
 }
@@ -36,8 +36,8 @@ pub(super) fn overwrite(
     path: PathBuf,
     before: Option<Vec<u8>>,
     content: &str,
-    context: &Context,
-) -> Result<Change, String> {
+    context: &CallContext,
+) -> Result<FileEdit, String> {
     let mut old = before.as_deref().and_then(Document::decode).unwrap_or_default();
     let content = if old.encoding == Encoding::Utf8 {
         content
@@ -49,7 +49,7 @@ pub(super) fn overwrite(
     }
     let content = old.encoding.hold(content);
     let text = if uses_crlf(&old.text) { with_crlf(&content) } else { content.into() };
-    Ok(Change { overwrites: true, ..rewrite(path, before, &old, &text, context)? })
+    Ok(FileEdit { overwrites: true, ..rewrite(path, before, &old, &text, context)? })
 }
 
 /// The change that gives a file the text `new`, in the encoding of `old`.
@@ -58,8 +58,8 @@ pub(super) fn rewrite(
     before: Option<Vec<u8>>,
     old: &Document,
     new: &str,
-    context: &Context,
-) -> Result<Change, String> {
+    context: &CallContext,
+) -> Result<FileEdit, String> {
     let shown = context.scope.show(&path);
     if let Some(marker) = context.secrets.marker_added(&old.text, new) {
         return Err(format!(
@@ -72,5 +72,5 @@ pub(super) fn rewrite(
             "Nothing was written: {shown} would pass the limit of 16 MiB. Use a shell command."
         ));
     }
-    Ok(Change { path, shown, before, after: Some(after), ..Change::default() })
+    Ok(FileEdit { path, shown, before, after: Some(after), ..FileEdit::default() })
 }

@@ -31,9 +31,8 @@ mod schemas;
 pub mod stdio;
 mod text;
 
+use crate::api::{Answer, Command, CommandError, Event, Opened};
 use crate::base::json;
-use crate::engine::command::Command;
-use crate::engine::event::{Answer, Event, Opened, Refusal};
 use lines::BadLine;
 use serde::Serialize;
 
@@ -64,7 +63,7 @@ pub trait Protocol: Send {
         usize::MAX
     }
 
-    fn answer(&mut self, tag: u64, result: Result<Answer, Refusal>, out: &mut Output);
+    fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output);
 
     /// Every event but answers, also of sessions that another protocol has opened.
     fn event(&mut self, event: &Event, out: &mut Output);

@@ -180,4 +180,6 @@ macro_rules! methods {
     };
 }
 
-pub(crate) use {methods, params, words};
+pub(crate) use methods;
+pub(crate) use params;
+pub(crate) use words;

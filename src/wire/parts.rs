@@ -1,9 +1,9 @@
 //! What several protocols send alike.
 
+use crate::api::Summary;
 use crate::config::Settings;
 use crate::config::model::{Endpoint, SCRIPT};
 use crate::config::presets::{self, PRESETS};
-use crate::engine::event::Summary;
 use crate::message::{Detail, Outcome};
 use std::borrow::Cow;
 

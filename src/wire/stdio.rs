@@ -4,9 +4,8 @@
 
 use super::lines::{Lines, MAX_LINE_BYTES};
 use super::{Output, Protocol};
+use crate::api::{Answer, Cause, Command, Event, Kind};
 use crate::base::{lock, spawn};
-use crate::engine::command::{Cause, Command};
-use crate::engine::event::{Answer, Event, Kind};
 use crate::engine::{Engine, tracking};
 use crate::sys::io::Standard;
 use crate::sys::signal::on_termination;

@@ -2,13 +2,10 @@
 //! from models and tools never reaches a terminal with its control characters.
 
 use super::Output;
+use crate::api::{AgentState, Approval, Cause, Decision, Delta, Ending, Kind, Summary};
 use crate::base::text::{count, one_line, printable};
 use crate::config::env;
-use crate::engine::command::{Cause, Decision};
-use crate::engine::event::{Approval, Ending, Kind, Summary};
-use crate::journal::standing::AgentState;
 use crate::message::{Call, Detail, Outcome};
-use crate::provider::draft::Delta;
 use crate::tools::label;
 use std::io::{IsTerminal, stderr, stdout};
 

@@ -1,7 +1,7 @@
 //! A file as an editor holds it, saved or not. Editors hide a file's mark and its line endings,
 //! and put them back when they save; tools see the bytes that saving would give.
 
-use super::document::{uses_crlf, with_crlf};
+use super::encoding::{uses_crlf, with_crlf};
 use std::path::{Path, PathBuf};
 
 const MARK: char = '\u{FEFF}';

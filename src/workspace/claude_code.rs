@@ -5,8 +5,8 @@ use crate::base::json::{self, Node};
 use crate::base::text::{BOM, head_and_tail, one_line};
 use crate::base::time::seconds_at;
 use crate::config::{env, paths};
-use crate::journal::listing::Listing;
-use crate::journal::transcript::{Entry, Item};
+use crate::journal::views::session_info::SessionInfo;
+use crate::journal::views::transcript::{Entry, Item};
 use crate::message::{Block, Call, Outcome, Part, Passage, Reply, UserMessage};
 use crate::sys::folder::children;
 use crate::sys::io::open_regular;
@@ -36,10 +36,10 @@ pub fn files() -> Vec<PathBuf> {
 
 /// Visits each message of the main conversation, with its line's number and its time. Returns
 /// nothing if there is none.
-pub fn read(path: &Path, visit: &mut dyn FnMut((u64, u64, &Node))) -> Option<Listing> {
+pub fn read(path: &Path, visit: &mut dyn FnMut((u64, u64, &Node))) -> Option<SessionInfo> {
     let (mut input, mut bytes) = (BufReader::new(open_regular(path).ok()?), Vec::new());
     let id = path.file_stem()?.to_string_lossy().into();
-    let mut listing = Listing { id, provider: "claude-code".into(), ..Listing::default() };
+    let mut listing = SessionInfo { id, provider: "claude-code".into(), ..SessionInfo::default() };
     loop {
         bytes.clear();
         if (&mut input).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).ok()? == 0 {

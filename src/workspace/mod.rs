@@ -2,29 +2,21 @@
 //! is allowed, or knows a tool's arguments.
 
 pub mod buffer;
-pub mod change;
-pub mod checkpoint;
 #[cfg(feature = "ipc")]
 pub mod claude_code;
 pub mod diff;
-pub mod document;
+pub mod encoding;
+pub mod file_edit;
 pub mod front_matter;
-mod git;
 pub mod git_index;
 pub mod glob;
-pub mod hooks;
 pub mod ignore;
-pub mod library;
-#[cfg_attr(not(feature = "ipc"), allow(dead_code, reason = "only its clients manage notes"))]
-pub mod memory;
 pub mod patch;
-pub mod plugins;
 pub mod prompt;
 #[cfg(feature = "ipc")]
 pub mod recent;
 pub mod scope;
 pub mod walk;
-pub mod worktree;
 
 use std::path::Path;
 

@@ -1,6 +1,6 @@
 //! An MCP server's entry as users write it. Nothing here starts or contacts one.
 
-mod roster;
+mod sources;
 
 use super::keys::{check_names, field, flag, map, name_of, one_of, seconds, text};
 use super::provider::{add_headers, checked_url};
@@ -8,7 +8,7 @@ use super::{env, paths};
 use crate::base::json::Node;
 use crate::base::sha256;
 use crate::base::text::{clip, head};
-pub use roster::Edit;
+pub use sources::Edit;
 use std::path::PathBuf;
 use std::time::Duration;
 

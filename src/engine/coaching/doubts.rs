@@ -1,9 +1,9 @@
 //! Questioning a small model that stops, if what is on the disk belies its answer.
 
 use super::{last_changed, says_any, words};
+use crate::api::Ending;
 use crate::base::lock;
 use crate::base::text::clip;
-use crate::engine::event::Ending;
 use crate::engine::turn::Turn;
 use crate::message::Message;
 use std::path::Path;
@@ -19,7 +19,7 @@ const CLAIMS: [&str; 13] = [
 
 impl Turn<'_> {
     /// The model is done. False if it has been told why it is not.
-    pub(in crate::engine) fn review_claims(&mut self) -> Result<bool, Ending> {
+    pub(crate) fn review_claims(&mut self) -> Result<bool, Ending> {
         // After a denial, stopping is right.
         let was_denied = !lock(&self.link.shared.spending).turn.denied.is_empty();
         let is_due = self.is_coached() && self.may_change() && !was_denied;

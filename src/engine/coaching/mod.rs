@@ -4,17 +4,17 @@
 mod doubts;
 mod examples;
 
-use super::event::Ending;
 use super::turn::Turn;
+use crate::api::Ending;
 use crate::base::text::count;
 use crate::config::Mode;
-use crate::config::hooks::When;
+use crate::config::hooks::HookEvent;
+use crate::ext::checkpoints::changed_at;
 use crate::journal::record::Record;
 use crate::message::{Part, UserMessage};
 use crate::sys::io::read_limited;
-use crate::workspace::change::Change;
-use crate::workspace::checkpoint::changed_at;
-use crate::workspace::document::{Document, visible};
+use crate::workspace::encoding::{Document, visible};
+use crate::workspace::file_edit::FileEdit;
 use crate::workspace::prompt::listing;
 use std::path::Path;
 
@@ -81,7 +81,7 @@ fn last_changed(path: &Path) -> Option<i64> {
 
 impl Turn<'_> {
     fn is_coached(&self) -> bool {
-        self.model().is_ok_and(|model| self.link.ground.settings.coaches(model))
+        self.model().is_ok_and(|model| self.link.config.settings.coaches(model))
     }
 
     fn may_change(&self) -> bool {
@@ -90,7 +90,8 @@ impl Turn<'_> {
 
     /// A short text file, if reading it needs no approval and no hook could object.
     fn short_text(&self, name: &str) -> Option<String> {
-        let is_guarded = self.bench.settings.hooks.iter().any(|it| it.when == When::PreToolUse);
+        let is_guarded =
+            self.bench.settings.hooks.iter().any(|it| it.when == HookEvent::PreToolUse);
         let path = self.bench.scope.readable(name).ok();
         let path = path.filter(|path| !is_guarded && self.bench.may_show("read", path, true))?;
         let mut text =
@@ -101,7 +102,7 @@ impl Turn<'_> {
 
     /// Puts before a message the content of the files that it names, and before a session's first
     /// also the project's files and examples.
-    pub(super) fn brief(&mut self, message: &mut UserMessage) -> Result<(), Ending> {
+    pub(crate) fn brief(&mut self, message: &mut UserMessage) -> Result<(), Ending> {
         if !self.is_coached() || message.automatic {
             return Ok(());
         }
@@ -146,7 +147,7 @@ impl Turn<'_> {
     }
 
     /// Refuses to replace a file that the model has not seen.
-    pub(super) fn guard_unseen(&self, change: &Change) -> Result<(), String> {
+    pub(crate) fn guard_unseen(&self, change: &FileEdit) -> Result<(), String> {
         let name = &change.shown;
         let is_seen = self.history().seen.contains_key(name) || self.coach.has_shown(name);
         if is_seen || change.before.as_ref().is_none_or(Vec::is_empty) || !self.is_coached() {

@@ -1,7 +1,7 @@
 //! Rules on shell commands, matched against a whole line or the words of one simple command.
 
 use super::Rules;
-use crate::config::rule::{Effect, Rule, Target};
+use crate::config::rule::{Rule, RuleKind, Target};
 use crate::policy::shell::{Form, Word};
 use crate::workspace::glob::name_matches;
 
@@ -14,18 +14,18 @@ pub enum Fit {
 }
 
 impl Rules {
-    fn command_patterns(&self, effect: Effect) -> impl Iterator<Item = (&Rule, &str)> {
+    fn command_patterns(&self, effect: RuleKind) -> impl Iterator<Item = (&Rule, &str)> {
         self.with(effect)
             .filter(|(rule, _)| rule.target == Target::Shell)
             .filter_map(|(rule, _)| Some((rule, rule.pattern.as_deref()?)))
     }
 
     /// A rule that spells out this whole command line.
-    pub fn on_whole_command(&self, effect: Effect, command: &str) -> Option<&Rule> {
+    pub fn on_whole_command(&self, effect: RuleKind, command: &str) -> Option<&Rule> {
         let literal = escape(command.trim());
         let spells = |pattern: &str| {
             pattern == literal
-                || (effect != Effect::Allow
+                || (effect != RuleKind::Allow
                     && name_matches(pattern.as_bytes(), command.trim().as_bytes()))
         };
         self.command_patterns(effect).find(|(_, pattern)| spells(pattern)).map(|(rule, _)| rule)
@@ -53,13 +53,13 @@ impl Rules {
                     && matches_line(pattern, &line(words))
             }
         };
-        self.command_patterns(Effect::Allow)
+        self.command_patterns(RuleKind::Allow)
             .find(|(_, pattern)| allows(pattern))
             .map(|(rule, _)| rule)
     }
 
     /// The rule of that effect which fits these words best.
-    pub fn tightening_words(&self, effect: Effect, words: &[Word]) -> Option<(Fit, &Rule)> {
+    pub fn tightening_words(&self, effect: RuleKind, words: &[Word]) -> Option<(Fit, &Rule)> {
         let (program, arguments) = words.split_first()?;
         let name = |text: &str| text.rsplit('/').next().unwrap_or(text).to_owned();
         let fit = |pattern: &str| {

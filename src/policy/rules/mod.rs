@@ -6,8 +6,8 @@ mod places;
 
 use super::Action;
 use crate::config::Settings;
-use crate::config::rule::{Effect, Rule, Target};
-use crate::journal::record::Authority;
+use crate::config::rule::{Rule, RuleKind, Target};
+use crate::journal::record::DecidedBy;
 use crate::workspace::glob::name_matches;
 pub use commands::{Fit, escape};
 use places::{Place, places};
@@ -21,12 +21,12 @@ pub struct Rules {
 
 /// How a call touches a path.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Touch {
+pub enum Access {
     Read,
     Write,
 }
 
-impl From<&Rule> for Authority {
+impl From<&Rule> for DecidedBy {
     fn from(rule: &Rule) -> Self {
         Self::Rule { rule: rule.text.clone(), source: rule.source.clone() }
     }
@@ -47,7 +47,7 @@ impl Rules {
                 .filter(|_| !matches!(rule.target, Target::Shell | Target::Named(_)));
             // Brackets may be part of a name, as in `app/[id]/page.tsx`.
             let literal = pattern
-                .filter(|pattern| rule.effect != Effect::Allow && pattern.contains('['))
+                .filter(|pattern| rule.effect != RuleKind::Allow && pattern.contains('['))
                 .map(|pattern| pattern.replace('[', r"\["));
             let bad = |cause| format!("{}: bad rule `{}`: {cause}", rule.source, rule.text);
             let mut all = Vec::new();
@@ -57,7 +57,7 @@ impl Rules {
                     // A path in the checkout also means its counterpart, and stays guarded itself.
                     for place in places(pattern, rule.effect, checkout).map_err(bad)? {
                         all.extend(place.moved(checkout, project));
-                        all.extend((rule.effect != Effect::Allow).then_some(place));
+                        all.extend((rule.effect != RuleKind::Allow).then_some(place));
                     }
                 }
             }
@@ -69,7 +69,7 @@ impl Rules {
         })
     }
 
-    fn with(&self, effect: Effect) -> impl Iterator<Item = &(Rule, Vec<Place>)> {
+    fn with(&self, effect: RuleKind) -> impl Iterator<Item = &(Rule, Vec<Place>)> {
         self.all.iter().filter(move |(rule, _)| rule.effect == effect)
     }
 
@@ -78,11 +78,11 @@ impl Rules {
         self.all
             .iter()
             .map(|(rule, _)| rule)
-            .find(|rule| rule.effect != Effect::Allow && wanted(&rule.target))
+            .find(|rule| rule.effect != RuleKind::Allow && wanted(&rule.target))
     }
 
     /// A rule for every call of a tool.
-    pub fn on_tool(&self, effect: Effect, tool: &str) -> Option<&Rule> {
+    pub fn on_tool(&self, effect: RuleKind, tool: &str) -> Option<&Rule> {
         let (own, lower) = (Target::parse(tool).ok(), tool.to_ascii_lowercase());
         let covers = |rule: &&Rule| match &rule.target {
             _ if rule.pattern.is_some() => false,
@@ -98,12 +98,12 @@ impl Rules {
     }
 
     /// A rule for every call of a tool, or for the host that this call reaches.
-    pub fn on_call(&self, effect: Effect, tool: &str, action: &Action) -> Option<&Rule> {
+    pub fn on_call(&self, effect: RuleKind, tool: &str, action: &Action) -> Option<&Rule> {
         let covers = |hosts: &str, host: &str| {
             let below = |parent| host.strip_suffix(parent).is_some_and(|sub| sub.ends_with('.'));
             hosts
                 .strip_prefix("*.")
-                .map_or(host == hosts || (effect != Effect::Allow && below(hosts)), below)
+                .map_or(host == hosts || (effect != RuleKind::Allow && below(hosts)), below)
         };
         self.on_tool(effect, tool).or_else(|| {
             let host = action.host()?;
@@ -113,38 +113,44 @@ impl Rules {
         })
     }
 
-    pub fn on_path(&self, effect: Effect, tool: &str, touch: Touch, path: &Path) -> Option<&Rule> {
+    pub fn on_path(
+        &self,
+        effect: RuleKind,
+        tool: &str,
+        touch: Access,
+        path: &Path,
+    ) -> Option<&Rule> {
         self.all_on_path(effect, tool, touch, path).next()
     }
 
     /// Only a rule that spells `.env` shows that its writer had such a file in mind.
     pub fn allowing_secret(&self, tool: &str, path: &Path) -> Option<&Rule> {
-        [Touch::Read, Touch::Write]
+        [Access::Read, Access::Write]
             .into_iter()
-            .flat_map(|touch| self.all_on_path(Effect::Allow, tool, touch, path))
+            .flat_map(|touch| self.all_on_path(RuleKind::Allow, tool, touch, path))
             .find(|rule| rule.text.contains(".env"))
     }
 
     /// Changing a file shows its content, so a rule against reading it binds changes too.
     fn all_on_path(
         &self,
-        effect: Effect,
+        effect: RuleKind,
         tool: &str,
-        touch: Touch,
+        touch: Access,
         path: &Path,
     ) -> impl Iterator<Item = &Rule> {
         let binds = move |rule: &Rule| match rule.target {
             Target::Reading => {
-                touch == Touch::Read || (effect != Effect::Allow && rule.pattern.is_some())
+                touch == Access::Read || (effect != RuleKind::Allow && rule.pattern.is_some())
             }
-            Target::Editing => touch == Touch::Write,
+            Target::Editing => touch == Access::Write,
             Target::FileTool(name) => name == tool,
             _ => false,
         };
         let inside = path.starts_with(&self.project);
         let covers = move |(rule, places): &&(Rule, Vec<Place>)| match rule.pattern {
             Some(_) => places.iter().any(|place| place.covers(path, inside)),
-            None => inside || effect != Effect::Allow,
+            None => inside || effect != RuleKind::Allow,
         };
         self.with(effect).filter(move |(rule, _)| binds(rule)).filter(covers).map(|(rule, _)| rule)
     }

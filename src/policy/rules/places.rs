@@ -1,7 +1,7 @@
 //! Where on the disk a rule's path pattern leads.
 
 use crate::config::paths::expand;
-use crate::config::rule::Effect;
+use crate::config::rule::RuleKind;
 use crate::workspace::glob::Glob;
 use crate::workspace::scope::real_path;
 use std::os::unix::ffi::OsStrExt;
@@ -18,8 +18,8 @@ pub struct Place {
 
 /// `name` and `*.pem` match at any depth, `src/**` and `./x` from the project, `~/x` from home,
 /// `/x` and `//x` from the root.
-pub fn places(pattern: &str, effect: Effect, project: &Path) -> Result<Vec<Place>, String> {
-    let (pattern, tightens) = (pattern.trim_end_matches('/'), effect != Effect::Allow);
+pub fn places(pattern: &str, effect: RuleKind, project: &Path) -> Result<Vec<Place>, String> {
+    let (pattern, tightens) = (pattern.trim_end_matches('/'), effect != RuleKind::Allow);
     let mut places = Vec::new();
     if pattern.starts_with("**/") || !(pattern.contains('/') || matches!(pattern, "" | "." | "~")) {
         let below = Some(Glob::new(pattern)?);

@@ -5,7 +5,7 @@ use crate::base::schema::unsupported;
 use crate::config::model::Api;
 use crate::properties::Project;
 use crate::provider::decoding::Decoding;
-use crate::provider::draft::Draft;
+use crate::provider::reply_builder::ReplyBuilder;
 use crate::workspace::glob::{Glob, name_matches};
 use crate::workspace::patch;
 use serde_json::json;
@@ -49,7 +49,8 @@ fn decoding_stops_at_the_limit_of_parts_inside_an_event() {
         let event = format!("data: {}\n\n", event.replace("ITEMS", &numbered(item, 4200)));
         let (used_ids, mut shown) = (Default::default(), 0);
         let mut show = |deltas: &mut Vec<_>| shown += deltas.len();
-        let fed = Decoding::new(api).feed(event.as_bytes(), &mut Draft::new(&used_ids, &mut show));
+        let fed =
+            Decoding::new(api).feed(event.as_bytes(), &mut ReplyBuilder::new(&used_ids, &mut show));
         assert!(fed.unwrap_err().message.contains("4,096 parts") && shown < 4100, "{item}");
     }
 }
@@ -84,8 +85,8 @@ fn settings_with_too_many_keys_are_refused() {
 
 #[test]
 fn a_summary_frees_the_ids_of_old_calls_and_their_numbers_are_not_used_again() {
-    use crate::journal::history::History;
     use crate::journal::record::{Compaction, Record};
+    use crate::journal::views::history::History;
     let mut history = History::default();
     history.call_ids.known.extend((0..501).map(|number| format!("call_t{number}")));
     history.call_ids.count = 501;
@@ -93,7 +94,7 @@ fn a_summary_frees_the_ids_of_old_calls_and_their_numbers_are_not_used_again() {
     history.apply(Record::Compaction(Compaction { keep: 0, summary, clip: None }));
     assert!(history.call_ids.known.is_empty());
     let mut show = |_: &mut Vec<_>| {};
-    let mut draft = Draft::new(&history.call_ids, &mut show);
+    let mut draft = ReplyBuilder::new(&history.call_ids, &mut show);
     draft.open_call();
     assert_eq!(draft.finish().calls().next().unwrap().id, "call_t501");
 }

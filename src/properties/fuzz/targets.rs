@@ -7,19 +7,18 @@ use crate::base::json::{self, Node};
 use crate::base::url::Url;
 use crate::base::{schema, sha256};
 use crate::config::model::Api;
+use crate::ext::web::html::to_text;
 use crate::journal::store::Store;
-use crate::journal::transcript::{Transcript, Window};
+use crate::journal::views::transcript::{Transcript, Window};
 use crate::policy::shell;
 use crate::provider::decoding::Decoding;
-use crate::provider::draft::Draft;
+use crate::provider::reply_builder::ReplyBuilder;
 use crate::provider::sse::Splitter;
 use crate::tools::matching::fold;
-use crate::tools::web::html::to_text;
 use crate::workspace::front_matter::Document;
-use crate::workspace::git_index;
 use crate::workspace::glob::Glob;
 use crate::workspace::ignore::Ignore;
-use crate::workspace::patch;
+use crate::workspace::{git_index, patch};
 use std::fs;
 use std::path::Path;
 
@@ -63,7 +62,8 @@ fn decoder(api: Api, name: &str, key: &str, more: &[&str]) {
     let used_ids = crate::message::CallIds { known: ["c1".into()].into(), count: 1 };
     fuzz(name, &seeds, |bytes| {
         let mut show = |_: &mut Vec<_>| {};
-        let (mut decoding, mut draft) = (Decoding::new(api), Draft::new(&used_ids, &mut show));
+        let (mut decoding, mut draft) =
+            (Decoding::new(api), ReplyBuilder::new(&used_ids, &mut show));
         reads(bytes).all(|read| decoding.feed(read, &mut draft).unwrap_or(false));
         decoding.finish(&mut draft);
         let reply = draft.finish();

@@ -3,8 +3,8 @@
 use crate::base::json::{Node, Raw};
 use crate::message::Usage;
 use crate::provider::Decoder;
-use crate::provider::draft::{CallSlot, Draft};
 use crate::provider::failure::Failure;
+use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 
 #[derive(Default)]
 pub struct Stream {
@@ -17,7 +17,7 @@ pub struct Stream {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, draft: &mut Draft) -> Result<(), Failure> {
+    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
         let (index, delta) = (event["index"].count(), &event["delta"]);
         match event["type"].str() {
             "message_start" => self.note_usage(&event["message"]["usage"], draft),
@@ -45,7 +45,7 @@ impl Decoder for Stream {
         Ok(())
     }
 
-    fn finish(&mut self, draft: &mut Draft) {
+    fn finish(&mut self, draft: &mut ReplyBuilder) {
         if let Some(signature) = self.signature.take() {
             draft.seal_reasoning(Raw::object(|seal| _ = seal.put("signature", &signature)));
         }
@@ -53,7 +53,7 @@ impl Decoder for Stream {
 }
 
 impl Stream {
-    fn open(&mut self, index: Option<u64>, block: &Node, draft: &mut Draft) {
+    fn open(&mut self, index: Option<u64>, block: &Node, draft: &mut ReplyBuilder) {
         self.finish(draft);
         match block["type"].str() {
             "tool_use" => {
@@ -73,7 +73,7 @@ impl Stream {
         }
     }
 
-    fn content(&mut self, piece: &Node, draft: &mut Draft) {
+    fn content(&mut self, piece: &Node, draft: &mut ReplyBuilder) {
         draft.text(piece["text"].str());
         draft.reasoning(piece["thinking"].str());
         if let Some(signature) = &mut self.signature {
@@ -82,7 +82,12 @@ impl Stream {
         }
     }
 
-    fn stop(&mut self, holder: &Node, usage: &Node, draft: &mut Draft) -> Result<(), Failure> {
+    fn stop(
+        &mut self,
+        holder: &Node,
+        usage: &Node,
+        draft: &mut ReplyBuilder,
+    ) -> Result<(), Failure> {
         self.note_usage(usage, draft);
         match holder["stop_reason"].str() {
             "" => {}
@@ -100,7 +105,7 @@ impl Stream {
         Ok(())
     }
 
-    fn note_usage(&mut self, usage: &Node, draft: &mut Draft) {
+    fn note_usage(&mut self, usage: &Node, draft: &mut ReplyBuilder) {
         let reported = Usage {
             input: usage["input_tokens"].count(),
             output: usage["output_tokens"].count(),

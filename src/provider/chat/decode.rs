@@ -4,8 +4,8 @@ use crate::base::json::{Node, Raw};
 use crate::message::Usage;
 use crate::provider::Decoder;
 use crate::provider::arguments::for_replay;
-use crate::provider::draft::{CallSlot, Draft};
 use crate::provider::failure::Failure;
+use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 const CUTS: [&str; 4] = ["length", "model_length", "max_tokens", "content_filter"];
@@ -37,7 +37,7 @@ struct Streamed {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, draft: &mut Draft) -> Result<(), Failure> {
+    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
         let choice = &event["choices"][0];
         // A server that does not stream sends one whole `message`, and some end a stream with it.
         let delta = choice["delta"].or(&choice["message"]);
@@ -73,7 +73,7 @@ impl Decoder for Stream {
         choice["delta"]["content"].as_str().filter(|text| is_alone && !text.is_empty())
     }
 
-    fn finish(&mut self, draft: &mut Draft) {
+    fn finish(&mut self, draft: &mut ReplyBuilder) {
         if self.reasoning_field.is_none() && self.details.is_empty() {
             return;
         }
@@ -93,7 +93,7 @@ impl Decoder for Stream {
 }
 
 impl Stream {
-    fn words(&mut self, delta: &Node, draft: &mut Draft) -> Result<(), Failure> {
+    fn words(&mut self, delta: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
         if let Some(field) =
             REASONING_FIELDS.into_iter().find(|field| !delta[*field].str().is_empty())
         {
@@ -116,7 +116,7 @@ impl Stream {
         Ok(())
     }
 
-    fn detail(&mut self, piece: &Node, draft: &mut Draft) -> Result<(), Failure> {
+    fn detail(&mut self, piece: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
         let field = |value: &Node| {
             value
                 .as_str()
@@ -152,7 +152,7 @@ impl Stream {
         Ok(())
     }
 
-    fn call(&mut self, piece: &Node, draft: &mut Draft) {
+    fn call(&mut self, piece: &Node, draft: &mut ReplyBuilder) {
         let function = piece["function"].or(piece);
         let (index, id) = (piece["index"].count(), piece["id"].to_text());
         let (name, arguments) = (function["name"].str().trim(), function["arguments"].to_text());
@@ -196,7 +196,7 @@ impl Stream {
         id: &str,
         name: &str,
         arguments: &str,
-        draft: &mut Draft,
+        draft: &mut ReplyBuilder,
     ) -> Option<usize> {
         let same_index = |call: &Streamed| index.is_none() || call.index == index;
         let same_id = |call: &Streamed| !id.is_empty() && call.id == id;
@@ -223,7 +223,7 @@ impl Stream {
 }
 
 /// Whether a call has arguments, and they are complete.
-fn is_whole(call: &Streamed, draft: &mut Draft) -> bool {
+fn is_whole(call: &Streamed, draft: &mut ReplyBuilder) -> bool {
     let so_far = draft.arguments_so_far(call.slot).trim();
     so_far.ends_with('}') && for_replay(so_far) != "{}"
 }

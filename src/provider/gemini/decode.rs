@@ -3,8 +3,8 @@
 use crate::base::json::{Node, Raw};
 use crate::message::Usage;
 use crate::provider::Decoder;
-use crate::provider::draft::Draft;
 use crate::provider::failure::{Failure, Kind};
+use crate::provider::reply_builder::ReplyBuilder;
 
 /// Stops that mean the model fumbled, and may do better on another try.
 const FUMBLES: [&str; 3] =
@@ -29,7 +29,7 @@ pub struct Stream {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, draft: &mut Draft) -> Result<(), Failure> {
+    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
         self.note_usage(&event["usageMetadata"], draft);
         if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
             return Err(Failure::fatal(format!(
@@ -59,7 +59,7 @@ impl Decoder for Stream {
     }
 }
 
-fn read_part(part: &Node, draft: &mut Draft) {
+fn read_part(part: &Node, draft: &mut ReplyBuilder) {
     let (call, signature) = (&part["functionCall"], part["thoughtSignature"].as_str());
     let seal = || {
         Raw::object(|seal| {
@@ -91,7 +91,7 @@ fn read_part(part: &Node, draft: &mut Draft) {
 }
 
 impl Stream {
-    fn note_usage(&mut self, usage: &Node, draft: &mut Draft) {
+    fn note_usage(&mut self, usage: &Node, draft: &mut ReplyBuilder) {
         let reported = Usage {
             input: usage["promptTokenCount"].count(),
             output: usage["candidatesTokenCount"].count(),

@@ -4,8 +4,8 @@
 use crate::base::json::{Node, Raw};
 use crate::message::Usage;
 use crate::provider::Decoder;
-use crate::provider::draft::{CallSlot, Draft};
 use crate::provider::failure::Failure;
+use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 
 #[derive(Default)]
 pub struct Stream {
@@ -25,7 +25,7 @@ struct Streamed {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, draft: &mut Draft) -> Result<(), Failure> {
+    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
         let (delta, item) = (event["delta"].str(), &event["item"]);
         match event["type"].str().trim_start_matches("response.") {
             "output_text.delta" | "refusal.delta" => {
@@ -64,7 +64,7 @@ impl Decoder for Stream {
 }
 
 impl Stream {
-    fn open(&mut self, event: &Node, item: &Node, draft: &mut Draft) -> usize {
+    fn open(&mut self, event: &Node, item: &Node, draft: &mut ReplyBuilder) -> usize {
         let slot = draft.open_call();
         if !item["name"].str().is_empty() {
             draft.name_call(slot, &item["call_id"].or(&item["id"]).to_text(), item["name"].str());
@@ -91,7 +91,7 @@ impl Stream {
         by_id.or_else(|| find(&|call| call.index == event["output_index"].count()))
     }
 
-    fn finish_item(&mut self, event: &Node, item: &Node, draft: &mut Draft) {
+    fn finish_item(&mut self, event: &Node, item: &Node, draft: &mut ReplyBuilder) {
         self.finished_items += 1;
         let texts = |parts: &Node| {
             parts
@@ -139,7 +139,12 @@ impl Stream {
         }
     }
 
-    fn end(&mut self, response: &Node, event: &str, draft: &mut Draft) -> Result<(), Failure> {
+    fn end(
+        &mut self,
+        response: &Node,
+        event: &str,
+        draft: &mut ReplyBuilder,
+    ) -> Result<(), Failure> {
         let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
         draft.usage(Usage {
             input: usage["input_tokens"].count(),

@@ -5,12 +5,12 @@ use super::cards::{Card, push_text};
 use super::methods::Ask;
 use super::session::Session;
 use super::{NOT_FOUND, Then, command};
+use crate::api::{
+    Amendment, Command, Decision, InternalOp, Op, Plan, PlanStatus, Request, RequestKind, Response,
+};
 use crate::base::json::{Node, Object, Raw};
 use crate::base::text::one_line;
 use crate::config::Mode;
-use crate::engine::command::{Amendment, Command, Decision, More, Op, Response};
-use crate::engine::event::{Request, Want};
-use crate::journal::standing::{Plan, PlanStatus};
 use crate::wire::Output;
 use crate::wire::jsonrpc::Error;
 use std::sync::Arc;
@@ -53,7 +53,7 @@ fn put_plan(plan: &Plan, card: &mut Object) {
 }
 
 fn text_reply(request: &Request, text: Result<Option<String>, String>) -> Op {
-    More::Respond { request: request.number, response: Response::Text(text) }.into()
+    InternalOp::Respond { request: request.number, response: Response::Text(text) }.into()
 }
 
 impl Session {
@@ -64,7 +64,7 @@ impl Session {
     pub fn ask(&mut self, request: &Arc<Request>, out: &mut Output) {
         let id = Raw::of(&request.number);
         match &request.want {
-            Want::Approval(approval) => {
+            RequestKind::Approval(approval) => {
                 self.request(&id, "session/request_permission", out, &|it| {
                     let card = Card {
                         session: self,
@@ -75,7 +75,7 @@ impl Session {
                     put_options(it, &mut decisions(request).map(|offered| offered.0));
                 })
             }
-            Want::Text { path, new } => {
+            RequestKind::Text { path, new } => {
                 let path = self.spell(path);
                 if !self.is_in_workspace(&path) {
                     return out.commands.push(command(&self.id, 0, text_reply(request, Ok(None))));
@@ -86,7 +86,7 @@ impl Session {
                 });
             }
             // Neither `ask_user` nor a host's tools are on offer.
-            Want::Answers(_) | Want::Result(_) => return,
+            RequestKind::Answers(_) | RequestKind::Result(_) => return,
         }
         self.asked.push((id, Asked::Call(request.clone())));
     }
@@ -147,7 +147,8 @@ impl Session {
                 let approve = |(_, mode): ([&str; 3], Mode)| {
                     let approval =
                         Amendment::ApprovePlan { id: plan.id.clone(), mode, notes: String::new() };
-                    (mode != Mode::Plan && !prompt.cancelled).then(|| More::Amend(approval).into())
+                    (mode != Mode::Plan && !prompt.cancelled)
+                        .then(|| InternalOp::Amend(approval).into())
                 };
                 let op = VERDICTS.into_iter().find(|it| Some(it.0[0]) == chosen).and_then(approve);
                 let then = Then::Prompt(self.id.clone());
@@ -158,20 +159,20 @@ impl Session {
             }
         };
         let op = match (&request.want, result) {
-            (Want::Text { new: Some(_), .. }, Ok(_)) => text_reply(&request, Ok(None)),
-            (Want::Text { .. }, Ok(result)) => {
+            (RequestKind::Text { new: Some(_), .. }, Ok(_)) => text_reply(&request, Ok(None)),
+            (RequestKind::Text { .. }, Ok(result)) => {
                 let text = result["content"].as_str().map(|text| Some(text.into()));
                 text_reply(
                     &request,
                     text.ok_or_else(|| "the editor's reply has no content.".into()),
                 )
             }
-            (Want::Text { new: None, .. }, Err(error))
+            (RequestKind::Text { new: None, .. }, Err(error))
                 if error["code"].number() == Some(NOT_FOUND.into()) =>
             {
                 text_reply(&request, Ok(None))
             }
-            (Want::Text { .. }, Err(error)) => {
+            (RequestKind::Text { .. }, Err(error)) => {
                 let said = format!("{} {}", error["message"].str(), error["data"].to_text());
                 text_reply(
                     &request,
@@ -194,7 +195,7 @@ impl Session {
     pub fn give_up_on_files(&self, error: &Error, commands: &mut Vec<Command>) {
         for (_, asked) in &self.asked {
             if let Asked::Call(request) = asked
-                && let Want::Text { new: None, .. } = request.want
+                && let RequestKind::Text { new: None, .. } = request.want
             {
                 let cause = format!("the editor's reply was unreadable: {}.", error.message);
                 commands.push(command(&self.id, 0, text_reply(request, Err(cause))));

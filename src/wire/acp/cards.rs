@@ -1,12 +1,11 @@
 //! A tool call as an editor shows it. Editors read text as Markdown, so a tool's text is fenced.
 
 use super::session::Session;
+use crate::api::{Action, Approval};
 use crate::base::json::{List, Node, Object};
 use crate::base::text::one_line;
 use crate::config::paths::expand;
-use crate::engine::event::Approval;
 use crate::message::{Call, Detail, Media, Outcome};
-use crate::policy::Action;
 use crate::tools::label;
 use crate::wire::Output;
 use crate::workspace::patch;

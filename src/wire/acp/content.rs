@@ -1,11 +1,9 @@
 //! A prompt's blocks as one message. They are MCP's blocks, and no link in them is fetched.
 
+use crate::api::content_blocks::add;
+use crate::api::{Input, Profile, Task};
 use crate::base::json::Node;
 use crate::base::text::{one_line, percent_decode};
-use crate::engine::command::Input;
-use crate::engine::event::Profile;
-use crate::engine::input::Task;
-use crate::mcp::content::add;
 use crate::message::{Part, text_of};
 use crate::wire::params::{field, within};
 

@@ -1,12 +1,11 @@
 //! The client's requests and notifications, read into commands.
 
 use super::{Acp, Opening, Then, content, stored, unknown};
+use crate::api::{Command, InternalOp, Op, Open, SessionId, SessionMetadata, Source};
 use crate::base::VERSION;
 use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
 use crate::config::{Mode, mcp};
-use crate::engine::command::{Command, More, Op, Open, SessionId, Source};
-use crate::journal::standing::Label;
 use crate::wire::jsonrpc::{Error, METHOD_NOT_FOUND, is_whole_id, no_id, nothing};
 use crate::wire::params::{Filled, Param, params, words};
 
@@ -87,17 +86,19 @@ impl Acp {
             }
             "session/set_config_option" => {
                 let SetOption { setting, value: Filled(value) } = Param::read(params)?;
-                let label = |label: Label| More::Label(label.into()).into();
+                let label = |label: SessionMetadata| InternalOp::Label(label.into()).into();
                 let op = match setting {
                     Setting::Mode => Op::SetMode(Mode::parse(value)?),
-                    Setting::Model => {
-                        label(Label { model: Some(value.into()), ..Label::default() })
-                    }
+                    Setting::Model => label(SessionMetadata {
+                        model: Some(value.into()),
+                        ..SessionMetadata::default()
+                    }),
                     // It is on offer only while it holds.
                     Setting::Effort if value == super::options::NO_EFFORT => Op::Ping,
-                    Setting::Effort => {
-                        label(Label { effort: Some(value.into()), ..Label::default() })
-                    }
+                    Setting::Effort => label(SessionMetadata {
+                        effort: Some(value.into()),
+                        ..SessionMetadata::default()
+                    }),
                 };
                 (op, Then::Configured)
             }
@@ -134,7 +135,7 @@ impl Acp {
 
     fn initialize(&mut self, params: &Node) -> Result<Raw, Error> {
         Initialize::read(params)?;
-        let (offered, can) = (&params["clientCapabilities"], &mut self.base.abilities);
+        let (offered, can) = (&params["clientCapabilities"], &mut self.base.capabilities);
         let has = |group: &str, name: &str| offered[group][name] == Node::Bool(true);
         (can.reads_buffers, can.writes_buffers) =
             (has("fs", "readTextFile"), has("fs", "writeTextFile"));

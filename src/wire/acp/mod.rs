@@ -13,12 +13,12 @@ mod turn;
 use super::jsonrpc::{self, Error, Incoming, no_id, nothing};
 use super::lines::BadLine;
 use super::{Awaiting, Output, Protocol};
+use crate::api::{
+    Answer, Command, CommandError, ErrorKind, Event, InternalOp, Kind, Op, Open, SessionId, Window,
+};
 use crate::base::json::Raw;
 use crate::base::text::clip;
 use crate::config::Mode;
-use crate::engine::command::{Command, More, Op, Open, SessionId};
-use crate::engine::event::{Answer, Event, Kind, Reason, Refusal};
-use crate::journal::transcript::Window;
 use session::Session;
 
 const AUTH_REQUIRED: i32 = -32000;
@@ -59,10 +59,10 @@ struct Opening {
     replays: bool,
 }
 
-fn refused(Refusal { reason, message }: Refusal) -> Error {
+fn refused(CommandError { reason, message }: CommandError) -> Error {
     match reason {
-        Reason::UnknownSession => Error::new(NOT_FOUND, message),
-        Reason::Failed | Reason::Busy => Error::new(jsonrpc::INTERNAL_ERROR, message),
+        ErrorKind::UnknownSession => Error::new(NOT_FOUND, message),
+        ErrorKind::Failed | ErrorKind::Busy => Error::new(jsonrpc::INTERNAL_ERROR, message),
         _ => message.into(),
     }
 }
@@ -78,7 +78,7 @@ fn command(session: &SessionId, tag: u64, op: Op) -> Command {
 
 impl Acp {
     pub fn new(mut base: Open) -> Self {
-        let can = &mut base.abilities;
+        let can = &mut base.capabilities;
         (can.plans, can.restores, can.resets_mode) = (true, true, true);
         (base.answers, base.default_mode) = (true, Mode::Manual);
         Self {
@@ -131,15 +131,22 @@ impl Acp {
     }
 
     /// A further step towards the response to `id`.
-    fn go_on(&mut self, id: &Raw, session: SessionId, view: More, then: Then, out: &mut Output) {
+    fn go_on(
+        &mut self,
+        id: &Raw,
+        session: SessionId,
+        view: InternalOp,
+        then: Then,
+        out: &mut Output,
+    ) {
         let tag = self.awaiting.tag((id.clone(), then));
         out.commands.push(Command::overlapping(tag, Some(session), view.into()));
     }
 
     fn replay_after(&mut self, id: &Raw, session: SessionId, seq: u64, out: &mut Output) {
-        let page = More::View(Box::new(move |desk| {
+        let page = InternalOp::ViewWith(Box::new(move |desk| {
             // An ephemeral session has no record to replay.
-            let is_saved = desk.shared.ledger.head().is_some();
+            let is_saved = desk.shared.journal.head().is_some();
             let page =
                 is_saved.then(|| desk.transcript(Window { after: Some(seq), ..Window::LATEST }));
             Ok(Answer::Page(page.transpose()?.unwrap_or_default().into()))
@@ -262,7 +269,7 @@ impl Protocol for Acp {
         self.leave_if_due(commands);
     }
 
-    fn answer(&mut self, tag: u64, result: Result<Answer, Refusal>, out: &mut Output) {
+    fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
         let Some((id, then)) = self.awaiting.take(tag) else { return };
         match (&then, &result) {
             (Then::Listed(_), Err(_)) => return,

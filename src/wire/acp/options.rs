@@ -1,12 +1,11 @@
 //! What the user can choose from: modes, models, efforts and slash commands.
 
 use super::session::Session;
+use crate::api::{Answer, ErrorKind, InternalOp};
 use crate::base::json::{self, List, Object, Raw};
 use crate::config::model::EFFORTS;
 use crate::config::{Mode, Settings, paths};
-use crate::engine::command::More;
-use crate::engine::event::{Answer, Reason};
-use crate::provider::accounts::{known_models, refresh_models};
+use crate::engine::service::models::{known_models, refresh_models};
 use crate::wire::Output;
 use std::path::Path;
 use std::sync::Arc;
@@ -27,20 +26,20 @@ const BUILT_IN: [[&str; 3]; 2] = [
 ];
 
 /// Checks that the session is from the client's folder, and lists the models known so far.
-pub fn survey(folder: String) -> More {
-    More::View(Box::new(move |desk| {
-        let origin = desk.ground.settings.origin();
+pub fn survey(folder: String) -> InternalOp {
+    InternalOp::ViewWith(Box::new(move |desk| {
+        let origin = desk.config.settings.origin();
         if paths::folder(Path::new(&folder))? != origin {
             let advice = format!("that session belongs to {}; give that as cwd", origin.display());
-            return Err(Reason::Invalid.because(advice));
+            return Err(ErrorKind::Invalid.because(advice));
         }
-        Ok(models(&desk.ground.settings))
+        Ok(models(&desk.config.settings))
     }))
 }
 
 /// Asks the provider first. A view would keep the journal locked for as long as that takes.
-pub fn fetch_models(settings: Arc<Settings>) -> More {
-    More::Job(Box::new(move |cancel| {
+pub fn fetch_models(settings: Arc<Settings>) -> InternalOp {
+    InternalOp::Job(Box::new(move |cancel| {
         if !settings.bare {
             refresh_models(&settings, &settings.provider_in_force()?, true, cancel)?;
         }
@@ -128,10 +127,10 @@ impl Session {
             };
             BUILT_IN.into_iter().for_each(&mut offer);
             let is_hidden = |name: &str| BUILT_IN.iter().any(|own| own[0] == name);
-            for entry in self.profile.library.entries.iter().filter(|it| !is_hidden(&it.name)) {
+            for entry in self.profile.skills.entries.iter().filter(|it| !is_hidden(&it.name)) {
                 offer([&entry.name, &entry.description, &entry.argument_hint]);
             }
-            for prompt in self.profile.mcp.prompts() {
+            for prompt in self.profile.servers.prompts() {
                 offer([&prompt.command, &prompt.description, &prompt.hint()]);
             }
         });

@@ -2,12 +2,9 @@
 
 use super::asking::Asked;
 use super::turn::Prompt;
+use crate::api::{ContextUsage, Opened, Plan, Profile, SessionId, Step};
 use crate::base::json::{Object, Raw};
 use crate::config::Mode;
-use crate::engine::command::SessionId;
-use crate::engine::event::{Opened, Profile};
-use crate::journal::history::Gauge;
-use crate::journal::standing::{Plan, Step};
 use crate::wire::Output;
 use std::path::Path;
 use std::sync::Arc;
@@ -34,7 +31,7 @@ pub struct Session {
     pub checklist: Vec<Step>,
     pub window: Option<u64>,
     pub has_title: bool,
-    context: Gauge,
+    context: ContextUsage,
     /// The client's working folder, then its other ones, as it spells them.
     folders: Vec<String>,
     shows_notices: bool,
@@ -120,7 +117,7 @@ impl Session {
             .for_each(|it| self.notice("warning", it, out));
     }
 
-    pub fn show_usage(&mut self, context: Gauge, out: &mut Output) {
+    pub fn show_usage(&mut self, context: ContextUsage, out: &mut Output) {
         self.context = context;
         let Some(size) = self.window else { return };
         self.update("usage_update", out, &mut |it| {

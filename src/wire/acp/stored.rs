@@ -2,13 +2,11 @@
 
 use super::cards::Card;
 use super::session::{AGENT, Session, THOUGHT};
+use crate::api::{Answer, InternalOp, SessionInfo, Transcript};
 use crate::base::{json, time};
 use crate::config::{Settings, paths};
-use crate::engine::command::More;
-use crate::engine::event::Answer;
 use crate::engine::store;
-use crate::journal::listing::Listing;
-use crate::journal::transcript::{Item, Transcript};
+use crate::journal::views::transcript::Item;
 use crate::message::{Block, Outcome};
 use crate::wire::Output;
 use std::path::Path;
@@ -20,16 +18,16 @@ pub fn list(
     settings: Arc<Settings>,
     cwd: Option<&str>,
     cursor: Option<&str>,
-) -> Result<More, String> {
+) -> Result<InternalOp, String> {
     let skipped = cursor.map_or(Ok(0), str::parse::<usize>);
     let skipped = skipped.map_err(|_| "cursor must be a nextCursor from an earlier list")?;
     let cwd = cwd.map(String::from);
-    Ok(More::Job(Box::new(move |_| {
+    Ok(InternalOp::Job(Box::new(move |_| {
         let real =
             cwd.as_ref().map(|it| paths::folder(Path::new(it)).unwrap_or_else(|_| it.into()));
         let store = store(&settings)?;
         // Choosing a model saves a session in which nothing has been said.
-        let has_begun = |it: &Listing| it.turns > 0 || it.unfinished;
+        let has_begun = |it: &SessionInfo| it.turns > 0 || it.unfinished;
         let mut saved = store.list(real.as_deref()).filter(has_begun).skip(skipped);
         Ok(Answer::Bytes(json::object(|result| {
             let mut rows = result.list("sessions");

@@ -3,13 +3,12 @@
 use super::cards::{self, Card};
 use super::command;
 use super::session::{AGENT, Session, THOUGHT};
+use crate::api::{
+    Answer, Command, Delta, Ending, Fault, Input, InternalOp, Kind, Op, QueueChange, QueueOp,
+    QueuePosition, ServerState, Summary, Task,
+};
 use crate::base::json::Raw;
 use crate::base::text::{one_line, tail};
-use crate::engine::command::{Command, Input, More, Op, QueueOp, Spot};
-use crate::engine::event::{Answer, Ending, Fault, Kind, QueueChange, Summary};
-use crate::engine::input::Task;
-use crate::mcp::State;
-use crate::provider::draft::Delta;
 use crate::wire::Output;
 use crate::wire::jsonrpc::{Error, INTERNAL_ERROR, INVALID_REQUEST};
 
@@ -65,7 +64,7 @@ impl Session {
             return self.end_review(out);
         } else if self.prompts[at].meta.is_none() {
             let lines: String =
-                self.profile.mcp.statuses().iter().map(|it| format!("{it}\n")).collect();
+                self.profile.servers.statuses().iter().map(|it| format!("{it}\n")).collect();
             let lines = if lines.is_empty() { "No MCP server is set up." } else { &lines };
             self.chunk(AGENT, &cards::fenced(lines), out);
         }
@@ -79,7 +78,7 @@ impl Session {
             commands.push(command(
                 &self.id,
                 0,
-                More::Queue(QueueOp::Remove(Spot::Index(0))).into(),
+                InternalOp::Queue(QueueOp::Remove(QueuePosition::Index(0))).into(),
             ));
         }
         commands.push(command(&self.id, 0, Op::Interrupt));
@@ -161,7 +160,9 @@ impl Session {
                 });
                 self.show_options(out);
             }
-            Kind::Server(status) if status.state != State::Connecting => self.show_commands(out),
+            Kind::Server(status) if status.state != ServerState::Connecting => {
+                self.show_commands(out)
+            }
             Kind::QueueChanged { change: QueueChange::Removed(ticket), .. } => {
                 let at = self.prompts.iter().position(|it| it.ticket == Some(*ticket));
                 at.into_iter().for_each(|at| self.finish(at, Ok("cancelled"), out));

@@ -2,9 +2,9 @@
 //! being typed, so that no key meant for a message can answer it.
 
 use super::talk::Console;
-use crate::engine::command::{Busy, Command, Decision, Input, More, Op, Response};
-use crate::engine::event::{Request, Want};
-use crate::tools::order::Question;
+use crate::api::{
+    Busy, Command, Decision, Input, InternalOp, Op, Question, Request, RequestKind, Response,
+};
 use crate::wire::text::{BOLD, DIM, decision};
 use std::sync::Arc;
 
@@ -44,13 +44,13 @@ impl Console {
                     .iter()
                     .for_each(|path| self.say(DIM, &format!("The subagent {path} asks:")));
                 match &request.want {
-                    Want::Approval(approval) => {
+                    RequestKind::Approval(approval) => {
                         self.as_run(&|text, out| text.prompt(&request.call, approval, out))
                     }
-                    Want::Answers(all) => {
+                    RequestKind::Answers(all) => {
                         all.get(answers.len()).into_iter().for_each(|it| self.put(it))
                     }
-                    Want::Result(_) | Want::Text { .. } => {}
+                    RequestKind::Result(_) | RequestKind::Text { .. } => {}
                 }
             }
             Ask::Plan(_) => {
@@ -81,14 +81,14 @@ impl Console {
         self.is_asking = false;
         match self.asks.pop_front() {
             Some(Ask::Request(ref request, mut answers)) if request.approval().is_none() => {
-                let Want::Answers(all) = &request.want else { return };
+                let RequestKind::Answers(all) = &request.want else { return };
                 answers.extend(all.get(answers.len()).map(|question| chosen(question, line)));
                 if answers.len() < all.len() {
                     return self.asks.push_front(Ask::Request(request.clone(), answers));
                 }
                 let answers = Some(answers).filter(|all| all.iter().any(|it| !it.is_empty()));
                 let (request, response) = (request.number, Response::Answers(answers));
-                self.send(Command::new(0, More::Respond { request, response }.into()));
+                self.send(Command::new(0, InternalOp::Respond { request, response }.into()));
             }
             Some(Ask::Request(request, _)) => {
                 // Other words refuse it, and tell the model what to do instead.

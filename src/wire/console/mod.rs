@@ -10,11 +10,10 @@ mod turn;
 mod views;
 
 use super::stdio::STOP_GRACE;
+use crate::api::{Cause, Command, Event, Kind, Open};
 use crate::base::spawn;
 use crate::config::env;
 use crate::engine::Engine;
-use crate::engine::command::{Cause, Command, Open};
-use crate::engine::event::{Event, Kind};
 use crate::sys::io::Standard;
 use crate::sys::signal::on_termination;
 use crate::sys::terminal::{Terminal, size};

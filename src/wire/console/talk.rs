@@ -6,12 +6,13 @@ use super::editor::{Editor, hidden_from};
 use super::keys::{Key, MAX_MESSAGE_BYTES, Reach};
 use super::screen::{Footer, Screen};
 use super::turn::Activity;
+use crate::api::{
+    Answer, Command, CommandError, Event, Kind, Op, Open, Opened, SessionId, Waiting,
+};
 use crate::base::VERSION;
 use crate::base::json::{Object, Raw};
 use crate::base::text::{count, head, one_line, printable};
 use crate::config::Mode;
-use crate::engine::command::{Command, Op, Open, SessionId};
-use crate::engine::event::{Answer, Event, Kind, Opened, Refusal, Waiting};
 use crate::wire::jucode::Serve;
 use crate::wire::text::{BOLD, DIM, RED, Text};
 use crate::wire::{Output, Protocol};
@@ -98,7 +99,7 @@ impl Console {
     pub(super) fn send(&mut self, mut command: Command) {
         if let Op::Open(open) = &mut command.op {
             open.default_mode = Mode::FullAccess;
-            let can = &mut open.abilities;
+            let can = &mut open.capabilities;
             (can.questions, can.hunks, can.dismisses_agents) = (true, false, false);
         }
         self.unanswered += 1;
@@ -237,7 +238,7 @@ impl Console {
         }
     }
 
-    fn answered(&mut self, tag: u64, result: Result<Answer, Refusal>) {
+    fn answered(&mut self, tag: u64, result: Result<Answer, CommandError>) {
         self.unanswered = self.unanswered.saturating_sub(1);
         if let Ok(Answer::Opened(opened)) = &result {
             self.opened(opened);

@@ -2,10 +2,8 @@
 
 use super::asking::Ask;
 use super::talk::Console;
+use crate::api::{Compaction, Delta, Event, Kind, Next, PlanStatus, Summary};
 use crate::base::text::{one_line, printable};
-use crate::engine::event::{Compaction, Event, Kind, Next, Summary};
-use crate::journal::standing::PlanStatus;
-use crate::provider::draft::Delta;
 use crate::tools::label;
 use crate::wire::text::{DIM, Text};
 use crate::wire::{Output, Protocol};

@@ -1,8 +1,8 @@
 //! JSON-RPC's side of a call: batches, and the way back to whoever asked.
 
 use super::{Ask, Ipc, Then};
+use crate::api::{Command, Op};
 use crate::base::json::{Node, Raw};
-use crate::engine::command::{Command, Op};
 use crate::wire::Output;
 use crate::wire::jsonrpc::{self, Error, INVALID_REQUEST, Incoming, Responses, no_id};
 use std::sync::{Arc, OnceLock};

@@ -3,19 +3,14 @@
 use super::types::*;
 use super::voice::{Speaker, stamp};
 use super::{Ipc, Then, failure, names};
+use crate::api::{
+    Compaction, Delta, Ending, Event, Fault, Kind, Next, Opened, Plan, PlanStatus, QueueChange,
+    Replied, Request, SessionId, SessionInfo, Summary, Task, Waiting,
+};
 use crate::base::json::Raw;
 use crate::base::now_ms;
 use crate::config::Mode;
-use crate::engine::command::SessionId;
-use crate::engine::event::{
-    Compaction, Ending, Event, Fault, Kind, Next, Opened, QueueChange, Replied, Request, Summary,
-    Waiting,
-};
-use crate::engine::input::Task;
-use crate::journal::listing::Listing;
-use crate::journal::standing::{Plan, PlanStatus};
 use crate::message::{self, Call, Outcome};
-use crate::provider::draft::Delta;
 use crate::wire::Output;
 use crate::wire::parts::{diff_of, journal_head};
 use std::sync::Arc;
@@ -27,7 +22,7 @@ const PREVIEW_CHARS: usize = 200;
 pub struct Session {
     pub id: SessionId,
     /// Its folder and its model.
-    pub listing: Listing,
+    pub listing: SessionInfo,
     pub is_own: bool,
     pub is_side: bool,
     /// Also between a turn and the one that follows it at once.
@@ -149,11 +144,11 @@ impl Turn {
 impl Session {
     pub fn new(opened: &Opened, is_own: bool, is_side: bool, revision: u64) -> Self {
         let (profile, now) = (&opened.profile, now_ms());
-        let mut listing = Listing {
+        let mut listing = SessionInfo {
             id: opened.id.to_string(),
             created_at: now,
             updated_at: now,
-            ..Listing::default()
+            ..SessionInfo::default()
         };
         listing.project = profile.settings.origin().to_string_lossy().into();
         if let Ok(model) = &profile.model {

@@ -5,25 +5,24 @@ use super::notes::{NewNote, NoteType, entries, entry, graph, kind, kinds};
 use super::setup::{config, context_limit, current, models, providers};
 use super::types::*;
 use super::{stored, sync};
+use crate::api::{
+    CommandError, ErrorKind, SessionId, SessionInfo, Skill, SkillKind, SkillRegistry,
+};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Node, Raw};
 use crate::base::text::clip;
 use crate::config::Settings;
 use crate::config::paths::{expand, folder};
-use crate::engine::command::SessionId;
-use crate::engine::event::{Reason, Refusal};
-use crate::journal::listing::Listing;
+use crate::ext::memory::Memory;
 use crate::policy::secrets::Secrets;
 use crate::wire::params::{Filled, methods, params, within, words};
-use crate::workspace::library::{Entry, Library, Sort};
-use crate::workspace::memory::Memory;
 use crate::workspace::recent;
 use std::sync::Arc;
 
 const RECALLED_NOTES: u64 = 10;
 
 /// A result as JSON.
-pub type Made = Result<Vec<u8>, Refusal>;
+pub type Made = Result<Vec<u8>, CommandError>;
 pub type Work = Box<dyn FnOnce(&Here) -> Made + Send>;
 
 /// What a job knows of the process.
@@ -31,7 +30,7 @@ pub struct Here {
     pub base: Arc<Settings>,
     pub changes: Vec<(&'static str, String)>,
     /// The open sessions, each with whether a turn is running.
-    pub open: Vec<(Listing, bool)>,
+    pub open: Vec<(SessionInfo, bool)>,
     pub marked: Option<SessionId>,
     pub cancel: Cancel,
 }
@@ -65,7 +64,7 @@ macro_rules! jobs {
         methods! {
             &Here => Made;
             $($name: $params -> $result = |here, params| {
-                let work: fn(&Here, $params) -> Result<$result, Refusal> = $work;
+                let work: fn(&Here, $params) -> Result<$result, CommandError> = $work;
                 Ok(json::to_string(&work(here, params)?).into())
             };)*
         }
@@ -100,18 +99,18 @@ jobs! {
         Ok(if settings.ephemeral { Ok(()) } else { recent::add_prompt(&settings.home, &text) }?)
     };
     "commands.list": OfProject -> Vec<CommandInfo> = |here, it| {
-        let info = |it: Entry| CommandInfo { name: it.name, description: it.description, arg_hint: Some(it.argument_hint).filter(|it| !it.is_empty()) };
-        Ok(here.entries(it.project, Sort::Command)?.into_iter().map(info).collect())
+        let info = |it: Skill| CommandInfo { name: it.name, description: it.description, arg_hint: Some(it.argument_hint).filter(|it| !it.is_empty()) };
+        Ok(here.entries(it.project, SkillKind::Command)?.into_iter().map(info).collect())
     };
     "commands.resolve": Resolve -> Prompt = |here, it| {
-        let (library, name) = (Library::discover(&here.settings(it.project)?), it.name.0.trim_start_matches('/'));
-        let entry = library.find(Sort::Command, name).or_else(|| library.find(Sort::Skill, name));
+        let (library, name) = (SkillRegistry::discover(&here.settings(it.project)?), it.name.0.trim_start_matches('/'));
+        let entry = library.find(SkillKind::Command, name).or_else(|| library.find(SkillKind::Skill, name));
         let entry = entry.ok_or_else(|| format!("Command not found: {}", clip(name, 200)))?;
         Ok(Prompt { prompt: entry.expand(&it.args.unwrap_or_default().join(" "))? })
     };
     "skills.list": OfProject -> Vec<SkillInfo> = |here, it| {
-        let info = |it: Entry| SkillInfo { name: it.name, description: it.description, scope: if it.of_project { "repo" } else { "user" } };
-        Ok(here.entries(it.project, Sort::Skill)?.into_iter().map(info).collect())
+        let info = |it: Skill| SkillInfo { name: it.name, description: it.description, scope: if it.of_project { "repo" } else { "user" } };
+        Ok(here.entries(it.project, SkillKind::Skill)?.into_iter().map(info).collect())
     };
     "memory.list": ListNotes -> Vec<MemoryEntry> = |here, it| Ok(entries(here.memory(it.project)?.list(it.kind.map(kind).as_slice())));
     "memory.get": OfNote -> Option<MemoryEntry> = |here, it| Ok(here.memory(it.project)?.get(it.name.0, Some(kind(it.kind))).map(entry));
@@ -138,12 +137,12 @@ pub fn work(method: &str, params: &Node) -> Option<Work> {
     Some(Box::new(move |here| run(here, &params.node()).map_err(unfit)?))
 }
 
-pub fn invalid(cause: String) -> Refusal {
-    Reason::Invalid.because(cause)
+pub fn invalid(cause: String) -> CommandError {
+    ErrorKind::Invalid.because(cause)
 }
 
 impl Here {
-    pub fn settings(&self, project: Option<&str>) -> Result<Settings, Refusal> {
+    pub fn settings(&self, project: Option<&str>) -> Result<Settings, CommandError> {
         let given = project
             .filter(|path| !path.is_empty())
             .map(|path| folder(&self.base.project.join(expand(path))));
@@ -151,12 +150,12 @@ impl Here {
         Ok(self.base.read_again(given.as_ref().unwrap_or(&self.base.project), &self.changes)?)
     }
 
-    pub fn memory(&self, project: Option<&str>) -> Result<Memory, Refusal> {
+    pub fn memory(&self, project: Option<&str>) -> Result<Memory, CommandError> {
         Ok(Memory::of(&self.settings(project)?))
     }
 
-    fn entries(&self, project: Option<&str>, sort: Sort) -> Result<Vec<Entry>, Refusal> {
-        let mut entries = Library::discover(&self.settings(project)?).entries;
+    fn entries(&self, project: Option<&str>, sort: SkillKind) -> Result<Vec<Skill>, CommandError> {
+        let mut entries = SkillRegistry::discover(&self.settings(project)?).entries;
         entries.retain(|entry| entry.sort == sort);
         Ok(entries)
     }

@@ -3,20 +3,16 @@
 use super::jobs::{self, Here, Nothing, OfSession};
 use super::types::*;
 use super::{Ask, Ipc, Then, failure, names, setup, stored};
+use crate::agent::session::SessionHandle;
+use crate::api::{
+    Action, Amendment, Answer, Busy, CommandError, ConfigChange, Decision, Input, InternalOp, Op,
+    Open, QueueOp, QueuePosition, Response, ServerState, SessionMetadata, Source, Task,
+};
 use crate::base::json::{self, Node, Raw};
 use crate::base::text::clip;
 use crate::config::mcp::Transport;
 use crate::config::provider::checked_name;
-use crate::engine::command::{
-    Amendment, Busy, Change, Decision, Input, More, Op, Open, QueueOp, Response, Source, Spot,
-};
-use crate::engine::desk::Desk;
-use crate::engine::event::{Answer, Refusal};
-use crate::engine::input::Task;
-use crate::journal::standing::Label;
-use crate::mcp::State;
 use crate::message::{self, Media};
-use crate::policy::Action;
 use crate::wire::jsonrpc::{Error, METHOD_NOT_FOUND};
 use crate::wire::params::{Filled, methods, params, within, words};
 
@@ -71,7 +67,7 @@ methods! {
     "session.send": SendMessage -> SendResult = |ipc, it| ipc.send(&it);
     "session.stop": Stop -> () = |_, it| Ok(Ask::new(Op::Interrupt, Then::Give(Ok(Raw::of(&())))).on(it.id));
     "session.dequeue": Dequeue -> Removed = |_, it| {
-        let op = More::Queue(QueueOp::Remove(Spot::Ticket(number(it.id))));
+        let op = InternalOp::Queue(QueueOp::Remove(QueuePosition::Ticket(number(it.id))));
         Ok(Ask::new(op, Then::Dequeued(clip(it.id, 200).into())).on(it.session.0))
     };
     "session.compact": OfSession -> Compacted = |ipc, it| {
@@ -85,8 +81,8 @@ methods! {
         let id = it.id.0.to_owned();
         Ok(ipc.job(Then::Switched, Box::new(move |here| here.listing(&id).map(|_| Vec::new()))).on(it.id.0))
     };
-    "session.archive": OfSession -> () = |ipc, it| ipc.label(it.id.0, Label { archived: Some(true), ..Label::default() });
-    "session.delete": OfSession -> () = |ipc, it| ipc.label(it.id.0, Label { deleted: Some(true), ..Label::default() });
+    "session.archive": OfSession -> () = |ipc, it| ipc.label(it.id.0, SessionMetadata { archived: Some(true), ..SessionMetadata::default() });
+    "session.delete": OfSession -> () = |ipc, it| ipc.label(it.id.0, SessionMetadata { deleted: Some(true), ..SessionMetadata::default() });
     "session.setMode": SetMode -> () = |_, it| Ok(Ask::new(Op::SetMode(it.mode.mode()), Then::Relay).on(it.id.0));
     "permission.answer": Permit -> () = |ipc, it| Ok(ipc.permit(&it));
     "permission.reject": OfRequest -> () = |_, it| {
@@ -105,13 +101,13 @@ methods! {
             Review::Approve => Amendment::ApprovePlan { id, mode, notes: words },
             Review::Revise => Amendment::RevisePlan { id, feedback: words },
         };
-        Ok(Ask::new(More::Amend(review), ipc.unchanged(it.session.0, false)).on(it.session.0))
+        Ok(Ask::new(InternalOp::Amend(review), ipc.unchanged(it.session.0, false)).on(it.session.0))
     };
-    "tools.list": Nothing -> Vec<ToolInfo> = |_, _| Ok(Ask::new(More::View(Box::new(list_tools)), Then::Relay));
+    "tools.list": Nothing -> Vec<ToolInfo> = |_, _| Ok(Ask::new(InternalOp::ViewWith(Box::new(list_tools)), Then::Relay));
     "tools.call": CallTool -> ToolResult = |_, it| call_tool(&it);
     "mcp.status": Named -> Vec<ServerStatus> = |_, it| {
         let name = it.name.map(str::to_owned);
-        Ok(Ask::new(More::View(Box::new(move |desk| list_servers(desk, name.as_deref()))), Then::Relay))
+        Ok(Ask::new(InternalOp::ViewWith(Box::new(move |desk| list_servers(desk, name.as_deref()))), Then::Relay))
     };
     "config.setApiKey": SetKey -> () = |ipc, it| {
         let (provider, key, model) = (checked_name(it.provider.0)?, it.key.0.to_owned(), it.model.map(|it| it.0.to_owned()));
@@ -120,8 +116,8 @@ methods! {
     };
     "config.setCurrentModel": ChooseModel -> () = |_, it| {
         let (provider, model) = (checked_name(it.provider.0)?, it.model.0.to_owned());
-        let change = Change::Model { id: Some(format!("{provider}/{model}")), effort: None, save: true };
-        Ok(Ask::new(More::Configure(change), Then::Configured(Some(Current { provider, model }))))
+        let change = ConfigChange::Model { id: Some(format!("{provider}/{model}")), effort: None, save: true };
+        Ok(Ask::new(InternalOp::Configure(change), Then::Configured(Some(Current { provider, model }))))
     };
     "events.configure": Events -> () = |ipc, it| {
         ipc.voice.notifies = it.notifications;
@@ -136,12 +132,12 @@ fn number(id: &str) -> u64 {
 
 fn answer_question(id: &str, answers: Option<Vec<Vec<String>>>) -> Ask {
     Ask::new(
-        More::Respond { request: number(id), response: Response::Answers(answers) },
+        InternalOp::Respond { request: number(id), response: Response::Answers(answers) },
         Then::Relay,
     )
 }
 
-fn list_tools(desk: &Desk) -> Result<Answer, Refusal> {
+fn list_tools(desk: &SessionHandle) -> Result<Answer, CommandError> {
     let _ = desk.shared.mcp.settle(&desk.shared.closing);
     let tools = desk.profile().tools;
     Ok(Answer::Bytes(json::list(|list| {
@@ -154,18 +150,22 @@ fn list_tools(desk: &Desk) -> Result<Answer, Refusal> {
     })))
 }
 
-fn list_servers(desk: &Desk, name: Option<&str>) -> Result<Answer, Refusal> {
+fn list_servers(desk: &SessionHandle, name: Option<&str>) -> Result<Answer, CommandError> {
     let _ = desk.shared.mcp.settle(&desk.shared.closing);
-    let all = desk.shared.mcp.statuses();
+    let all = desk.shared.mcp.list().statuses();
     Ok(Answer::Bytes(json::list(|list| {
         for server in all.iter().filter(|it| name.is_none_or(|name| name == it.name)) {
             list.push(&ServerStatus {
                 name: &server.name,
                 kind: if server.transport == Transport::Stdio { "local" } else { "remote" },
-                enabled: server.state != State::Disabled,
-                status: if server.state == State::Connected { "connected" } else { "disconnected" },
+                enabled: server.state != ServerState::Disabled,
+                status: if server.state == ServerState::Connected {
+                    "connected"
+                } else {
+                    "disconnected"
+                },
                 tool_count: server.offers.tools.len(),
-                tools: server.offers.tools.iter().map(|(_, tool)| &*tool.spec.name).collect(),
+                tools: server.offers.tools.iter().map(|(_, tool)| &*tool.name).collect(),
                 error: server.state.error(),
             });
         }
@@ -178,7 +178,7 @@ fn call_tool(given: &CallTool) -> Result<Ask, Error> {
         return Err("params.args must be an object".to_owned().into());
     }
     let call = names::meant(given.name.0, args);
-    let op = More::Call { tool: call.name.clone(), arguments: call.arguments.clone() };
+    let op = InternalOp::Call { tool: call.name.clone(), arguments: call.arguments.clone() };
     Ok(Ask { session: given.session.map(|id| id.0.into()), ..Ask::new(op, Then::Called(call)) })
 }
 
@@ -207,7 +207,7 @@ impl Ipc {
             work(&Here { base: settings, changes, open, marked, cancel: cancel.clone() })
                 .map(Answer::Bytes)
         };
-        Ask::new(More::Job(Box::new(run)), then)
+        Ask::new(InternalOp::Job(Box::new(run)), then)
     }
 
     /// The folder and the model are checked first, so that a refusal leaves no session behind.
@@ -230,7 +230,7 @@ impl Ipc {
         self.job(Then::Read, Box::new(move |here| stored::history(here, &owned, page))).on(id)
     }
 
-    fn label(&self, id: &str, label: Label) -> Result<Ask, Error> {
+    fn label(&self, id: &str, label: SessionMetadata) -> Result<Ask, Error> {
         let deletes = label.deleted.is_some();
         Ok(match self.session(id) {
             Some(session) if deletes && !session.is_own => {
@@ -239,7 +239,7 @@ impl Ipc {
                 ));
             }
             Some(_) => Ask::new(
-                More::Label(label.into()),
+                InternalOp::Label(label.into()),
                 if deletes { Then::Deleted } else { Then::Relay },
             )
             .on(id),
@@ -282,8 +282,11 @@ impl Ipc {
             .zip(chosen)
             .map(|((provider, _), id)| Current { provider: provider.into(), model: id.into() });
         let named = model.as_ref().map(Current::qualified).or(chosen.map(Into::into));
-        let label =
-            Label { model: named, mode: given.mode.map(AgentMode::mode), ..Label::default() };
+        let label = SessionMetadata {
+            model: named,
+            mode: given.mode.map(AgentMode::mode),
+            ..SessionMetadata::default()
+        };
         input.label = (label.model.is_some() || label.mode.is_some()).then(|| label.into());
 
         let then = Then::Sent {
@@ -315,7 +318,7 @@ impl Ipc {
             on_file.filter(|_| decision == Decision::AllowSession).and_then(names::suggested_rule);
         let op = match edited.clone().or(shown) {
             Some(rule) => {
-                More::Respond { request, response: Response::Rule(decision, rule) }.into()
+                InternalOp::Respond { request, response: Response::Rule(decision, rule) }.into()
             }
             None => Op::Decide { request, decision },
         };

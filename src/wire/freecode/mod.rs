@@ -18,12 +18,13 @@ use super::jsonrpc::{Error, INTERNAL_ERROR, INVALID_PARAMS, PARSE_ERROR};
 use super::lines::BadLine;
 use super::parts::diff_of;
 use super::{Awaiting, Output, Protocol};
+use crate::api::{
+    Answer, ClientCapabilities, Command, CommandError, ErrorKind, Event, InternalOp, Op, Open,
+    Opened, SessionId, SessionMetadata,
+};
 use crate::base::json::{Node, Object, Raw};
 use crate::base::text::clip;
 use crate::config::Mode;
-use crate::engine::command::{Abilities, Command, More, Op, Open, SessionId};
-use crate::engine::event::{Answer, Event, Opened, Reason, Refusal};
-use crate::journal::standing::Label;
 use crate::message::{Call, Detail, Outcome};
 use calls::{Caller, Envelope};
 use events::Session;
@@ -121,12 +122,12 @@ impl Ipc {
     /// With `notifies`, events are JSON-RPC notifications.
     pub fn new(mut template: Open, notifies: bool) -> Self {
         (template.default_mode, template.answers) = (Mode::Manual, true);
-        template.abilities = Abilities {
+        template.capabilities = ClientCapabilities {
             questions: true,
             restores: true,
             resets_mode: true,
             patience: Some(PATIENCE),
-            ..Abilities::default()
+            ..ClientCapabilities::default()
         };
         Self {
             template,
@@ -157,8 +158,10 @@ impl Ipc {
     }
 
     fn submit(&mut self, caller: Option<Caller>, mut ask: Ask, commands: &mut Vec<Command>) {
-        let needs_session =
-            matches!(ask.op, Op::More(More::Call { .. } | More::View(_) | More::Configure(_)));
+        let needs_session = matches!(
+            ask.op,
+            Op::More(InternalOp::Call { .. } | InternalOp::ViewWith(_) | InternalOp::Configure(_))
+        );
         match &mut self.side {
             _ if ask.session.is_some() || !needs_session => {}
             Side::Open(id) => ask.session = Some(id.clone()),
@@ -183,7 +186,11 @@ impl Ipc {
             self.sessions.push(Session::new(opened, is_own, is_side, self.revision));
         }
         if self.input_has_ended {
-            commands.push(Command::overlapping(0, Some(opened.id.clone()), More::Leave.into()));
+            commands.push(Command::overlapping(
+                0,
+                Some(opened.id.clone()),
+                InternalOp::Leave.into(),
+            ));
         }
     }
 
@@ -205,11 +212,11 @@ impl Ipc {
                 open.project = Some(found["project"].str().into());
                 // Saying that it is not archived tells it from a session that only ran tools.
                 let archived = Some(false);
-                open.label = Some(Label {
+                open.label = Some(SessionMetadata {
                     mode: mode.map(AgentMode::mode),
                     model,
                     archived,
-                    ..Label::default()
+                    ..SessionMetadata::default()
                 });
                 return Continue(Ask::new(open, Then::Started(mode)));
             }
@@ -255,7 +262,7 @@ impl Ipc {
         }))
     }
 
-    fn side_opened(&mut self, result: Result<Answer, Refusal>, out: &mut Output) {
+    fn side_opened(&mut self, result: Result<Answer, CommandError>, out: &mut Output) {
         let next = match &result {
             Ok(Answer::Opened(opened)) => Side::Open(opened.id.clone()),
             _ => Side::Wanted(Vec::new()),
@@ -272,7 +279,7 @@ impl Ipc {
         }
     }
 
-    fn settle(&mut self, pending: Pending, result: Result<Answer, Refusal>, out: &mut Output) {
+    fn settle(&mut self, pending: Pending, result: Result<Answer, CommandError>, out: &mut Output) {
         let Pending { caller, session, then } = pending;
         let result = match (then, result) {
             (Then::Give(result), _) => result,
@@ -336,11 +343,11 @@ fn session_not_found(id: &str) -> String {
     format!("Session not found: {}", clip(id, 200))
 }
 
-fn error_for(Refusal { reason, message }: Refusal, session: Option<&str>) -> Error {
+fn error_for(CommandError { reason, message }: CommandError, session: Option<&str>) -> Error {
     match reason {
-        Reason::UnknownSession => failure(&session.map_or(message, session_not_found)),
-        Reason::NotPending => Error::new(ALREADY_RESOLVED, "Request already resolved"),
-        Reason::Invalid => Error::new(INVALID_PARAMS, message),
+        ErrorKind::UnknownSession => failure(&session.map_or(message, session_not_found)),
+        ErrorKind::NotPending => Error::new(ALREADY_RESOLVED, "Request already resolved"),
+        ErrorKind::Invalid => Error::new(INVALID_PARAMS, message),
         _ => failure(&message),
     }
 }
@@ -352,7 +359,7 @@ fn called(call: &Call, outcome: &Outcome) -> Result<Raw, Error> {
     let label = crate::tools::label(call);
     let name = names::tool_name(&label.tool);
     if outcome.is_error && exit_code.is_none() {
-        let is_unknown = outcome.text.starts_with(crate::tools::catalog::NO_SUCH_TOOL);
+        let is_unknown = outcome.text.starts_with(crate::tools::registry::NO_SUCH_TOOL);
         let not_found = format!("Tool not found: {}", clip(name, 200));
         return Err(failure(if is_unknown { &not_found } else { &outcome.text }));
     }
@@ -385,11 +392,12 @@ impl Protocol for Ipc {
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {
         self.input_has_ended = true;
-        let leave = |it: &Session| Command::overlapping(0, Some(it.id.clone()), More::Leave.into());
+        let leave =
+            |it: &Session| Command::overlapping(0, Some(it.id.clone()), InternalOp::Leave.into());
         commands.extend(self.sessions.iter().map(leave).chain([Command::new(0, Op::Ping)]));
     }
 
-    fn answer(&mut self, tag: u64, result: Result<Answer, Refusal>, out: &mut Output) {
+    fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
         out.stderr += &std::mem::take(&mut self.complaints);
         if let Some(pending) = self.awaiting.take(tag) {
             self.settle(pending, result, out);

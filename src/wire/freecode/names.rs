@@ -1,10 +1,10 @@
 //! Tools, their arguments and rules, in the spellings that FreeCode's clients render.
 
 use super::types::ToolUse;
+use crate::api::Approval;
 use crate::base::json::{self, Node, Raw};
-use crate::engine::event::Approval;
 use crate::message::Call;
-use crate::tools::catalog::own_tools;
+use crate::tools::registry::own_tools;
 
 /// Treadle's name, then FreeCode's.
 type Spellings = [(&'static str, &'static str)];

@@ -2,10 +2,10 @@
 
 use super::jobs::{Here, OfProject};
 use super::types::{GraphStats, MemoryEntry};
-use crate::engine::event::Refusal;
+use crate::api::CommandError;
+use crate::ext::memory::{Kind, Note};
 use crate::policy::secrets::Secrets;
 use crate::wire::params::{Filled, params, words};
-use crate::workspace::memory::{Kind, Note};
 
 words! {
     NoteType { "user" => User, "feedback" => Feedback, "project" => Project, "reference" => Reference }
@@ -72,7 +72,7 @@ impl NewNote<'_> {
 }
 
 /// The files are the only state, so there is never anything to rebuild.
-pub fn graph(here: &Here, given: OfProject) -> Result<GraphStats, Refusal> {
+pub fn graph(here: &Here, given: OfProject) -> Result<GraphStats, CommandError> {
     let stats = here.memory(given.project)?.stats();
     Ok(GraphStats {
         vectors: 0,

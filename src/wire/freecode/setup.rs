@@ -2,12 +2,12 @@
 
 use super::jobs::{Here, Made, invalid};
 use super::types::{Config, Current, Limit, ModelInfo, ProviderInfo, mode_name};
+use crate::api::CommandError;
 use crate::base::json::{self, Raw};
 use crate::config::model::Endpoint;
 use crate::config::paths::expand;
 use crate::config::{Mode, Settings, catalog, edit};
-use crate::engine::event::Refusal;
-use crate::provider::accounts::{known_models, refresh_models};
+use crate::engine::service::models::{known_models, refresh_models};
 use crate::wire::parts::endpoints;
 use crate::workspace::recent;
 
@@ -68,7 +68,7 @@ pub fn providers(settings: &Settings) -> Vec<ProviderInfo> {
 }
 
 /// A provider that the user has set up is asked once, if little is known of it.
-pub fn models(here: &Here, provider: &str) -> Result<Vec<ModelInfo>, Refusal> {
+pub fn models(here: &Here, provider: &str) -> Result<Vec<ModelInfo>, CommandError> {
     let settings = here.settings(None)?;
     let is_set_up = settings.known_providers().iter().any(|it| it == provider);
     if is_set_up && !settings.bare && known_models(&settings, provider).len() < 2 {

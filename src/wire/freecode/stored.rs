@@ -3,16 +3,14 @@
 use super::jobs::{Here, ListSessions, Made};
 use super::types::{DayUsage, History, Interrupted, Message, Part, SessionMeta, Usage};
 use super::{names, session_not_found};
+use crate::api::{CommandError, SessionInfo, SessionMetadata, Transcript, Window};
 use crate::base::{json, now_ms};
 use crate::config::paths::{expand, folder};
-use crate::engine::event::Refusal;
 use crate::engine::store;
 use crate::journal::Journal;
 use crate::journal::blobs::Blobs;
-use crate::journal::listing::Listing;
 use crate::journal::record::Record;
-use crate::journal::standing::Label;
-use crate::journal::transcript::{Entry, Item, Transcript, Window};
+use crate::journal::views::transcript::{Entry, Item};
 use crate::message;
 use crate::policy::secrets::Secrets;
 use crate::sys::date::local_date;
@@ -30,7 +28,7 @@ const MAX_IMAGE_BYTES: usize = 8 << 20;
 
 impl Here {
     /// The id must be whole, and is never used as a path before it is found.
-    pub fn listing(&self, id: &str) -> Result<Listing, Refusal> {
+    pub fn listing(&self, id: &str) -> Result<SessionInfo, CommandError> {
         let store = store(&self.base).ok().filter(|it| it.find(id).is_ok_and(|found| found == id));
         let unsaved = self.open.iter().find(|(open, _)| open.id == id).map(|it| Ok(it.0.clone()));
         Ok(store
@@ -48,7 +46,7 @@ impl Here {
         self.open.iter().any(|(open, is_busy)| open.id == id && *is_busy)
     }
 
-    pub fn meta(&self, mut listing: Listing) -> SessionMeta {
+    pub fn meta(&self, mut listing: SessionInfo) -> SessionMeta {
         let is_running = self.is_running(&listing.id);
         listing.unfinished &= !is_running;
         if let Some((open, _)) = self.open.iter().find(|(open, _)| open.id == listing.id) {
@@ -59,8 +57,8 @@ impl Here {
     }
 }
 
-fn meta(listing: Listing) -> SessionMeta {
-    let Label { archived, deleted, .. } = listing.label;
+fn meta(listing: SessionInfo) -> SessionMeta {
+    let SessionMetadata { archived, deleted, .. } = listing.label;
     let holds = [true, listing.unfinished, archived == Some(true), deleted == Some(true)];
     let labelled = listing.label.model.as_deref().and_then(|it| it.split_once('/'));
     let (provider, model) = labelled
@@ -99,15 +97,16 @@ impl ListSessions<'_> {
     }
 }
 
-pub fn list(here: &Here, given: ListSessions) -> Result<Vec<SessionMeta>, Refusal> {
+pub fn list(here: &Here, given: ListSessions) -> Result<Vec<SessionMeta>, CommandError> {
     let (store, project) = (store(&here.base).ok(), given.folder());
     let is_unsaved =
-        |it: &&Listing| store.as_ref().is_none_or(|store| !store.path(&it.id).exists());
-    let is_there =
-        |it: &&Listing| project.as_ref().is_none_or(|path| it.project == path.to_string_lossy());
+        |it: &&SessionInfo| store.as_ref().is_none_or(|store| !store.path(&it.id).exists());
+    let is_there = |it: &&SessionInfo| {
+        project.as_ref().is_none_or(|path| it.project == path.to_string_lossy())
+    };
     let unsaved = here.open.iter().map(|it| &it.0).filter(is_unsaved).filter(is_there).cloned();
     let saved = store.iter().flat_map(|store| store.list_with_deleted(project.as_deref()));
-    let is_conversation = |it: &Listing| {
+    let is_conversation = |it: &SessionInfo| {
         !it.title().is_empty()
             || it.label.archived.is_some()
             || here.open.iter().any(|open| open.0.id == it.id)
@@ -120,7 +119,7 @@ pub fn list(here: &Here, given: ListSessions) -> Result<Vec<SessionMeta>, Refusa
     Ok(all.take(given.limit.unwrap_or(u64::MAX) as usize).collect())
 }
 
-pub fn interrupted(here: &Here) -> Result<Option<Interrupted>, Refusal> {
+pub fn interrupted(here: &Here) -> Result<Option<Interrupted>, CommandError> {
     let wanted = ListSessions {
         project: None,
         status: Some(super::jobs::Status::Interrupted),
@@ -135,7 +134,7 @@ pub fn interrupted(here: &Here) -> Result<Option<Interrupted>, Refusal> {
     }))
 }
 
-pub fn label(here: &Here, id: &str, label: Label) -> Made {
+pub fn label(here: &Here, id: &str, label: SessionMetadata) -> Made {
     here.listing(id)?;
     Journal::resume(&store(&here.base)?, id)?.ledger.record_durably(&Record::Label(label))?;
     Ok(b"null".into())
@@ -234,7 +233,7 @@ fn messages(
 pub fn of_claude(given: &ListSessions) -> Vec<SessionMeta> {
     let project = given.folder();
     let is_there =
-        |it: &Listing| project.as_ref().is_none_or(|path| it.project == path.to_string_lossy());
+        |it: &SessionInfo| project.as_ref().is_none_or(|path| it.project == path.to_string_lossy());
     let described = claude_code::files().into_iter().filter_map(|path| {
         let listing = claude_code::read(&path, &mut |_| ()).filter(is_there)?;
         Some(SessionMeta { full_path: Some(path.to_string_lossy().into()), ..meta(listing) })
@@ -242,7 +241,7 @@ pub fn of_claude(given: &ListSessions) -> Vec<SessionMeta> {
     described.take(given.limit.unwrap_or(u64::MAX) as usize).collect()
 }
 
-pub fn claude_history(here: &Here, id: &str) -> Result<History, Refusal> {
+pub fn claude_history(here: &Here, id: &str) -> Result<History, CommandError> {
     let file = claude_code::files()
         .into_iter()
         .find(|path| path.file_stem().is_some_and(|stem| stem == id));
@@ -261,7 +260,7 @@ pub fn claude_history(here: &Here, id: &str) -> Result<History, Refusal> {
 }
 
 /// Oldest first.
-pub fn usage(here: &Here) -> Result<Vec<DayUsage>, Refusal> {
+pub fn usage(here: &Here) -> Result<Vec<DayUsage>, CommandError> {
     let (store, mut days) = (store(&here.base)?, Vec::<(String, message::Usage)>::new());
     let blobs = store.blobs();
     for id in store.newest_first() {

@@ -5,20 +5,19 @@ use super::jobs::{Download, Here, Upload};
 use super::names;
 use super::notes::{NewNote, entries};
 use super::types::{Export, FlatMessage, SessionMeta};
+use crate::api::{CommandError, SessionMetadata};
 use crate::base::json::{self, Node};
 use crate::base::now_ms;
 use crate::base::text::{from_saved, one_line};
 use crate::config::Settings;
-use crate::engine::event::Refusal;
 use crate::engine::store;
-use crate::journal::ledger::Ledger;
+use crate::ext::memory::Memory;
 use crate::journal::record::Record;
-use crate::journal::standing::Label;
+use crate::journal::writer::JournalWriter;
 use crate::message::{Block, Part, Passage, Reply, UserMessage};
 use crate::policy::secrets::Secrets;
 use crate::provider::download::exchange;
 use crate::wire::params::{Param, params, words};
-use crate::workspace::memory::Memory;
 
 words! { Role { "user" => User, "assistant" => Assistant } }
 
@@ -28,9 +27,9 @@ params! {
     Document<'a> { version: u64, metadata: Metadata<'a>, messages: Vec<Said<'a>>, memories: Option<Vec<NewNote<'a>>> }
 }
 
-pub fn export(here: &Here, id: &str) -> Result<Export, Refusal> {
+pub fn export(here: &Here, id: &str) -> Result<Export, CommandError> {
     let (listing, mut messages) = (here.listing(id)?, Vec::new());
-    let mut take = |line: crate::journal::tree::Line| {
+    let mut take = |line: crate::journal::views::tree::Line| {
         let (role, content) = match line.record {
             Record::Clear {} => return messages.clear(),
             Record::User(user) if line.on_branch && !user.automatic => ("user", user.shown()),
@@ -60,7 +59,7 @@ pub fn export(here: &Here, id: &str) -> Result<Export, Refusal> {
 }
 
 /// Returns the address that the server names, or else its own.
-pub fn upload(here: &Here, given: Upload) -> Result<String, Refusal> {
+pub fn upload(here: &Here, given: Upload) -> Result<String, CommandError> {
     let body = json::to_string(&export(here, given.id.0)?).into();
     let answer =
         exchange(&here.settings(None)?, given.endpoint.0, given.key, Some(body), &here.cancel)?;
@@ -69,7 +68,7 @@ pub fn upload(here: &Here, given: Upload) -> Result<String, Refusal> {
 }
 
 /// Returns the id of the new session.
-pub fn download(here: &Here, given: Download) -> Result<String, Refusal> {
+pub fn download(here: &Here, given: Download) -> Result<String, CommandError> {
     let settings = here.settings(None)?;
     if settings.ephemeral {
         return Err("an ephemeral process saves no session; drop --ephemeral to import one"
@@ -93,9 +92,14 @@ fn import(settings: &Settings, document: &Document) -> Result<String, String> {
             memory.save(note).map_err(|cause| format!("a note cannot be imported: {cause}"))?;
         }
     }
-    let ledger = Ledger::new(settings.project.to_string_lossy().into(), Some(store(settings)?));
+    let ledger =
+        JournalWriter::new(settings.project.to_string_lossy().into(), Some(store(settings)?));
     let title = document.metadata.title.map(|title| one_line(title, 200));
-    ledger.record(&Record::Label(Label { title, archived: Some(false), ..Label::default() }))?;
+    ledger.record(&Record::Label(SessionMetadata {
+        title,
+        archived: Some(false),
+        ..SessionMetadata::default()
+    }))?;
     let end = Record::End { outcome: "done".into(), error: None, fault: None };
     let said = document.messages.iter().filter(|said| !said.content.trim().is_empty());
     let mut last = None;

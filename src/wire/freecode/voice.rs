@@ -2,11 +2,11 @@
 
 use super::types::*;
 use super::{Then, names};
+use crate::api::{
+    AgentRun, AgentState, Decision, Plan, Request, RequestKind, Resolution, ServerState,
+    ServerStatus, SessionId, Waiting,
+};
 use crate::base::json::{self, Raw};
-use crate::engine::command::{Decision, SessionId};
-use crate::engine::event::{Request, Settlement, Waiting, Want};
-use crate::journal::standing::{AgentRun, AgentState, Plan};
-use crate::mcp::{State, Status};
 use crate::message::Call;
 use crate::wire::Output;
 use crate::wire::jsonrpc::tag_of;
@@ -52,7 +52,7 @@ impl Speaker<'_> {
     pub fn ask(&mut self, request: &Request) {
         let request_id = request.number.to_string();
         match &request.want {
-            Want::Approval(approval) => {
+            RequestKind::Approval(approval) => {
                 let ToolUse { name, args } = &names::shown(&request.call);
                 self.say(Out::PermissionAsked {
                     request_id,
@@ -65,7 +65,7 @@ impl Speaker<'_> {
                     subagent_id: request.agent.as_deref(),
                 });
             }
-            Want::Answers(questions) => {
+            RequestKind::Answers(questions) => {
                 let questions = questions.iter().map(|it| Question {
                     question: &it.text,
                     header: &it.header,
@@ -79,24 +79,24 @@ impl Speaker<'_> {
                 });
                 self.say(Out::QuestionAsked { request_id, questions: questions.collect() });
             }
-            Want::Result(_) | Want::Text { .. } => {}
+            RequestKind::Result(_) | RequestKind::Text { .. } => {}
         }
     }
 
     /// `cause` is this client's own answer, if it has one under way.
-    pub fn settled(&mut self, request: &Request, how: &Settlement, cause: Option<&Then>) {
+    pub fn settled(&mut self, request: &Request, how: &Resolution, cause: Option<&Then>) {
         let request_id = request.number.to_string();
         self.say(match (&request.want, how, cause) {
-            (Want::Result(_), ..) => return,
-            (Want::Answers(_), Settlement::Answered(answers), _) => Out::QuestionAnswered {
+            (RequestKind::Result(_), ..) => return,
+            (RequestKind::Answers(_), Resolution::Answered(answers), _) => Out::QuestionAnswered {
                 request_id,
                 answers: answers.iter().map(|it| it.join(", ")).collect(),
             },
-            (Want::Answers(_), ..) => Out::QuestionRejected { request_id },
-            (_, Settlement::Decided(Decision::Deny), Some(Then::Rejected(_))) => {
+            (RequestKind::Answers(_), ..) => Out::QuestionRejected { request_id },
+            (_, Resolution::Decided(Decision::Deny), Some(Then::Rejected(_))) => {
                 Out::PermissionRejected { request_id }
             }
-            (_, Settlement::Decided(decision), _) => {
+            (_, Resolution::Decided(decision), _) => {
                 let decision = match decision {
                     Decision::Deny => "deny",
                     Decision::AllowOnce => "allow-once",
@@ -114,12 +114,12 @@ impl Speaker<'_> {
         });
     }
 
-    pub fn server(&mut self, Status { name: server, state, offers, .. }: &Status) {
+    pub fn server(&mut self, ServerStatus { name: server, state, offers, .. }: &ServerStatus) {
         self.say(match state {
-            State::Connecting => return,
-            State::Connected => Out::ServerStarted { server, tool_count: offers.tools.len() },
-            State::Disabled => Out::ServerStopped { server },
-            State::Failed(error) => Out::ServerFailed { server, error },
+            ServerState::Connecting => return,
+            ServerState::Connected => Out::ServerStarted { server, tool_count: offers.tools.len() },
+            ServerState::Disabled => Out::ServerStopped { server },
+            ServerState::Failed(error) => Out::ServerFailed { server, error },
         });
     }
 

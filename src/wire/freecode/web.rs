@@ -3,11 +3,11 @@
 use super::Ipc;
 use super::calls::Mailbox;
 use super::voice::Subscribers;
+use crate::api::{Open, SessionId};
 use crate::base::json::Node;
 use crate::base::lock;
 use crate::base::text::BOM;
 use crate::engine::Engine;
-use crate::engine::command::{Open, SessionId};
 use crate::wire::http::feed::Feed;
 use crate::wire::http::{Exchange, Refused, Server};
 use crate::wire::jsonrpc::{self, Error, PARSE_ERROR};
@@ -57,7 +57,7 @@ impl Subscribers for Arc<Feed> {
 pub fn listen(server: Server, template: Open) -> Listener {
     let (mut ipc, feed) = (Ipc::new(template, false), Arc::new(Feed::default()));
     ipc.voice.subscribers = Some(Box::new(feed.clone()));
-    ipc.template.abilities.plans = true;
+    ipc.template.capabilities.plans = true;
     let ipc = Arc::new(Mutex::new(ipc));
     let protocol = ipc.clone();
     let start = move |engine| {

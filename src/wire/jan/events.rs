@@ -2,16 +2,14 @@
 
 use super::messages;
 use super::types::{Image, Phase, StreamEvent, Todo, TodoList};
+use crate::api::{
+    Action, AgentRun, AgentState, Approval, Cause, Delta, EffectClass, Kind, Provenance, Request,
+    RequestKind, Resolution, Step,
+};
 use crate::base::json::{self, Node};
 use crate::base::text::clip;
 use crate::config::model::Api;
-use crate::engine::command::Cause;
-use crate::engine::event::{Approval, Kind, Request, Settlement, Want};
-use crate::journal::standing::{AgentRun, AgentState, Step};
 use crate::message::{Call, Media};
-use crate::policy::{Action, Nature};
-use crate::provider::draft::Delta;
-use crate::provider::provenance::Provenance;
 use crate::tools::label;
 use crate::wire::parts::diff_of;
 
@@ -54,7 +52,8 @@ impl Events {
         match kind {
             Kind::Asked(request) => self.ask(request, say),
             Kind::Settled { request, how } => {
-                if let (Want::Result(_), Settlement::Withdrawn(cause)) = (&request.want, how) {
+                if let (RequestKind::Result(_), Resolution::Withdrawn(cause)) = (&request.want, how)
+                {
                     let reason = match cause {
                         Cause::User => self.stopped,
                         Cause::ClientGone | Cause::Shutdown => "client_gone",
@@ -80,22 +79,22 @@ impl Events {
 
     fn ask(&mut self, request: &Request, say: Say) {
         let (prefix, count) = match request.want {
-            Want::Result(_) => (HOST, &mut self.host_calls),
+            RequestKind::Result(_) => (HOST, &mut self.host_calls),
             _ => (PERMISSION, &mut self.permissions),
         };
         *count += 1;
         self.open.push((request.number, format!("{prefix}{count}")));
         let request_id = self.id_of(request);
         match &request.want {
-            Want::Approval(approval) => ask_permission(request_id, request, approval, say),
-            Want::Result(tool_name) => say(&StreamEvent::ToolRequest {
+            RequestKind::Approval(approval) => ask_permission(request_id, request, approval, say),
+            RequestKind::Result(tool_name) => say(&StreamEvent::ToolRequest {
                 request_id,
                 tool_name,
                 args: Node::parse(&request.call.arguments).unwrap_or(Node::Map(Vec::new())),
                 run_id: request.agent.as_deref(),
             }),
             // The tool that asks is not offered, since Jan has no way to answer it.
-            Want::Answers(_) | Want::Text { .. } => {}
+            RequestKind::Answers(_) | RequestKind::Text { .. } => {}
         }
     }
 }
@@ -210,9 +209,9 @@ fn ask_permission(request_id: &str, request: &Request, approval: &Approval, say:
         Action::Read(path) => ("read", "read_escape", Some(path), None),
         Action::Write(paths) => ("write", "write", paths.first(), None),
         Action::Shell { command, .. } => ("exec", "exec", None, Some(command.as_str())),
-        Action::Other { nature: Nature::Free, .. } => ("read", "mcp", None, None),
-        Action::Other { nature: Nature::Reads, .. } => ("net", "mcp", None, None),
-        Action::Other { nature: Nature::Edits, .. } => ("write", "mcp", None, None),
+        Action::Other { nature: EffectClass::Free, .. } => ("read", "mcp", None, None),
+        Action::Other { nature: EffectClass::Reads, .. } => ("net", "mcp", None, None),
+        Action::Other { nature: EffectClass::Edits, .. } => ("write", "mcp", None, None),
         Action::Other { .. } => ("exec", "mcp", None, None),
     };
     say(&StreamEvent::PermissionRequest {

@@ -2,14 +2,12 @@
 
 use super::input::Fields;
 use super::types::{Function, ToolSpec};
+use crate::api::{EffectClass, HostTool, Profile};
 use crate::base::json::{Node, Raw};
 use crate::base::schema::TYPES;
 use crate::base::sha256;
 use crate::base::text::{head, one_line};
-use crate::engine::event::Profile;
 use crate::message;
-use crate::policy::Nature;
-use crate::tools::foreign::{Foreign, Runner};
 use crate::wire::params::{Filled, Param, params, words};
 use std::sync::Arc;
 
@@ -35,7 +33,7 @@ params! {
 }
 
 /// With `gated` the host decides for itself, and nobody is asked. The error names the entry.
-pub fn declare(list: &Node, gated: bool) -> Result<Vec<Arc<Foreign>>, String> {
+pub fn declare(list: &Node, gated: bool) -> Result<Vec<Arc<HostTool>>, String> {
     let entries = match list {
         Node::List(entries) if entries.len() <= MAX_TOOLS => entries,
         _ => return Err("tools must be a list of at most 1,024 declarations".into()),
@@ -48,7 +46,7 @@ pub fn declare(list: &Node, gated: bool) -> Result<Vec<Arc<Foreign>>, String> {
     Ok(tools)
 }
 
-fn tool(entry: &Node, gated: bool, earlier: &[Arc<Foreign>]) -> Result<Foreign, String> {
+fn tool(entry: &Node, gated: bool, earlier: &[Arc<HostTool>]) -> Result<HostTool, String> {
     let Declaration { name: Filled(declared), description, parameters, capability } =
         Param::read(entry)?;
     let name = advertised(declared);
@@ -60,10 +58,10 @@ fn tool(entry: &Node, gated: bool, earlier: &[Arc<Foreign>]) -> Result<Foreign, 
         return Err(format!("tools[{at}] is {name} already; rename one of them"));
     }
     let nature = match capability {
-        Some(Capability::Read) => Nature::Free,
-        _ if gated => Nature::Gated,
-        Some(Capability::Actuator) => Nature::Actuator,
-        None => Nature::Opaque,
+        Some(Capability::Read) => EffectClass::Free,
+        _ if gated => EffectClass::Gated,
+        Some(Capability::Actuator) => EffectClass::Actuator,
+        None => EffectClass::Opaque,
     };
     let schema = parameters.map_or(&Node::Null, |it| it.0);
     require_checkable(schema)?;
@@ -78,7 +76,7 @@ fn tool(entry: &Node, gated: bool, earlier: &[Arc<Foreign>]) -> Result<Foreign, 
     });
     let spec =
         message::ToolSpec { name, description: description.unwrap_or_default().into(), parameters };
-    Ok(Foreign { spec, nature, runner: Runner::Host(declared.into()) })
+    Ok(HostTool { name: declared.into(), spec, class: nature })
 }
 
 /// The checker would pass over these, and an actuator would have no limit where one was meant.

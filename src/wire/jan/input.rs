@@ -3,8 +3,8 @@
 
 use super::events::{Events, HOST, PERMISSION};
 use super::types::ContentLimits;
+use crate::api::{Busy, Decision, Input, InternalOp, Op, Response};
 use crate::base::json::{Node, Raw};
-use crate::engine::command::{Busy, Decision, Input, More, Op, Response};
 use crate::message::{MAX_MEDIA_BYTES, Media, Outcome, Part, text_of};
 use crate::wire::lines::MAX_LINE_BYTES;
 use crate::wire::params::{Filled, Param, params, within, words};
@@ -175,7 +175,7 @@ impl Content<'_> {
             host_details: details.map(|details| Raw::of(details.0)),
             ..Outcome::default()
         };
-        Ok(More::Respond { request, response: Response::Result(outcome.into()) }.into())
+        Ok(InternalOp::Respond { request, response: Response::Result(outcome.into()) }.into())
     }
 }
 

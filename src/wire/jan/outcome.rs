@@ -2,8 +2,7 @@
 
 use super::events::arguments;
 use super::types::{Denial, FileChange, PROTOCOL_VERSION, Problem, RunResult, StreamEvent, Usage};
-use crate::engine::command::Cause;
-use crate::engine::event::{Ending, Fault, Summary};
+use crate::api::{Cause, Ending, Fault, Summary};
 use crate::message::{self, Call};
 use crate::wire::parts::journal_head;
 use std::sync::Arc;

@@ -5,13 +5,12 @@ use super::events::Events;
 use super::input::{InputLine, KINDS, LIMITS};
 use super::types::{Init, InputErrorRecord, PROTOCOL_VERSION, PermissionDecisionRecord};
 use super::{host_tools, outcome};
+use crate::api::{
+    Answer, Cause, Command, CommandError, Decision, Ending, Event, Fault, Input, InternalOp, Kind,
+    Op, Open, Opened, Request, Resolution, Summary, Task,
+};
 use crate::base::json::{Node, Raw};
 use crate::base::text::head;
-use crate::engine::command::{Cause, Command, Decision, Input, More, Op, Open};
-use crate::engine::event::{
-    Answer, Ending, Event, Fault, Kind, Opened, Refusal, Request, Settlement, Summary,
-};
-use crate::engine::input::Task;
 use crate::message::Part;
 use crate::wire::lines::BadLine;
 use crate::wire::params::Param;
@@ -66,10 +65,10 @@ pub struct Run {
 
 impl Run {
     pub fn new(format: Format, stdin: Stdin, mut open: Result<Open, String>, task: Input) -> Self {
-        if let Ok(Open { answers, abilities, .. }) = &mut open {
+        if let Ok(Open { answers, capabilities, .. }) = &mut open {
             *answers = stdin != Stdin::Nobody;
-            abilities.provenance = format == Format::StreamJson;
-            abilities.history = format == Format::StreamJson;
+            capabilities.provenance = format == Format::StreamJson;
+            capabilities.history = format == Format::StreamJson;
         }
         let (session, saved, model, asked, result, exit_code) = Default::default();
         Self {
@@ -146,8 +145,8 @@ impl Run {
                     r#type: "permission_decision",
                     request_id: self.events.id_of(request),
                     decision: match how {
-                        Settlement::Decided(Decision::AllowOnce) => "allow_once",
-                        Settlement::Decided(decision) if *decision != Decision::Deny => {
+                        Resolution::Decided(Decision::AllowOnce) => "allow_once",
+                        Resolution::Decided(decision) if *decision != Decision::Deny => {
                             "allow_always"
                         }
                         _ => "deny",
@@ -251,10 +250,10 @@ impl Protocol for Run {
     }
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {
-        commands.push(Command::new(0, More::Leave.into()));
+        commands.push(Command::new(0, InternalOp::Leave.into()));
     }
 
-    fn answer(&mut self, tag: u64, result: Result<Answer, Refusal>, out: &mut Output) {
+    fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
         match (self.awaiting.take(tag), result) {
             (Some(Then::Start), Ok(Answer::Opened(opened))) => self.opened(*opened, out),
             (Some(Then::Start), Err(refusal)) => self.cannot_start(refusal.message, out),

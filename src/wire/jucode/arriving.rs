@@ -3,10 +3,8 @@
 use super::say::Speaker;
 use super::types::Out;
 use super::{Serve, Then, cards, turn, views};
+use crate::api::{BranchOp, BranchResult, Op, Opened, SessionState};
 use crate::base::VERSION;
-use crate::engine::command::{Op, Travel};
-use crate::engine::event::{Opened, Travelled};
-use crate::journal::standing::Standing;
 use crate::wire::Output;
 use std::path::Path;
 
@@ -14,7 +12,7 @@ impl Serve {
     fn enter(&mut self, opened: &Opened) {
         (self.session, self.mode) = (Some(opened.id.clone()), opened.profile.mode);
         (self.status.state, self.turn) = ("ready".into(), turn::Display::default());
-        let Standing { goal, checklist, agents, .. } = &opened.standing;
+        let SessionState { goal, checklist, agents, .. } = &opened.standing;
         self.turn.has_goal = goal.is_some();
         (self.turn.has_checklist, self.turn.has_agents) =
             (!checklist.is_empty(), !agents.is_empty());
@@ -80,25 +78,25 @@ impl Serve {
         show_standing(opened, &mut speaker);
     }
 
-    pub(super) fn travelled(&mut self, travel: Travel, done: &Travelled, out: &mut Output) {
+    pub(super) fn travelled(&mut self, travel: BranchOp, done: &BranchResult, out: &mut Output) {
         self.turn.context = done.context;
         let mut speaker = self.speaker(out);
         speaker.say(Out::Transcript { items: cards::transcript(&done.transcript) });
         match travel {
-            Travel::Checkout(seq) => {
+            BranchOp::Checkout(seq) => {
                 done.undone.iter().for_each(|it| {
                     speaker.say(Out::FillInput { content: &it.shown(), files: &it.files })
                 });
                 speaker.status(&format!("checked out e{seq}"));
             }
-            Travel::Fork(seq) | Travel::Delete(seq) => {
+            BranchOp::Fork(seq) | BranchOp::Delete(seq) => {
                 views::show_places(&done.places, &mut speaker);
                 speaker.status(&format!(
                     "{} e{seq}",
-                    if travel == Travel::Fork(seq) { "forked at" } else { "deleted" }
+                    if travel == BranchOp::Fork(seq) { "forked at" } else { "deleted" }
                 ));
             }
-            Travel::Rewind(_) | Travel::Clear => speaker.info(&done.report),
+            BranchOp::Rewind(_) | BranchOp::Clear => speaker.info(&done.report),
         }
     }
 }

@@ -1,17 +1,18 @@
 //! Tool calls and results with the names and shapes that JuCode's clients render.
 
 use super::types::{AgentItem, Item};
+use crate::api::Transcript;
 use crate::base::json::{self, Node, Object};
 use crate::base::text::{head, head_and_tail, tail};
-use crate::journal::transcript::{Entry, Item as Said, Transcript};
+use crate::journal::views::transcript::{Entry, Item as Said};
 use crate::message::{Block, Detail, Outcome};
-use crate::tools::{Label, label};
+use crate::tools::{CallSummary, label};
 
 const MAX_AGENT_ITEMS: usize = 300;
 const MAX_AGENT_BYTES: usize = 256_000;
 const MAX_FIELD_BYTES: usize = 4000;
 
-pub fn name(label: &Label) -> &str {
+pub fn name(label: &CallSummary) -> &str {
     match label.tool.as_str() {
         "shell" => "bash",
         "grep" => "ripgrep",
@@ -20,7 +21,7 @@ pub fn name(label: &Label) -> &str {
 }
 
 /// A result as the JSON text that goes in `output`.
-pub fn output(label: &Label, outcome: &Outcome) -> String {
+pub fn output(label: &CallSummary, outcome: &Outcome) -> String {
     // The planning tools answer in the very shape that clients expect.
     let is_planning = label.tool.ends_with("_plan") || label.tool.ends_with("_goal");
     if is_planning && matches!(Node::parse(&outcome.text), Ok(Node::Map(_))) {
@@ -48,7 +49,7 @@ pub fn output(label: &Label, outcome: &Outcome) -> String {
     String::from_utf8(card).unwrap_or_default()
 }
 
-fn subject_key(label: &Label) -> &'static str {
+fn subject_key(label: &CallSummary) -> &'static str {
     match label.tool.as_str() {
         "shell" => "command",
         "grep" | "find" => "pattern",
@@ -58,7 +59,7 @@ fn subject_key(label: &Label) -> &'static str {
     }
 }
 
-fn describe(card: &mut Object, label: &Label, detail: &Detail, text: &str) {
+fn describe(card: &mut Object, label: &CallSummary, detail: &Detail, text: &str) {
     match detail {
         Detail::Read { path, encoding, offset, lines, .. } => {
             let unnumbered = text

@@ -2,11 +2,10 @@
 
 use super::types::{McpServer, McpTool, Out, SlashCommand};
 use super::{Ask, Serve, Then, slash};
+use crate::api::{ConfigChange, InternalOp, Op, ServerStatus};
 use crate::base::json::{Node, Raw};
 use crate::base::text::{clip, one_line};
 use crate::config::mcp::Edit;
-use crate::engine::command::{Change, More, Op};
-use crate::mcp::Status;
 use crate::wire::Output;
 use crate::wire::params::{Filled, Param, params, within};
 
@@ -19,26 +18,26 @@ params! {
     ToggleServer<'a> { name: Filled<'a>, enabled: bool }
 }
 
-fn change(change: Change, status: Option<String>) -> Ask {
-    (More::Configure(change).into(), Then::Servers(status))
+fn change(change: ConfigChange, status: Option<String>) -> Ask {
+    (InternalOp::Configure(change).into(), Then::Servers(status))
 }
 
 pub fn set(entry: &Node) -> Result<Ask, String> {
     let named = NamedServer::read(entry)
         .map_err(|cause| format!("mcp_set: {}", within("server", &cause)))?;
     Ok(change(
-        Change::Server { name: named.name.0.into(), edit: Edit::Set(Raw::of(entry), true) },
+        ConfigChange::Server { name: named.name.0.into(), edit: Edit::Set(Raw::of(entry), true) },
         None,
     ))
 }
 
 pub fn remove(name: &str) -> Ask {
-    change(Change::Server { name: name.into(), edit: Edit::Remove }, None)
+    change(ConfigChange::Server { name: name.into(), edit: Edit::Remove }, None)
 }
 
 pub fn toggle(name: &str, on: bool) -> Ask {
     let status = format!("MCP server {name} {}", if on { "enabled" } else { "disabled" });
-    change(Change::Server { name: name.into(), edit: Edit::Enable(on) }, Some(status))
+    change(ConfigChange::Server { name: name.into(), edit: Edit::Enable(on) }, Some(status))
 }
 
 /// None if the words are not a form of `/mcp`.
@@ -52,9 +51,11 @@ pub fn slash(words: &[&str]) -> Option<Ask> {
                 only: name.first().map(|it| clip(it, 200).into()),
             },
         ),
-        ["reload"] => change(Change::Reconnect(None), Some("reconnecting the MCP servers".into())),
+        ["reload"] => {
+            change(ConfigChange::Reconnect(None), Some("reconnecting the MCP servers".into()))
+        }
         ["reload", name] => change(
-            Change::Reconnect(Some((*name).into())),
+            ConfigChange::Reconnect(Some((*name).into())),
             Some(format!("reconnecting MCP server {name}")),
         ),
         [verb @ ("enable" | "disable"), name] => toggle(name, *verb == "enable"),
@@ -63,7 +64,7 @@ pub fn slash(words: &[&str]) -> Option<Ask> {
 }
 
 impl Serve {
-    fn servers(&self) -> Vec<Status> {
+    fn servers(&self) -> Vec<ServerStatus> {
         self.mcp.iter().flat_map(|hub| hub.statuses()).collect()
     }
 
@@ -80,11 +81,11 @@ impl Serve {
 
     pub(super) fn list_servers(&self, out: &mut Output) {
         let all = self.servers();
-        let servers = all.iter().map(|Status { name, transport, state, offers }| {
+        let servers = all.iter().map(|ServerStatus { name, transport, state, offers, .. }| {
             let tools = offers
                 .tools
                 .iter()
-                .map(|(name, tool)| McpTool { name, description: &tool.spec.description });
+                .map(|(name, tool)| McpTool { name, description: &tool.description });
             McpServer {
                 name,
                 transport: transport.name(),
@@ -96,7 +97,7 @@ impl Serve {
         self.speaker(out).say(Out::McpServers { servers: servers.collect() });
     }
 
-    pub(super) fn server_changed(&self, status: &Status, out: &mut Output) {
+    pub(super) fn server_changed(&self, status: &ServerStatus, out: &mut Output) {
         self.speaker(out).info(&status.to_string());
         self.list_servers(out);
         self.list_commands(out);
@@ -110,7 +111,7 @@ impl Serve {
             .filter(|it| only.is_none_or(|name| it.name.eq_ignore_ascii_case(name)))
         {
             lines.push(status.to_string());
-            let specs = status.offers.tools.iter().filter(|_| tools).map(|(_, tool)| &tool.spec);
+            let specs = status.offers.tools.iter().filter(|_| tools).map(|(_, tool)| tool);
             lines.extend(
                 specs.map(|spec| format!("  {}: {}", spec.name, one_line(&spec.description, 200))),
             );

@@ -13,17 +13,16 @@ mod views;
 use super::lines::BadLine;
 use super::parts::journal_head;
 use super::{Awaiting, Output, Protocol};
+use crate::api::{
+    Answer, BranchOp, ClientCapabilities, Command, CommandError, ConfigChange, Ending, Event,
+    Fault, Input, InternalOp, Kind, Next, Op, Open, Profile, ServerList, SessionId, SkillRegistry,
+    Summary,
+};
 use crate::base::VERSION;
 use crate::config::import::desktop_file;
 use crate::config::model::EFFORTS;
 use crate::config::trust::Trust;
 use crate::config::{Mode, Settings};
-use crate::engine::command::{
-    Abilities, Change, Command, Input, More, Op, Open, SessionId, Travel,
-};
-use crate::engine::event::{Answer, Ending, Event, Fault, Kind, Next, Profile, Refusal, Summary};
-use crate::mcp::Hub;
-use crate::workspace::library::Library;
 use say::Speaker;
 use std::sync::Arc;
 use types::{ModelStatus, Out, PROTOCOL};
@@ -36,8 +35,8 @@ pub struct Serve {
     task: Option<Input>,
     session: Option<SessionId>,
     settings: Arc<Settings>,
-    library: Arc<Library>,
-    mcp: Option<Arc<Hub>>,
+    library: Arc<SkillRegistry>,
+    mcp: Option<ServerList>,
     repository: Option<String>,
     mode: Mode,
     status: ModelStatus,
@@ -66,7 +65,7 @@ enum Then {
     /// Later commands do not wait for it, and the settings are then read again.
     Reload,
     View(views::View),
-    Travelled(Travel),
+    Travelled(BranchOp),
     HandBack,
     /// If it cannot be used, it is not kept for the next message.
     Image(String),
@@ -89,13 +88,13 @@ impl Serve {
     pub fn new(mut open: Open, task: Option<Input>) -> Self {
         let is_served = task.is_none();
         (open.default_mode, open.answers) = (Mode::Manual, is_served);
-        open.abilities = Abilities {
+        open.capabilities = ClientCapabilities {
             plans: true,
             goals: is_served,
             hunks: true,
             transcript: is_served,
             dismisses_agents: is_served,
-            ..Abilities::default()
+            ..ClientCapabilities::default()
         };
         let (session, library, repository, status, turn, images) = Default::default();
         let (settings, mode, awaiting) =
@@ -189,9 +188,10 @@ impl Serve {
                 self.describe_servers(tools, only.as_deref(), out)
             }
             Then::ShowTrust => self.prompt_for_trust(out),
-            Then::Reload => out.commands.push(
-                self.command((More::Configure(Change::Reload).into(), Then::NewCommands(None))),
-            ),
+            Then::Reload => out.commands.push(self.command((
+                InternalOp::Configure(ConfigChange::Reload).into(),
+                Then::NewCommands(None),
+            ))),
             Then::Context(_) => out.commands.push(self.command(views::show(views::next_context))),
             Then::View(view) => out.commands.push(self.command(views::show(view))),
             _ => {}
@@ -199,9 +199,9 @@ impl Serve {
     }
 
     fn adopt(&mut self, profile: &Profile) {
-        (self.settings, self.library) = (profile.settings.clone(), profile.library.clone());
+        (self.settings, self.library) = (profile.settings.clone(), profile.skills.clone());
         self.repository.clone_from(&profile.repository);
-        self.mcp = Some(profile.mcp.clone());
+        self.mcp = Some(profile.servers.clone());
         let state = std::mem::take(&mut self.status.state);
         self.status = match &profile.model {
             Err(_) => ModelStatus { state, ..ModelStatus::default() },
@@ -284,11 +284,11 @@ impl Protocol for Serve {
         commands.push(Command::new(0, Op::Shutdown));
     }
 
-    fn answer(&mut self, tag: u64, result: Result<Answer, Refusal>, out: &mut Output) {
+    fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
         let may_hide_a_request = self.is_desktop && !matches!(result, Ok(Answer::Bytes(_)));
         match (self.awaiting.take(tag).unwrap_or(Then::Nothing), result) {
             (then, Ok(answer)) => self.answered(then, answer, out),
-            (then, Err(Refusal { message, .. })) => {
+            (then, Err(CommandError { message, .. })) => {
                 self.speaker(out).error(&message);
                 match then {
                     Then::StartUp if self.task.is_some() => {

@@ -3,11 +3,12 @@
 use super::mcp::{self, NamedServer, SetServer, ToggleServer};
 use super::types::Out;
 use super::{Ask, Serve, Then, views};
+use crate::api::{
+    Amendment, Busy, Decision, Input, InternalOp, Op, QueueOp, QueuePosition, Response, Task,
+};
 use crate::base::json::Node;
 use crate::base::text::clip;
 use crate::config::Mode;
-use crate::engine::command::{Amendment, Busy, Decision, Input, More, Op, QueueOp, Response, Spot};
-use crate::engine::input::Task;
 use crate::wire::params::{Filled, methods, params, words};
 
 words! {
@@ -48,14 +49,14 @@ methods! {
         Ok((queue(QueueOp::Remove(spot(op.index))).0, then))
     };
     "queue_move": QueueMove = |_, op| Ok(queue(QueueOp::Move { from: op.index.unwrap_or(0), to: op.to }));
-    "interrupt": Indexed = |_, op| Ok(op.index.map_or(plain(Op::Interrupt), |at| queue(QueueOp::Promote(Spot::Index(at)))));
+    "interrupt": Indexed = |_, op| Ok(op.index.map_or(plain(Op::Interrupt), |at| queue(QueueOp::Promote(QueuePosition::Index(at)))));
     "continue": Nothing = |_, _| Ok(plain(Op::Send(Input::default().doing(Task::Continue).if_busy(Busy::Refuse))));
     "approve": Approve = |serve, op| serve.approve(op);
     "set_approval_mode": SetMode = |_, op| set_mode(op.mode);
     "approve_plan": ApprovePlan = |_, op| review_plan(&op);
-    "set_attended": SetAttended = |_, op| Ok(plain(More::Attend(op.attended)));
+    "set_attended": SetAttended = |_, op| Ok(plain(InternalOp::Attend(op.attended)));
     "decide_action": DecideAction = |_, op| {
-        Ok(plain(More::DecideAction { id: op.action.0.into(), allow: op.decision == Verdict::Allow }))
+        Ok(plain(InternalOp::DecideAction { id: op.action.0.into(), allow: op.decision == Verdict::Allow }))
     };
     "agent_runs": Nothing = |_, _| Ok(views::show(views::agent_runs));
     "subagent_transcript": AgentId = |_, op| {
@@ -82,11 +83,11 @@ pub fn plain(op: impl Into<Op>) -> Ask {
 }
 
 fn queue(op: QueueOp) -> Ask {
-    plain(More::Queue(op))
+    plain(InternalOp::Queue(op))
 }
 
-fn spot(index: Option<i64>) -> Spot {
-    Spot::Index(index.unwrap_or(0))
+fn spot(index: Option<i64>) -> QueuePosition {
+    QueuePosition::Index(index.unwrap_or(0))
 }
 
 fn mode(name: &str) -> Result<Mode, String> {
@@ -99,7 +100,7 @@ pub fn set_mode(name: &str) -> Result<Ask, String> {
 
 pub fn review_plan(op: &ApprovePlan) -> Result<Ask, String> {
     let (id, words) = (op.id.0.into(), op.feedback.unwrap_or_default().into());
-    Ok(plain(More::Amend(match op.decision {
+    Ok(plain(InternalOp::Amend(match op.decision {
         PlanVerdict::Approve => Amendment::ApprovePlan {
             id,
             mode: op.mode.map_or(Ok(Mode::AutoEdit), mode)?,
@@ -146,7 +147,7 @@ impl Serve {
             None => Ok(plain(Op::Decide { request, decision })),
             Some(ids) if decision == Decision::AllowOnce => {
                 let response = Response::Hunks(ids.into_iter().map(Into::into).collect());
-                Ok(plain(More::Respond { request, response }))
+                Ok(plain(InternalOp::Respond { request, response }))
             }
             Some(_) => Err("approve: hunks go with neither `always` nor `deny`".into()),
         }

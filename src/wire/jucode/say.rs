@@ -2,9 +2,9 @@
 
 use super::cards;
 use super::types::{Agent, Goal, Out, Step};
+use crate::api::{AgentRun, AgentState, ContextUsage, Deferred, Plan};
 use crate::base::{json, now_ms};
-use crate::journal::history::Gauge;
-use crate::journal::standing::{self, AgentRun, AgentState, Deferred, Plan};
+use crate::journal::views::session_state;
 use crate::tools::label;
 use crate::wire::Output;
 
@@ -36,7 +36,7 @@ impl Speaker<'_> {
         self.say(Out::Status { message, journal: None });
     }
 
-    pub fn context(&mut self, Gauge { tokens, cost_usd, .. }: Gauge) {
+    pub fn context(&mut self, ContextUsage { tokens, cost_usd, .. }: ContextUsage) {
         self.say(Out::ContextUsage { tokens, tokenizer: "estimate", cost: cost_usd });
     }
 
@@ -44,12 +44,12 @@ impl Speaker<'_> {
         self.say(Out::ProposedPlan { id, title, markdown, status: &json::word(status) });
     }
 
-    pub fn checklist(&mut self, steps: &[standing::Step]) {
+    pub fn checklist(&mut self, steps: &[session_state::Step]) {
         let plan = steps.iter().map(|it| Step { step: &it.step, status: json::word(&it.status) });
         self.say(Out::Plan { plan: plan.collect() });
     }
 
-    pub fn goal(&mut self, goal: Option<&standing::Goal>) {
+    pub fn goal(&mut self, goal: Option<&session_state::Goal>) {
         let goal = goal.map(|goal| Goal {
             objective: &goal.objective,
             status: json::word(&goal.status),

@@ -4,13 +4,13 @@ use super::ops::{Approve, ApprovePlan, PlanVerdict, Verdict, plain, review_plan,
 use super::types::SlashCommand;
 use super::views::{self, show};
 use super::{Ask, Serve, Then};
+use crate::api::{
+    Amendment, BranchOp, Busy, ConfigChange, GoalStatus, Input, InternalOp, Op, Open, SkillKind,
+    SkillRegistry, Source, Task,
+};
 use crate::base::text::clip;
 use crate::config::model::EFFORTS;
-use crate::engine::command::{Amendment, Busy, Change, Input, More, Op, Open, Source, Travel};
-use crate::engine::input::Task;
-use crate::journal::standing::GoalStatus;
 use crate::wire::params::Filled;
-use crate::workspace::library::{Library, Sort};
 
 const MAX_IMAGES: usize = 32;
 
@@ -53,20 +53,20 @@ const GOAL_WORDS: [(&str, Option<GoalStatus>); 5] = [
     ("clear", None),
 ];
 
-pub fn commands(library: &Library) -> Vec<SlashCommand> {
+pub fn commands(library: &SkillRegistry) -> Vec<SlashCommand> {
     let built_in = LISTED.iter().map(|row| {
         let [command, args, description] = row.map(String::from);
         SlashCommand { command, marker: None, args, description }
     });
     let is_built_in = |name: &str| LISTED.iter().any(|row| row[0][1..] == *name);
     let usable =
-        library.entries.iter().filter(|it| it.sort == Sort::Skill || !is_built_in(&it.name));
+        library.entries.iter().filter(|it| it.sort == SkillKind::Skill || !is_built_in(&it.name));
     let own = usable.map(|entry| SlashCommand {
         command: format!("/{}", entry.name),
         marker: Some(match entry.sort {
-            Sort::Skill => "SKILL",
-            Sort::Command if entry.of_project => "PROJ",
-            Sort::Command => "CMD",
+            SkillKind::Skill => "SKILL",
+            SkillKind::Command if entry.of_project => "PROJ",
+            SkillKind::Command => "CMD",
         }),
         args: entry.argument_hint.clone(),
         description: entry.description.clone(),
@@ -85,21 +85,21 @@ fn usage(command: &str) -> Result<Ask, String> {
     Err(format!("usage: {command} {form}"))
 }
 
-fn configure(change: Change, then: Then) -> Ask {
-    (More::Configure(change).into(), then)
+fn configure(change: ConfigChange, then: Then) -> Ask {
+    (InternalOp::Configure(change).into(), then)
 }
 
 fn choose(id: Option<&str>, effort: Option<&str>) -> Ask {
     configure(
-        Change::Model { id: id.map(Into::into), effort: effort.map(Into::into), save: true },
+        ConfigChange::Model { id: id.map(Into::into), effort: effort.map(Into::into), save: true },
         Then::Nothing,
     )
 }
 
-fn travel(to: fn(u64) -> Travel, id: &str) -> Result<Ask, String> {
+fn travel(to: fn(u64) -> BranchOp, id: &str) -> Result<Ask, String> {
     let seq =
         id.trim_start_matches('e').parse().map_err(|_| format!("unknown id: {}", clip(id, 80)))?;
-    Ok((More::Travel(to(seq)).into(), Then::Travelled(to(seq))))
+    Ok((InternalOp::Travel(to(seq)).into(), Then::Travelled(to(seq))))
 }
 
 impl Serve {
@@ -109,7 +109,8 @@ impl Serve {
         // A project's skill must not be able to take the place of what guards the user.
         let is_reserved =
             ["/approve", "/trust", "/permissions", "/quit", "/exit"].contains(&command);
-        if !is_reserved && self.library.find(Sort::Skill, command.trim_start_matches('/')).is_some()
+        if !is_reserved
+            && self.library.find(SkillKind::Skill, command.trim_start_matches('/')).is_some()
         {
             return invoke();
         }
@@ -159,25 +160,25 @@ impl Serve {
                 let folder = root.map_or(self.settings.origin().to_string_lossy(), Into::into);
                 let status = format!("{} {folder}", if trusted { "trusted" } else { "untrusted" });
                 configure(
-                    Change::Trust { trusted, whole_repository },
+                    ConfigChange::Trust { trusted, whole_repository },
                     Then::NewCommands(Some(status)),
                 )
             }
             ("/tree", _) => show(views::tree),
-            ("/checkout", [id]) => travel(Travel::Checkout, id)?,
-            ("/fork", [id]) => travel(Travel::Fork, id)?,
-            ("/delete", [id]) => travel(Travel::Delete, id)?,
+            ("/checkout", [id]) => travel(BranchOp::Checkout, id)?,
+            ("/fork", [id]) => travel(BranchOp::Fork, id)?,
+            ("/delete", [id]) => travel(BranchOp::Delete, id)?,
             ("/rewind" | "/undo", []) => show(views::checkpoints),
-            ("/rewind" | "/undo", [id]) => travel(Travel::Rewind, id)?,
+            ("/rewind" | "/undo", [id]) => travel(BranchOp::Rewind, id)?,
             ("/compact", _) => {
                 plain(Op::Send(Input::text(rest).doing(Task::Compact).if_busy(Busy::Refuse)))
             }
             ("/context" | "/stats", _) => show(views::context),
             ("/transcript", _) => show(views::transcript),
             ("/goal", []) => show(views::goal),
-            ("/goal", _) => (More::Amend(goal(rest)?).into(), Then::Context(None)),
+            ("/goal", _) => (InternalOp::Amend(goal(rest)?).into(), Then::Context(None)),
             ("/pin", [skill]) => (
-                More::Amend(Amendment::Pin((*skill).into())).into(),
+                InternalOp::Amend(Amendment::Pin((*skill).into())).into(),
                 Then::Context(Some(format!("pinned skill {skill}"))),
             ),
             ("/image", [_, ..]) if self.images.len() >= MAX_IMAGES => {
@@ -191,7 +192,7 @@ impl Serve {
             ("/config", _) => show(views::config),
             ("/sandbox", []) => show(views::sandbox),
             ("/sandbox", [level]) => {
-                configure(Change::Set("sandbox", (*level).into()), Then::View(views::sandbox))
+                configure(ConfigChange::Set("sandbox", (*level).into()), Then::View(views::sandbox))
             }
             ("/skills", [] | ["list"]) => show(views::skills),
             ("/skills", [action, what]) => {
@@ -209,7 +210,10 @@ impl Serve {
                     "subagent model {model} {}",
                     if note.is_some() { "added" } else { "removed" }
                 );
-                configure(Change::SubagentModel { id: (*model).into(), note }, Then::Status(status))
+                configure(
+                    ConfigChange::SubagentModel { id: (*model).into(), note },
+                    Then::Status(status),
+                )
             }
             ("/login", [] | ["list"]) => show(views::providers),
             ("/login", [provider]) => (
@@ -217,7 +221,8 @@ impl Serve {
                 Then::Info(format!("give the key with /login {} KEY", clip(provider, 80))),
             ),
             ("/login", [provider, key]) => {
-                let change = Change::LogIn { provider: (*provider).into(), key: (*key).into() };
+                let change =
+                    ConfigChange::LogIn { provider: (*provider).into(), key: (*key).into() };
                 configure(change, Then::Info(format!("saved the key for {provider}")))
             }
             ("/checkout" | "/fork" | "/delete", _) => return usage(command),
@@ -248,7 +253,7 @@ impl Serve {
         let then = Then::Image(path.clone());
         let (op, _) = show(move |desk, speaker| {
             Input::default()
-                .attach(&desk.ground.settings.project.join(crate::config::paths::expand(&path)))?;
+                .attach(&desk.config.settings.project.join(crate::config::paths::expand(&path)))?;
             speaker.info(&format!("attached {path} to the next message"));
             Ok(())
         });

@@ -3,15 +3,11 @@
 use super::say::Speaker;
 use super::types::{Hunk, Out};
 use super::{Serve, cards};
-use crate::base::text::tail;
-use crate::engine::command::Cause;
-use crate::engine::event::{
-    Compaction, Ending, Kind, Next, QueueChange, Replied, Request, Summary, Waiting,
+use crate::api::{
+    AgentState, Cause, Compaction, ContextUsage, Delta, Ending, Kind, Next, QueueChange, Replied,
+    Request, Summary, Task, Waiting,
 };
-use crate::engine::input::Task;
-use crate::journal::history::Gauge;
-use crate::journal::standing::AgentState;
-use crate::provider::draft::Delta;
+use crate::base::text::tail;
 use crate::tools::label;
 use crate::wire::Output;
 use crate::wire::parts::journal_head;
@@ -38,7 +34,7 @@ pub struct Display {
     pub has_checklist: bool,
     pub has_agents: bool,
     queue: Vec<Waiting>,
-    pub context: Gauge,
+    pub context: ContextUsage,
 }
 
 impl Display {

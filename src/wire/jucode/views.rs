@@ -2,69 +2,64 @@
 
 use super::say::Speaker;
 use super::types::{
-    Breakdown, Category, Checkpoint, LoginEntry, MemoryFile, ModelEntry, Out, ResumeItem, TreeNode,
+    Breakdown, Category, Checkpoint, LoginEntry, MemoryFile, ModelEntry, Out, ResumeItem,
 };
 use super::{Ask, Then, cards};
+use crate::agent::session::SessionHandle;
+use crate::api::{Answer, InternalOp, PlanStatus, SkillKind, TreeNode, Window};
 use crate::base::{VERSION, now_ms};
 use crate::config::Sandbox;
 use crate::config::model::{EFFORTS, key_variable};
 use crate::config::presets::PRESETS;
-use crate::engine::command::More;
-use crate::engine::desk::Desk;
-use crate::engine::event::Answer;
+use crate::engine::service::models::{known_models, refresh_models};
 use crate::engine::{plugins, store};
-use crate::journal::standing::PlanStatus;
-use crate::journal::transcript::Window;
-use crate::journal::tree::Place;
 use crate::policy::sandbox::{not_stopped, require};
-use crate::provider::accounts::{known_models, refresh_models};
 use crate::wire::Output;
-use crate::workspace::library::Sort;
 
 const MAX_LISTED: usize = 200;
 
 type Shown = Result<(), String>;
-type Boxed = Box<dyn FnOnce(&Desk, &mut Speaker) -> Shown + Send>;
-pub type View = fn(&Desk, &mut Speaker) -> Shown;
+type Boxed = Box<dyn FnOnce(&SessionHandle, &mut Speaker) -> Shown + Send>;
+pub type View = fn(&SessionHandle, &mut Speaker) -> Shown;
 
-pub fn show(view: impl FnOnce(&Desk, &mut Speaker) -> Shown + Send + 'static) -> Ask {
+pub fn show(view: impl FnOnce(&SessionHandle, &mut Speaker) -> Shown + Send + 'static) -> Ask {
     boxed(Box::new(view))
 }
 
 fn boxed(view: Boxed) -> Ask {
-    let lines = move |desk: &Desk| {
+    let lines = move |desk: &SessionHandle| {
         let mut out = Output::default();
         view(desk, &mut Speaker { session: Some(&desk.shared.id), out: &mut out })?;
         Ok(Answer::Bytes(out.stdout))
     };
-    (More::View(Box::new(lines)).into(), Then::Nothing)
+    (InternalOp::ViewWith(Box::new(lines)).into(), Then::Nothing)
 }
 
-pub fn agent_runs(desk: &Desk, speaker: &mut Speaker) -> Shown {
-    speaker.agents(&desk.shared.ledger.standing().agents);
+pub fn agent_runs(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
+    speaker.agents(&desk.shared.journal.state().agents);
     Ok(())
 }
 
-pub fn goal(desk: &Desk, speaker: &mut Speaker) -> Shown {
-    speaker.goal(desk.shared.ledger.standing().goal.as_ref());
+pub fn goal(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
+    speaker.goal(desk.shared.journal.state().goal.as_ref());
     Ok(())
 }
 
-pub fn pending_plan(desk: &Desk, speaker: &mut Speaker) -> Shown {
-    match desk.shared.ledger.standing().plans.last().filter(|it| it.status == PlanStatus::Pending) {
+pub fn pending_plan(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
+    match desk.shared.journal.state().plans.last().filter(|it| it.status == PlanStatus::Pending) {
         Some(plan) => speaker.plan(plan),
         None => speaker.info("no plan is waiting for approval"),
     }
     Ok(())
 }
 
-pub fn transcript(desk: &Desk, speaker: &mut Speaker) -> Shown {
+pub fn transcript(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
     speaker.say(Out::Transcript { items: cards::transcript(&desk.transcript(Window::LATEST)?) });
     Ok(())
 }
 
-pub fn sessions(desk: &Desk, speaker: &mut Speaker) -> Shown {
-    let settings = &desk.ground.settings;
+pub fn sessions(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
+    let settings = &desk.config.settings;
     let saved: Vec<_> = store(settings)?.list(Some(settings.origin())).take(MAX_LISTED).collect();
     let items = saved.iter().map(|it| ResumeItem {
         id: &it.id,
@@ -78,13 +73,13 @@ pub fn sessions(desk: &Desk, speaker: &mut Speaker) -> Shown {
     Ok(())
 }
 
-pub fn tree(desk: &Desk, speaker: &mut Speaker) -> Shown {
+pub fn tree(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
     show_places(&desk.places()?, speaker);
     Ok(())
 }
 
-pub fn show_places(places: &[Place], speaker: &mut Speaker) {
-    let nodes = places.iter().map(|place| TreeNode {
+pub fn show_places(places: &[TreeNode], speaker: &mut Speaker) {
+    let nodes = places.iter().map(|place| super::types::TreeNode {
         id: format!("e{}", place.seq),
         parent_id: place.parent.map(|seq| format!("e{seq}")),
         label: &place.label,
@@ -93,7 +88,7 @@ pub fn show_places(places: &[Place], speaker: &mut Speaker) {
     speaker.say(Out::TreeView { nodes: nodes.collect() });
 }
 
-pub fn checkpoints(desk: &Desk, speaker: &mut Speaker) -> Shown {
+pub fn checkpoints(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
     let places = desk.places()?;
     let items =
         places.iter().filter(|place| place.is_user && place.active).map(|place| Checkpoint {
@@ -113,7 +108,7 @@ pub fn checkpoints(desk: &Desk, speaker: &mut Speaker) -> Shown {
 }
 
 /// Instruction files are the sections whose source is a path.
-fn categories(parts: &crate::engine::views::Breakdown) -> (Vec<Category<'_>>, Vec<MemoryFile<'_>>) {
+fn categories(parts: &crate::api::Breakdown) -> (Vec<Category<'_>>, Vec<MemoryFile<'_>>) {
     let sum = |wanted: &dyn Fn(&str) -> bool| {
         parts.sections.iter().filter(|it| wanted(&it.0)).map(|it| it.1).sum()
     };
@@ -137,7 +132,7 @@ fn categories(parts: &crate::engine::views::Breakdown) -> (Vec<Category<'_>>, Ve
     (rows.map(|(name, tokens, kind)| Category { name, tokens, kind }).into(), files.collect())
 }
 
-pub fn breakdown(desk: &Desk, speaker: &mut Speaker) -> Shown {
+pub fn breakdown(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
     let parts = desk.breakdown();
     speaker.say(Out::ContextBreakdown(match &parts {
         Err(error) => Breakdown::Failed { error },
@@ -154,7 +149,7 @@ pub fn breakdown(desk: &Desk, speaker: &mut Speaker) -> Shown {
     Ok(())
 }
 
-pub fn context(desk: &Desk, speaker: &mut Speaker) -> Shown {
+pub fn context(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
     let parts = desk.breakdown()?;
     let window = parts.window.map_or("an unknown window".into(), |tokens| tokens.to_string());
     let rows: String = categories(&parts)
@@ -168,8 +163,8 @@ pub fn context(desk: &Desk, speaker: &mut Speaker) -> Shown {
 }
 
 /// The size of the next request, which a pin or a goal changes before any is sent.
-pub fn next_context(desk: &Desk, speaker: &mut Speaker) -> Shown {
-    let mut gauge = desk.gauge();
+pub fn next_context(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
+    let mut gauge = desk.context_usage();
     gauge.tokens = desk.breakdown().map_or(gauge.tokens, |parts| parts.total());
     speaker.context(gauge);
     Ok(())
@@ -178,7 +173,7 @@ pub fn next_context(desk: &Desk, speaker: &mut Speaker) -> Shown {
 /// Later commands do not wait for it, since the provider may be slow to list its models.
 pub fn models() -> Ask {
     let (op, _) = show(|desk, speaker| {
-        let (settings, (model, _)) = (&desk.ground.settings, desk.ground.settings.model()?);
+        let (settings, (model, _)) = (&desk.config.settings, desk.config.settings.model()?);
         // Without a list the models known so far are still worth showing.
         let _ = refresh_models(settings, &model.provider, true, &desk.shared.closing);
         let known = known_models(settings, &model.provider);
@@ -202,8 +197,8 @@ pub fn models() -> Ask {
     (op, Then::Whenever)
 }
 
-pub fn providers(desk: &Desk, speaker: &mut Speaker) -> Shown {
-    let settings = &desk.ground.settings;
+pub fn providers(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
+    let settings = &desk.config.settings;
     let (active, mut names) = (settings.provider_in_force().ok(), settings.known_providers());
     names.retain(|name| PRESETS.iter().all(|preset| preset.name != name));
     let providers = names
@@ -234,9 +229,9 @@ fn list(speaker: &mut Speaker, lines: Vec<String>, none: &str) -> Shown {
     Ok(())
 }
 
-pub fn skills(desk: &Desk, speaker: &mut Speaker) -> Shown {
-    let skills = desk.ground.library.entries.iter().filter(|entry| entry.sort == Sort::Skill);
-    let installed = plugins::open(&desk.ground.settings, &desk.shared.closing).list();
+pub fn skills(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
+    let skills = desk.config.library.entries.iter().filter(|entry| entry.sort == SkillKind::Skill);
+    let installed = plugins::open(&desk.config.settings, &desk.shared.closing).list();
     let installed = installed.iter().map(|plugin| format!("plugin {}", plugins::summary(plugin)));
     list(
         speaker,
@@ -245,15 +240,20 @@ pub fn skills(desk: &Desk, speaker: &mut Speaker) -> Shown {
     )
 }
 
-pub fn change_plugin(desk: &Desk, speaker: &mut Speaker, action: &str, what: &str) -> Shown {
-    let plugins = plugins::open(&desk.ground.settings, &desk.shared.closing);
+pub fn change_plugin(
+    desk: &SessionHandle,
+    speaker: &mut Speaker,
+    action: &str,
+    what: &str,
+) -> Shown {
+    let plugins = plugins::open(&desk.config.settings, &desk.shared.closing);
     speaker.status(&plugins::change(&plugins, action, what, false)?.1);
     Ok(())
 }
 
-pub fn subagent_models(desk: &Desk, speaker: &mut Speaker) -> Shown {
+pub fn subagent_models(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
     let models =
-        desk.ground.settings.subagent_models.iter().map(|(id, note)| format!("{id}: {note}"));
+        desk.config.settings.subagent_models.iter().map(|(id, note)| format!("{id}: {note}"));
     list(
         speaker,
         models.collect(),
@@ -261,8 +261,8 @@ pub fn subagent_models(desk: &Desk, speaker: &mut Speaker) -> Shown {
     )
 }
 
-fn describe_sandbox(desk: &Desk) -> String {
-    let settings = &desk.ground.settings;
+fn describe_sandbox(desk: &SessionHandle) -> String {
+    let settings = &desk.config.settings;
     match (settings.sandbox(), require(settings)) {
         (Sandbox::Off, _) => "sandbox: off".into(),
         (level, Ok(version)) => {
@@ -272,13 +272,13 @@ fn describe_sandbox(desk: &Desk) -> String {
     }
 }
 
-pub fn sandbox(desk: &Desk, speaker: &mut Speaker) -> Shown {
+pub fn sandbox(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
     speaker.info(&describe_sandbox(desk));
     Ok(())
 }
 
-fn describe_settings(desk: &Desk) -> Vec<String> {
-    let (settings, profile) = (&desk.ground.settings, desk.profile());
+fn describe_settings(desk: &SessionHandle) -> Vec<String> {
+    let (settings, profile) = (&desk.config.settings, desk.profile());
     let model = match (&profile.model, settings.model()) {
         (Ok(model), Ok((_, endpoint))) => {
             let key = if endpoint.key.is_some() { "with a key" } else { "with no key" };
@@ -303,17 +303,17 @@ fn describe_settings(desk: &Desk) -> Vec<String> {
             "rules: {}; hooks: {}; skills and commands: {}",
             settings.rules.len(),
             settings.hooks.len(),
-            profile.library.entries.len()
+            profile.skills.entries.len()
         ),
     ]
 }
 
-pub fn config(desk: &Desk, speaker: &mut Speaker) -> Shown {
+pub fn config(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
     list(speaker, describe_settings(desk), "")
 }
 
-pub fn doctor(desk: &Desk, speaker: &mut Speaker) -> Shown {
-    let journal = match (desk.shared.ledger.head(), &desk.shared.ledger.store) {
+pub fn doctor(desk: &SessionHandle, speaker: &mut Speaker) -> Shown {
+    let journal = match (desk.shared.journal.head(), &desk.shared.journal.store) {
         (Some(head), _) => head.path.display().to_string(),
         (None, Some(_)) => "nothing saved yet".into(),
         (None, None) => "ephemeral".into(),

@@ -1,15 +1,14 @@
 //! Which revision a request is in, what it asks for, and its result.
 
 use super::{Labels, McpServer};
+use crate::api::Answer;
+use crate::api::mcp::{
+    BAD_VERSION, HANDSHAKE, META_CAPABILITIES, META_VERSION, STATELESS, WRAPPING, introduce,
+};
 use crate::base::json::{self, Node, Object, Raw};
 use crate::base::text::clip;
-use crate::engine::event::Answer;
-use crate::mcp::{
-    BAD_VERSION, HANDSHAKE, META_CAPABILITIES, META_VERSION, STATELESS, headers::WRAPPING,
-    introduce,
-};
 use crate::message::Outcome;
-use crate::tools::catalog::own_tools;
+use crate::tools::registry::own_tools;
 use crate::wire::jsonrpc::{Error, INVALID_PARAMS, METHOD_NOT_FOUND};
 use crate::wire::params::{Filled, Param, check_object, params, within};
 use base64::prelude::{BASE64_STANDARD, Engine};

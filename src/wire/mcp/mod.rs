@@ -9,10 +9,9 @@ use super::jsonrpc::{
 };
 use super::lines::BadLine;
 use super::{Awaiting, Output, Protocol};
+use crate::api::{Answer, Command, CommandError, Event, InternalOp, Op, Open};
 use crate::base::json::{Node, Raw};
 use crate::base::lock;
-use crate::engine::command::{Command, More, Op, Open};
-use crate::engine::event::{Answer, Event, Refusal};
 use crate::message::ToolSpec;
 use methods::{Era, Wanted};
 use std::io::PipeWriter;
@@ -139,7 +138,7 @@ impl McpServer {
     ) -> Command {
         let op = match &mut wanted {
             Ok((Wanted::Call { tool, arguments }, _)) => {
-                More::Call { tool: tool.clone(), arguments: std::mem::take(arguments) }.into()
+                InternalOp::Call { tool: tool.clone(), arguments: std::mem::take(arguments) }.into()
             }
             _ => Op::Ping,
         };
@@ -154,12 +153,12 @@ impl McpServer {
                 && !self.withdrawn.contains(tag)
             {
                 self.withdrawn.push(*tag);
-                commands.push(Command::new(0, More::CancelCall(*tag).into()));
+                commands.push(Command::new(0, InternalOp::CancelCall(*tag).into()));
             }
         }
     }
 
-    fn opened(&mut self, result: Result<Answer, Refusal>, out: &mut Output) {
+    fn opened(&mut self, result: Result<Answer, CommandError>, out: &mut Output) {
         let said = match result {
             Ok(Answer::Opened(opened)) => {
                 self.banner.iter().for_each(|banner| out.line(banner));
@@ -222,7 +221,7 @@ impl Protocol for McpServer {
         self.stop_if_done(commands);
     }
 
-    fn answer(&mut self, tag: u64, result: Result<Answer, Refusal>, out: &mut Output) {
+    fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
         let Some(Owed { bundle, id, wanted }) = self.awaiting.take(tag) else {
             return if self.tools.is_none() {
                 self.opened(result, out)

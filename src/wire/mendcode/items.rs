@@ -2,9 +2,9 @@
 //! so a host that has followed a turn finds the same ids when it reads it back.
 
 use super::types::{Item, Meta, TextItem, ToolItem};
+use crate::api::Plan;
 use crate::base::sha256;
 use crate::base::text::{clip, head_and_tail};
-use crate::journal::standing::Plan;
 use crate::message::{Call, Detail, Outcome};
 use crate::tools::{INTERRUPTED, label};
 use std::borrow::Cow;

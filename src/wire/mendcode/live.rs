@@ -7,16 +7,14 @@ use super::turn::{Running, Voice};
 use super::types::{
     ApprovalRequest, Choice, InputRequest, Notification, Question, Turn, policy_name,
 };
+use crate::api::{
+    self, Action, Decision, Ending, Kind, Opened, Plan, PlanStatus, Request, RequestKind,
+    Resolution, SessionId, SessionInfo, Waiting,
+};
 use crate::base::json::Raw;
 use crate::base::now_ms;
 use crate::base::text::head_and_tail;
 use crate::config::Mode;
-use crate::engine::command::{Decision, SessionId};
-use crate::engine::event::{Ending, Kind, Opened, Request, Settlement, Waiting, Want};
-use crate::journal::listing::Listing;
-use crate::journal::standing::{Plan, PlanStatus};
-use crate::policy::Action;
-use crate::tools::order;
 use crate::wire::Output;
 use std::sync::Arc;
 
@@ -41,7 +39,7 @@ pub struct Live {
     /// Of the running turn, or else of the next.
     pub turn_id: String,
     /// As it was when the thread was opened.
-    listing: Listing,
+    listing: SessionInfo,
     /// The engine numbers inputs and requests anew in each process.
     opened_at: u64,
     ended_turns: u64,
@@ -143,10 +141,10 @@ impl Live {
             Kind::Settled { request, how } => {
                 self.requests.retain(|open| open.number != request.number);
                 let resolution = match how {
-                    Settlement::Decided(Decision::Deny) => "denied",
-                    Settlement::Decided(_) => "approved",
-                    Settlement::Answered(_) => "answered",
-                    Settlement::Deferred | Settlement::Withdrawn(_) => "abandoned",
+                    Resolution::Decided(Decision::Deny) => "denied",
+                    Resolution::Decided(_) => "approved",
+                    Resolution::Answered(_) => "answered",
+                    Resolution::Deferred | Resolution::Withdrawn(_) => "abandoned",
                 };
                 let request_id = self.numbered("req", request.number);
                 self.say(&Notification::Resolved { request_id, resolution }, out);
@@ -194,8 +192,8 @@ impl Live {
         let item_id = agent.is_none().then_some(item.id);
         let (method, params) = match &request.want {
             _ if !self.is_attached => return,
-            Want::Result(_) | Want::Text { .. } => return,
-            Want::Approval(approval) => {
+            RequestKind::Result(_) | RequestKind::Text { .. } => return,
+            RequestKind::Approval(approval) => {
                 let (method, permission) = match approval.action {
                     Action::Shell { .. } => (APPROVALS[0], Some("execute")),
                     Action::Write(_) => (APPROVALS[1], Some("write")),
@@ -222,7 +220,7 @@ impl Live {
                 };
                 (method, Raw::of(&params))
             }
-            Want::Answers(questions) => {
+            RequestKind::Answers(questions) => {
                 let questions = questions.iter().enumerate().map(question).collect();
                 let params = InputRequest { thread_id, turn_id, request_id, item_id, questions };
                 (QUESTIONS, Raw::of(&params))
@@ -232,7 +230,7 @@ impl Live {
     }
 }
 
-fn question((at, asked): (usize, &order::Question)) -> Question<'_> {
+fn question((at, asked): (usize, &api::Question)) -> Question<'_> {
     let options = asked.options.iter().map(|(label, description)| Choice {
         label,
         description: Some(&**description).filter(|text| !text.is_empty()),

@@ -5,17 +5,16 @@ use super::live::REQUEST_PREFIX;
 use super::stored::{Filter, Made, Shelf};
 use super::types::*;
 use super::{ALREADY_INITIALIZED, AppServer, Ask, Then, backend, unknown_thread};
+use crate::api::{
+    Decision, Errand, Input, InternalOp, Op, Open, RequestKind, Response, SessionMetadata, Source,
+    Task, Window,
+};
 use crate::base::VERSION;
 use crate::base::cancel::Cancel;
 use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
 use crate::config::Mode;
 use crate::config::paths::expand;
-use crate::engine::command::{Decision, Errand, Input, More, Op, Open, Response, Source};
-use crate::engine::event::Want;
-use crate::engine::input::Task;
-use crate::journal::standing::Label;
-use crate::journal::transcript::Window;
 use crate::message::{Media, Part};
 use crate::wire::jsonrpc::{Error, METHOD_NOT_FOUND, is_whole_id};
 use crate::wire::params::{Filled, Param, methods, params, words};
@@ -102,7 +101,7 @@ methods! {
     &mut AppServer => Result<Ask, Error>;
     "initialize": Initialize -> Initialized = |server, _| server.initialize();
     "thread/start": ThreadStart -> ThreadPage = |server, it| {
-        let label = Label { title: server.title(it.title), ..choices(it.model, it.effort, it.agent, it.policy) };
+        let label = SessionMetadata { title: server.title(it.title), ..choices(it.model, it.effort, it.agent, it.policy) };
         let project = server.template.settings.project.join(expand(it.cwd.map_or("", |cwd| cwd.0)));
         let open = Open { project: Some(project), label: Some(label), ..server.template.clone() };
         Ok(Ask::new(open, Then::Show { sets_policy: it.policy.is_some() }))
@@ -110,7 +109,7 @@ methods! {
     "thread/resume": ThreadResume -> ThreadPage = |server, it| {
         let label = it.policy.map(|policy| choices(None, None, None, Some(policy)));
         match label {
-            Some(label) if server.has(it.id.0) => Ask::new(More::Label(label.into()), Then::Rejoin).on(it.id),
+            Some(label) if server.has(it.id.0) => Ask::new(InternalOp::Label(label.into()), Then::Rejoin).on(it.id),
             label => {
                 let then = Then::Show { sets_policy: label.is_some() };
                 Ask::new(Open { label, ..server.saved(it.id.0) }, then).on(it.id)
@@ -118,7 +117,7 @@ methods! {
         }
     };
     "thread/fork": ThreadFork -> ThreadPage = |server, it| {
-        let label = Some(Label { title: server.title(it.title), ..Label::default() });
+        let label = Some(SessionMetadata { title: server.title(it.title), ..SessionMetadata::default() });
         Ask::new(Open { fork: true, label, ..server.saved(it.id.0) }, Then::ShowFork).on(it.id)
     };
     "thread/list": ThreadSearch -> ThreadList = |server, it| {
@@ -128,18 +127,18 @@ methods! {
             with_archived: it.archived == Some(true),
             limit: it.limit.unwrap_or(50).clamp(1, 200) as usize,
         };
-        Ok(Ask::new(More::Job(server.errand(move |shelf, _| shelf.list(filter))), Then::Relay))
+        Ok(Ask::new(InternalOp::Job(server.errand(move |shelf, _| shelf.list(filter))), Then::Relay))
     };
     "thread/read": ThreadRead -> ThreadPage = |server, it| {
         let (id, turns) = (it.id.0.to_owned(), it.limit.unwrap_or(20).clamp(1, 50) as usize);
         let window = (it.with_turns == Some(true)).then_some(Window { before: it.before, after: it.after, turns });
-        Ask::new(More::Job(server.errand(move |shelf, _| shelf.read(&id, window))), Then::Relay).on(it.id)
+        Ask::new(InternalOp::Job(server.errand(move |shelf, _| shelf.read(&id, window))), Then::Relay).on(it.id)
     };
     "thread/name/set": ThreadName -> Empty = |server, it| {
-        server.label(it.id, Label { title: server.title(Some(it.name)), ..Label::default() })
+        server.label(it.id, SessionMetadata { title: server.title(Some(it.name)), ..SessionMetadata::default() })
     };
     "thread/archive": ThreadArchive -> Empty = |server, it| {
-        server.label(it.id, Label { archived: Some(it.restore != Some(true)), ..Label::default() })
+        server.label(it.id, SessionMetadata { archived: Some(it.restore != Some(true)), ..SessionMetadata::default() })
     };
     "thread/compact/start": ThreadCompact -> Empty = |_, it| {
         let input = Input::text(it.instructions.map_or("", |text| text.0)).doing(Task::Compact);
@@ -160,12 +159,12 @@ methods! {
             _ => None,
         };
         let then = Then::Interrupted { was_named: it.turn.is_some() };
-        Ask::new(More::InterruptTurn(ticket), then).on(it.id)
+        Ask::new(InternalOp::InterruptTurn(ticket), then).on(it.id)
     };
     "model/list": ModelSearch -> ModelList = |server, it| {
         let id = owned(it.id);
         let list = server.errand(move |shelf, cancel| shelf.models(id.as_deref(), cancel));
-        let ask = Ask::new(More::Job(list), Then::Relay);
+        let ask = Ask::new(InternalOp::Job(list), Then::Relay);
         if let Some(id) = it.id { ask.on(id) } else { Ok(ask) }
     };
 }
@@ -183,10 +182,10 @@ fn choices(
     effort: Option<Filled>,
     agent: Option<Filled>,
     policy: Option<Policy>,
-) -> Label {
+) -> SessionMetadata {
     let ([model, effort, agent], mode) =
         ([model, effort, agent].map(owned), policy.map(Policy::mode));
-    Label { model, effort, agent, mode, ..Label::default() }
+    SessionMetadata { model, effort, agent, mode, ..SessionMetadata::default() }
 }
 
 fn message(entries: &[InputEntry]) -> Result<Input, String> {
@@ -267,12 +266,12 @@ impl AppServer {
         Shelf { settings: self.template.settings.clone(), open }
     }
 
-    fn label(&self, id: Filled, label: Label) -> Result<Ask, Error> {
+    fn label(&self, id: Filled, label: SessionMetadata) -> Result<Ask, Error> {
         let then = if label.archived == Some(true) { Then::Archived } else { Then::Relay };
         let (is_open, own) = (self.has(id.0), id.0.to_owned());
         let op = match is_open {
-            true => More::Label(label.into()),
-            false => More::Offline(self.errand(move |shelf, _| shelf.label(&own, label))),
+            true => InternalOp::Label(label.into()),
+            false => InternalOp::Offline(self.errand(move |shelf, _| shelf.label(&own, label))),
         };
         Ask::new(op, then).on(id)
     }
@@ -283,9 +282,10 @@ impl AppServer {
         let (mode, asked) = self.threads.iter().filter(|it| it.is_attached).find_map(|thread| {
             Some((thread.mode, thread.requests.iter().find(|it| it.number == request)?))
         })?;
-        let (result, respond) =
-            (result.unwrap_or(&Node::Null), |response| More::Respond { request, response }.into());
-        if let Want::Answers(questions) = &asked.want {
+        let (result, respond) = (result.unwrap_or(&Node::Null), |response| {
+            InternalOp::Respond { request, response }.into()
+        });
+        if let RequestKind::Answers(questions) = &asked.want {
             let answers = &result["answers"];
             let to = |at| {
                 let given = answers[&*format!("q{at}")]["answers"].items().iter().map(Node::str);

@@ -11,11 +11,13 @@ mod types;
 use super::jsonrpc::{self, Error, Incoming, no_id};
 use super::lines::BadLine;
 use super::{Awaiting, Output, Protocol};
+use crate::api::{
+    Answer, ClientCapabilities, Command, CommandError, ErrorKind, Event, InternalOp, Kind, Op,
+    Open, Opened, SessionId,
+};
 use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
 use crate::config::Mode;
-use crate::engine::command::{Abilities, Command, More, Op, Open, SessionId};
-use crate::engine::event::{Answer, Event, Kind, Opened, Reason, Refusal};
 use crate::policy::secrets::Secrets;
 use live::Live;
 use types::{Notification, ThreadPage, Turn, TurnAccepted};
@@ -37,7 +39,7 @@ pub struct AppServer {
     threads: Vec<Live>,
     awaiting: Awaiting<Pending>,
     /// Why a thread could not be opened, for the requests that were sent on behind that attempt.
-    unopened: Option<(SessionId, Refusal)>,
+    unopened: Option<(SessionId, CommandError)>,
     input_has_ended: bool,
 }
 
@@ -94,13 +96,13 @@ fn unknown_thread(id: &str) -> Error {
     with_code(Error::new(UNKNOWN_THREAD, message), "unknown_session")
 }
 
-fn refused(Refusal { reason, message }: &Refusal, thread: &str, then: &Then) -> Error {
+fn refused(CommandError { reason, message }: &CommandError, thread: &str, then: &Then) -> Error {
     let message = message.clone();
     match (reason, then) {
-        (Reason::UnknownSession, _) => unknown_thread(thread),
-        (Reason::Idle, Then::Interrupted { was_named: true }) => methods::not_that_turn(),
-        (Reason::Invalid | Reason::Idle, _) => message.into(),
-        (Reason::Busy, _) => backend("busy", message),
+        (ErrorKind::UnknownSession, _) => unknown_thread(thread),
+        (ErrorKind::Idle, Then::Interrupted { was_named: true }) => methods::not_that_turn(),
+        (ErrorKind::Invalid | ErrorKind::Idle, _) => message.into(),
+        (ErrorKind::Busy, _) => backend("busy", message),
         _ if message.contains("is in use by another process") => backend("busy", message),
         _ if message == "internal error" => Error::new(jsonrpc::INTERNAL_ERROR, message),
         (_, Then::Sent) => backend("invalid_command", message),
@@ -111,12 +113,12 @@ fn refused(Refusal { reason, message }: &Refusal, thread: &str, then: &Then) -> 
 impl AppServer {
     pub fn new(mut template: Open) -> Self {
         (template.default_mode, template.answers) = (Mode::Manual, true);
-        template.abilities = Abilities {
+        template.capabilities = ClientCapabilities {
             questions: true,
             plans: true,
             keeps_approvals: true,
             restores: true,
-            ..Abilities::default()
+            ..ClientCapabilities::default()
         };
         Self {
             secrets: Secrets::of(&template.settings),
@@ -146,7 +148,7 @@ impl AppServer {
 
     fn submit(&mut self, id: Option<Raw>, ask: Ask, commands: &mut Vec<Command>) {
         let Ask { thread, op, then } = ask;
-        if let (Some(meant), Op::Send(_) | Op::More(More::InterruptTurn(_))) = (&thread, &op)
+        if let (Some(meant), Op::Send(_) | Op::More(InternalOp::InterruptTurn(_))) = (&thread, &op)
             && !self.thread(meant).is_some_and(|it| it.is_attached)
         {
             let op = if self.has(meant) { Op::Ping } else { self.saved(meant).into() };
@@ -232,13 +234,13 @@ impl AppServer {
         }
     }
 
-    fn settle(&mut self, pending: Pending, result: Result<Answer, Refusal>, out: &mut Output) {
+    fn settle(&mut self, pending: Pending, result: Result<Answer, CommandError>, out: &mut Output) {
         let Pending { id, thread, then } = pending;
         let (name, nothing) = (thread.clone().unwrap_or_default(), jsonrpc::nothing());
         let result = match (then, result) {
             (Then::Say(result), _) => result,
             (then, Err(refusal)) => {
-                let is_unknown = refusal.reason == Reason::UnknownSession;
+                let is_unknown = refusal.reason == ErrorKind::UnknownSession;
                 let cause = self.unopened.as_ref().filter(|(of, _)| is_unknown && *of == name);
                 let error = refused(cause.map_or(&refusal, |(_, cause)| cause), &name, &then);
                 if let Then::Attach | Then::Show { .. } = then {
@@ -309,7 +311,7 @@ impl Protocol for AppServer {
         self.submit(None, Ask::new(Op::Ping, Then::Relay), commands);
     }
 
-    fn answer(&mut self, tag: u64, result: Result<Answer, Refusal>, out: &mut Output) {
+    fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
         let Some(pending) = self.awaiting.take(tag) else { return };
         self.settle(pending, result, out);
         // Every request that came before the end of the input has its response.

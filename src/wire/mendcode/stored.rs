@@ -2,34 +2,34 @@
 
 use super::items::{self, MESSAGE, REASONING, Spot};
 use super::types::*;
+use crate::api::{
+    Answer, CommandError, ErrorKind, SessionInfo, SessionMetadata, Transcript, Window,
+};
 use crate::base::cancel::Cancel;
 use crate::base::json;
 use crate::config::model::EFFORTS;
 use crate::config::paths::{expand, folder};
 use crate::config::{Mode, Settings};
 use crate::engine::configure::changes_in;
-use crate::engine::event::{Answer, Reason, Refusal};
+use crate::engine::service::models::{known_models, refresh_models};
 use crate::engine::store;
 use crate::journal::Journal;
-use crate::journal::listing::Listing;
 use crate::journal::record::Record;
-use crate::journal::standing::Label;
 use crate::journal::store::Store;
-use crate::journal::transcript::{self, Entry, Transcript, Window};
+use crate::journal::views::transcript::{self, Entry};
 use crate::policy::secrets::Secrets;
-use crate::provider::accounts::{known_models, refresh_models};
 use crate::wire::parts::reasoning;
 use std::collections::VecDeque;
 use std::ops::ControlFlow::{Break, Continue};
 use std::path::Path;
 use std::sync::Arc;
 
-pub type Made = Result<Answer, Refusal>;
+pub type Made = Result<Answer, CommandError>;
 
 /// What the journal cannot say of an open thread.
 pub struct Presence {
     /// As it was when the thread was opened, with the model then in force.
-    pub listing: Listing,
+    pub listing: SessionInfo,
     pub state: &'static str,
     pub queued: u64,
     pub mode: Mode,
@@ -53,8 +53,8 @@ fn made(result: &impl serde::Serialize) -> Made {
     Ok(Answer::Bytes(json::to_string(result).into()))
 }
 
-pub fn thread<'a>(saved: &'a Listing, open: Option<&Presence>) -> Thread<'a> {
-    let (label, Listing { provider, model, .. }) =
+pub fn thread<'a>(saved: &'a SessionInfo, open: Option<&Presence>) -> Thread<'a> {
+    let (label, SessionInfo { provider, model, .. }) =
         (&saved.label, open.map_or(saved, |it| &it.listing));
     let in_force = || (!model.is_empty()).then(|| format!("{provider}/{model}"));
     Thread {
@@ -82,8 +82,8 @@ impl Shelf {
     }
 
     /// The store is absent for an open thread that has no journal.
-    fn find(&self, id: &str) -> Result<(Listing, Option<Store>), Refusal> {
-        let unknown = || Reason::UnknownSession.because("");
+    fn find(&self, id: &str) -> Result<(SessionInfo, Option<Store>), CommandError> {
+        let unknown = || ErrorKind::UnknownSession.because("");
         let Some(store) = store(&self.settings).ok().filter(|it| it.path(id).exists()) else {
             return Ok((self.presence(id).ok_or_else(unknown)?.listing.clone(), None));
         };
@@ -96,7 +96,7 @@ impl Shelf {
         // A project that has been removed keeps its threads.
         let project = cwd.map(|cwd| self.settings.project.join(expand(&cwd)));
         let project = project.map(|path| folder(&path).unwrap_or(path));
-        let is_wanted = |it: &Listing| {
+        let is_wanted = |it: &SessionInfo| {
             (with_archived || it.label.archived != Some(true))
                 && search.as_ref().is_none_or(|words| mentions(&store, it, words))
         };
@@ -132,7 +132,7 @@ impl Shelf {
         })
     }
 
-    pub fn label(&self, id: &str, label: Label) -> Made {
+    pub fn label(&self, id: &str, label: SessionMetadata) -> Made {
         if let (_, Some(store)) = self.find(id)? {
             Journal::resume(&store, id)?.ledger.record_durably(&Record::Label(label))?;
         }
@@ -140,9 +140,9 @@ impl Shelf {
     }
 
     pub fn models(&self, id: Option<&str>, cancel: &Cancel) -> Made {
-        let Listing { project, label, .. } = match id {
+        let SessionInfo { project, label, .. } = match id {
             Some(id) => self.find(id)?.0,
-            None => Listing::default(),
+            None => SessionInfo::default(),
         };
         let project = if id.is_some() { Path::new(&project) } else { &self.settings.project };
         let settings = self.settings.read_again(project, &changes_in(&label))?;
@@ -172,7 +172,7 @@ impl Shelf {
 }
 
 /// In its title, or in what the user or the model has said.
-fn mentions(store: &Store, listing: &Listing, words: &str) -> bool {
+fn mentions(store: &Store, listing: &SessionInfo, words: &str) -> bool {
     let has = |text: &str| text.to_lowercase().contains(words);
     let mut found = has(listing.title());
     let _ = store.skim(&listing.id, &mut |line| {

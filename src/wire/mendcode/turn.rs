@@ -2,13 +2,11 @@
 
 use super::items::{self, CHANGE, COMMAND, MESSAGE, REASONING, Spot};
 use super::types::{Item, ItemDelta, ItemNews, Notification, Turn, TurnError, Usage};
+use crate::api::{
+    Cause, Compaction, Delta, Ending, Fault, Kind, PlanStatus, Replied, Summary, Task,
+};
 use crate::base::{json, now_ms};
-use crate::engine::command::Cause;
-use crate::engine::event::{Compaction, Ending, Fault, Kind, Replied, Summary};
-use crate::engine::input::Task;
-use crate::journal::standing::PlanStatus;
 use crate::message::Call;
-use crate::provider::draft::Delta;
 use crate::wire::Output;
 use crate::wire::parts::journal_head;
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 //! every line that it does not remove keeps the file's own bytes.
 
 use super::Hunk;
-use crate::workspace::document::uses_crlf;
+use crate::workspace::encoding::uses_crlf;
 use std::collections::BinaryHeap;
 
 /// Why a hunk cannot be applied.

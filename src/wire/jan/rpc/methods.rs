@@ -1,13 +1,13 @@
 //! Each method: its params, what it asks of the engine, and what makes its response.
 
 use super::{Handshake, NOT_INITIALIZED, Rpc, Session, Then, Turn, busy, nothing, of_kind};
+use crate::api::{
+    Answer, BranchOp, Busy, ConfigChange, HostTool, Input, InternalOp, Op, Open, SessionId, Source,
+};
 use crate::base::VERSION;
 use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
-use crate::engine::command::{Busy, Change, Input, More, Op, Open, SessionId, Source, Travel};
-use crate::engine::event::Answer;
 use crate::journal::store::new_id;
-use crate::tools::foreign::Foreign;
 use crate::wire::jan::events::HOST;
 use crate::wire::jan::host_tools;
 use crate::wire::jan::input::{Content, Fields, LIMITS, User, Verdict};
@@ -101,21 +101,21 @@ methods! {
         on(&id, Op::Close, Then::Archive(id.clone()))
     };
     "session/reset": OfSession = |rpc, it| {
-        on(it.id, More::Travel(Travel::Clear), Then::Tools(rpc.idle(it.id, TURN_ACTIVE)?.id, None))
+        on(it.id, InternalOp::Travel(BranchOp::Clear), Then::Tools(rpc.idle(it.id, TURN_ACTIVE)?.id, None))
     };
     "session/tools/get": OfSession = |rpc, it| {
-        let view = More::View(Box::new(|desk| Ok(Answer::Profile(desk.profile().into()))));
+        let view = InternalOp::ViewWith(Box::new(|desk| Ok(Answer::Profile(desk.profile().into()))));
         on(it.id, view, Then::Tools(rpc.known(it.id)?.id, None))
     };
     "session/tools/set": SetTools = |rpc, it| {
         let session = rpc.idle(it.id, TURN_ACTIVE)?;
         let tools = it.tools.checked(session.gated)?;
         let then = Then::Tools(session.id, Some(tools.len() as u64));
-        on(it.id, More::SetTools(tools), then)
+        on(it.id, InternalOp::SetTools(tools), then)
     };
     "session/model/set": SetModel = |rpc, it| {
-        let change = Change::Model { id: Some(it.model.0.into()), effort: None, save: false };
-        on(it.id, More::Configure(change), Then::Model(rpc.idle(it.id, TURN_ACTIVE)?.id))
+        let change = ConfigChange::Model { id: Some(it.model.0.into()), effort: None, save: false };
+        on(it.id, InternalOp::Configure(change), Then::Model(rpc.idle(it.id, TURN_ACTIVE)?.id))
     };
     "turn/start": TurnStart = |rpc, it| rpc.start_turn(it);
     "turn/steer": Steer = |rpc, it| {
@@ -143,7 +143,7 @@ pub fn unknown(id: &str) -> Error {
 }
 
 impl Declarations<'_> {
-    fn checked(&self, gated: bool) -> Result<Vec<Arc<Foreign>>, Error> {
+    fn checked(&self, gated: bool) -> Result<Vec<Arc<HostTool>>, Error> {
         host_tools::declare(self.0, gated).map_err(|cause| of_kind("invalid_tools", cause))
     }
 }

@@ -6,9 +6,11 @@ mod methods;
 use super::events::Events;
 use super::types::FileChange;
 use super::{host_tools, outcome};
+use crate::api::{
+    Answer, Cause, Command, CommandError, Ending, ErrorKind, Event, Kind, Op, Open, Profile,
+    SessionId, Summary,
+};
 use crate::base::json::{Node, Object, Raw};
-use crate::engine::command::{Cause, Command, Op, Open, SessionId};
-use crate::engine::event::{Answer, Ending, Event, Kind, Profile, Reason, Refusal, Summary};
 use crate::wire::jsonrpc::{self, Error, Incoming, no_id, nothing};
 use crate::wire::lines::BadLine;
 use crate::wire::parts::{JournalHead, journal_head};
@@ -110,10 +112,10 @@ fn busy(kind: Option<&str>, message: &str) -> Error {
     Error::new(BUSY, message).with(data)
 }
 
-fn refused(Refusal { reason, message }: Refusal) -> Error {
+fn refused(CommandError { reason, message }: CommandError) -> Error {
     match reason {
-        Reason::Busy => busy(None, &message),
-        Reason::Failed => Error::new(jsonrpc::INTERNAL_ERROR, message),
+        ErrorKind::Busy => busy(None, &message),
+        ErrorKind::Failed => Error::new(jsonrpc::INTERNAL_ERROR, message),
         _ => message.into(),
     }
 }
@@ -172,7 +174,7 @@ impl Turn {
 
 impl Rpc {
     pub fn new(mut base: Open) -> Self {
-        let can = &mut base.abilities;
+        let can = &mut base.capabilities;
         (can.provenance, can.history, can.restores, can.restores_setup) = (true, true, true, true);
         (can.reader_patience, base.answers) = (Some(OVERLOADED_AFTER), true);
         Self {
@@ -314,7 +316,7 @@ impl Protocol for Rpc {
         commands.push(Command::new(0, Op::Shutdown));
     }
 
-    fn answer(&mut self, tag: u64, result: Result<Answer, Refusal>, out: &mut Output) {
+    fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
         let Some((id, then)) = self.awaiting.take(tag) else { return };
         if let (Then::Interrupt(meant), Ok(_), Some(turn)) = (&then, &result, &mut self.turn)
             && turn.id == *meant

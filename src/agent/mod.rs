@@ -1,0 +1,3 @@
+//! The agent loop, and the seam through which extensions take part in it.
+
+pub mod session;

@@ -1,0 +1,137 @@
+//! What the engine answers to a command.
+
+use super::{ServerList, SessionId, SkillKind, SkillRegistry};
+use crate::config::model::Model;
+use crate::config::{Mode, Settings};
+use crate::journal::views::history::ContextUsage;
+use crate::journal::views::session_info::SessionInfo;
+use crate::journal::views::session_state::SessionState;
+use crate::journal::views::transcript::Transcript;
+use crate::journal::views::tree::TreeNode;
+use crate::message::{Outcome, ToolSpec, UserMessage};
+use std::sync::Arc;
+
+#[non_exhaustive]
+pub enum Answer {
+    Done,
+    Opened(Box<Opened>),
+    /// `ticket` names the input in events.
+    #[non_exhaustive]
+    Sent {
+        ticket: u64,
+        queued: bool,
+    },
+    #[doc(hidden)]
+    Profile(Box<Profile>),
+    #[doc(hidden)]
+    Unqueued(Box<UserMessage>),
+    #[doc(hidden)]
+    Called(Box<Outcome>),
+    #[doc(hidden)]
+    Travelled(Box<BranchResult>),
+    #[doc(hidden)]
+    Page(Box<Transcript>),
+    /// Whatever a view or a job made.
+    #[doc(hidden)]
+    Bytes(Vec<u8>),
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct CommandError {
+    pub reason: ErrorKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The command names what does not exist, or does not fit.
+    Invalid,
+    UnknownSession,
+    /// It needs an idle session, or room in the queue.
+    Busy,
+    /// It needs a running turn.
+    Idle,
+    /// The request was settled already, or never made.
+    NotPending,
+    Failed,
+}
+
+#[non_exhaustive]
+pub struct Opened {
+    pub id: SessionId,
+    pub profile: Profile,
+    pub(crate) standing: SessionState,
+    pub(crate) transcript: Transcript,
+    pub(crate) context: ContextUsage,
+    pub(crate) saved: bool,
+    /// Of a saved session, for a client that restores them.
+    pub listing: SessionInfo,
+}
+
+/// What a session's settings come to.
+#[non_exhaustive]
+pub struct Profile {
+    pub mode: Mode,
+    /// Warnings, and what hooks had to say.
+    pub notices: Vec<String>,
+    pub(crate) tools: Vec<ToolSpec>,
+    /// Or what the user must do to get one.
+    pub(crate) model: Result<Model, String>,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) skills: Arc<SkillRegistry>,
+    /// The servers as they are whenever it is asked, with their tools and prompts.
+    pub(crate) servers: ServerList,
+    pub(crate) repository: Option<String>,
+}
+
+#[derive(Default)]
+pub struct BranchResult {
+    pub transcript: Transcript,
+    pub context: ContextUsage,
+    pub places: Vec<TreeNode>,
+    /// The message that the conversation now stands just before.
+    pub undone: Option<UserMessage>,
+    /// What became of the files.
+    pub report: String,
+}
+
+impl Profile {
+    /// Whether `/name` is a skill, a custom command or an MCP prompt.
+    pub(crate) fn can_invoke(&self, name: &str) -> bool {
+        let is_listed = |sort| self.skills.find(sort, name).is_some();
+        is_listed(SkillKind::Skill)
+            || is_listed(SkillKind::Command)
+            || self.servers.may_have_prompt(name)
+    }
+
+    pub fn tool_names(&self) -> Vec<&str> {
+        self.tools.iter().map(|tool| tool.name.as_str()).collect()
+    }
+}
+
+impl ErrorKind {
+    pub(crate) fn because(self, message: impl Into<String>) -> CommandError {
+        CommandError { reason: self, message: message.into() }
+    }
+}
+
+impl CommandError {
+    pub(crate) fn invalid(cause: String) -> Self {
+        ErrorKind::Invalid.because(cause)
+    }
+}
+
+impl From<String> for CommandError {
+    fn from(message: String) -> Self {
+        ErrorKind::Failed.because(message)
+    }
+}
+
+/// Settings hold keys, so nothing of an answer is printed.
+impl std::fmt::Debug for Answer {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("Answer")
+    }
+}

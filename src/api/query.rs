@@ -1,0 +1,3 @@
+//! What clients may ask that needs no open session.
+
+pub enum Query {}

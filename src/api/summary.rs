@@ -1,0 +1,135 @@
+//! How a turn ended, and what it came to.
+
+use super::Cause;
+use crate::journal::views::history::ContextUsage;
+use crate::journal::writer::Head;
+use crate::message::{Call, FileChange, Usage};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    pub ending: Ending,
+    /// The text of the last reply, as far as it came.
+    pub answer: String,
+    pub steps: u64,
+    pub calls: usize,
+    /// With its subagents, as the cost, the denials and the changes are.
+    pub usage: Usage,
+    pub last_usage: Usage,
+    /// If the model has a price.
+    pub cost_usd: Option<f64>,
+    /// The calls that were not allowed.
+    pub denied: Vec<Arc<Call>>,
+    pub duration: Duration,
+    /// What the file tools changed, each file once.
+    pub changes: Vec<FileChange>,
+    /// If the session is on disk and can be resumed.
+    pub journal: Option<Head>,
+    /// The patch that holds what an atomic turn took back.
+    pub attempt: Option<PathBuf>,
+    pub next: Next,
+    pub(crate) proposed_plan: bool,
+    /// The kind and name of each note that was saved.
+    pub(crate) remembered: Vec<(String, String)>,
+    pub(crate) context: ContextUsage,
+}
+
+/// The turn that follows at once.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub enum Next {
+    #[default]
+    Nothing,
+    /// For the first of these.
+    Queue(Vec<super::Waiting>),
+    /// For this objective.
+    Goal(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// With the provider's own word for why the last reply ended.
+    Done(String),
+    /// The model was not done at this cap.
+    TurnCap(u64),
+    /// The cost cap was reached. This is no failure.
+    OverBudget,
+    Interrupted(Cause),
+    Failed(Fault, String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Fault {
+    Setup,
+    Upstream,
+    Overflow,
+    Journal,
+    /// The answer or the work is not what the user demanded.
+    Unmet,
+    /// A hook refused the message, or it could not be expanded.
+    Blocked,
+    /// The model went round in circles.
+    Stuck,
+    /// A replay does not do what its journal says.
+    Diverged,
+    Internal,
+}
+
+impl Fault {
+    /// As journals have them.
+    pub(crate) const NAMES: [(&str, Self); 9] = [
+        ("setup", Self::Setup),
+        ("upstream", Self::Upstream),
+        ("overflow", Self::Overflow),
+        ("journal", Self::Journal),
+        ("unmet", Self::Unmet),
+        ("blocked", Self::Blocked),
+        ("stuck", Self::Stuck),
+        ("diverged", Self::Diverged),
+        ("internal", Self::Internal),
+    ];
+
+    pub(crate) fn named(name: Option<&str>) -> Self {
+        crate::config::keys::one_of(name.unwrap_or_default(), &Self::NAMES)
+            .unwrap_or(Self::Upstream)
+    }
+}
+
+impl Summary {
+    /// `strict` also counts a budget stop and a denied call.
+    pub(crate) fn is_failure(&self, strict: bool) -> bool {
+        self.ending.problem().is_some()
+            || (strict && (self.ending == Ending::OverBudget || !self.denied.is_empty()))
+    }
+}
+
+impl Default for Ending {
+    fn default() -> Self {
+        Self::Interrupted(Cause::User)
+    }
+}
+
+impl Ending {
+    /// What went wrong, if the turn did not end well.
+    pub fn problem(&self) -> Option<String> {
+        Some(match self {
+            Self::Done(_) | Self::OverBudget => return None,
+            Self::TurnCap(cap) => format!(
+                "reached the {cap}-turn limit (--max-turns) before the model was done; resume to go on"
+            ),
+            Self::Interrupted(Cause::Timeout) => "stopped by --timeout".into(),
+            Self::Interrupted(Cause::Signal(number)) => format!("interrupted by signal {number}"),
+            Self::Interrupted(Cause::ClientGone) => "interrupted: the output was closed".into(),
+            Self::Interrupted(Cause::Unread) => "interrupted: the output was not read".into(),
+            Self::Interrupted(Cause::User | Cause::Promotion | Cause::Shutdown) => {
+                "interrupted".into()
+            }
+            Self::Failed(_, message) => message.clone(),
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! What every protocol needs of a provider outside a turn: its models, and a key for it.
+//! No error here holds a key.
+
+use crate::base::cancel::Cancel;
+use crate::base::json::{Node, Raw};
+use crate::config::catalog::{self, ModelInfo};
+use crate::config::model::{Endpoint, Model, SCRIPT, key_variable};
+use crate::config::provider::{Provider, checked_name};
+use crate::config::{Settings, edit, presets};
+use crate::message::{Message, Part, UserMessage};
+use crate::provider::failure::Failure;
+use crate::provider::reply_builder::ReplyBuilder;
+use crate::provider::{Client, Request};
+use std::time::Duration;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The models in the config, then those of the saved list, then the one in force. Asks nobody.
+pub fn known_models(settings: &Settings, provider: &str) -> Vec<ModelInfo> {
+    let set = settings.provider(provider).map(|(set, _)| set).unwrap_or_default();
+    let chosen = usual_model(provider, &set).map(|id| ModelInfo { id, ..ModelInfo::default() });
+    let endpoint = settings.endpoint(provider).ok().filter(|_| !settings.bare);
+    let saved = endpoint.map(|it| catalog::saved(&settings.home, provider, &it.base_url));
+    merged(&mut set.models.into_iter().chain(saved.unwrap_or_default()).chain(chosen))
+}
+
+/// Fetches a provider's list and saves it, in place of the old one or with `keep_old` added to
+/// it. An empty answer is a failure, and a failure changes nothing.
+pub fn refresh_models(
+    settings: &Settings,
+    provider: &str,
+    keep_old: bool,
+    cancel: &Cancel,
+) -> Result<Vec<ModelInfo>, String> {
+    let endpoint = settings.endpoint(provider)?;
+    let mut client = connect(settings, endpoint.clone())?;
+    let listed = client.list_models(PATIENCE.min(settings.idle_timeout), cancel);
+    let mut models = listed.map_err(|failure| explain(failure, &endpoint, cancel))?;
+    if models.is_empty() {
+        return Err("the provider lists no models, so the saved list stays as it is".into());
+    } else if keep_old {
+        let old = catalog::saved(&settings.home, provider, &endpoint.base_url);
+        models = merged(&mut models.into_iter().chain(old));
+    }
+    catalog::save(&settings.home, provider, &endpoint.base_url, &models)?;
+    Ok(models)
+}
+
+/// Tries a key, saves it, and makes its provider the one in force in the user's config. An
+/// address, API or model that was given for this run is saved with it. `settings` do not change.
+pub fn log_in(
+    settings: &Settings,
+    provider: &str,
+    key: &str,
+    cancel: &Cancel,
+) -> Result<(), String> {
+    let name = checked_name(provider)?;
+    let mut given = Provider::default();
+    given.set("api_key", &Node::Text(key.into()))?;
+    let endpoint = Endpoint { key: given.api_key, ..settings.endpoint(&name)? };
+    let (set, _) = settings.provider(&name)?;
+    let known = usual_model(&name, &set);
+    let models =
+        try_key(&mut connect(settings, endpoint.clone())?, known, cancel).map_err(|failure| {
+            format!("the key was not saved: {}", explain(failure, &endpoint, cancel))
+        })?;
+
+    let filed = settings.providers.get(&name).cloned().unwrap_or_default();
+    let entries = [
+        ("base_url", set.base_url.as_deref().filter(|_| set.base_url != filed.base_url)),
+        ("api_type", set.api.filter(|_| set.api != filed.api).map(|api| api.name())),
+        ("model", set.model.as_deref().filter(|_| set.model != filed.model)),
+        ("api_key", endpoint.key.as_deref()),
+    ];
+    let former = settings.provider_in_force().unwrap_or_else(|_| name.clone());
+    edit::update(&settings.home, &mut |config| {
+        config.choose_provider(&name, &former)?;
+        for (key, value) in entries.iter().filter(|(_, value)| value.is_some()) {
+            config.set(&["providers", &name, key], Some(&Raw::of(value)))?;
+        }
+        Ok(())
+    })?;
+    if !models.is_empty() {
+        // Only a cache: the key is in, whatever becomes of this.
+        let _ = catalog::save(&settings.home, &name, &endpoint.base_url, &models);
+    }
+    Ok(())
+}
+
+/// The model that a turn would use with this provider.
+fn usual_model(provider: &str, set: &Provider) -> Option<String> {
+    let of_preset = presets::find(provider).map(|preset| preset.model).filter(|id| !id.is_empty());
+    let first = set.models.first().map(|model| model.id.as_str());
+    set.model.as_deref().or(first).or(of_preset).map(Into::into)
+}
+
+fn connect(settings: &Settings, endpoint: Endpoint) -> Result<Client, String> {
+    let (name, preset) = (&endpoint.provider, presets::find(&endpoint.provider));
+    if name == SCRIPT {
+        return Err("a script has no key and no list of models".into());
+    } else if endpoint.key.is_none()
+        && preset.is_some_and(|it| it.needs_key && it.base_url == endpoint.base_url)
+    {
+        let variable = key_variable(name);
+        return Err(format!(
+            "it has no key: set {variable}, or run `treadle login --provider {name}`"
+        ));
+    }
+    Client::new(endpoint, "", PATIENCE.min(settings.idle_timeout))
+}
+
+/// Some servers list their models to anybody and some have no list, so a model is also asked for
+/// a few tokens. Once there is a list, only a refusal of the key counts against it.
+fn try_key(
+    client: &mut Client,
+    model: Option<String>,
+    cancel: &Cancel,
+) -> Result<Vec<ModelInfo>, Failure> {
+    let listed = match client.list_models(PATIENCE, cancel) {
+        Err(failure) if !matches!(failure.status, Some(404 | 405)) => return Err(failure),
+        other => other,
+    };
+    let first = listed.iter().flatten().next().map(|model| model.id.clone());
+    let Some(id) = model.or(first) else { return listed };
+    let Endpoint { provider, api, base_url, .. } = client.endpoint.clone();
+    let model = Model {
+        provider,
+        id,
+        api,
+        base_url,
+        context_window: None,
+        max_output_tokens: Some(16),
+        output_capacity: None,
+        effort: None,
+        thinking_budget: None,
+        price: None,
+    };
+    let hello = UserMessage { parts: vec![Part::Text("Hi".into())], ..UserMessage::default() };
+    let messages = &[Message::User(hello)];
+    let body =
+        Request { model: &model, system: "Answer in one word.", tools: &[], messages }.body();
+    let (ids, mut unseen) = (Default::default(), |deltas: &mut Vec<_>| deltas.clear());
+    let asked = client.stream(
+        &model.id,
+        body.into(),
+        None,
+        &mut ReplyBuilder::new(&ids, &mut unseen),
+        cancel,
+    );
+    cancel.check()?;
+    match asked {
+        Err(failure) if listed.is_err() || failure.status == Some(401) => Err(failure),
+        _ => Ok(listed.unwrap_or_default()),
+    }
+}
+
+fn explain(failure: Failure, endpoint: &Endpoint, cancel: &Cancel) -> String {
+    match &endpoint.key {
+        _ if cancel.check().is_err() => "interrupted".into(),
+        // Some servers quote the key that they refuse.
+        Some(key) if key.len() > 3 => failure.message.replace(key, "[key]"),
+        _ => failure.message,
+    }
+}
+
+/// Each id once. What an earlier entry leaves unsaid is taken from a later one.
+fn merged(models: &mut dyn Iterator<Item = ModelInfo>) -> Vec<ModelInfo> {
+    let mut all: Vec<ModelInfo> = Vec::new();
+    for model in models {
+        match all.iter_mut().find(|known| known.id == model.id) {
+            Some(known) => *known = std::mem::take(known).over(&model),
+            None => all.push(model),
+        }
+    }
+    all
+}

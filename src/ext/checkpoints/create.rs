@@ -1,0 +1,178 @@
+//! Making a checkpoint. Each file has its place in the copy before any is read, so that two threads
+//! can share the reading and the hashing.
+
+use super::state::{describe, has_content, identity, version, without_hash};
+use super::walk::{Seen, tour};
+use super::{Checkpoint, Entry};
+use crate::base::cancel::Cancel;
+use crate::base::{copy_and_hash, lock, now_ms, sha256};
+use crate::journal::path_change::{FILE, FOLDER, PathState};
+use crate::journal::record::Seal;
+use crate::sys::io::{create_private_dir, private_file};
+use crate::workspace::ignore::Ignore;
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::slice::ChunksMut;
+use std::sync::Mutex;
+use std::thread;
+
+/// A file changed this lately may change again within one tick of its clock, unseen by `stat`.
+const COARSEST_TICK_SECONDS: i64 = 2;
+const ENTRIES_AT_A_TIME: usize = 64;
+const BUFFER_BYTES: usize = 256 << 10;
+
+impl Checkpoint {
+    /// `spared` is left alone, and so are the files that this process prints to.
+    pub fn take(
+        project: &Path,
+        spared: &[PathBuf],
+        path: PathBuf,
+        cancel: &Cancel,
+    ) -> io::Result<(Self, Seal)> {
+        create_private_dir(path.parent().unwrap_or(&path))?;
+        let file = private_file().create_new(true).open(&path)?;
+        let mut checkpoint = Self { path, project: project.into(), entries: Vec::new() };
+        match checkpoint
+            .plan(spared, cancel)
+            .and_then(|planned| checkpoint.fill(planned, file, cancel))
+        {
+            Ok(seal) => Ok((checkpoint, seal)),
+            Err(error) => fs::remove_file(&checkpoint.path).and(Err(error)),
+        }
+    }
+
+    /// Lists the entries, without hashes. Returns the room that their files need.
+    fn plan(&mut self, spared: &[PathBuf], cancel: &Cancel) -> io::Result<u64> {
+        let inode = |file: &Metadata| (file.dev(), file.ino());
+        let own = self.path.parent().into_iter().chain(spared.iter().map(PathBuf::as_path));
+        let outputs = ["/proc/self/fd/1", "/proc/self/fd/2"].map(Path::new);
+        let spared: Vec<_> =
+            own.chain(outputs).flat_map(fs::metadata).map(|it| inode(&it)).collect();
+        let (lately, mut offset) = ((now_ms() / 1000) as i64 - COARSEST_TICK_SECONDS, 0u64);
+        tour(&self.project, &Ignore::enter, &mut |Seen { full, path, file, is_ignored }| {
+            let is_kept = !is_ignored
+                && !spared.contains(&inode(file))
+                && (if file.is_dir() {
+                    fs::read_dir(full).is_ok()
+                } else {
+                    file.is_file() || file.is_symlink()
+                });
+            let size = if is_kept && file.is_file() { file.len() } else { 0 };
+            let stamp = match is_kept {
+                true if file.ctime() < lately => version(file),
+                true => 0,
+                false => identity(file),
+            };
+            let state = is_kept.then(|| without_hash(file));
+            self.entries.push(Entry { path: path.into(), state, offset, size, stamp });
+            offset = offset.saturating_add(size);
+            is_kept && cancel.check().is_ok()
+        });
+        cancel.check()?;
+        match self.entries.first() {
+            Some(Entry { state: Some(_), .. }) => Ok(offset),
+            _ => Err(io::Error::other("the project is unreadable, or is Treadle's own folder")),
+        }
+    }
+
+    fn fill(&mut self, planned: u64, file: File, cancel: &Cancel) -> io::Result<Seal> {
+        let shares = Mutex::new(self.entries.chunks_mut(ENTRIES_AT_A_TIME));
+        let work = || copy_planned(&self.project, &shares, &self.path, cancel);
+        thread::scope(|scope| {
+            // Without a second thread, this one does it all.
+            let helper = thread::Builder::new().name("copy".into()).spawn_scoped(scope, work);
+            let own = work();
+            helper
+                .map_or(Ok(()), |it| it.join().unwrap_or(Err(io::ErrorKind::Other.into())))
+                .and(own)
+        })?;
+        let (mut out, mut end, mut listing) = (BufWriter::new(file), planned, Vec::new());
+        out.seek(SeekFrom::Start(end))?;
+        for entry in &mut self.entries {
+            if entry.state.as_ref().is_some_and(|it| has_content(it) && it.sha256.is_empty()) {
+                append(&self.project.join(&entry.path), entry, end, &mut out)?;
+                end += entry.size;
+            }
+            entry.write(&mut listing)?;
+        }
+        out.write_all(&listing).and_then(|()| out.flush())?;
+        let files = self.entries.iter().flat_map(|it| &it.state).filter(|it| it.kind() != FOLDER);
+        Ok(Seal { files: files.count(), bytes: end, sha256: sha256(&listing) })
+    }
+}
+
+struct UntilCancelled<'a>(&'a File, &'a Cancel);
+
+impl Read for UntilCancelled<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.check()?;
+        self.0.read(buffer)
+    }
+}
+
+/// A file gets its hash only if it can be read and has the size that was planned for.
+fn copy_planned(
+    project: &Path,
+    shares: &Mutex<ChunksMut<Entry>>,
+    copy: &Path,
+    cancel: &Cancel,
+) -> io::Result<()> {
+    let (mut out, mut at) = (BufWriter::with_capacity(BUFFER_BYTES, private_file().open(copy)?), 0);
+    let (mut options, next_share) = (File::options(), || lock(shares).next());
+    // It was a regular file a moment ago. What has taken its place is not followed or waited for.
+    options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY);
+    for Entry { path, state, offset, size, .. } in std::iter::from_fn(next_share).flatten() {
+        let Some(PathState { sha256, .. }) = state.as_mut().filter(|it| it.kind() == FILE) else {
+            continue;
+        };
+        let Ok(mut file) = options.open(project.join(path)) else { continue };
+        if at != *offset {
+            out.seek(SeekFrom::Start(*offset))?;
+        }
+        let (hash, copied) =
+            copy_and_hash(&mut UntilCancelled(&file, cancel).take(*size), &mut out)?;
+        at = *offset + copied;
+        if copied == *size && matches!(file.read(&mut [0]), Ok(0)) {
+            *sha256 = hash;
+        }
+    }
+    out.flush()
+}
+
+/// For a link, and a file that has changed since it was listed. What is unreadable is left alone.
+fn append(path: &Path, entry: &mut Entry, offset: u64, out: &mut dyn Write) -> io::Result<()> {
+    let file = fs::symlink_metadata(path).ok();
+    match file.as_ref().map(|file| describe(path, file, out)).transpose()? {
+        Some((state, size)) if !state.sha256.is_empty() => {
+            (entry.state, entry.offset, entry.size) = (Some(state), offset, size)
+        }
+        _ => (entry.state, entry.size, entry.stamp) = (None, 0, file.as_ref().map_or(0, identity)),
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Not through the binary, which cannot be stopped between the two steps.
+    #[test]
+    fn files_that_change_between_the_plan_and_the_copy_are_copied_whole() {
+        let [project, state] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let (project, path) = (project.path(), state.path().join("copy"));
+        let wanted = [("grows", "much longer"), ("same", "old"), ("shrinks", "o"), ("then", "old")];
+        wanted.iter().for_each(|(name, _)| fs::write(project.join(name), "old").unwrap());
+        let file = File::create(&path).unwrap();
+        let mut taken = Checkpoint { path, project: project.into(), entries: Vec::new() };
+        let planned = taken.plan(&[], &Cancel::default()).unwrap();
+        wanted.iter().for_each(|(name, text)| fs::write(project.join(name), text).unwrap());
+        let seal = taken.fill(planned, file, &Cancel::default()).unwrap();
+        let opened = Checkpoint::open(project, taken.path, &seal).unwrap();
+        for (name, text) in wanted {
+            assert_eq!(io::read_to_string(opened.content(name.as_ref()).unwrap()).unwrap(), text);
+        }
+        assert!(opened.changes(false).is_empty());
+    }
+}

@@ -1,0 +1,70 @@
+//! The turns that changed files and have not been undone. It is a pure fold of the records.
+
+use crate::journal::path_change::PathChange;
+use crate::journal::record::{Record, Seal};
+use crate::message::{FileChange, net_changes};
+
+#[derive(Default)]
+pub struct Run {
+    /// Its first line that has to do with files, which names it.
+    pub since: u64,
+    pub project: String,
+    pub checkpoint: Option<(String, Seal)>,
+    /// What a survey found at its end. A turn that was killed has none.
+    pub shifts: Option<Vec<PathChange>>,
+    /// What the file tools set out to do, in order.
+    pub intents: Vec<FileChange>,
+}
+
+#[derive(Default)]
+pub struct Runs {
+    pub standing: Vec<Run>,
+    project: String,
+    is_open: bool,
+}
+
+impl Run {
+    pub fn files(&self) -> Vec<FileChange> {
+        let Some(shifts) = &self.shifts else {
+            let mut files = Vec::new();
+            net_changes(&mut files, &self.intents);
+            return files;
+        };
+        shifts.iter().filter_map(PathChange::of_file).collect()
+    }
+}
+
+impl Runs {
+    pub fn take(&mut self, seq: u64, record: Record) {
+        match record {
+            Record::Session { project, .. } => self.project = project,
+            Record::Settings(setup) => self.project = setup.project,
+            Record::Checkpoint { name, project, seal, .. } => {
+                (self.project, self.is_open) = (project, false);
+                self.current(seq).checkpoint = Some((name, seal));
+            }
+            Record::Intent { files, .. } | Record::Touched { files, .. } if !files.is_empty() => {
+                self.current(seq).intents.extend(files)
+            }
+            Record::Changes { files, .. } if files.is_empty() => {
+                self.standing.pop();
+                self.is_open = false;
+            }
+            Record::Changes { files, .. } => self.current(seq).shifts = Some(files),
+            Record::End { .. } | Record::Checkout { .. } => self.is_open = false,
+            Record::Undone { since, .. } => {
+                self.standing.retain(|run| run.since != since);
+                self.is_open = false;
+            }
+            _ => {}
+        }
+    }
+
+    fn current(&mut self, since: u64) -> &mut Run {
+        if !std::mem::replace(&mut self.is_open, true) {
+            self.standing.push(Run { since, project: self.project.clone(), ..Run::default() });
+        }
+        let last = self.standing.len() - 1;
+        &mut self.standing[last]
+    }
+}

@@ -1,0 +1,291 @@
+//! One connection to a server, on any transport and in any revision: how it is opened, and how a
+//! request waits for its reply. Every wait has a deadline and ends on cancel.
+
+use super::headers::{self, Mirror};
+use super::http::{Http, Message};
+use super::pending::{Failure, Kind, PendingRequests, Reply};
+use super::stdio::Process;
+use crate::api::mcp::{
+    BAD_VERSION, HANDSHAKE, META_CAPABILITIES, META_VERSION, STATELESS, introduce,
+};
+use crate::base::cancel::{Cancel, Cancelled};
+use crate::base::json::{self, Node, Raw};
+use crate::base::spawn;
+use crate::base::text::one_line;
+use crate::config::mcp::{MAX_TIMEOUT, Server, Transport};
+use crossbeam_channel::{at, select_biased};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// Some servers with a handshake leave `server/discover` unanswered.
+const PROBE: Duration = Duration::from_secs(3);
+const MAX_INPUT_ROUNDS: usize = 8;
+
+pub enum Wire {
+    Process(Arc<Process>),
+    Http(Arc<Http>),
+}
+
+pub struct Connection {
+    pub board: Arc<PendingRequests>,
+    pub wire: Wire,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub struct McpRequest<'a> {
+    pub method: &'a str,
+    pub params: &'a Raw,
+    pub mirrors: &'a [Mirror],
+    /// Each report of progress goes here, and gives the server its timeout anew.
+    pub progress: Option<&'a dyn Fn(String)>,
+    /// Doing it twice does no harm.
+    pub repeatable: bool,
+    /// Unset, it is the server's timeout from now.
+    pub deadline: Option<Instant>,
+    pub cancel: &'a Cancel,
+}
+
+impl<'a> McpRequest<'a> {
+    pub fn new(method: &'a str, params: &'a Raw, cancel: &'a Cancel) -> Self {
+        Self {
+            method,
+            params,
+            mirrors: &[],
+            progress: None,
+            repeatable: true,
+            deadline: None,
+            cancel,
+        }
+    }
+
+    pub fn by(self, deadline: Instant) -> Self {
+        Self { deadline: Some(deadline), ..self }
+    }
+}
+
+impl Connection {
+    /// Agrees on a revision, and returns what the server says of itself.
+    pub fn open(&self, server: &Server, probes: bool, deadline: Instant, cancel: &Cancel) -> Reply {
+        if let (Wire::Http(http), Transport::Sse) = (&self.wire, server.transport) {
+            return http
+                .open_legacy(deadline, cancel)
+                .and_then(|()| self.shake_hands(deadline, cancel));
+        }
+        let is_bad_version = |reply: &Reply| {
+            matches!(reply, Err(Failure { kind: Kind::Refused(BAD_VERSION, _), .. }))
+        };
+        let discover = |deadline| {
+            self.board.table().revision = STATELESS;
+            self.request(
+                McpRequest::new("server/discover", &Raw::object(|_| {}), cancel).by(deadline),
+            )
+        };
+        let is_stateless = |reply: &Reply| {
+            let has_it = |found: &Raw| {
+                found.node()["supportedVersions"].items().iter().any(|it| it.str() == STATELESS)
+            };
+            reply.as_ref().is_ok_and(has_it)
+        };
+        if probes {
+            let is_local = matches!(self.wire, Wire::Process(_));
+            let patience = if is_local { PROBE.min(self.timeout / 3) } else { self.timeout / 2 };
+            let mut found = discover(Instant::now() + patience);
+            if is_bad_version(&found) {
+                found = discover(deadline);
+            }
+            if is_stateless(&found) {
+                return found;
+            }
+        }
+        match (self.shake_hands(deadline, cancel), &self.wire) {
+            // It was only slow to start, and has since taken the probe.
+            (refused, _) if is_bad_version(&refused) => {
+                Some(discover(deadline)).filter(is_stateless).unwrap_or(refused)
+            }
+            (
+                Err(refused @ Failure { kind: Kind::Refused(_, 400 | 404 | 405), .. }),
+                Wire::Http(http),
+            ) => {
+                http.open_legacy(deadline, cancel).map_err(|_| refused)?;
+                self.shake_hands(deadline, cancel)
+            }
+            (other, _) => other,
+        }
+    }
+
+    fn shake_hands(&self, deadline: Instant, cancel: &Cancel) -> Reply {
+        self.board.table().revision = "";
+        let params = Raw::object(|params| {
+            params.put("protocolVersion", HANDSHAKE[0]).object("capabilities");
+            introduce(&mut params.object("clientInfo"));
+        });
+        let greeting = self.request(McpRequest::new("initialize", &params, cancel).by(deadline))?;
+        let chosen = one_line(greeting.node()["protocolVersion"].str(), 40);
+        self.board.table().revision =
+            HANDSHAKE.into_iter().find(|it| *it == chosen).ok_or_else(|| {
+                format!(
+                    "it speaks MCP revision `{chosen}`, which Treadle does not; update one of them"
+                )
+            })?;
+        let done = self.message(None, "notifications/initialized", &Node::Null, &[]);
+        match &self.wire {
+            Wire::Process(process) => process.send(&done.body)?,
+            Wire::Http(http) => http.post(&done)?,
+        }
+        Ok(greeting)
+    }
+
+    fn is_stateless(&self) -> bool {
+        self.board.table().revision == STATELESS
+    }
+
+    /// Asks to be told when the lists change, of a server that says they may.
+    pub fn subscribe(&self, capabilities: &Node) -> Result<(), String> {
+        let mut changing = vec!["tools", "prompts", "resources"];
+        changing.retain(|list| capabilities[*list]["listChanged"].flag() == Some(true));
+        let params = Raw::object(|params| {
+            let mut wanted = params.object("notifications");
+            changing.iter().for_each(|list| _ = wanted.put(&format!("{list}ListChanged"), &true));
+        });
+        let request = || {
+            self.message(Some(self.board.open().id), "subscriptions/listen", &params.node(), &[])
+        };
+        match (&self.wire, self.is_stateless().then(request)) {
+            _ if changing.is_empty() => Ok(()),
+            (Wire::Http(http), request) => http.listen(request),
+            (Wire::Process(process), request) => {
+                request.map_or(Ok(()), |it| process.send(&it.body))
+            }
+        }
+    }
+
+    fn message(&self, id: Option<u64>, method: &str, params: &Node, mirrors: &[Mirror]) -> Message {
+        let is_stateless = self.is_stateless();
+        let body = json::object(|message| {
+            message.put("jsonrpc", "2.0").put_some("id", id).put("method", method);
+            let mut all = message.object("params");
+            params.entries().iter().for_each(|(key, value)| _ = all.put(key, value));
+            let token = id.filter(|_| method == "tools/call");
+            if is_stateless && id.is_some() {
+                let mut meta = all.object("_meta");
+                meta.put_some("progressToken", token)
+                    .put(META_VERSION, STATELESS)
+                    .object(META_CAPABILITIES);
+                introduce(&mut meta.object("io.modelcontextprotocol/clientInfo"));
+            } else if let Some(token) = token {
+                all.object("_meta").put("progressToken", &token);
+            }
+        });
+        let headers =
+            if is_stateless { headers::of_request(method, params, mirrors) } else { Vec::new() };
+        Message { body: body.into(), headers }
+    }
+
+    /// One request, with the further rounds that the stateless revision may need.
+    pub fn request(&self, ask: McpRequest) -> Reply {
+        let (mut params, mut may_repeat) = (ask.params.clone(), ask.repeatable);
+        for _ in 0..MAX_INPUT_ROUNDS {
+            match self.exchange(McpRequest { params: &params, ..ask }) {
+                Err(Failure { kind: Kind::Broken, .. }) if std::mem::take(&mut may_repeat) => {}
+                Ok(result)
+                    if self.is_stateless()
+                        && result.node()["resultType"].str() == "input_required" =>
+                {
+                    params = with_input(ask.params, &result.node())?;
+                }
+                reply => return reply,
+            }
+        }
+        Err("it keeps asking for more input".to_owned().into())
+    }
+
+    fn exchange(&self, ask: McpRequest) -> Reply {
+        ask.cancel.check()?;
+        self.board.cause().map_or(Ok(()), Err)?;
+        let (ticket, stop, started) = (self.board.open(), Cancel::default(), Instant::now());
+        let message = self.message(Some(ticket.id), ask.method, &ask.params.node(), ask.mirrors);
+        match &self.wire {
+            Wire::Process(process) => process.send(&message.body)?,
+            Wire::Http(http) => http.request(ticket.id, message, stop.clone())?,
+        }
+        let mut deadline = ask.deadline.unwrap_or(started + self.timeout);
+        let failure = loop {
+            select_biased! {
+                recv(ask.cancel.closed()) -> _ => break Cancelled.into(),
+                recv(at(deadline)) -> _ => break self.silence(ask.method),
+                recv(ticket.bell) -> _ => {}
+                recv(self.board.ended.closed()) -> _ => {}
+            }
+            let cause = self.board.cause();
+            let (reports, reply) = ticket.take();
+            if let Some(show) = ask.progress {
+                deadline = (Instant::now() + self.timeout).min(started + MAX_TIMEOUT);
+                reports.into_iter().for_each(show);
+            }
+            if let Some(reply) = reply.or(cause.map(Err)) {
+                return reply;
+            }
+        };
+        stop.cancel();
+        if !["initialize", "server/discover"].contains(&ask.method) {
+            self.withdraw(ticket.id);
+        }
+        Err(failure)
+    }
+
+    fn silence(&self, method: &str) -> Failure {
+        let words = if let Wire::Process(process) = &self.wire {
+            process.last_words()
+        } else {
+            String::new()
+        };
+        let seconds = self.timeout.as_secs_f32();
+        format!("it did not answer {method} in {seconds} s; raise its timeout_seconds if it is just slow{words}").into()
+    }
+
+    /// Never waits.
+    fn withdraw(&self, id: u64) {
+        let params = Raw::object(|params| _ = params.put("requestId", &id));
+        let message = self.message(None, "notifications/cancelled", &params.node(), &[]);
+        let _ = match &self.wire {
+            Wire::Process(process) => process.send(&message.body),
+            // The closed stream has said it.
+            Wire::Http(_) if self.is_stateless() => Ok(()),
+            Wire::Http(http) => {
+                let http = http.clone();
+                spawn("mcp cancel", move || drop(http.post(&message))).map(drop)
+            }
+        };
+    }
+
+    /// Returns once nothing of it runs.
+    pub fn close(&self) {
+        self.board.end("it was stopped".to_owned().into());
+        match &self.wire {
+            Wire::Process(process) => process.close(),
+            Wire::Http(http) => http.close(),
+        }
+    }
+}
+
+/// The params of a request's next round. Nobody is asked for a server, so its forms are declined.
+fn with_input(first: &Raw, result: &Node) -> Result<Raw, String> {
+    let requests = result["inputRequests"].entries();
+    if let Some((_, other)) =
+        requests.iter().find(|(_, it)| it["method"].str() != "elicitation/create")
+    {
+        return Err(format!(
+            "it needs {}, which Treadle does not offer",
+            one_line(other["method"].str(), 80)
+        ));
+    }
+    Ok(Raw::object(|params| {
+        first.node().entries().iter().for_each(|(key, value)| _ = params.put(key, value));
+        params.put_some("requestState", result["requestState"].as_str());
+        if !requests.is_empty() {
+            let mut responses = params.object("inputResponses");
+            requests.iter().for_each(|(key, _)| _ = responses.object(key).put("action", "decline"));
+        }
+    }))
+}

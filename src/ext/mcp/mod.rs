@@ -1,0 +1,120 @@
+//! The MCP client: a session's servers, and what they offer it. Each server is looked after by a
+//! thread of its own, so only [`McpClients::settle`] and a call ever wait for one. Nothing here decides
+//! whether a call may run.
+
+mod capabilities;
+mod connection;
+pub mod content;
+pub mod headers;
+mod http;
+mod lines;
+mod pending;
+pub mod prompts;
+mod server;
+mod stdio;
+
+use crate::api::{ServerList, ServerStatus};
+use crate::base::cancel::{Cancel, Cancelled};
+use crate::base::lock;
+use crate::base::text::clip;
+use crate::config::Settings;
+use crate::config::mcp::Server;
+use crate::message::Part;
+use crate::policy::secrets::Secrets;
+use crate::tools::external::ExternalTool;
+#[cfg(test)]
+pub use capabilities::safe_names;
+#[cfg(test)]
+pub use lines::Splitter;
+use server::McpServer;
+use std::sync::{Arc, Mutex};
+
+/// Told of each change, on the server's thread. It may wait, until the [`Cancel`] ends.
+pub type Watcher = Arc<dyn Fn(ServerStatus, &Cancel) + Send + Sync>;
+
+pub struct McpClients {
+    peers: Mutex<Vec<Arc<McpServer>>>,
+    list: ServerList,
+    watcher: Watcher,
+}
+
+impl McpClients {
+    pub fn new(watcher: Watcher) -> Self {
+        Self { peers: Mutex::default(), list: ServerList::default(), watcher }
+    }
+
+    /// Keeps the servers whose entries are as before, and waits for the others to end. New ones
+    /// wait for [`McpClients::start`]. One that is not `wanted` counts as disabled.
+    pub fn configure(
+        &self,
+        settings: &Arc<Settings>,
+        secrets: &Arc<Secrets>,
+        wanted: &dyn Fn(&Server) -> bool,
+    ) {
+        let mut peers = lock(&self.peers);
+        let mut old = std::mem::take(&mut *peers);
+        for server in settings.mcp_servers() {
+            let on = wanted(server) && server.is_enabled();
+            let kept = old.extract_if(.., |peer| peer.is_for(server, on)).next();
+            peers.push(kept.unwrap_or_else(|| {
+                McpServer::new(server, on, settings, secrets, &self.watcher, &self.list)
+            }));
+        }
+        let mut listed = lock(&self.list.0);
+        *listed = peers.iter().map(|peer| peer.status()).collect();
+        drop(listed);
+        drop(peers);
+        end(&old);
+    }
+
+    /// Never waits.
+    pub fn start(&self) {
+        self.peers().iter().for_each(McpServer::start);
+    }
+
+    /// Ends one server, or all, and waits until nothing of them runs. The next
+    /// [`McpClients::configure`] makes them anew.
+    pub fn close(&self, name: Option<&str>) {
+        let mut peers = self.peers();
+        peers.retain(|peer| name.is_none_or(|name| peer.server.is_called(name)));
+        end(&peers);
+    }
+
+    /// Waits until each server is connected or has failed, which its timeout sees to.
+    pub fn settle(&self, cancel: &Cancel) -> Result<(), Cancelled> {
+        let peers = self.peers();
+        peers.iter().for_each(|peer| peer.revive());
+        peers.iter().try_for_each(|peer| peer.wait(cancel))
+    }
+
+    fn peers(&self) -> Vec<Arc<McpServer>> {
+        lock(&self.peers).clone()
+    }
+
+    pub fn list(&self) -> &ServerList {
+        &self.list
+    }
+
+    pub fn tools(&self) -> Vec<Arc<ExternalTool>> {
+        self.peers().iter().flat_map(|peer| peer.tools()).collect()
+    }
+
+    /// What the model is given for a prompt's command, without its slash.
+    pub fn expand(&self, command: &str, words: &str, cancel: &Cancel) -> Result<Vec<Part>, String> {
+        self.settle(cancel)?;
+        for peer in self.peers() {
+            if let Some(prompt) =
+                peer.status().offers.prompts.iter().find(|it| it.command == command)
+            {
+                return prompt.get(&peer, words, cancel);
+            }
+        }
+        Err(format!("unknown command: /{}", clip(command, 200)))
+    }
+}
+
+/// Side by side, since each may take its time.
+fn end(peers: &[Arc<McpServer>]) {
+    peers.iter().for_each(|peer| peer.closing.cancel());
+    peers.iter().for_each(|peer| peer.join());
+}

@@ -1,0 +1,134 @@
+//! A server as a supervised process, with a message on each line. Its input has a thread of its
+//! own, so a server that stops reading holds up no caller.
+
+use super::lines::Splitter;
+use super::pending::{Failure, MAX_MESSAGE_BYTES, PendingRequests};
+use crate::base::cancel::Cancel;
+use crate::base::text::{printable, tail};
+use crate::base::{lock, spawn};
+use crate::config::mcp::Server;
+use crate::sys::process::{Launch, Step, Stopper, Supervised};
+use crate::tools::output::keep_last;
+use crossbeam_channel::{Receiver, Sender, bounded, select};
+use std::ffi::{OsStr, OsString};
+use std::io::{PipeWriter, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// How long a server gets to exit by itself, once its input is closed.
+const GRACE: Duration = Duration::from_millis(300);
+const LOG_BYTES: usize = 2000;
+const LOG_LINES: usize = 10;
+
+pub struct Process {
+    board: Arc<PendingRequests>,
+    unsent: Mutex<Vec<u8>>,
+    bell: Sender<()>,
+    /// The end of its standard error, and of the output that was no message.
+    log: Mutex<Vec<u8>>,
+    stopper: Stopper,
+    gone: Cancel,
+}
+
+impl Process {
+    pub fn start(
+        server: &Server,
+        project: &Path,
+        mut environment: Vec<(OsString, OsString)>,
+        board: Arc<PendingRequests>,
+    ) -> Result<Arc<Self>, String> {
+        environment.retain(|(name, _)| server.env.iter().all(|(own, _)| name != own.as_str()));
+        environment.extend(server.env.iter().map(|(name, value)| (name.into(), value.into())));
+        let command: Vec<_> =
+            [&server.target].into_iter().chain(&server.args).map(OsStr::new).collect();
+        let folder = crate::config::paths::folder(&project.join(&server.cwd))?;
+        let launch =
+            Launch { command: &command, folder: &folder, environment: &environment, sandbox: None };
+        let started = std::io::pipe()
+            .and_then(|(stdin, feed)| Ok((launch.start_reading(stdin.into())?, feed)));
+        let (child, feed) = started.map_err(|error| format!("cannot start it: {error}"))?;
+        let ((bell, rung), (unsent, log, gone)) = (bounded(1), Default::default());
+        let process = Arc::new(Self { board, unsent, bell, log, stopper: child.stopper(), gone });
+        let (reader, writer) = (process.clone(), process.clone());
+        spawn("mcp reader", move || reader.read(child))?;
+        spawn("mcp writer", move || writer.write(feed, &rung)).inspect_err(|_| process.close())?;
+        Ok(process)
+    }
+
+    pub fn send(&self, message: &[u8]) -> Result<(), String> {
+        let mut unsent = lock(&self.unsent);
+        if unsent.len() > MAX_MESSAGE_BYTES {
+            return Err("it has stopped reading its input".into());
+        }
+        unsent.extend_from_slice(message);
+        unsent.push(b'\n');
+        let _ = self.bell.try_send(());
+        Ok(())
+    }
+
+    fn write(&self, mut feed: PipeWriter, bell: &Receiver<()>) {
+        loop {
+            let is_last = select! {
+                recv(bell) -> _ => false,
+                recv(self.board.ended.closed()) -> _ => true,
+            };
+            let bytes = std::mem::take(&mut *lock(&self.unsent));
+            if feed.write_all(&bytes).is_err() || is_last {
+                return;
+            }
+        }
+    }
+
+    fn read(&self, mut child: Supervised) {
+        let mut lines = Splitter::new(MAX_MESSAGE_BYTES);
+        let how = loop {
+            match child.next(None) {
+                Step::Output(0, bytes) => lines.feed(bytes, &mut |line| self.take(line)),
+                Step::Output(_, bytes) => keep_last(&mut lock(&self.log), bytes, LOG_BYTES),
+                Step::Exited { code, .. } => break format!("it exited with code {code}"),
+                Step::Gone | Step::TimeUp => break "it is not running".into(),
+            }
+        };
+        lines.feed(b"\n", &mut |line| self.take(line));
+        self.board.end((how + &self.last_words()).into());
+        drop(child);
+        self.gone.cancel();
+    }
+
+    fn take(&self, line: Result<&[u8], Option<u64>>) {
+        match line {
+            Err(id) => self.board.settle(id, Err(Failure::too_large())),
+            Ok(line) => {
+                let text = String::from_utf8_lossy(line);
+                let text = text.trim_start_matches('\u{FEFF}').trim();
+                if !text.is_empty() && !self.board.receive(text, &mut |reply| _ = self.send(&reply))
+                {
+                    let noted = format!("(stdout) {}\n", tail(text, LOG_BYTES / 4));
+                    keep_last(&mut lock(&self.log), noted.as_bytes(), LOG_BYTES);
+                }
+            }
+        }
+    }
+
+    /// To go after the cause of a failure.
+    pub fn last_words(&self) -> String {
+        let log = printable(&String::from_utf8_lossy(&lock(&self.log)));
+        let mut lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+        // A line whose start was dropped could hold half a secret, which masking would miss.
+        let whole = usize::from(log.len() >= LOG_BYTES && lines.len() > 1);
+        lines.drain(..lines.len().saturating_sub(LOG_LINES).max(whole));
+        if lines.is_empty() {
+            String::new()
+        } else {
+            format!(". Its last lines:\n{}", lines.join("\n"))
+        }
+    }
+
+    /// Returns once nothing of it runs. The board must have ended, which closes its input.
+    pub fn close(&self) {
+        let _ = self.gone.closed().recv_timeout(GRACE);
+        self.stopper.stop();
+        let _ = self.gone.closed().recv();
+    }
+}

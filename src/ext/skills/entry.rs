@@ -1,0 +1,156 @@
+//! One skill or command: what its front matter says, and its text with the arguments put in.
+
+use crate::api::{Skill, SkillKind, TrustedProject};
+use crate::base::text::{from_saved, one_line};
+use crate::config::plugins::with_root;
+use crate::config::trust;
+use crate::sys::folder::is_absence;
+use crate::sys::io::read_limited;
+use crate::workspace::encoding::read_start;
+use crate::workspace::front_matter::{Document, is_markdown};
+use crate::workspace::repository_root;
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub const SKILL_FILES: [&str; 4] = ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"];
+const MAX_FILE_BYTES: usize = 256 << 10;
+const MAX_FRONT_BYTES: usize = 16 << 10;
+const MAX_NAME_BYTES: usize = 64;
+const MAX_DESCRIPTION_BYTES: usize = 1024;
+
+impl TrustedProject {
+    /// Trust is asked for a list of names, which does not show where a link leads.
+    pub fn may_link(&self, named: &Path, real: &Path) -> bool {
+        let Self { home, project, .. } = self;
+        let mut own =
+            [&home.config, &home.state].into_iter().flatten().flat_map(|it| it.canonicalize());
+        real.starts_with(named)
+            || (real.starts_with(repository_root(project).unwrap_or(project))
+                && !own.any(|own| {
+                    real.starts_with(&own) && (own == *project || !project.starts_with(&own))
+                }))
+    }
+}
+
+impl Skill {
+    /// `path` is a skill's folder or a command's file. Whatever else lies beside them gives `None`.
+    pub(super) fn read(sort: SkillKind, path: &Path) -> io::Result<Option<Self>> {
+        let (file, own_name) = match sort {
+            SkillKind::Skill => {
+                let present =
+                    |file: &PathBuf| !file.symlink_metadata().is_err_and(|e| is_absence(&e));
+                (SKILL_FILES.iter().map(|name| path.join(name)).find(present), path.file_name())
+            }
+            SkillKind::Command => (is_markdown(path).then(|| path.into()), path.file_stem()),
+        };
+        let (Some(file), Some(own_name)) = (file, own_name) else { return Ok(None) };
+        let text = opening(&file)?;
+        let document = Document::parse(&text);
+        let own_name = own_name.to_string_lossy().replace(' ', "-");
+        // A command's `name` is commonly a title, and people type the file's name.
+        let stated = (sort == SkillKind::Skill).then(|| document.get("name"));
+        let name = stated.into_iter().chain([own_name]).find(|name| can_be_typed(name));
+        let mut description = document.get("description");
+        if description.is_empty() {
+            let mut lines = document.body.lines().map(|line| line.trim_matches(['#', '-', ' ']));
+            description = lines.find(|line| !line.is_empty()).unwrap_or_default().into();
+        }
+        if description.is_empty() {
+            return Err(io::Error::other("it is empty"));
+        }
+        Ok(Some(Self {
+            sort,
+            name: name.ok_or_else(|| {
+                io::Error::other("its name must be up to 64 letters, digits and `-_.:`")
+            })?,
+            description: one_line(&description, MAX_DESCRIPTION_BYTES),
+            argument_hint: one_line(&document.get("argument-hint"), 200),
+            of_project: false,
+            path: file.canonicalize()?,
+            unlisted: document.get("disable-model-invocation").eq_ignore_ascii_case("true"),
+            trusted: None,
+            plugin_root: None,
+        }))
+    }
+
+    /// The folder of a skill, if the model may read it. No link leads out of a project or a plugin.
+    pub fn folder(&self) -> Option<&Path> {
+        let folder = self.path.parent().filter(|_| self.sort == SkillKind::Skill)?;
+        let bounds = self.trusted.as_ref().map(|it| &it.project).or(self.plugin_root.as_ref());
+        let holds = |root: &PathBuf| root.canonicalize().is_ok_and(|root| folder.starts_with(root));
+        bounds.is_none_or(holds).then_some(folder)
+    }
+
+    /// The body as it is now, with the arguments put in.
+    pub fn expand(&self, arguments: &str) -> Result<String, String> {
+        let Self { name, path, .. } = self;
+        let bytes = read_limited(path, MAX_FILE_BYTES)
+            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        if let Some(TrustedProject { home, project, fingerprint }) = self.trusted.as_deref()
+            && trust::fingerprint(home, project)? != *fingerprint
+        {
+            return Err(format!(
+                "{name} is not used: the project's Treadle files have changed since they were trusted"
+            ));
+        }
+        let (text, numbered) = (from_saved(&bytes), self.sort == SkillKind::Command);
+        let text = self
+            .plugin_root
+            .iter()
+            .fold(text, |text, root| with_root(&text, &root.to_string_lossy()));
+        let body = substitute(Document::parse(&text).body.trim(), arguments.trim(), numbered);
+        let folder = path.parent().unwrap_or(path).display();
+        Ok(match self.sort {
+            SkillKind::Skill => format!("Skill {name}. Its files are in {folder}\n\n{body}"),
+            SkillKind::Command => body,
+        })
+    }
+}
+
+/// As much of a file as front matter may take up.
+fn opening(path: &Path) -> io::Result<String> {
+    let (text, file) = read_start(path, MAX_FRONT_BYTES)?;
+    if file.len() > MAX_FILE_BYTES as u64 {
+        let limit = MAX_FILE_BYTES >> 10;
+        return Err(io::Error::other(format!("it is larger than the limit of {limit} KiB")));
+    }
+    if text.contains('\0') { Err(io::Error::other("it is not text")) } else { Ok(text) }
+}
+
+pub fn can_be_typed(name: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len())
+        && name.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c))
+}
+
+/// In one pass, so that a `$1` in the arguments stays as it is. Arguments that have no place in
+/// the body follow it.
+fn substitute(body: &str, arguments: &str, numbered: bool) -> String {
+    let (words, mut pieces) = (words(arguments), body.split('$'));
+    let (mut text, mut placed) = (pieces.next().unwrap_or_default().to_owned(), false);
+    for piece in pieces {
+        let digits = piece.bytes().take_while(u8::is_ascii_digit).count();
+        let (value, rest) = match (piece.strip_prefix("ARGUMENTS"), piece.as_bytes()) {
+            (Some(rest), _) => (arguments, rest),
+            (_, [digit @ b'1'..=b'9', ..]) if numbered && digits == 1 => {
+                (words.get(usize::from(digit - b'1')).copied().unwrap_or_default(), &piece[1..])
+            }
+            _ => ("$", piece),
+        };
+        placed |= rest.len() < piece.len();
+        text.extend([value, rest]);
+    }
+    if placed || arguments.is_empty() { text } else { format!("{text}\n\n{arguments}") }
+}
+
+/// Split at white space, except within quotes that open a word and are closed.
+fn words(mut text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    while !text.is_empty() {
+        let quoted = |quote| text.strip_prefix(quote)?.split_once(quote);
+        let split = quoted('"').or_else(|| quoted('\''));
+        let (word, rest) = split.or(text.split_once(char::is_whitespace)).unwrap_or((text, ""));
+        words.push(word);
+        text = rest.trim_start();
+    }
+    words
+}

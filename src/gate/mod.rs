@@ -1,0 +1,4 @@
+//! The gate.
+
+pub mod effect;
+pub mod hooks;

@@ -1,0 +1,48 @@
+//! A journal read forwards, a record at a time, with each link checked and its media loaded.
+
+use super::chain::Reader;
+use super::record::Record;
+use super::store::Store;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::PathBuf;
+
+pub struct Cursor {
+    pub reader: Reader<BufReader<File>>,
+    path: PathBuf,
+    next: Option<Record>,
+    pub is_damaged: bool,
+}
+
+impl Cursor {
+    pub fn open(store: &Store, id: &str) -> Result<Self, String> {
+        Ok(Self { reader: store.reader(id)?, path: store.path(id), next: None, is_damaged: false })
+    }
+
+    /// The line last taken, or looked at.
+    pub fn seq(&self) -> u64 {
+        self.reader.chain.seq
+    }
+
+    pub fn peek(&mut self) -> Result<Option<&Record>, String> {
+        self.next = self.take()?;
+        Ok(self.next.as_ref())
+    }
+
+    pub fn take(&mut self) -> Result<Option<Record>, String> {
+        if self.next.is_some() {
+            return Ok(self.next.take());
+        }
+        let mut read = || {
+            let Some(mut record) = self.reader.next_record()? else { return Ok(None) };
+            let seq = self.reader.chain.seq;
+            record
+                .load_media(&self.reader.blobs)
+                .map_err(|cause| format!("line {seq}: {cause}"))?;
+            Ok(Some(record))
+        };
+        let record: Result<_, String> = read();
+        self.is_damaged |= record.is_err();
+        record.map_err(|cause| format!("{}: {cause}", self.path.display()))
+    }
+}

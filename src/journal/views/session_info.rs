@@ -1,0 +1,102 @@
+//! What lists say of saved sessions. It is skimmed, not verified: a list must stay quick over
+//! long journals, and must not hide a damaged one.
+
+use super::session_state::SessionMetadata;
+use crate::base::text::one_line;
+use crate::journal::chain::LineHeader;
+use crate::journal::record::Record;
+use crate::journal::store::Store;
+use std::ops::ControlFlow::{Break, Continue};
+use std::path::Path;
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct SessionInfo {
+    pub id: String,
+    pub project: String,
+    /// The session that started it as a subagent.
+    pub parent: Option<String>,
+    pub forked_from: Option<String>,
+    /// The start of its first message.
+    pub opening: String,
+    pub label: SessionMetadata,
+    /// Of its last turn.
+    pub provider: String,
+    pub model: String,
+    pub created_at: u64,
+    pub updated_at: u64,
+    pub last_seq: u64,
+    pub turns: u64,
+    /// Its last turn was interrupted, or has no recorded end.
+    pub unfinished: bool,
+}
+
+impl SessionInfo {
+    pub fn title(&self) -> &str {
+        self.label.title.as_deref().unwrap_or(&self.opening)
+    }
+
+    fn take(&mut self, record: Record, at: u64) {
+        match record {
+            Record::Session { project, parent, .. } => {
+                (self.project, self.parent, self.created_at) = (project, parent, at)
+            }
+            Record::Fork { from, .. } => {
+                (self.forked_from, self.created_at) = (Some(from), at);
+                self.label = std::mem::take(&mut self.label).inherited();
+            }
+            Record::Label(label) => self.label.take(&label),
+            Record::Settings(setup) => {
+                (self.provider, self.model) = (setup.model.provider, setup.model.id)
+            }
+            Record::User(message) if !message.automatic => {
+                self.opening = one_line(&message.shown(), 80)
+            }
+            Record::End { outcome, .. } => {
+                self.turns += 1;
+                self.unfinished = matches!(&*outcome, "interrupted" | "suspended");
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Store {
+    /// The sessions of a project, or of all, the most recently written first. Subagents' and
+    /// deleted ones are left out.
+    pub fn list(&self, project: Option<&Path>) -> impl Iterator<Item = SessionInfo> {
+        self.list_with_deleted(project).filter(|it| it.label.deleted != Some(true))
+    }
+
+    pub fn list_with_deleted(&self, project: Option<&Path>) -> impl Iterator<Item = SessionInfo> {
+        let wanted = move |it: &SessionInfo| {
+            it.parent.is_none() && project.is_none_or(|path| it.project == path.to_string_lossy())
+        };
+        let described = move |id: String| self.skim_for(&id, &wanted).ok().filter(wanted);
+        self.newest_first().into_iter().filter_map(described).filter(|it| it.last_seq > 1)
+    }
+
+    pub fn describe(&self, id: &str) -> Result<SessionInfo, String> {
+        self.skim_for(id, &|_| true)
+    }
+
+    fn skim_for(
+        &self,
+        id: &str,
+        wanted: &dyn Fn(&SessionInfo) -> bool,
+    ) -> Result<SessionInfo, String> {
+        let (mut listing, blobs) =
+            (SessionInfo { id: id.into(), ..SessionInfo::default() }, self.blobs());
+        self.skim(id, &mut |line: &LineHeader| {
+            (listing.last_seq, listing.updated_at) = (line.seq, line.at);
+            listing.unfinished |= line.kind == "user";
+            let tells = ["session", "fork", "label", "settings", "end"].contains(&line.kind)
+                || (line.kind == "user" && listing.opening.is_empty());
+            if tells && let Ok(record) = line.record(&blobs) {
+                listing.take(record, line.at);
+            }
+            if wanted(&listing) { Continue(()) } else { Break(()) }
+        })?;
+        Ok(listing)
+    }
+}

@@ -1,0 +1,102 @@
+//! A session as a tree. Each record follows the one before it, except that a checkout follows
+//! the record that it names. So going back loses nothing: the old branch stays in the file.
+
+use crate::base::text::one_line;
+use crate::journal::record::Record;
+use crate::journal::store::Store;
+use std::ops::ControlFlow::{Break, Continue};
+use std::ops::RangeInclusive;
+
+/// The lines that lead to one line.
+pub struct Branch(Vec<RangeInclusive<u64>>);
+
+pub struct Line {
+    pub seq: u64,
+    pub at: u64,
+    pub record: Record,
+    pub on_branch: bool,
+}
+
+/// A place that one can go back to.
+#[derive(Debug)]
+pub struct TreeNode {
+    pub seq: u64,
+    pub at: u64,
+    pub parent: Option<u64>,
+    pub label: String,
+    pub is_user: bool,
+    pub active: bool,
+}
+
+impl Branch {
+    pub fn ending_at(store: &Store, id: &str, last: u64) -> Result<Self, String> {
+        let (mut checkouts, blobs) = (Vec::new(), store.blobs());
+        store.skim(id, &mut |line| {
+            if line.kind == "checkout"
+                && let Ok(Record::Checkout { to, .. }) = line.record(&blobs)
+            {
+                checkouts.push((line.seq, to));
+            }
+            if line.seq < last { Continue(()) } else { Break(()) }
+        })?;
+        let (mut stretches, mut end) = (Vec::new(), last);
+        for (seq, to) in checkouts.into_iter().rev() {
+            if seq <= end {
+                stretches.push(seq..=end);
+                end = to;
+            }
+        }
+        stretches.push(0..=end);
+        Ok(Self(stretches))
+    }
+
+    pub fn holds(&self, seq: u64) -> bool {
+        self.0.iter().any(|stretch| stretch.contains(&seq))
+    }
+}
+
+impl Store {
+    /// Visits every whole line, checking each link. The session may be running.
+    pub fn walk(&self, id: &str, visit: &mut dyn FnMut(Line)) -> Result<(), String> {
+        let (branch, mut reader) = (Branch::ending_at(self, id, u64::MAX)?, self.reader(id)?);
+        let damaged = |cause| format!("{}: {cause}", self.path(id).display());
+        while let Some(record) = reader.next_record().map_err(damaged)? {
+            let seq = reader.chain.seq;
+            visit(Line { seq, at: reader.at, record, on_branch: branch.holds(seq) });
+        }
+        Ok(())
+    }
+
+    /// The user's messages, the answers and the named branches, oldest first.
+    pub fn places(&self, id: &str) -> Result<Vec<TreeNode>, String> {
+        // From each of these lines on, which place was the latest on the branch.
+        let (mut places, mut tips) = (Vec::<TreeNode>::new(), vec![(0, None)]);
+        self.walk(id, &mut |Line { seq, at, record, on_branch }| {
+            let tip_at = |line| tips.iter().rfind(|(from, _)| *from <= line).and_then(|tip| tip.1);
+            let (parent, is_user) = (tip_at(seq), matches!(record, Record::User(_)));
+            let (parent, label) = match record {
+                Record::User(message) if !message.automatic => (parent, Some(message.shown())),
+                Record::Reply(reply) if reply.calls().next().is_none() => {
+                    (parent, Some(reply.text()))
+                }
+                Record::Checkout { to, label } => (tip_at(to), label),
+                Record::Prune { place } => return prune(&mut places, place),
+                _ => return,
+            };
+            tips.push((seq, label.as_ref().map(|_| seq).or(parent)));
+            let label = label.map(|label| one_line(&label, 80));
+            let active = on_branch;
+            places.extend(label.map(|label| TreeNode { seq, at, parent, label, is_user, active }));
+        })?;
+        Ok(places)
+    }
+}
+
+fn prune(places: &mut Vec<TreeNode>, top: u64) {
+    let mut gone = vec![top];
+    places.retain(|place| {
+        let goes = place.seq == top || place.parent.is_some_and(|parent| gone.contains(&parent));
+        gone.extend(goes.then_some(place.seq));
+        !goes
+    });
+}

@@ -1,0 +1,263 @@
+//! The one HTTP client: a kept-alive connection to one origin, under the system's host policy and
+//! the user's proxy. Every wait has a time limit and ends on cancel. It follows no redirect and
+//! adds no credential.
+
+use super::resolver::{CachingResolver, refuse_private_name};
+use crate::base::cancel::{Abandoned, Cancel, Cancelled, Registration};
+use crate::base::{VERSION, lock};
+use crate::config::provider::TlsFiles;
+use crate::config::system::{SystemPolicy, permit_host};
+use std::io::{self, ErrorKind, Read};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use ureq::config::Config;
+use ureq::http::{self, HeaderMap, Uri};
+use ureq::unversioned::transport::DefaultConnector;
+use ureq::{Agent, BodyReader, Error, Proxy, ProxyProtocol};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Below the time after which NATs commonly forget a connection without a word.
+const KEEP_ALIVE: Duration = Duration::from_secs(180);
+/// How long a server gets to end a body that is no longer wanted, for the connection to be kept.
+const END_OF_BODY: Duration = Duration::from_millis(250);
+const BUFFER_BYTES: usize = 32 << 10;
+
+pub struct Options<'a> {
+    pub limits: &'a [SystemPolicy],
+    pub tls: &'a TlsFiles,
+    /// How long the server may stay silent.
+    pub idle_timeout: Duration,
+    /// Refuses an address that is not on the open internet.
+    pub public_only: bool,
+}
+
+/// Requests may overlap. Each then has a connection of its own, and one is kept.
+pub struct Net {
+    origin: Uri,
+    config: Config,
+    public_only: bool,
+    /// Shutting an agent down is final, so each cancel is followed by a new one.
+    idle: Mutex<Option<Agent>>,
+}
+
+#[derive(Default)]
+pub struct Request<'a> {
+    pub method: &'a str,
+    /// At the client's origin.
+    pub url: &'a str,
+    /// Sent unless `headers` has one of the same name.
+    pub usual: &'a [(&'a str, &'a str)],
+    pub headers: &'a [(String, String)],
+    pub body: Option<Arc<Vec<u8>>>,
+    /// For the whole exchange, the body included.
+    pub patience: Option<Duration>,
+}
+
+/// Dropped before the end of its body, it closes the connection.
+pub struct Response<'a> {
+    pub status: u16,
+    headers: HeaderMap,
+    body: Option<BodyReader<'static>>,
+    buffer: Vec<u8>,
+    lease: Lease<'a>,
+}
+
+/// An agent in use. It goes back to its client only if the exchange ended cleanly.
+struct Lease<'a> {
+    net: &'a Net,
+    agent: Agent,
+    reusable: bool,
+    cancel: &'a Cancel,
+    close_on_cancel: Option<Registration<'a>>,
+}
+
+#[derive(Debug)]
+pub enum Fault {
+    Cancelled,
+    /// `host` also names the proxy, if there is one.
+    Failed {
+        host: String,
+        error: Error,
+    },
+}
+
+impl<'a> Request<'a> {
+    pub fn new(method: &'a str, url: &'a str) -> Self {
+        Self { method, url, ..Self::default() }
+    }
+}
+
+/// The proxy for an address, once the system's policy has allowed both.
+pub fn permitted_proxy(limits: &[SystemPolicy], address: &Uri) -> Result<Option<Proxy>, String> {
+    let proxy = super::proxy::choose(address)?;
+    permit_host(limits, address)?;
+    proxy.iter().try_for_each(|proxy| permit_host(limits, proxy.uri()))?;
+    Ok(proxy)
+}
+
+impl Net {
+    /// A client for the origin of `url`. It reads the certificates, and opens no connection yet.
+    pub fn new(url: &str, options: &Options) -> Result<Self, String> {
+        let &Options { limits, tls, idle_timeout, public_only } = options;
+        let origin: Uri = url.parse().map_err(|error| format!("bad URL: {error}"))?;
+        let proxy = permitted_proxy(limits, &origin)?;
+        let uses_tls = origin.scheme_str() == Some("https")
+            || proxy.as_ref().is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Https);
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .proxy(proxy)
+            .user_agent(format!("treadle/{VERSION}"))
+            .timeout_connect(Some(CONNECT_TIMEOUT.min(idle_timeout)))
+            .timeout_per_read(Some(idle_timeout))
+            .timeout_per_write(Some(idle_timeout))
+            .max_idle_age(KEEP_ALIVE)
+            .input_buffer_size(2 * BUFFER_BYTES)
+            .output_buffer_size(BUFFER_BYTES);
+        let config = if uses_tls { super::tls::configure(config, tls)? } else { config };
+        Ok(Self { origin, config: config.build(), public_only, idle: Mutex::default() })
+    }
+
+    /// Returns once the headers are in, whatever the status.
+    pub fn send<'a>(&'a self, request: Request, cancel: &'a Cancel) -> Result<Response<'a>, Fault> {
+        let head = self.head(&request).map_err(|error| self.fault(error))?;
+        let lease = self.lease(cancel);
+        let (agent, body) = (lease.agent.clone(), request.body);
+        let head = agent.configure_request(head).timeout_global(request.patience).build();
+        let proxy_resolves = self.public_only && self.config.proxy().is_some();
+        let send = move || {
+            if proxy_resolves {
+                refuse_private_name(head.uri())?;
+            }
+            match &body {
+                Some(body) => agent.run(head.map(|()| body.as_slice())),
+                None => agent.run(head),
+            }
+        };
+        let (head, body) = match cancel.detached(None, send) {
+            Ok(sent) => sent.map_err(|error| lease.fault(error))?.into_parts(),
+            Err(Abandoned::Failed(cause)) => return Err(self.fault(io::Error::other(cause).into())),
+            Err(Abandoned::Cancelled | Abandoned::TimedOut) => return Err(Fault::Cancelled),
+        };
+        let (status, body) = (head.status.as_u16(), Some(body.into_reader()));
+        Ok(Response { status, headers: head.headers, body, buffer: vec![0; BUFFER_BYTES], lease })
+    }
+
+    fn head(&self, request: &Request) -> Result<http::Request<()>, Error> {
+        let own = request.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let usual = request.usual.iter().copied();
+        let usual =
+            usual.filter(|(name, _)| !own.clone().any(|it| it.0.eq_ignore_ascii_case(name)));
+        let head = http::Request::builder().method(request.method).uri(request.url);
+        let head =
+            usual.chain(own.clone()).fold(head, |head, it| head.header(it.0, it.1)).body(())?;
+        // The policy and the proxy were settled for one origin.
+        let (asked, own) = (head.uri(), &self.origin);
+        if (asked.scheme(), asked.authority()) != (own.scheme(), own.authority()) {
+            return Err(Error::BadUri("it leads to another server".into()));
+        }
+        Ok(head)
+    }
+
+    fn lease<'a>(&'a self, cancel: &'a Cancel) -> Lease<'a> {
+        let agent = lock(&self.idle).take().unwrap_or_else(|| {
+            // With a proxy, the only name that is looked up is the proxy's.
+            let public_only = self.public_only && self.config.proxy().is_none();
+            let resolver = CachingResolver::new(public_only);
+            Agent::with_parts(self.config.clone(), DefaultConnector::default(), resolver)
+        });
+        let closer = agent.clone();
+        let close_on_cancel = Some(cancel.on_cancel(move || closer.shutdown()));
+        Lease { net: self, agent, reusable: false, cancel, close_on_cancel }
+    }
+
+    fn fault(&self, error: Error) -> Fault {
+        let mut host = self.origin.authority().map(ToString::to_string).unwrap_or_default();
+        let through =
+            |proxy: &Proxy| format!(" (through the proxy {}:{})", proxy.host(), proxy.port());
+        host.extend(self.config.proxy().map(through));
+        Fault::Failed { host, error }
+    }
+}
+
+impl Response<'_> {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
+    }
+
+    /// The next bytes of the body, as soon as there are any. Empty at the end.
+    pub fn piece(&mut self) -> Result<&[u8], Fault> {
+        let Some(body) = &mut self.body else { return Ok(&[]) };
+        let count = loop {
+            match body.read(&mut self.buffer) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                read => break read.map_err(|error| self.lease.fault(error.into()))?,
+            }
+        };
+        // A cancelled socket can read as a clean end.
+        self.lease.cancel.check()?;
+        if count == 0 {
+            (self.body, self.lease.reusable) = (None, true);
+        }
+        Ok(&self.buffer[..count])
+    }
+
+    /// Reads until `bytes` holds `limit`, and says whether that was the whole body.
+    pub fn read_into(&mut self, bytes: &mut Vec<u8>, limit: usize) -> Result<bool, Fault> {
+        while bytes.len() <= limit {
+            match self.piece()? {
+                [] => return Ok(true),
+                piece => bytes.extend_from_slice(piece),
+            }
+        }
+        bytes.truncate(limit);
+        Ok(false)
+    }
+
+    /// Discards the rest of the body if it comes at once, which keeps the connection.
+    pub fn finish(mut self) {
+        if let Some(mut body) = self.body.take() {
+            let drain = move || io::copy(&mut body, &mut io::sink()).is_ok();
+            let drained = self.lease.cancel.detached(Some(END_OF_BODY), drain);
+            self.lease.reusable = drained.unwrap_or(false);
+        }
+    }
+}
+
+impl Lease<'_> {
+    fn fault(&self, error: Error) -> Fault {
+        self.cancel.check().map_or(Fault::Cancelled, |()| self.net.fault(error))
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        self.close_on_cancel = None;
+        if self.reusable && self.cancel.check().is_ok() {
+            *lock(&self.net.idle) = Some(self.agent.clone());
+        } else {
+            self.agent.clone().shutdown();
+        }
+    }
+}
+
+impl From<Cancelled> for Fault {
+    fn from(_: Cancelled) -> Self {
+        Self::Cancelled
+    }
+}
+
+impl From<Fault> for String {
+    fn from(fault: Fault) -> Self {
+        let Fault::Failed { host, error } = fault else { return Cancelled.into() };
+        match error {
+            Error::Timeout(_) => format!("{host} did not answer in time"),
+            Error::Io(error) => format!("the connection to {host} failed: {error}"),
+            other => format!("the request to {host} failed: {other}"),
+        }
+    }
+}

@@ -1,0 +1,302 @@
+//! A reply while it streams in. Decoders say what arrived; whatever holds for every API (unique
+//! ids, clean names, `<think>` tags, running usage totals) is done here, once.
+
+use super::arguments::{clean_name, repair};
+use super::failure::Failure;
+use crate::api::Delta;
+use crate::base::json::Raw;
+use crate::message::{Block, Call, CallIds, Passage, Reply, Usage};
+
+const MAX_REPLY_BYTES: usize = 16 << 20;
+const MAX_BLOCKS: usize = 4096;
+
+/// Local models open their text with reasoning in tags.
+#[derive(PartialEq)]
+enum Think {
+    Undecided,
+    Inside,
+    JustClosed,
+    Outside,
+}
+
+pub struct ReplyBuilder<'a> {
+    reply: Reply,
+    used_ids: &'a CallIds,
+    show: &'a mut dyn FnMut(&mut Vec<Delta>),
+    unshown: Vec<Delta>,
+    began: bool,
+    ended: bool,
+    bytes: usize,
+    think: Think,
+    /// The last passage takes no more text.
+    closed: bool,
+    /// Text that may be the start of a tag.
+    held: String,
+}
+
+/// Which call of a draft.
+#[derive(Clone, Copy)]
+pub struct CallSlot(usize);
+
+impl<'a> ReplyBuilder<'a> {
+    /// `show` takes the deltas of one read from the network together.
+    pub fn new(used_ids: &'a CallIds, show: &'a mut dyn FnMut(&mut Vec<Delta>)) -> Self {
+        let (reply, unshown, held) = Default::default();
+        Self {
+            reply,
+            used_ids,
+            show,
+            unshown,
+            began: false,
+            ended: false,
+            bytes: 0,
+            think: Think::Undecided,
+            closed: false,
+            held,
+        }
+    }
+
+    pub fn text(&mut self, text: &str) {
+        if self.think == Think::Outside {
+            return self.push_text(text);
+        }
+        let mut held = std::mem::take(&mut self.held) + text;
+        if self.think == Think::Undecided {
+            let start = held.trim_start();
+            // Where the model's template opened the tag, only its end comes.
+            match start.strip_prefix("<think>").or(start.starts_with("</think>").then_some(start)) {
+                Some(inside) => (held, self.think) = (inside.into(), Think::Inside),
+                None if held.len() < 64
+                    && ["<think>", "</think>"].iter().any(|tag| tag.starts_with(start)) =>
+                {
+                    return self.held = held;
+                }
+                None => self.think = Think::Outside,
+            }
+        }
+        if self.think == Think::Inside {
+            let Some((inside, after)) = held.split_once("</think>") else {
+                let tag = held.rfind('<').filter(|at| "</think>".starts_with(&held[*at..]));
+                self.held = held.split_off(tag.unwrap_or(held.len()));
+                return self.reasoning(&held);
+            };
+            self.reasoning(inside);
+            (held, self.think) = (after.into(), Think::JustClosed);
+        }
+        let text = if self.think == Think::JustClosed { held.trim_start() } else { &held };
+        if !text.is_empty() {
+            self.think = Think::Outside;
+            self.push_text(text);
+        }
+    }
+
+    fn push_text(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.passage(false).text.push_str(text);
+            self.note(text.len(), Delta::Text(text.into()));
+        }
+    }
+
+    pub fn reasoning(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.passage(true).text.push_str(text);
+            self.note(text.len(), Delta::Reasoning(text.into()));
+        }
+    }
+
+    /// The open passage of that kind. Another kind of block, or opaque data, closes one.
+    fn passage(&mut self, reasoning: bool) -> &mut Passage {
+        let open = match self.reply.blocks.last() {
+            Some(Block::Text(last)) => !reasoning && last.opaque.is_none(),
+            Some(Block::Reasoning(last)) => reasoning && last.opaque.is_none(),
+            _ => false,
+        };
+        if std::mem::take(&mut self.closed) || !open {
+            self.reply
+                .blocks
+                .push(if reasoning { Block::Reasoning } else { Block::Text }(Passage::default()));
+        }
+        match self.reply.blocks.last_mut() {
+            Some(Block::Text(passage) | Block::Reasoning(passage)) => passage,
+            _ => unreachable!("a passage is last"),
+        }
+    }
+
+    pub fn close_passage(&mut self) {
+        self.release_held();
+        self.closed = true;
+    }
+
+    /// Attaches what the API wants back to the text just given, which may have been none.
+    pub fn seal_text(&mut self, opaque: Raw) {
+        self.release_held();
+        self.bytes += opaque.text().len();
+        self.passage(false).opaque = Some(opaque);
+    }
+
+    pub fn seal_reasoning(&mut self, opaque: Raw) {
+        self.bytes += opaque.text().len();
+        self.passage(true).opaque = Some(opaque);
+    }
+
+    pub fn seal_reply(&mut self, opaque: Raw) {
+        self.reply.opaque = Some(opaque);
+    }
+
+    /// Counts what a decoder holds for itself towards the reply's limit.
+    pub fn count_bytes(&mut self, bytes: usize) {
+        self.bytes += bytes;
+    }
+
+    /// Counts something that a decoder keeps and searches, so that there cannot be many.
+    pub fn count_part(&mut self) -> Result<(), Failure> {
+        self.bytes += MAX_REPLY_BYTES / MAX_BLOCKS;
+        self.check_size()
+    }
+
+    pub fn open_call(&mut self) -> CallSlot {
+        self.release_held();
+        self.reply.blocks.push(Block::Call(Call::default()));
+        CallSlot(self.reply.blocks.len() - 1)
+    }
+
+    fn call(&mut self, slot: CallSlot) -> &mut Call {
+        match &mut self.reply.blocks[slot.0] {
+            Block::Call(call) => call,
+            _ => unreachable!("only open_call makes slots"),
+        }
+    }
+
+    /// Gives a call its name and id; later ones are ignored. An id that is missing, or used
+    /// before in the session, is replaced.
+    pub fn name_call(&mut self, slot: CallSlot, id: &str, name: &str) {
+        if !self.call(slot).name.is_empty() {
+            return;
+        }
+        let is_free = |id: &String| {
+            !self.used_ids.known.contains(id) && self.reply.calls().all(|call| call.id != *id)
+        };
+        let given = Some(id.to_owned()).filter(|id| {
+            (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic())
+        });
+        let numbered = (self.used_ids.count + slot.0..).map(|number| format!("call_t{number}"));
+        let id = given.into_iter().chain(numbered).find(is_free).unwrap_or_default();
+        let call = self.call(slot);
+        (call.id, call.name) = (id.clone(), clean_name(name));
+        let (name, early) = (call.name.clone(), std::mem::take(&mut call.arguments));
+        self.note(0, Delta::CallBegan { id, name });
+        self.arguments(slot, &early);
+    }
+
+    pub fn arguments(&mut self, slot: CallSlot, text: &str) {
+        let call = self.call(slot);
+        call.arguments.push_str(text);
+        let id = call.id.clone();
+        self.bytes += text.len();
+        if !text.is_empty() && !id.is_empty() {
+            self.note(0, Delta::CallArguments { id, text: text.into() });
+        }
+    }
+
+    /// Takes the whole arguments, which a server repeats when a call is finished.
+    pub fn settle_arguments(&mut self, slot: CallSlot, whole: &str) {
+        match whole.strip_prefix(self.arguments_so_far(slot)) {
+            Some(rest) => self.arguments(slot, rest),
+            None if whole.is_empty() || whole == "{}" => {}
+            None => self.call(slot).arguments = whole.into(),
+        }
+    }
+
+    pub fn arguments_so_far(&mut self, slot: CallSlot) -> &str {
+        &self.call(slot).arguments
+    }
+
+    pub fn name_differs(&mut self, slot: CallSlot, name: &str) -> bool {
+        self.call(slot).name != clean_name(name)
+    }
+
+    pub fn seal_call(&mut self, slot: CallSlot, opaque: Raw) {
+        self.bytes += opaque.text().len();
+        self.call(slot).opaque = Some(opaque);
+    }
+
+    /// Reports are running totals, so the last value of each field stands.
+    pub fn usage(&mut self, usage: Usage) {
+        self.reply.usage = self.reply.usage.merge(usage, |_, newer| newer);
+    }
+
+    /// `cut` says that a token limit or a filter ended the reply.
+    pub fn stop(&mut self, reason: &str, cut: bool) {
+        self.reply.stop_reason = crate::base::text::head(reason, 64).into();
+        self.reply.cut = cut;
+    }
+
+    /// The provider wants to be asked again, to go on with this reply.
+    pub fn pause(&mut self, reason: &str) {
+        self.stop(reason, false);
+        self.reply.paused = true;
+    }
+
+    /// The API's own end marker has come.
+    pub fn end(&mut self) {
+        self.ended = true;
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.ended || !self.reply.stop_reason.is_empty()
+    }
+
+    pub fn check_size(&self) -> Result<(), Failure> {
+        if self.bytes > MAX_REPLY_BYTES || self.reply.blocks.len() > MAX_BLOCKS {
+            return Err(Failure::fatal("the reply passed the limit of 16 MiB or 4,096 parts; the model may be stuck in a loop".into()));
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, bytes: usize, delta: Delta) {
+        self.bytes += bytes;
+        self.unshown.push(delta);
+    }
+
+    pub fn flush(&mut self) {
+        if !std::mem::replace(&mut self.began, true) {
+            self.unshown.insert(0, Delta::Began);
+        }
+        if !self.unshown.is_empty() {
+            (self.show)(&mut self.unshown);
+            self.unshown.clear();
+        }
+    }
+
+    fn release_held(&mut self) {
+        let held = std::mem::take(&mut self.held);
+        if self.think == Think::Inside { self.reasoning(&held) } else { self.push_text(&held) }
+    }
+
+    /// The reply as far as it came.
+    pub fn finish(mut self) -> Reply {
+        self.release_held();
+        for slot in (0..self.reply.blocks.len()).map(CallSlot) {
+            if matches!(self.reply.blocks[slot.0], Block::Call(_)) {
+                self.name_call(slot, "", "unnamed");
+                let cut_here = self.reply.cut && slot.0 + 1 == self.reply.blocks.len();
+                let call = self.call(slot);
+                // Arguments that a limit cut short must not be made to look whole.
+                if !cut_here {
+                    call.arguments = repair(&call.arguments).into_owned();
+                }
+            }
+        }
+        if !self.unshown.is_empty() {
+            self.flush();
+        }
+        if self.reply.stop_reason.is_empty() {
+            self.reply.stop_reason = "stop".into();
+        }
+        self.reply
+    }
+}

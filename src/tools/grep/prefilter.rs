@@ -1,0 +1,130 @@
+//! The quick half of `grep`: text that every match must hold, and the files that hold it.
+
+use crate::sys::io::open_regular;
+use memchr::memmem::Finder;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+/// A larger file is passed unread, since the search itself streams it.
+const MAX_SIFTED_BYTES: usize = 256 << 10;
+const MAX_THREADS: usize = 4;
+
+pub struct Prefilter {
+    /// Every match holds one of these. With none, everything passes.
+    pub needles: Vec<Finder<'static>>,
+    /// The needles are in lower case, and must be looked for in lower-case text.
+    pub folds: bool,
+}
+
+impl Prefilter {
+    pub fn of(pattern: &str) -> Self {
+        let rest = pattern.strip_prefix("(?i)");
+        let needle = |mut text: String| {
+            if rest.is_some() {
+                text.make_ascii_lowercase();
+            }
+            Finder::new(&text).into_owned()
+        };
+        Self {
+            needles: required_texts(rest.unwrap_or(pattern)).into_iter().map(needle).collect(),
+            folds: rest.is_some(),
+        }
+    }
+
+    /// Drops the files that cannot match, reading them side by side.
+    pub fn sift(&self, files: &mut Vec<PathBuf>) {
+        if self.needles.is_empty() {
+            return;
+        }
+        let threads =
+            std::thread::available_parallelism().map_or(1, |it| it.get().min(MAX_THREADS));
+        let share = files.len().div_ceil(threads).max(32);
+        let mut fails = vec![false; files.len()];
+        std::thread::scope(|scope| {
+            for (files, fails) in files.chunks(share).zip(fails.chunks_mut(share)) {
+                // If there is no thread to be had, its files pass.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+                    let mut buffer = vec![0; MAX_SIFTED_BYTES];
+                    for (file, fails) in files.iter().zip(fails) {
+                        *fails = self.may_match(file, &mut buffer) == Some(false);
+                    }
+                });
+            }
+        });
+        let mut fails = fails.into_iter();
+        files.retain(|_| fails.next() != Some(true));
+    }
+
+    fn may_match(&self, path: &Path, buffer: &mut [u8]) -> Option<bool> {
+        let (mut file, mut length) = (open_regular(path).ok()?, 0);
+        while let count @ 1.. = file.read(&mut buffer[length..]).ok()? {
+            length += count;
+        }
+        let is_utf16 = matches!(buffer[..length], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
+        if self.folds {
+            buffer[..length].make_ascii_lowercase();
+        }
+        Some(
+            length == buffer.len()
+                || is_utf16
+                || self.needles.iter().any(|it| it.find(&buffer[..length]).is_some()),
+        )
+    }
+}
+
+/// For each top-level alternative, the longest plain text that it requires. Empty if one has
+/// none, or if the pattern has anything that this does not fully understand.
+fn required_texts(pattern: &str) -> Vec<String> {
+    if pattern.split("(?").skip(1).any(|group| !group.starts_with(':')) {
+        return Vec::new();
+    }
+    let (mut alternatives, mut runs, mut run) = (Vec::new(), Vec::new(), String::new());
+    let (mut chars, mut depth) = (pattern.chars(), 0);
+    loop {
+        let (next, mut plain) = (chars.next(), None);
+        match next {
+            Some('\\') => match chars.next() {
+                Some(c) if c.is_ascii_punctuation() && c != '<' && c != '>' => plain = Some(c),
+                Some(c) if "bBdDsSwWAztnr<>".contains(c) => {}
+                _ => return Vec::new(),
+            },
+            Some('[') => match chars.as_str().split_once(']') {
+                Some((class, rest))
+                    if !matches!(class, "" | "^")
+                        && !class.contains('[')
+                        && !class.ends_with('\\') =>
+                {
+                    chars = rest.chars()
+                }
+                _ => return Vec::new(),
+            },
+            Some('(') => depth += 1,
+            Some(')') => depth -= 1,
+            Some(repeat @ ('?' | '*' | '{')) => {
+                run.pop();
+                if repeat == '{' {
+                    chars.find(|c| *c == '}');
+                }
+            }
+            // `a+?`, `a+*` and `a++` parse as a repeat of the repeat.
+            Some('+') if chars.as_str().starts_with(['?', '*', '{', '+']) => _ = run.pop(),
+            // The file may have a non-ASCII letter in Latin-1.
+            Some(c) if c.is_ascii() && !".+^$|".contains(c) => plain = Some(c),
+            _ => {}
+        }
+        match plain.filter(|_| depth == 0) {
+            Some(c) => run.push(c),
+            None => runs.push(std::mem::take(&mut run)),
+        }
+        if next.is_none() || (next == Some('|') && depth == 0) {
+            alternatives.push(runs.drain(..).max_by_key(String::len).unwrap_or_default());
+        }
+        if next.is_none() {
+            return if alternatives.iter().any(String::is_empty) {
+                Vec::new()
+            } else {
+                alternatives
+            };
+        }
+    }
+}

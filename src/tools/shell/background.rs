@@ -1,0 +1,88 @@
+//! Processes that outlive the call that started them. They never outlive an interrupt or their
+//! session.
+
+use crate::base::{lock, spawn};
+use crate::policy::secrets::{Masker, Secrets};
+use crate::sys::process::{Step, Stopper, Supervised};
+use crate::tools::output::Log;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+const MAX_JOBS: usize = 32;
+
+#[derive(Default)]
+pub struct Jobs(Mutex<Vec<(i32, Stopper, JoinHandle<()>)>>);
+
+/// A running command, with what its output passes through.
+pub(super) struct Running {
+    pub process: Supervised,
+    pub maskers: [Masker; 2],
+    pub log: Log,
+}
+
+impl Jobs {
+    pub(super) fn check_room(&self) -> Result<(), String> {
+        let mut jobs = lock(&self.0);
+        jobs.retain(|(_, _, thread)| !thread.is_finished());
+        if jobs.len() < MAX_JOBS {
+            Ok(())
+        } else {
+            Err(format!(
+                "{MAX_JOBS} background jobs are running already. Stop one with kill first."
+            ))
+        }
+    }
+
+    /// Keeps a command running, and copies its output to its log.
+    pub(super) fn adopt(&self, running: Running, secrets: Arc<Secrets>) -> Result<(), String> {
+        self.check_room()?;
+        let (id, stopper) = (running.process.id(), running.process.stopper());
+        let thread = spawn("job", move || running.follow(&secrets))?;
+        lock(&self.0).push((id, stopper, thread));
+        Ok(())
+    }
+
+    /// Carries out a plain `kill ID` of a job, and says whether it was one. The sandbox would not
+    /// let the signal through, and this way the job is gone when the call returns.
+    pub(super) fn stop_by_command(&self, command: &str) -> bool {
+        match command.split_whitespace().collect::<Vec<_>>()[..] {
+            ["kill", id] | ["kill", "-9" | "-15" | "-KILL" | "-TERM", id] => {
+                self.stop(&|job| id.parse() == Ok(job))
+            }
+            _ => false,
+        }
+    }
+
+    pub fn stop_all(&self) {
+        self.stop(&|_| true);
+    }
+
+    /// Returns once they are gone, and says whether there were any.
+    fn stop(&self, wanted: &dyn Fn(i32) -> bool) -> bool {
+        let jobs: Vec<_> = lock(&self.0).extract_if(.., |(id, ..)| wanted(*id)).collect();
+        jobs.iter().for_each(|(_, stopper, _)| stopper.stop());
+        let any = !jobs.is_empty();
+        jobs.into_iter().for_each(|(.., thread)| drop(thread.join()));
+        any
+    }
+}
+
+impl Running {
+    fn follow(mut self, secrets: &Secrets) {
+        let (mut masked, mut ending) = (Vec::new(), "[ended]\n".to_owned());
+        loop {
+            masked.clear();
+            match self.process.next(None) {
+                Step::Output(stream, bytes) => {
+                    self.maskers[stream].push(secrets, bytes, &mut masked)
+                }
+                Step::Exited { code, .. } => ending = format!("[exit {code}]\n"),
+                Step::TimeUp | Step::Gone => break,
+            }
+            self.log.push_rolling(&masked);
+        }
+        self.maskers.iter_mut().for_each(|masker| masker.push(secrets, &[], &mut masked));
+        masked.extend(ending.bytes());
+        self.log.push_rolling(&masked);
+    }
+}

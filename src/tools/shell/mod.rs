@@ -1,0 +1,289 @@
+//! `shell`: a command under the supervisor, with no input and no terminal.
+
+pub mod background;
+use super::args::{Args, Kind, Param, optional, required};
+use super::output::{HeadTailBuffer, Log, keep_last};
+use super::{CallContext, Job, Tool};
+use crate::base::text::complete_len;
+use crate::config::Sandbox;
+use crate::message::{Detail, Outcome};
+use crate::policy::Action;
+use crate::policy::sandbox::Confinement;
+use crate::sys::process::{Launch, Step, find_program};
+use crate::sys::supervisor::WITNESS;
+use crate::workspace::scope::Scope;
+use background::Running;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+pub static TOOL: Tool = Tool {
+    name: "shell",
+    aliases: &["bash", "sh", "exec_command", "run_command", "run_shell_command"],
+    description: "Run a shell command in the project folder.",
+    params: PARAMS.split_at(3).0,
+    looks_only: false,
+    prepare,
+};
+
+/// Offered in its place where there is a sandbox that a command may ask to leave.
+pub static ESCALATING: Tool = Tool {
+    description: "Run a shell command in the project folder, in a sandbox that limits writing and the network.",
+    params: &PARAMS,
+    ..TOOL
+};
+
+const PARAMS: [Param; 5] = [
+    required("command", Kind::Text).or(&["cmd"]),
+    optional("timeout", Kind::Count).about("Seconds"),
+    optional("background", Kind::Flag)
+        .about("Keep it running, as for a server")
+        .or(&["run_in_background"]),
+    optional("escalate", Kind::Flag)
+        .about("Ask to leave the sandbox, after it has blocked this command"),
+    optional("justification", Kind::Text).about("Why it must leave, for the user"),
+];
+
+struct Request {
+    command: String,
+    timeout: Option<Duration>,
+    background: bool,
+    escalated: bool,
+}
+
+fn prepare(args: &Args, _: &Scope) -> Result<Job, String> {
+    let (command, escalate) =
+        (args.text("command"), args.flag("escalate").then(|| args.text("justification")));
+    if command.trim().is_empty() {
+        return Err("`command` is empty. Give the command to run.".into());
+    } else if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
+        return Err(
+            "The command is longer than 120 KiB or holds a NUL. Write it to a file and run that."
+                .into(),
+        );
+    } else if escalate.as_ref().is_some_and(|why| why.trim().is_empty()) {
+        return Err(
+            "`escalate` needs a `justification`: say why the command must leave the sandbox."
+                .into(),
+        );
+    }
+    let timeout = args.count("timeout").map(|seconds| Duration::from_secs(seconds.min(86_400)));
+    let request = Request {
+        command: command.clone(),
+        timeout,
+        background: args.flag("background"),
+        escalated: escalate.is_some(),
+    };
+    Ok(Job::run(Action::Shell { command, escalate }, move |context| run(&request, context)))
+}
+
+/// Linux takes 128 KiB in one argument.
+const MAX_COMMAND_BYTES: usize = 120 << 10;
+/// A background job is watched this long, so that a failure to start is seen at once.
+const BACKGROUND_WATCH: Duration = Duration::from_millis(250);
+/// Live output is sent at most this often, and this much of it, however fast it comes.
+const LIVE_INTERVAL: Duration = Duration::from_millis(50);
+const LIVE_BYTES: usize = 32 << 10;
+/// How programs report what the sandbox refuses.
+const BLOCKED: [&str; 4] =
+    ["ermission denied", "not permitted", "ould not resolve", "name resolution"];
+/// Nobody is there to answer a pager, an editor or a password prompt.
+const UNATTENDED: [(&str, &str); 7] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("TERM", "dumb"),
+];
+
+/// Bash where there is one, since that is what models write.
+pub fn program() -> &'static Path {
+    static FOUND: OnceLock<PathBuf> = OnceLock::new();
+    FOUND.get_or_init(|| {
+        ["bash", "sh"].iter().find_map(|name| find_program(name.as_ref())).unwrap_or("sh".into())
+    })
+}
+
+enum End {
+    Exited { code: i32, others_left: bool },
+    TimeUp,
+    Stopped,
+}
+
+fn run(request: &Request, context: &CallContext) -> Result<Outcome, String> {
+    let Request { command, timeout, background, escalated } = request;
+    let (background, confined) =
+        (*background, !escalated && context.settings.sandbox() != Sandbox::Off);
+    if context.jobs.stop_by_command(command) {
+        let detail =
+            Detail::Ran { exit_code: Some(0), timed_out: false, job: None, stdout: 0, stderr: 0 };
+        return Ok(Outcome {
+            text: "[the job is stopped]\n[exit 0]".into(),
+            detail: Some(detail),
+            ..Outcome::default()
+        });
+    }
+    if background {
+        context.jobs.check_room()?;
+    }
+    let timeout = if background {
+        BACKGROUND_WATCH
+    } else {
+        timeout.unwrap_or(context.settings.shell_timeout)
+    };
+    let mut running = start(command, confined, context)?;
+    let mut streams = [(); 2].map(|()| HeadTailBuffer::new(context.output_limit()));
+    let end = watch(&mut running, &mut streams, Instant::now() + timeout, context);
+
+    // Each stream gets half of the room, and whatever the other does not need.
+    let share = |other: &HeadTailBuffer| {
+        context.output_limit() - other.total.min(context.output_limit() / 2)
+    };
+    let limits = [share(&streams[1]), share(&streams[0])];
+    let [stdout, stderr] = [0, 1].map(|stream| streams[stream].text(limits[stream]));
+    let truncated = streams[0].total > limits[0] || streams[1].total > limits[1];
+    let mut text = format!("{stdout}{stderr}");
+    let mut note = |note: String| {
+        text +=
+            &format!("{}[{note}]", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" })
+    };
+
+    let timed_out = matches!(end, End::TimeUp) && !background;
+    let lives_on = matches!(end, End::Exited { others_left: true, .. })
+        || (matches!(end, End::TimeUp) && background);
+    let mut job = None;
+    if lives_on {
+        let (id, whereabouts) = (running.process.id(), running.log.whereabouts());
+        match context.jobs.adopt(running, context.secrets.clone()) {
+            Ok(()) => {
+                note(format!("running in the background; {whereabouts}; stop it with: kill {id}"));
+                job = Some(id);
+            }
+            Err(cause) => note(format!("what it left running was stopped: {cause}")),
+        }
+    } else if truncated {
+        note(running.log.whereabouts());
+    }
+    if confined
+        && !matches!(end, End::Exited { code: 0, .. })
+        && BLOCKED.iter().any(|sign| stderr.contains(sign) || stdout.contains(sign))
+    {
+        let way_out = if context.settings.sandbox_required_by().is_none() {
+            "; if it must, run it again with escalate and a justification"
+        } else {
+            ""
+        };
+        note(format!(
+            "the sandbox may have blocked this: it limits writing, and the network. Temporary files go in $TMPDIR{way_out}"
+        ));
+    }
+    let exit_code = if let End::Exited { code, .. } = end { Some(code) } else { None };
+    match end {
+        End::Exited { code, .. } => note(format!("exit {code}")),
+        End::TimeUp if background => {}
+        End::TimeUp => note(format!(
+            "timed out after {} s and was stopped; give a larger timeout, or set background",
+            timeout.as_secs_f32()
+        )),
+        End::Stopped if context.cancel.check().is_err() => note("interrupted".into()),
+        End::Stopped => note("it could not be started, or was killed".into()),
+    }
+    let is_error = exit_code.map_or(job.is_none(), |code| code != 0);
+    let detail =
+        Detail::Ran { exit_code, timed_out, job, stdout: stdout.len(), stderr: stderr.len() };
+    Ok(Outcome { text, is_error, truncated, detail: Some(detail), ..Outcome::default() })
+}
+
+fn start(command: &str, confined: bool, context: &CallContext) -> Result<Running, String> {
+    let mut environment = context.secrets.child_environment();
+    environment.retain(|(name, _)| UNATTENDED.iter().all(|(replaced, _)| name != replaced));
+    // These would make a command do other than what its text, which the gate judged, says.
+    environment.retain(|(name, _)| name != "CDPATH" && name != "BASH_ENV");
+    environment.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
+    environment.extend(context.witness.iter().map(|path| (WITNESS.into(), path.into())));
+    let set_up = || Confinement::new(&context.settings, &context.scope, &context.temp);
+    let sandbox = confined.then(|| context.sandbox.get_or_init(set_up).as_ref()).transpose()?;
+    if let Some(sandbox) = sandbox {
+        environment.retain(|(name, _)| name != "TMPDIR");
+        environment.push(("TMPDIR".into(), sandbox.temp.clone().into()));
+    }
+    let command = [program().as_os_str(), "-c".as_ref(), command.as_ref()];
+    let launch = Launch {
+        command: &command,
+        folder: &context.scope.project,
+        environment: &environment,
+        sandbox: sandbox.map(|sandbox| &sandbox.ruleset),
+    };
+    let process = launch.start().map_err(|error| format!("cannot start a shell: {error}"))?;
+    Ok(Running { process, maskers: Default::default(), log: Log::new(context) })
+}
+
+fn watch(
+    running: &mut Running,
+    streams: &mut [HeadTailBuffer; 2],
+    deadline: Instant,
+    context: &CallContext,
+) -> End {
+    let stopper = running.process.stopper();
+    let _stop_on_cancel = context.cancel.on_cancel(move || stopper.stop());
+    let Running { process, maskers, log } = running;
+    let (mut live, mut masked) = (Live::default(), Vec::new());
+    let mut take = |stream: usize, bytes: &[u8], live: &mut Live| {
+        masked.clear();
+        maskers[stream].push(&context.secrets, bytes, &mut masked);
+        streams[stream].push(&masked);
+        log.push(&masked);
+        live.push(&masked);
+    };
+    let end = loop {
+        match process.next(Some(live.due().map_or(deadline, |due| due.min(deadline)))) {
+            Step::Output(stream, bytes) => take(stream, bytes, &mut live),
+            Step::Exited { code, others_left } => break End::Exited { code, others_left },
+            Step::Gone => break End::Stopped,
+            Step::TimeUp if Instant::now() >= deadline => break End::TimeUp,
+            Step::TimeUp => live.send(context),
+        }
+    };
+    (0..2).for_each(|stream| take(stream, &[], &mut live));
+    live.send(context);
+    end
+}
+
+/// Output that clients have not been shown yet.
+#[derive(Default)]
+struct Live {
+    unsent: Vec<u8>,
+    /// Bytes since the last send, kept or not.
+    arrived: usize,
+    sent_at: Option<Instant>,
+}
+
+impl Live {
+    fn push(&mut self, bytes: &[u8]) {
+        self.arrived += bytes.len();
+        keep_last(&mut self.unsent, bytes, LIVE_BYTES);
+    }
+
+    fn due(&self) -> Option<Instant> {
+        (complete_len(&self.unsent) > 0)
+            .then(|| self.sent_at.map_or_else(Instant::now, |at| at + LIVE_INTERVAL))
+    }
+
+    fn send(&mut self, context: &CallContext) {
+        let (whole, skipped) = (complete_len(&self.unsent), self.arrived - self.unsent.len());
+        if whole > 0 {
+            let text = String::from_utf8_lossy(&self.unsent[..whole]);
+            (context.progress)(match skipped {
+                0 => text.into(),
+                _ => format!(
+                    "\n[… {skipped} bytes not shown …]\n{}",
+                    text.trim_start_matches('\u{FFFD}')
+                ),
+            });
+            self.unsent.drain(..whole);
+            (self.arrived, self.sent_at) = (self.unsent.len(), Some(Instant::now()));
+        }
+    }
+}
