@@ -29,6 +29,7 @@ mod cli;
 mod config;
 mod engine;
 mod ext;
+mod frontend;
 mod gate;
 mod journal;
 mod message;

@@ -71,6 +71,7 @@ pub struct Opened {
 }
 
 /// What a session's settings come to.
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Profile {
     pub mode: Mode,

@@ -10,7 +10,7 @@ use crate::config::Settings;
 use crate::config::catalog::ModelInfo;
 use crate::config::model::{EFFORTS, Endpoint, SCRIPT};
 use crate::engine::service::models::{known_models, refresh_models};
-use crate::wire::parts::endpoints;
+use crate::frontend::endpoints;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "models",

@@ -25,7 +25,6 @@ pub mod mcp;
 #[cfg(feature = "app-server")]
 pub mod mendcode;
 mod params;
-pub mod parts;
 #[cfg(test)]
 mod schemas;
 pub mod stdio;

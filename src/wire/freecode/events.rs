@@ -10,9 +10,9 @@ use crate::api::{
 use crate::base::json::Raw;
 use crate::base::now_ms;
 use crate::config::Mode;
+use crate::frontend::{diff_of, journal_head};
 use crate::message::{self, Call, Outcome};
 use crate::wire::Output;
-use crate::wire::parts::{diff_of, journal_head};
 use std::sync::Arc;
 use std::time::Instant;
 

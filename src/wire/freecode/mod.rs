@@ -16,7 +16,6 @@ pub mod web;
 
 use super::jsonrpc::{Error, INTERNAL_ERROR, INVALID_PARAMS, PARSE_ERROR};
 use super::lines::BadLine;
-use super::parts::diff_of;
 use super::{Awaiting, Output, Protocol};
 use crate::api::{
     Answer, ClientCapabilities, Command, CommandError, ErrorKind, Event, InternalOp, Op, Open,
@@ -25,6 +24,7 @@ use crate::api::{
 use crate::base::json::{Node, Object, Raw};
 use crate::base::text::clip;
 use crate::config::Mode;
+use crate::frontend::diff_of;
 use crate::message::{Call, Detail, Outcome};
 use calls::{Caller, Envelope};
 use events::Session;

@@ -7,6 +7,7 @@ use crate::api::{CommandError, SessionInfo, SessionMetadata, Transcript, Window}
 use crate::base::{json, now_ms};
 use crate::config::paths::{expand, folder};
 use crate::engine::store;
+use crate::frontend::{diff_of, reasoning};
 use crate::journal::Journal;
 use crate::journal::blobs::Blobs;
 use crate::journal::record::Record;
@@ -14,7 +15,6 @@ use crate::journal::views::transcript::{Entry, Item};
 use crate::message;
 use crate::policy::secrets::Secrets;
 use crate::sys::date::local_date;
-use crate::wire::parts::{diff_of, reasoning};
 use crate::workspace::claude_code;
 use base64::Engine;
 use std::ops::ControlFlow::Continue;

@@ -2,9 +2,9 @@
 
 use crate::base::json::Raw;
 use crate::config::Mode;
+use crate::frontend::JournalHead;
 use crate::message;
 use crate::wire::params::words;
-use crate::wire::parts::JournalHead;
 use serde::Serialize;
 
 words! {

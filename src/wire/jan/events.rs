@@ -9,9 +9,9 @@ use crate::api::{
 use crate::base::json::{self, Node};
 use crate::base::text::clip;
 use crate::config::model::Api;
+use crate::frontend::diff_of;
 use crate::message::{Call, Media};
 use crate::tools::label;
-use crate::wire::parts::diff_of;
 
 pub const PERMISSION: &str = "perm-";
 pub const HOST: &str = "host-";

@@ -3,8 +3,8 @@
 use super::events::arguments;
 use super::types::{Denial, FileChange, PROTOCOL_VERSION, Problem, RunResult, StreamEvent, Usage};
 use crate::api::{Cause, Ending, Fault, Summary};
+use crate::frontend::journal_head;
 use crate::message::{self, Call};
-use crate::wire::parts::journal_head;
 use std::sync::Arc;
 
 pub fn last_event(summary: &Summary) -> StreamEvent<'_> {

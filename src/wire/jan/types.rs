@@ -1,7 +1,7 @@
 //! What Jan's clients are sent, as it is on the wire. Fields are written in the order given here.
 
 use crate::base::json::{Node, Raw};
-use crate::wire::parts::{JournalHead, sent};
+use crate::frontend::{JournalHead, sent};
 use std::borrow::Cow;
 
 pub const PROTOCOL_VERSION: u32 = 1;

@@ -11,7 +11,6 @@ mod types;
 mod views;
 
 use super::lines::BadLine;
-use super::parts::journal_head;
 use super::{Awaiting, Output, Protocol};
 use crate::api::{
     Answer, BranchOp, ClientCapabilities, Command, CommandError, ConfigChange, Ending, Event,
@@ -23,6 +22,7 @@ use crate::config::import::desktop_file;
 use crate::config::model::EFFORTS;
 use crate::config::trust::Trust;
 use crate::config::{Mode, Settings};
+use crate::frontend::journal_head;
 use say::Speaker;
 use std::sync::Arc;
 use types::{ModelStatus, Out, PROTOCOL};

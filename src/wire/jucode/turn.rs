@@ -8,9 +8,9 @@ use crate::api::{
     Request, Summary, Task, Waiting,
 };
 use crate::base::text::tail;
+use crate::frontend::journal_head;
 use crate::tools::label;
 use crate::wire::Output;
-use crate::wire::parts::journal_head;
 use std::sync::Arc;
 
 /// A progress snapshot replaces the one before, so it holds only the latest output.

@@ -1,7 +1,7 @@
 //! JuCode's events as they are on the wire.
 
 use crate::base::json::Raw;
-use crate::wire::parts::{JournalHead, sent};
+use crate::frontend::{JournalHead, sent};
 use serde::Serialize;
 
 pub const PROTOCOL: u32 = 2;

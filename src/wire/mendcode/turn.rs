@@ -6,9 +6,9 @@ use crate::api::{
     Cause, Compaction, Delta, Ending, Fault, Kind, PlanStatus, Replied, Summary, Task,
 };
 use crate::base::{json, now_ms};
+use crate::frontend::journal_head;
 use crate::message::Call;
 use crate::wire::Output;
-use crate::wire::parts::journal_head;
 use std::sync::Arc;
 
 #[derive(Default)]

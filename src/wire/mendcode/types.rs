@@ -2,8 +2,8 @@
 
 use crate::config::Mode;
 use crate::config::keys::name_of;
+use crate::frontend::{JournalHead, sent};
 use crate::wire::params::words;
-use crate::wire::parts::{JournalHead, sent};
 use std::borrow::Cow;
 
 pub const PROTOCOL: &str = "mendcode-app-server@1";

@@ -4,7 +4,6 @@ use crate::api::Summary;
 use crate::config::Settings;
 use crate::config::model::{Endpoint, SCRIPT};
 use crate::config::presets::{self, PRESETS};
-use crate::message::{Detail, Outcome};
 use std::borrow::Cow;
 
 /// Declares types that are sent, and so are in the schema too.
@@ -28,10 +27,6 @@ sent! {
 pub fn journal_head(summary: &Summary) -> Option<JournalHead<'_>> {
     let head = summary.journal.as_ref()?;
     Some(JournalHead { path: head.path.to_string_lossy(), head: &head.hash })
-}
-
-pub fn diff_of(outcome: &Outcome) -> Option<&str> {
-    if let Some(Detail::Changed { diff, .. }) = &outcome.detail { Some(diff) } else { None }
 }
 
 /// All of a saved reply's reasoning as one text. What is signed was saved unmasked.

@@ -1,0 +1,71 @@
+//! A tool call as clients show it: what it is called, what kind of thing it does, and how it ended.
+// Each protocol shows only a part of this, and a build may leave protocols out.
+#![allow(dead_code)]
+
+use crate::message::{Call, Detail, Outcome};
+use crate::tools::{INTERRUPTED, label};
+
+/// A call's tool under its own name, whatever spelling the model used, and what the call is about.
+pub struct CallTitle {
+    pub tool: String,
+    /// The path, the command or the pattern. It is empty for a tool that is not Treadle's own.
+    pub subject: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum CallKind {
+    Read,
+    Edit,
+    Search,
+    Execute,
+    Fetch,
+    Think,
+    Other,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum CallStatus {
+    Completed,
+    Failed,
+    /// The call was denied, or its turn ended before it began.
+    NotRun,
+    Interrupted,
+}
+
+impl CallTitle {
+    pub fn of(call: &Call) -> Self {
+        let summary = label(call);
+        Self { tool: summary.tool, subject: summary.subject }
+    }
+
+    pub fn kind(&self) -> CallKind {
+        match self.tool.as_str() {
+            "read" | "skill" | "memory_read" => CallKind::Read,
+            "write" | "edit" | "apply_patch" => CallKind::Edit,
+            "grep" | "find" | "ls" | "memory_list" | "memory_recall" => CallKind::Search,
+            "shell" => CallKind::Execute,
+            "web_fetch" | "web_search" => CallKind::Fetch,
+            "update_plan" | "propose_plan" => CallKind::Think,
+            _ => CallKind::Other,
+        }
+    }
+}
+
+impl CallStatus {
+    /// A journal says why a call has no proper result only in the words that the model was told.
+    pub fn of(Outcome { text, is_error, detail, .. }: &Outcome) -> Self {
+        match detail {
+            _ if !is_error => Self::Completed,
+            None if text.starts_with("Denied") || text.starts_with("Not run") => Self::NotRun,
+            None if text.starts_with(INTERRUPTED) || text.starts_with("Interrupted:") => {
+                Self::Interrupted
+            }
+            Some(Detail::Ran { exit_code: None, timed_out: false, .. }) => Self::Interrupted,
+            _ => Self::Failed,
+        }
+    }
+}
+
+pub fn diff_of(outcome: &Outcome) -> Option<&str> {
+    if let Some(Detail::Changed { diff, .. }) = &outcome.detail { Some(diff) } else { None }
+}
