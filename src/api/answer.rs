@@ -1,6 +1,6 @@
 //! What the engine answers to a command.
 
-use super::{ServerList, SessionId, SkillKind, SkillRegistry};
+use super::{QueryResult, ServerList, SessionId, SkillKind, SkillRegistry};
 use crate::config::model::Model;
 use crate::config::{Mode, Settings};
 use crate::journal::views::history::ContextUsage;
@@ -31,6 +31,8 @@ pub enum Answer {
     Travelled(Box<BranchResult>),
     #[doc(hidden)]
     Page(Box<Transcript>),
+    #[doc(hidden)]
+    Queried(Box<QueryResult>),
     /// Whatever a view or a job made.
     #[doc(hidden)]
     Bytes(Vec<u8>),

@@ -96,7 +96,7 @@ pub enum InternalOp {
     /// Reads from a session, on a thread of its own.
     View(View),
     /// Runs on a thread of its own, and is cancelled when the engine stops. If the command names a
-    /// session, opening that session waits for it.
+    /// session, it waits while that is being opened or changed. See [`Query::locks_session`].
     Query(Query),
     ViewWith(Errand<SessionHandle>),
     /// Work that needs no session, on a thread of its own. It is cancelled when the engine stops.

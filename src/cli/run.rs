@@ -2,8 +2,7 @@
 
 use super::flags::{Args, Flag, Keys, flag};
 use super::{Stop, Subcommand, print_json, session};
-use crate::api::HostTool;
-use crate::api::{Input, Open};
+use crate::api::{HostTool, Input, Open};
 use crate::base::text::from_saved;
 use crate::config::file;
 use crate::config::keys::{one_of, seconds};

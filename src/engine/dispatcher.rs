@@ -221,10 +221,12 @@ impl Dispatcher {
             }
             Op::More(InternalOp::Query(query)) => {
                 let cancel = self.jobs.clone();
+                let held = if query.locks_session() { session } else { None };
                 let work = move || {
-                    service::answer(query, &cancel).and_then(|answer| then(|_| Ok(Some(answer))))
+                    service::answer_all(query, &cancel)
+                        .and_then(|answer| then(|_| Ok(Some(answer))))
                 };
-                self.job_on(caller, &session.unwrap_or_default(), Box::new(work))
+                self.job_on(caller, &held.unwrap_or_default(), Box::new(work))
             }
             Op::More(InternalOp::Offline(work)) => {
                 let cancel = self.jobs.clone();

@@ -2,8 +2,6 @@
 //! is allowed, or knows a tool's arguments.
 
 pub mod buffer;
-#[cfg(feature = "ipc")]
-pub mod claude_code;
 pub mod diff;
 pub mod encoding;
 pub mod file_edit;
@@ -13,8 +11,6 @@ pub mod glob;
 pub mod ignore;
 pub mod patch;
 pub mod prompt;
-#[cfg(feature = "ipc")]
-pub mod recent;
 pub mod scope;
 pub mod walk;
 

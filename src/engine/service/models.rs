@@ -1,21 +1,66 @@
 //! What every protocol needs of a provider outside a turn: its models, and a key for it.
 //! No error here holds a key.
 
+use super::{config, sessions};
+use crate::api::{CommandError, KnownModels, QueryContext, Refresh};
 use crate::base::cancel::Cancel;
 use crate::base::json::{Node, Raw};
 use crate::config::catalog::{self, ModelInfo};
 use crate::config::model::{Endpoint, Model, SCRIPT, key_variable};
 use crate::config::provider::{Provider, checked_name};
 use crate::config::{Settings, edit, presets};
+use crate::engine::configure::changes_in;
 use crate::message::{Message, Part, UserMessage};
 use crate::provider::failure::Failure;
 use crate::provider::reply_builder::ReplyBuilder;
 use crate::provider::{Client, Request};
+use std::path::Path;
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// The models in the config, then those of the saved list, then the one in force. Asks nobody.
+/// Only one provider is ever asked for its list: the one that is named, or else the one in force.
+pub fn list(
+    context: &QueryContext,
+    provider: Option<String>,
+    session: Option<String>,
+    refresh: Refresh,
+    cancel: &Cancel,
+) -> Result<KnownModels, CommandError> {
+    let settings = match session {
+        Some(id) => {
+            let (info, _) = sessions::find(context, &id)?;
+            context.settings.read_again(Path::new(&info.project), &changes_in(&info.label))?.into()
+        }
+        None => config::current(context)?,
+    };
+    let in_force = settings.model().ok().map(|(model, _)| model);
+    let set_up = settings.known_providers();
+    if let Some(asked) = provider.as_ref().or(in_force.as_ref().map(|model| &model.provider)) {
+        let is_due = match refresh {
+            Refresh::Never => false,
+            Refresh::IfSparse => set_up.contains(asked) && known_models(&settings, asked).len() < 2,
+            Refresh::Always => true,
+        };
+        if is_due && !settings.bare {
+            // Many servers have no list, and the models that are known are still worth showing.
+            let _ = refresh_models(&settings, asked, true, cancel);
+        }
+    }
+    let names = provider.map_or(set_up, |name| vec![name]);
+    let providers = names.into_iter().map(|name| (name.clone(), known_models(&settings, &name)));
+    Ok(KnownModels { providers: providers.collect(), in_force, effort: settings.effort })
+}
+
+pub fn context_window(settings: &Settings, provider: &str, id: &str) -> Option<u64> {
+    let changes = [("provider", provider.into()), ("model", format!("{provider}/{id}"))];
+    let chosen = settings.read_again(&settings.project, &changes).and_then(|it| it.model());
+    let listed = || known_models(settings, provider).iter().find(|it| it.id == id)?.context_window;
+    chosen.ok().and_then(|(model, _)| model.context_window).or_else(listed)
+}
+
+/// Lists the models in the config, then those of the saved list, then the one in force. It asks
+/// no server.
 pub fn known_models(settings: &Settings, provider: &str) -> Vec<ModelInfo> {
     let set = settings.provider(provider).map(|(set, _)| set).unwrap_or_default();
     let chosen = usual_model(provider, &set).map(|id| ModelInfo { id, ..ModelInfo::default() });

@@ -1,15 +1,16 @@
 //! What clients may read of an open session, even while a turn is running. Each view reads the
 //! disk, so it runs as a job.
 
+use super::sessions;
 use crate::agent::session::SessionHandle;
 use crate::api::{Answer, Breakdown, CommandError, View};
 use crate::base::text::clip;
 use crate::engine::link::Role;
 use crate::journal::store::Store;
 use crate::journal::views::session_state::AgentRun;
-use crate::journal::views::transcript::{Item, Transcript, Window};
+use crate::journal::views::transcript::{Transcript, Window};
 use crate::journal::views::tree::TreeNode;
-use crate::message::{Block, estimate_tokens};
+use crate::message::estimate_tokens;
 use crate::tools::registry::Offer;
 
 impl SessionHandle {
@@ -22,21 +23,8 @@ impl SessionHandle {
     }
 
     pub fn transcript(&self, window: Window) -> Result<Transcript, String> {
-        self.store()?.map_or(Ok(Transcript::default()), |it| self.read(it, &self.shared.id, window))
-    }
-
-    /// Signed reasoning is saved as it came, and so is masked when it is shown.
-    fn read(&self, store: &Store, id: &str, window: Window) -> Result<Transcript, String> {
-        let mut transcript = Transcript::read(store, id, window)?;
-        for entry in transcript.turns.iter_mut().flatten() {
-            let Item::Reply(reply) = &mut entry.item else { continue };
-            for block in &mut reply.blocks {
-                if let Block::Reasoning(passage) = block {
-                    self.config.secrets.mask(&mut passage.text);
-                }
-            }
-        }
-        Ok(transcript)
+        let Some(store) = self.store()? else { return Ok(Transcript::default()) };
+        sessions::transcript(store, &self.shared.id, window, &self.config.secrets)
     }
 
     pub fn places(&self) -> Result<Vec<TreeNode>, String> {
@@ -47,7 +35,9 @@ impl SessionHandle {
         let run = self.shared.journal.state().agents.iter().rfind(|run| run.path == path).cloned();
         let run = run.ok_or_else(|| format!("unknown agent: {}", clip(path, 200)))?;
         let transcript = match self.store()?.filter(|store| store.path(&run.session).exists()) {
-            Some(store) => self.read(store, &run.session, Window::LATEST)?,
+            Some(store) => {
+                sessions::transcript(store, &run.session, Window::LATEST, &self.config.secrets)?
+            }
             None => Transcript::default(),
         };
         Ok((run, transcript))

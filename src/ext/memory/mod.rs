@@ -5,8 +5,8 @@ mod automatic;
 mod note;
 mod rank;
 
+pub use crate::api::notes::{Kind, Note, Stats};
 pub use automatic::EXTRACT;
-pub use note::{Kind, Note};
 
 use crate::base::text::{count, slug};
 use crate::base::{now_ms, sha256};
@@ -25,16 +25,6 @@ const MAX_PROMPT_BYTES: usize = 32 << 10;
 pub struct Memory {
     /// An error where there is no home: then there are no notes, and saving says why.
     folder: Result<PathBuf, String>,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Stats {
-    pub notes: usize,
-    pub answers: usize,
-    /// The pairs in which one note supersedes another.
-    pub links: usize,
-    /// How many kinds have a note.
-    pub kinds: usize,
 }
 
 impl Memory {

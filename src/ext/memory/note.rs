@@ -1,8 +1,8 @@
 //! One note, and its form as a Markdown file. Any text file is a note: what it leaves out has a default.
 
+use crate::api::notes::{Kind, Note};
 use crate::base::json;
 use crate::base::text::{one_line, same_name};
-use crate::config::keys::{name_of, one_of};
 use crate::workspace::encoding::read_start;
 use crate::workspace::front_matter::Document;
 use std::path::Path;
@@ -13,47 +13,6 @@ const MAX_FILE_BYTES: usize = 32 << 10;
 pub const MAX_NAME_BYTES: usize = 200;
 const MAX_DESCRIPTION_BYTES: usize = 1000;
 const MAX_LIST_BYTES: usize = 2000;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Kind {
-    User,
-    Feedback,
-    #[default]
-    Project,
-    Reference,
-}
-
-impl Kind {
-    const NAMES: [(&str, Self); 4] = [
-        ("user", Self::User),
-        ("feedback", Self::Feedback),
-        ("project", Self::Project),
-        ("reference", Self::Reference),
-    ];
-
-    pub fn parse(name: &str) -> Result<Self, String> {
-        one_of(name, &Self::NAMES).map_err(|cause| format!("type: {cause}"))
-    }
-
-    pub fn name(self) -> &'static str {
-        name_of(self, &Self::NAMES)
-    }
-}
-
-/// Its kind and its name identify it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Note {
-    pub name: String,
-    pub description: String,
-    pub kind: Kind,
-    pub content: String,
-    /// In milliseconds since 1970. Saving fills in a time that is 0.
-    pub created_at: u64,
-    pub updated_at: u64,
-    pub tags: Vec<String>,
-    /// The names of notes that this one makes obsolete.
-    pub supersedes: Vec<String>,
-}
 
 impl Note {
     pub fn is_named(&self, name: &str) -> bool {

@@ -13,10 +13,10 @@ use crate::base::json::{self, Node, Raw};
 use crate::base::text::clip;
 use crate::config::Settings;
 use crate::config::paths::{expand, folder};
+use crate::engine::service::recent;
 use crate::ext::memory::Memory;
 use crate::policy::secrets::Secrets;
 use crate::wire::params::{Filled, methods, params, within, words};
-use crate::workspace::recent;
 use std::sync::Arc;
 
 const RECALLED_NOTES: u64 = 10;
@@ -93,11 +93,7 @@ jobs! {
     "config.getLastAgentMode": Nothing -> Option<String> = |here, _| Ok(recent::mode(&here.base.home));
     "config.setLastAgentMode": LastMode -> () = |here, it| Ok(recent::set_mode(&here.base.home, it.mode.name())?);
     "history.list": Nothing -> Vec<String> = |here, _| Ok(recent::prompts(&here.base.home));
-    "history.append": Typed -> () = |here, it| {
-        let (settings, mut text) = (here.settings(None)?, it.text.to_owned());
-        Secrets::of(&settings).mask(&mut text);
-        Ok(if settings.ephemeral { Ok(()) } else { recent::add_prompt(&settings.home, &text) }?)
-    };
+    "history.append": Typed -> () = |here, it| Ok(recent::add_prompt(&here.settings(None)?, it.text.into())?);
     "commands.list": OfProject -> Vec<CommandInfo> = |here, it| {
         let info = |it: Skill| CommandInfo { name: it.name, description: it.description, arg_hint: Some(it.argument_hint).filter(|it| !it.is_empty()) };
         Ok(here.entries(it.project, SkillKind::Command)?.into_iter().map(info).collect())

@@ -8,8 +8,8 @@ use crate::config::model::Endpoint;
 use crate::config::paths::expand;
 use crate::config::{Mode, Settings, catalog, edit};
 use crate::engine::service::models::{known_models, refresh_models};
+use crate::engine::service::recent;
 use crate::frontend::endpoints;
-use crate::workspace::recent;
 
 const HIDDEN: &str = "[hidden]";
 

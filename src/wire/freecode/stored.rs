@@ -6,6 +6,7 @@ use super::{names, session_not_found};
 use crate::api::{CommandError, SessionInfo, SessionMetadata, Transcript, Window};
 use crate::base::{json, now_ms};
 use crate::config::paths::{expand, folder};
+use crate::engine::service::claude_code;
 use crate::engine::store;
 use crate::frontend::{diff_of, reasoning};
 use crate::journal::Journal;
@@ -15,7 +16,6 @@ use crate::journal::views::transcript::{Entry, Item};
 use crate::message;
 use crate::policy::secrets::Secrets;
 use crate::sys::date::local_date;
-use crate::workspace::claude_code;
 use base64::Engine;
 use std::ops::ControlFlow::Continue;
 use std::path::PathBuf;
@@ -247,9 +247,7 @@ pub fn claude_history(here: &Here, id: &str) -> Result<History, CommandError> {
         .find(|path| path.file_stem().is_some_and(|stem| stem == id));
     let secrets = Secrets::of(&here.settings(None)?);
     let (entries, has_older) =
-        claude_code::entries(&file.ok_or_else(|| session_not_found(id))?, &|text| {
-            secrets.mask(text)
-        });
+        claude_code::entries(&file.ok_or_else(|| session_not_found(id))?, &secrets);
     Ok(History {
         session_id: id.into(),
         messages: messages(&mut entries.iter(), None, &secrets),

@@ -1,13 +1,16 @@
 //! Claude Code's saved sessions, read as Treadle's are shown. Nothing there is ever written, and a
 //! line that is not understood is skipped.
 
+use super::sessions;
+use crate::api::{CommandError, SavedSession};
 use crate::base::json::{self, Node};
 use crate::base::text::{BOM, head_and_tail, one_line};
 use crate::base::time::seconds_at;
-use crate::config::{env, paths};
+use crate::config::{Settings, env, paths};
 use crate::journal::views::session_info::SessionInfo;
 use crate::journal::views::transcript::{Entry, Item};
 use crate::message::{Block, Call, Outcome, Part, Passage, Reply, UserMessage};
+use crate::policy::secrets::Secrets;
 use crate::sys::folder::children;
 use crate::sys::io::open_regular;
 use std::collections::VecDeque;
@@ -20,7 +23,29 @@ const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_ENTRIES: usize = 2000;
 const MAX_TEXT_BYTES: usize = 32 << 10;
 
-/// The most recently written first, without subagents' files.
+pub fn list(project: Option<&Path>, limit: usize) -> Vec<(SessionInfo, PathBuf)> {
+    let project = project.map(sessions::resolve);
+    let is_there =
+        |it: &SessionInfo| project.as_ref().is_none_or(|path| it.project == path.to_string_lossy());
+    let described = |path: PathBuf| Some((read(&path, &mut |_| ()).filter(is_there)?, path));
+    files().into_iter().filter_map(described).take(limit).collect()
+}
+
+/// Gives the latest entries as one turn.
+pub fn session(settings: &Settings, id: &str) -> Result<SavedSession, CommandError> {
+    let file = files().into_iter().find(|path| path.file_stem().is_some_and(|stem| stem == id));
+    let file = file.ok_or_else(|| sessions::unknown(id))?;
+    let (entries, has_older) = entries(&file, &Secrets::of(settings));
+    let mut session = SavedSession::default();
+    session.info.id = id.into();
+    session.transcript.has_older = has_older;
+    if !entries.is_empty() {
+        session.transcript.turns.push_back(entries);
+    }
+    Ok(session)
+}
+
+/// Lists the sessions' files, the most recently written first, without those of subagents.
 pub fn files() -> Vec<PathBuf> {
     let root = env("CLAUDE_CONFIG_DIR").map_or_else(|| paths::expand("~/.claude"), PathBuf::from);
     let mut files: Vec<(Option<SystemTime>, PathBuf)> = Vec::new();
@@ -37,7 +62,8 @@ pub fn files() -> Vec<PathBuf> {
 /// Visits each message of the main conversation, with its line's number and its time. Returns
 /// nothing if there is none.
 pub fn read(path: &Path, visit: &mut dyn FnMut((u64, u64, &Node))) -> Option<SessionInfo> {
-    let (mut input, mut bytes) = (BufReader::new(open_regular(path).ok()?), Vec::new());
+    let mut input = BufReader::new(open_regular(path).ok()?);
+    let mut bytes = Vec::new();
     let id = path.file_stem()?.to_string_lossy().into();
     let mut listing = SessionInfo { id, provider: "claude-code".into(), ..SessionInfo::default() };
     loop {
@@ -77,20 +103,22 @@ pub fn read(path: &Path, visit: &mut dyn FnMut((u64, u64, &Node))) -> Option<Ses
     }
 }
 
-/// The latest entries, and whether there are older ones.
-pub fn entries(path: &Path, mask: &dyn Fn(&mut String)) -> (VecDeque<Entry>, bool) {
-    let (mut entries, mut has_older) = (VecDeque::<Entry>::new(), false);
+/// Returns the latest entries, and whether there are older ones.
+pub fn entries(path: &Path, secrets: &Secrets) -> (VecDeque<Entry>, bool) {
+    let mut entries = VecDeque::<Entry>::new();
+    let mut has_older = false;
     let kept = |mut text: String| {
-        mask(&mut text);
+        secrets.mask(&mut text);
         head_and_tail(&text, MAX_TEXT_BYTES).into_owned()
     };
     read(path, &mut |(seq, at, line)| {
         let content = &line["message"]["content"];
         let text = kept(text_of(content));
         if line["type"].str() == "user" {
-            let said = (!text.is_empty())
-                .then(|| UserMessage { parts: vec![Part::Text(text)], ..UserMessage::default() });
-            entries.extend(said.map(|said| Entry { seq, at, item: Item::User(said) }));
+            if !text.is_empty() {
+                let said = UserMessage { parts: vec![Part::Text(text)], ..UserMessage::default() };
+                entries.push_back(Entry { seq, at, item: Item::User(said) });
+            }
         } else if !text.is_empty()
             || entries.back().is_none_or(|last| matches!(last.item, Item::User(_)))
                 && content.items().iter().any(|it| it["type"].str() == "tool_use")
@@ -137,7 +165,7 @@ fn text_of(content: &Node) -> String {
     texts.collect::<Vec<_>>().join("\n")
 }
 
-/// From a time in UTC such as `2026-03-07T03:25:03.477Z`.
+/// Reads a time in UTC such as `2026-03-07T03:25:03.477Z`.
 fn millis(time: &str) -> Option<u64> {
     let field = |at: std::ops::Range<usize>| time.get(at)?.parse::<u64>().ok();
     let day = [field(0..4)?, field(5..7)?, field(8..10)?];

@@ -3,8 +3,9 @@
 use crate::base::json::{self, Node};
 use crate::base::now_ms;
 use crate::base::text::from_saved;
-use crate::config::file;
 use crate::config::paths::Home;
+use crate::config::{Settings, file};
+use crate::policy::secrets::Secrets;
 use crate::sys::folder;
 use crate::sys::io::read_limited;
 
@@ -33,22 +34,25 @@ pub fn set_mode(home: &Home, mode: &str) -> Result<(), String> {
     write(home, MODE, mode)
 }
 
-/// Oldest first.
+/// Returns the saved prompts, oldest first.
 pub fn prompts(home: &Home) -> Vec<String> {
     let text_of = |line| Some(Node::parse(line).ok()?["text"].as_str()?.to_owned());
     read(home, PROMPTS).lines().filter_map(text_of).collect()
 }
 
-/// The oldest make room. A blank prompt, or one too long to recall, is not kept.
-pub fn add_prompt(home: &Home, text: &str) -> Result<(), String> {
-    if text.trim().is_empty() || text.len() > MAX_PROMPT_BYTES {
+/// The oldest prompts make room. A blank prompt, or one too long to recall, is not kept.
+pub fn add_prompt(settings: &Settings, mut text: String) -> Result<(), String> {
+    Secrets::of(settings).mask(&mut text);
+    if settings.ephemeral || text.trim().is_empty() || text.len() > MAX_PROMPT_BYTES {
         return Ok(());
     }
+    let home = &settings.home;
     let state = home.state()?;
     let _turn =
         folder::lock(state).map_err(|error| format!("cannot lock {}: {error}", state.display()))?;
-    let (old, mut bytes) = (read(home, PROMPTS), 0);
-    let new = format!(r#"{{"text":{},"at":{}}}"#, json::to_string(text), now_ms());
+    let old = read(home, PROMPTS);
+    let mut bytes = 0;
+    let new = format!(r#"{{"text":{},"at":{}}}"#, json::to_string(&text), now_ms());
     let fits = |line: &&str| {
         bytes += line.len();
         bytes <= MAX_KEPT_BYTES

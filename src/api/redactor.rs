@@ -1,0 +1,16 @@
+//! Masks secrets in text that a protocol makes itself. What the engine answers is masked already.
+
+use crate::config::Settings;
+use crate::policy::secrets::Secrets;
+
+pub struct Redactor(Secrets);
+
+impl Redactor {
+    pub fn of(settings: &Settings) -> Self {
+        Self(Secrets::of(settings))
+    }
+
+    pub fn mask(&self, text: &mut String) {
+        self.0.mask(text);
+    }
+}
