@@ -28,11 +28,7 @@ interop: $(if $(TREADLE_BIN),,debug)
 	$(call binary,debug) python3 tests/interop/run.py $(SUITES)
 
 
-.PHONY: minimal bench budgets layout
-
-layout: export CARGO_PROFILE_RELEASE_STRIP = false
-layout: build
-	$(call binary,release) PYTHONPATH=tests python3 tests/bench/layout.py
+.PHONY: minimal bench budgets
 
 minimal:
 	cargo build --release --locked --no-default-features --target-dir $(TARGET)/minimal
