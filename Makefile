@@ -1,5 +1,6 @@
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 CACHE := $(or $(TREADLE_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/treadle-dev)
+SCRIPTS := tests/scripts
 LINTERS := $(CACHE)/lint
 # Says which binary to test: TREADLE_BIN if it is set, else the build of that profile.
 binary = TREADLE_BIN="$(or $(TREADLE_BIN),$(TARGET)/$1/treadle)"
@@ -22,10 +23,10 @@ schemas:
 	TREADLE_WRITE_SCHEMAS=1 cargo test --locked --lib schema_is_current
 
 live: $(if $(TREADLE_BIN),,debug)
-	$(call binary,debug) python3 tests/live/run.py $(SCENARIOS)
+	$(call binary,debug) python3 $(SCRIPTS)/live/run.py $(SCENARIOS)
 
 interop: $(if $(TREADLE_BIN),,debug)
-	$(call binary,debug) python3 tests/interop/run.py $(SUITES)
+	$(call binary,debug) python3 $(SCRIPTS)/interop/run.py $(SUITES)
 
 
 .PHONY: minimal bench budgets
@@ -35,10 +36,10 @@ minimal:
 
 bench: export TREADLE_MINIMAL_BIN ?= $(if $(TREADLE_BIN),,$(TARGET)/minimal/release/treadle)
 bench: $(if $(TREADLE_BIN),,build minimal)
-	@$(call binary,release) PYTHONPATH=tests python3 tests/bench/run.py $(ROWS)
+	@$(call binary,release) PYTHONPATH=$(SCRIPTS) python3 $(SCRIPTS)/bench/run.py $(ROWS)
 
 budgets: $(if $(TREADLE_BIN),,build)
-	@$(call binary,release) PYTHONPATH=tests python3 tests/bench/gate.py
+	@$(call binary,release) PYTHONPATH=$(SCRIPTS) python3 $(SCRIPTS)/bench/gate.py
 
 .PHONY: fuzz soak
 
@@ -48,30 +49,30 @@ fuzz:
 	cargo test --locked --lib fuzz::targets -- --show-output
 
 soak: $(if $(TREADLE_BIN),,build)
-	@$(call binary,release) PYTHONPATH=tests:tests/bench python3 tests/soak/run.py $(CHECKS)
+	@$(call binary,release) PYTHONPATH=$(SCRIPTS):$(SCRIPTS)/bench python3 $(SCRIPTS)/soak/run.py $(CHECKS)
 
 .PHONY: eval dist dist-check
 
 eval: $(if $(TREADLE_BIN),,debug)
-	$(call binary,debug) python3 tests/eval/run.py $(FLAGS)
+	$(call binary,debug) python3 $(SCRIPTS)/eval/run.py $(FLAGS)
 
 dist:
-	python3 tests/dist/pack.py $(ARCHITECTURES)
+	python3 $(SCRIPTS)/dist/pack.py $(ARCHITECTURES)
 
 dist-check:
-	python3 tests/dist/check.py $(CHECKS)
+	python3 $(SCRIPTS)/dist/check.py $(CHECKS)
 
 lint: $(LINTERS)/installed
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
-	$(LINTERS)/bin/ruff check --config tests/ruff.toml .
-	$(LINTERS)/bin/ruff format --check --config tests/ruff.toml .
+	$(LINTERS)/bin/ruff check --config $(SCRIPTS)/ruff.toml .
+	$(LINTERS)/bin/ruff format --check --config $(SCRIPTS)/ruff.toml .
 # A folder at a time, since several have a run.py.
-	for folder in $$(find tests docs -name '*.py' -exec dirname {} + | sort -u); do \
-		$(LINTERS)/bin/mypy --config-file tests/mypy.ini $$folder/*.py || exit; done
+	for folder in $$(find $(SCRIPTS) docs -name '*.py' -exec dirname {} + | sort -u); do \
+		$(LINTERS)/bin/mypy --config-file $(SCRIPTS)/mypy.ini $$folder/*.py || exit; done
 
-$(LINTERS)/installed: tests/lint-requirements.txt
+$(LINTERS)/installed: $(SCRIPTS)/lint-requirements.txt
 	python3 -m venv $(LINTERS)
 	$(LINTERS)/bin/pip install --quiet --requirement $<
 	touch $@

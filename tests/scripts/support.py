@@ -29,7 +29,7 @@ STARTUP_SECONDS = 120
 SESSION_SECONDS = 600
 STOP_SECONDS = 10
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 CACHE = Path(os.environ.get("TREADLE_CACHE") or USER_CACHE / "treadle-dev").resolve()
 TREADLE = Path(os.environ.get("TREADLE_BIN") or ROOT / "target/debug/treadle").absolute()

@@ -32,7 +32,7 @@ def npm_program(name: str) -> list[str | Path]:
 
 def python_running(function: Callable[[], None]) -> list[str]:
     """A command that calls a function of one of the suites."""
-    folders = [str(Path(__file__).parent), str(support.ROOT / "tests")]
+    folders = [str(Path(__file__).parent), str(Path(support.__file__).parent)]
     module, name = function.__module__, function.__name__
     code = f"import sys; sys.path[:0] = {folders!r}; import {module}; {module}.{name}()"
     return [sys.executable, "-c", code]

@@ -9,7 +9,7 @@ from processes import peak_mib, wakeups
 from support import ROOT, Channel, expect, scratch
 
 CALLS = 200
-SERVER = [str(ROOT / "tests/bench/mcp_server.py")]
+SERVER = [str(ROOT / "tests/scripts/bench/mcp_server.py")]
 
 
 def turn(channel: Channel) -> list[bool]:

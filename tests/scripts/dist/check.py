@@ -123,7 +123,7 @@ def git(scratch: Path) -> None:
 def again(architecture: str, scratch: Path) -> None:
     """A second build, of a copy in another place."""
     shell(ROOT, f"git ls-files -z | tar -c --null -T - | tar -x -C '{scratch}'")
-    shell(scratch, f"CARGO_TARGET_DIR=$PWD/out python3 tests/dist/pack.py {architecture}")
+    shell(scratch, f"CARGO_TARGET_DIR=$PWD/out python3 tests/scripts/dist/pack.py {architecture}")
     name = f"{pack.name_for(architecture)}.tar.gz"
     hashes = {
         hashlib.sha256((at / name).read_bytes()).digest() for at in (DIST, scratch / "out/dist")
