@@ -123,10 +123,10 @@ fn request_prints_the_bytes_that_the_server_got_through_retries_and_compaction()
 
 #[test]
 fn a_signed_head_is_checked_by_treadle_and_by_stock_openssh() {
-    let place = Place::new();
-    if place.program("ssh-keygen").arg("-?").output().is_err() {
-        return eprintln!("skipped: ssh-keygen is not installed");
+    if lacks_program("ssh-keygen") {
+        return;
     }
+    let place = Place::new();
     place.sh("cd ..; for who in ci other; do ssh-keygen -qt ed25519 -N '' -f $who; echo $who $(cat $who.pub) > $who.allowed; done");
     let Saved { id, head, .. } = eventful(&place, &["--signing-key=../ci"]);
     let check = |signers| treadle(&place, &["audit", "verify", &id, "--signers", signers]);

@@ -8,6 +8,7 @@ mod api;
 mod chat;
 mod child;
 mod gemini;
+mod needs;
 mod place;
 mod responses;
 mod schemas;
@@ -17,6 +18,7 @@ mod terminal;
 
 pub use api::{THOUGHT, Usage};
 pub use child::{Finished, Launch, Live};
+pub use needs::{lacks_landlock, lacks_program, lacks_strace, skipped_unless};
 pub use place::{Place, TREADLE, verified};
 pub use serde_json::{Value, json};
 pub use server::{Request, Server};

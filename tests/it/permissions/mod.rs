@@ -11,7 +11,6 @@ mod trust;
 
 use crate::harness::*;
 use Fate::*;
-use std::io::Write;
 use std::process::Command;
 
 type Made = (&'static str, Value);
@@ -86,25 +85,4 @@ fn refused(run: &mut Command, code: i32) -> String {
     let message = run.arg("go").model(&server).finish().exited(code).stderr;
     assert_eq!(server.connections(), 0);
     message
-}
-
-/// Says so past the test runner's capture, since a skipped test is reported as passed.
-fn skipped_unless(present: bool, what: &str) -> bool {
-    if !present {
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: it needs {what}");
-    }
-    !present
-}
-
-#[allow(unsafe_code, reason = "the kernel is asked, so that the product cannot skip its own tests")]
-fn lacks_landlock() -> bool {
-    // SAFETY: with a null pointer and this flag, the call only returns a version.
-    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1) };
-    skipped_unless(version > 0, "Landlock")
-}
-
-fn lacks_strace() -> bool {
-    let tried = Command::new("strace").args(["-o", "/dev/null", "true"]).output();
-    skipped_unless(tried.is_ok_and(|output| output.status.success()), "strace")
 }
