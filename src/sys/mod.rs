@@ -21,21 +21,34 @@ pub mod terminal;
 #[cfg(feature = "app-server")]
 pub mod watch;
 
-use std::io::{Error, Result};
+use std::io::{Error, ErrorKind, Result};
 
 /// Turns C's "negative means errno" into a `Result`.
 fn checked<T: Default + PartialOrd>(value: T) -> Result<T> {
     if value < T::default() { Err(Error::last_os_error()) } else { Ok(value) }
 }
 
-pub fn random<const N: usize>() -> [u8; N] {
+/// Returns `N` bytes from the kernel's generator, or an error unless every one of them arrived.
+pub fn try_random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
-    // SAFETY: the buffer is N writable bytes. Requests of up to 256 bytes are filled whole,
-    // and fail only if a signal arrives before the kernel's pool is ready.
-    while checked(unsafe { libc::getrandom(bytes.as_mut_ptr().cast(), N, 0) })
-        .is_err_and(|error| error.kind() == std::io::ErrorKind::Interrupted)
-    {}
-    bytes
+    loop {
+        // SAFETY: the buffer is N writable bytes. This is the raw call, because std declares
+        // libc's function weak, and a static link can then replace it with nothing.
+        let filled = unsafe { libc::syscall(libc::SYS_getrandom, bytes.as_mut_ptr(), N, 0) };
+        let cause = match checked(filled) {
+            Ok(count) if count as usize == N => return Ok(bytes),
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+            Ok(count) => format!("{count} of {N} bytes arrived"),
+            Err(error) => error.to_string(),
+        };
+        return Err(Error::other(format!("the getrandom system call failed: {cause}")));
+    }
+}
+
+/// Returns random bytes for an id or a file's name. It panics if the kernel gives none, since
+/// ids that repeat would mix up sessions.
+pub fn random<const N: usize>() -> [u8; N] {
+    try_random().unwrap_or_else(|error| panic!("{error}"))
 }
 
 /// Keeps glibc's allocator small: one arena for all threads, and large blocks given back.

@@ -21,6 +21,7 @@ mod patch;
 mod permissions;
 mod plugins;
 mod providers;
+mod randomness;
 mod run;
 mod script;
 mod serve;

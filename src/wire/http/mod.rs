@@ -6,7 +6,7 @@ pub mod feed;
 
 use crate::base::cancel::Cancel;
 use crate::base::{hex, spawn};
-use crate::sys::random;
+use crate::sys::try_random;
 pub use exchange::{Exchange, Refused};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
@@ -51,7 +51,8 @@ impl Server {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
         let names = vec!["localhost".into(), host.into()];
-        Ok(Self { listener, address, is_loopback, token: hex(&random::<24>()), names })
+        let token = try_random::<24>().map_err(|error| format!("cannot make a token: {error}"))?;
+        Ok(Self { listener, address, is_loopback, token: hex(&token), names })
     }
 
     /// Serves on a thread of its own, until the process ends.
