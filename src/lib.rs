@@ -59,10 +59,8 @@ pub fn init() {
 #[doc(hidden)]
 pub fn main() -> std::process::ExitCode {
     init();
+    cli::crash::install_hook();
     sys::tune_allocator();
-    if config::env("TREADLE_LOG").is_some() {
-        // Libraries may log headers and bodies, which hold keys.
-        env_logger::Builder::new().filter_module("treadle", log::LevelFilter::Info).init();
-    }
+    cli::logger::install_if_asked();
     cli::main(&std::env::args_os().skip(1).collect::<Vec<_>>()).into()
 }

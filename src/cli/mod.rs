@@ -8,11 +8,13 @@ mod audit;
 mod config;
 #[cfg(feature = "console")]
 mod console;
+pub mod crash;
 #[cfg(feature = "app-server")]
 mod events;
 mod flags;
 #[cfg(feature = "ipc")]
 mod ipc;
+pub mod logger;
 mod login;
 mod mcp;
 #[cfg(feature = "mcp-serve")]

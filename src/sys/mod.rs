@@ -12,6 +12,7 @@ pub mod date;
 pub mod echo;
 pub mod folder;
 pub mod io;
+pub mod modes;
 pub mod process;
 pub mod sandbox;
 pub mod signal;

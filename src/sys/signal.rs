@@ -1,50 +1,61 @@
-//! The signals that end Treadle. `ctrlc` supplies the thread and the safe wake-up; this adds
-//! what it leaves out: which signal came, and respect for `nohup`.
+//! The signals that end Treadle. A handler writes each one's number to a socket, and an ordinary
+//! thread reads it there.
 
 use libc::{SIG_IGN, SIGHUP, SIGINT, SIGTERM, SIGXFSZ, c_int, sighandler_t};
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicI32, AtomicUsize};
+use std::io::Read;
+use std::os::fd::IntoRawFd;
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
-static LAST_SIGNAL: AtomicI32 = AtomicI32::new(SIGINT);
-static CTRLC_HANDLER: AtomicUsize = AtomicUsize::new(0);
+/// The handler writes to this descriptor, which is never closed.
+static WAKE_FD: AtomicI32 = AtomicI32::new(-1);
 
-type Handler = extern "C" fn(c_int);
-
-extern "C" fn note_and_wake(signal: c_int) {
-    LAST_SIGNAL.store(signal, SeqCst);
-    // SAFETY: this is installed only after the address of ctrlc's plain handler is stored.
-    let wake = unsafe { std::mem::transmute::<usize, Handler>(CTRLC_HANDLER.load(SeqCst)) };
-    wake(signal);
+extern "C" fn forward(signal: c_int) {
+    let number = signal as u8;
+    // SAFETY: a handler may call `send`, which reads one byte and does not wait. The code that
+    // was interrupted gets its errno back.
+    unsafe {
+        let errno = *libc::__errno_location();
+        libc::send(WAKE_FD.load(SeqCst), (&raw const number).cast(), 1, libc::MSG_DONTWAIT);
+        *libc::__errno_location() = errno;
+    }
 }
 
 extern "C" fn do_nothing(_: c_int) {}
 
-fn handler_of(signal: c_int) -> sighandler_t {
+fn is_ignored(signal: c_int) -> bool {
     // SAFETY: all zeros is a valid sigaction, and with no new action the call only fills it.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &mut current);
-        current.sa_sigaction
+        current.sa_sigaction == SIG_IGN
     }
 }
 
-fn install(signal: c_int, handler: sighandler_t) {
-    // SAFETY: each handler given here is SIG_IGN, or touches only atomics and a semaphore.
-    unsafe { libc::signal(signal, handler) };
+fn install(signal: c_int, handler: extern "C" fn(c_int)) {
+    // SAFETY: both handlers in this file are safe to run at any moment.
+    unsafe { libc::signal(signal, handler as sighandler_t) };
 }
 
 /// Calls `notify`, on an ordinary thread, with the number of each SIGINT, SIGTERM and SIGHUP.
+/// Under `nohup`, SIGHUP stays ignored.
 pub fn on_termination(notify: impl Fn(i32) + Send + 'static) -> Result<(), String> {
-    let nohup = handler_of(SIGHUP) == SIG_IGN;
-    ctrlc::set_handler(move || notify(LAST_SIGNAL.load(SeqCst)))
-        .map_err(|error| format!("cannot handle signals: {error}"))?;
-    CTRLC_HANDLER.store(handler_of(SIGINT), SeqCst);
-    let noting = note_and_wake as Handler as sighandler_t;
-    install(SIGINT, noting);
-    install(SIGTERM, noting);
-    install(SIGHUP, if nohup { SIG_IGN } else { noting });
+    let (mut reader, writer) =
+        UnixStream::pair().map_err(|error| format!("cannot handle signals: {error}"))?;
+    crate::base::spawn("signals", move || {
+        let mut number = [0];
+        while reader.read_exact(&mut number).is_ok() {
+            notify(number[0].into());
+        }
+    })?;
+    WAKE_FD.store(writer.into_raw_fd(), SeqCst);
+    install(SIGINT, forward);
+    install(SIGTERM, forward);
+    if !is_ignored(SIGHUP) {
+        install(SIGHUP, forward);
+    }
     // A write past `ulimit -f` then fails like one to a full disk. Unlike SIG_IGN, a handler
     // is not handed down to children.
-    install(SIGXFSZ, do_nothing as Handler as sighandler_t);
+    install(SIGXFSZ, do_nothing);
     Ok(())
 }

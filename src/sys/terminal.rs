@@ -1,33 +1,33 @@
 //! The terminal that the console edits its line on: its modes and its size.
 
-use super::checked;
-use super::io::Standard;
-use std::io::{Result, Write};
+use super::modes;
+use std::io::Result;
 
-/// The modes that it was found in.
+const MARK_PASTES: &str = "\x1b[?2004h";
+const UNMARK_PASTES: &str = "\x1b[?2004l";
+
+/// A `Terminal` holds the modes that the terminal was found in.
 #[derive(Clone, Copy)]
 pub struct Terminal(libc::termios);
 
 impl Terminal {
     pub fn find() -> Result<Self> {
-        // SAFETY: all zeros is a valid termios, and the call gets a pointer to a whole one.
-        unsafe {
-            let mut usual = std::mem::zeroed();
-            checked(libc::tcgetattr(0, &mut usual)).map(|_| Self(usual))
-        }
+        modes::save(UNMARK_PASTES).map(Self)
     }
 
-    /// Keys come one by one and unseen, Ctrl-C among them, and a paste comes between marks.
+    /// Enters raw mode: keys come one by one and without echo, Ctrl-C among them, and a paste
+    /// comes between marks.
     pub fn take(&self) {
         let mut raw = self.0;
         raw.c_lflag &= !(libc::ECHO | libc::ICANON | libc::ISIG | libc::IEXTEN);
         raw.c_iflag &= !(libc::ICRNL | libc::IXON);
-        (raw.c_cc[libc::VMIN], raw.c_cc[libc::VTIME]) = (1, 0);
-        set(&raw, "\x1b[?2004h");
+        raw.c_cc[libc::VMIN] = 1;
+        raw.c_cc[libc::VTIME] = 0;
+        let _ = modes::set(libc::TCSANOW, &raw, MARK_PASTES);
     }
 
     pub fn give_back(&self) {
-        set(&self.0, "\x1b[?2004l");
+        let _ = modes::set(libc::TCSANOW, &self.0, UNMARK_PASTES);
     }
 
     /// Does what Ctrl-Z does, and returns when the shell brings the job back.
@@ -39,13 +39,7 @@ impl Terminal {
     }
 }
 
-fn set(modes: &libc::termios, sequence: &str) {
-    // SAFETY: the pointer is to a whole termios.
-    unsafe { libc::tcsetattr(0, libc::TCSANOW, modes) };
-    let _ = { Standard::OUT }.write_all(sequence.as_bytes());
-}
-
-/// Columns and rows. A serial line knows neither.
+/// Returns the columns and rows, or 80 by 24 for a serial line, which knows neither.
 pub fn size() -> (usize, usize) {
     let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
     // SAFETY: this request fills one winsize.
