@@ -6,6 +6,7 @@ mod exports;
 mod kills;
 mod manifest;
 mod prune;
+mod released;
 mod replay;
 mod verify;
 
