@@ -19,7 +19,10 @@ fn verifies_replays_and_gives_its_requests(api: &str) {
     let place = Place::new();
     let (id, head, requests) = install(&place, api);
     let records = place.journal();
-    assert_fits(of_type(&records, "settings")[0], json!({"version": "0.1.0", "model": {"api": api}}));
+    assert_fits(
+        of_type(&records, "settings")[0],
+        json!({"version": "0.1.0", "model": {"api": api}}),
+    );
     assert_eq!(of_type(&records, "request").len(), requests.len());
 
     let verified = treadle(&place, &["audit", "verify", &id, "--head", &head]).exited(0);
