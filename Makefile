@@ -46,7 +46,7 @@ budgets: $(if $(TREADLE_BIN),,build)
 # Seconds of processor time for each parser.
 fuzz: export TREADLE_FUZZ ?= 12
 fuzz:
-	cargo test --locked --lib fuzz::targets -- --show-output
+	cargo test --locked --lib ::fuzz_ -- --show-output
 
 soak: $(if $(TREADLE_BIN),,build)
 	@$(call binary,release) PYTHONPATH=$(SCRIPTS):$(SCRIPTS)/bench python3 $(SCRIPTS)/soak/run.py $(CHECKS)

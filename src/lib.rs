@@ -35,8 +35,6 @@ mod journal;
 mod message;
 mod net;
 mod policy;
-#[cfg(test)]
-mod properties;
 mod provider;
 mod sys;
 mod tools;

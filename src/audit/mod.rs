@@ -5,6 +5,8 @@ pub mod atif;
 pub mod bundle;
 pub mod html;
 pub mod otlp;
+#[cfg(test)]
+mod properties;
 mod steps;
 mod text;
 mod timeline;

@@ -2,7 +2,11 @@
 
 pub mod cancel;
 pub mod json;
+#[cfg(test)]
+mod properties;
 pub mod schema;
+#[cfg(test)]
+pub mod testing;
 pub mod text;
 mod threads;
 pub mod time;

@@ -14,6 +14,8 @@ pub mod model;
 pub mod paths;
 pub mod plugins;
 pub mod presets;
+#[cfg(test)]
+mod properties;
 pub mod provider;
 pub mod provider_selection;
 pub mod rule;

@@ -3,6 +3,8 @@
 
 pub mod assess;
 mod expansion;
+#[cfg(test)]
+mod properties;
 pub mod rules;
 pub mod sandbox;
 pub mod secrets;

@@ -11,6 +11,8 @@ pub mod failure;
 mod gemini;
 mod http;
 mod listing;
+#[cfg(test)]
+mod properties;
 pub mod provenance;
 pub mod reply_builder;
 mod responses;

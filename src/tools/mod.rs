@@ -14,6 +14,8 @@ mod memory;
 pub mod order;
 pub mod output;
 mod planning;
+#[cfg(test)]
+mod properties;
 mod read;
 pub mod registry;
 pub mod shell;

@@ -26,6 +26,8 @@ pub mod mcp;
 pub mod mendcode;
 mod params;
 #[cfg(test)]
+mod properties;
+#[cfg(test)]
 mod schemas;
 pub mod stdio;
 mod text;

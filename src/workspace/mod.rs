@@ -11,6 +11,8 @@ pub mod glob;
 pub mod ignore;
 pub mod patch;
 pub mod prompt;
+#[cfg(test)]
+mod properties;
 pub mod scope;
 pub mod walk;
 

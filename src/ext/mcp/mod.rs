@@ -10,6 +10,8 @@ mod http;
 mod lines;
 mod pending;
 pub mod prompts;
+#[cfg(test)]
+mod properties;
 mod server;
 mod stdio;
 
@@ -22,10 +24,6 @@ use crate::config::mcp::Server;
 use crate::message::Part;
 use crate::policy::secrets::Secrets;
 use crate::tools::external::ExternalTool;
-#[cfg(test)]
-pub use capabilities::safe_names;
-#[cfg(test)]
-pub use lines::Splitter;
 use server::McpServer;
 use std::sync::{Arc, Mutex};
 

@@ -3,6 +3,8 @@
 
 mod automatic;
 mod note;
+#[cfg(test)]
+mod properties;
 mod rank;
 
 pub use crate::api::notes::{Kind, Note, Stats};

@@ -3,6 +3,8 @@
 
 mod charset;
 pub mod html;
+#[cfg(test)]
+mod properties;
 
 use crate::base::json::Node;
 use crate::base::lock;

@@ -4,6 +4,8 @@
 mod builtins;
 mod options;
 mod programs;
+#[cfg(test)]
+mod properties;
 mod syntax;
 mod table;
 mod words;

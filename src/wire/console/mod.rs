@@ -2,8 +2,10 @@
 //! keys and events and give text and commands.
 
 mod asking;
-pub mod editor;
-pub mod keys;
+mod editor;
+mod keys;
+#[cfg(test)]
+mod properties;
 mod screen;
 mod talk;
 mod turn;

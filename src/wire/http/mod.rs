@@ -3,6 +3,8 @@
 
 mod exchange;
 pub mod feed;
+#[cfg(test)]
+mod properties;
 
 use crate::base::cancel::Cancel;
 use crate::base::{hex, spawn};

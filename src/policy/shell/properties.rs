@@ -1,4 +1,6 @@
-use super::*;
+//! Property tests of the reading of commands, some of them against a real shell.
+
+use crate::base::testing::*;
 use crate::policy::shell::{Effect, Form, Part, Word, read};
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -35,7 +37,7 @@ fn sketch(part: &Part) -> String {
 }
 
 #[rustfmt::skip]
-pub const READINGS: &[(&str, &str)] = &[
+const READINGS: &[(&str, &str)] = &[
     ("git log && touch x", "+git,log l:. | ?touch,x w:x"),
     ("grep a f | head -5", "+grep,a,f r:f | +head,-5"),
     ("c\\\nat 'a b' \"c\\\"\" d\\ e # ; rm x", "+cat,a b,c\",d e r:a b,c\",d e"),
@@ -238,4 +240,14 @@ fn a_command_called_read_only_changes_nothing_in_a_real_shell() {
     });
     assert!(snapshot(folder) == before);
     assert!(ran.get() > CASES / 5, "only {} commands ran", ran.get());
+}
+
+#[test]
+fn fuzz_shell() {
+    let seeds: Vec<_> = READINGS.iter().map(|row| row.0).collect();
+    fuzz_text("shell", &seeds, |command| {
+        let parts = read(command).parts;
+        let lists = parts.iter().flat_map(|it| [&it.words, &it.reads, &it.trees, &it.writes]);
+        lists.flatten().map(|word| word.text.len()).sum()
+    });
 }

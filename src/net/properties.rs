@@ -1,4 +1,6 @@
-use super::*;
+//! Only the addresses of the open internet count as public.
+
+use crate::base::testing::*;
 use crate::net::resolver::is_public;
 use std::net::{Ipv4Addr, Ipv6Addr};
 

@@ -1,4 +1,6 @@
-use super::*;
+//! Property tests of saving and recalling notes.
+
+use crate::base::testing::*;
 use crate::config::Settings;
 use crate::config::paths::Home;
 use crate::ext::memory::{Kind, Memory, Note, Stats};

@@ -1,4 +1,6 @@
-use super::*;
+//! An editor's unsaved text comes back as it was given.
+
+use crate::base::testing::*;
 use crate::workspace::buffer::Buffer;
 
 #[test]

@@ -1,4 +1,7 @@
-use super::*;
+//! `edit` and `write` change the bytes that they are asked to, and no others.
+
+use super::Project;
+use crate::base::testing::*;
 use crate::workspace::encoding::Document;
 use serde_json::json;
 
@@ -123,4 +126,11 @@ fn write_keeps_the_encoding_and_the_line_endings() {
         let after = project.call("write", &saved.bytes(&format!("old{ending}")), args);
         assert_eq!(after, Ok(saved.bytes(&content.replace('\n', ending))));
     });
+}
+
+#[test]
+fn a_file_with_too_many_lines_is_not_changed() {
+    let edit = json!({"old_string": "a", "new_string": "b"});
+    let refusal = Project::new().call("edit", &[b'\n'; 1_000_001], edit).unwrap_err();
+    assert!(refusal.contains("1,000,000 lines"), "{refusal}");
 }

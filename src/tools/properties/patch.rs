@@ -1,5 +1,11 @@
-use super::*;
+//! `apply_patch` applies a patch or explains why it cannot.
+
+use super::Project;
+use crate::base::testing::*;
+use crate::tools::matching::fold;
+use crate::tools::{self, Work};
 use crate::workspace::file_edit::FileEdit;
+use crate::workspace::patch;
 use serde_json::json;
 
 const LINES: &[&str] =
@@ -95,4 +101,29 @@ fn any_jumble_of_patch_lines_is_applied_or_explained() {
             }
         },
     );
+}
+
+#[test]
+fn a_patch_with_too_many_hunks_is_refused() {
+    let parse = |hunks| patch::parse(&format!("--- f\n+++ f\n{}", "@@\n-a\n+b\n".repeat(hunks)));
+    assert_eq!(parse(2000).unwrap()[0].hunks.len(), 2000);
+    assert!(parse(2001).err().unwrap().contains("2,000 hunks"));
+}
+
+#[test]
+fn fuzz_patch() {
+    let seeds = [
+        "--- a/f\n+++ b/f\n@@ -1,3 +1,3 @@ fn a\n a\n-b\n+é\n c\n@@ -5 +5,2 @@\n-d\n\\ No newline at end of file\n+e\n+f\n",
+        "diff --git \"a/\\303\\251 f\" b/g\nold mode 100644\nnew mode 100755\nrename from f\nrename to g\n",
+        "```diff\ndiff --git a/n b/n\nnew file mode 100644\n--- /dev/null\n+++ b/n\t2020\n@@ -0,0 +1 @@\n+x\n```\n",
+        "*** Begin Patch\n*** Update File: f\n*** Move to: g\n@@ a\n@@ b\n-c\n+x\n*** End of File\n*** Add File: n\n+y\n*** Delete File: o\n*** End Patch\n",
+    ];
+    fuzz_text("patch", &seeds, |text| {
+        let files = patch::parse(text).unwrap_or_default();
+        let size = |file: &patch::FilePatch| {
+            let olds = ["a\nb\nc\n\nd", "a\r\nb\r\nc\r\n ", ""];
+            olds.map(|old| patch::apply(old, &file.hunks, fold).map_or(1, |new| new.len()))
+        };
+        files.iter().flat_map(size).sum()
+    });
 }

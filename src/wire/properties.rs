@@ -1,4 +1,6 @@
-use super::*;
+//! Input gives the same lines however it is cut into reads.
+
+use crate::base::testing::*;
 use crate::wire::lines::{BadLine, Lines, escape_separators};
 
 const LIMIT: usize = 40;

@@ -2,12 +2,9 @@
 //!
 //! `cargo test` tries the same few cases each time. With `TREADLE_FUZZ=SECONDS` each parser gets
 //! that much processor time, no case may be slow, and `TREADLE_FUZZ_SEED` picks other cases.
+//! `make fuzz` runs the tests whose names start with `fuzz_`.
 
-mod findings;
-mod mutate;
-mod targets;
-
-use mutate::Mutator;
+use super::mutate::Mutator;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::{env, fs};
@@ -30,7 +27,7 @@ fn processor_seconds() -> f64 {
 }
 
 /// `parse` gives the size of what it made of its input, and 0 if it refused it.
-fn fuzz(name: &str, seeds: &[impl AsRef<[u8]>], parse: impl Fn(&[u8]) -> usize) {
+pub fn fuzz(name: &str, seeds: &[impl AsRef<[u8]>], parse: impl Fn(&[u8]) -> usize) {
     let (budget, seed) = (setting("TREADLE_FUZZ"), setting("TREADLE_FUZZ_SEED").unwrap_or(1));
     let mut mutator = Mutator::new(seed, seeds, if budget.is_some() { 128 << 10 } else { 8 << 10 });
     let clock = || budget.map_or(0.0, |_| processor_seconds());
@@ -62,10 +59,14 @@ fn fuzz(name: &str, seeds: &[impl AsRef<[u8]>], parse: impl Fn(&[u8]) -> usize) 
 }
 
 /// The files of a folder in `fixtures/` that have `part` in their names.
-fn fixtures(folder: &str, part: &str) -> Vec<Vec<u8>> {
+pub fn fixtures(folder: &str, part: &str) -> Vec<Vec<u8>> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(folder);
     let mut names: Vec<_> = folder.read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
     names.retain(|name| name.to_string_lossy().contains(part));
     names.sort();
     names.iter().map(|name| fs::read(folder.join(name)).unwrap()).collect()
+}
+
+pub fn fuzz_text(name: &str, seeds: &[impl AsRef<[u8]>], parse: impl Fn(&str) -> usize) {
+    fuzz(name, seeds, |bytes| parse(&String::from_utf8_lossy(bytes)));
 }

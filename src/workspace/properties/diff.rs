@@ -1,4 +1,6 @@
-use super::*;
+//! Diffs are short, and git applies them.
+
+use crate::base::testing::*;
 use crate::workspace::diff::hunks;
 use crate::workspace::file_edit::FileEdit;
 use std::fs;

@@ -1,5 +1,8 @@
-use super::*;
-use crate::workspace::glob::Glob;
+//! Globs and ignore rules match what they match in git.
+
+use crate::base::testing::*;
+use crate::workspace::glob::{Glob, name_matches};
+use crate::workspace::ignore::Ignore;
 use crate::workspace::walk::Walk;
 use std::collections::BTreeSet;
 use std::fs;
@@ -117,5 +120,43 @@ fn braces_match_what_any_of_their_choices_does() {
         for path in paths.iter().map(String::as_bytes) {
             assert_eq!(braces.matches(path), choices.iter().any(|glob| glob.matches(path)));
         }
+    });
+}
+
+#[test]
+fn a_long_pattern_is_refused_before_its_braces_multiply_it() {
+    let pattern = format!("{{{}}}{}", ",".repeat(50_000), "a".repeat(50_000));
+    assert!(Glob::new(&pattern).err().unwrap().contains("4 KiB"));
+}
+
+#[test]
+fn the_end_of_a_named_class_is_looked_for_only_nearby() {
+    assert!(name_matches(b"[[:xdigit:]]", b"f"));
+    assert!(name_matches(b"[[:a]-and-far-on:]", b"a-and-far-on:]"));
+}
+
+const PATTERNS: [&str; 4] = [
+    "**/*.{rs,{c,h}}",
+    "./src/[!a-c]?\\*/**",
+    "*[[:alpha:]]]*a*b",
+    "# c\n/a/\n!*.o\\ \na/**/b \r\n",
+];
+
+const PATHS: [&str; 3] = ["src/main.rs", "a/é/aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa/b", "[*]"];
+
+#[test]
+fn fuzz_glob() {
+    fuzz_text("glob", &PATTERNS, |pattern| {
+        let matches = |glob: Glob| PATHS.iter().filter(|it| glob.matches(it.as_bytes())).count();
+        Glob::new(pattern).map_or(0, matches)
+    });
+}
+
+#[test]
+fn fuzz_ignore() {
+    fuzz("ignore", &PATTERNS, |bytes| {
+        let (mut rules, folder) = (Ignore::default(), Path::new("/project"));
+        rules.enter_with(folder, bytes);
+        PATHS.iter().filter(|path| rules.hides(&folder.join(path), true)).count()
     });
 }

@@ -1,6 +1,8 @@
-use super::*;
+//! The schema checker agrees with the `jsonschema` crate, and bounds its work.
+
 use crate::base::json::Node;
 use crate::base::schema::{all_faults, faults, unsupported};
+use crate::base::testing::*;
 use serde_json::{Value, json};
 use std::cell::Cell;
 
@@ -163,4 +165,26 @@ fn recursion_works_and_endless_work_fails() {
     for schema in [json!({"$ref": "#"}), json!({"not": {"$ref": "#"}}), doubling] {
         assert!(found(all_faults, &schema, &json!(1))[0].contains("too large or too deeply"));
     }
+}
+
+#[test]
+fn a_schema_with_too_many_references_is_refused() {
+    let (places, refs) = (numbered("true", 1001), numbered(r##"{"$ref":"#/x/N"}"##, 1001));
+    let schema = format!(r#"{{"x":[{places}],"allOf":[{refs}]}}"#);
+    assert!(unsupported(&Node::parse(&schema).unwrap()).unwrap().contains("1,000 places"));
+}
+
+#[test]
+fn fuzz_schema() {
+    let seeds = [
+        r##"[{"$defs":{"n":{"anyOf":[{"type":"null"},{"items":{"$ref":"#/$defs/n"},"uniqueItems":true}]}},"$ref":"#/$defs/n"},[[],[null]]]"##,
+        r##"[{"properties":{"a":{"pattern":"^(a|é){1,9}$","maxLength":3}},"patternProperties":{"b+":false},"required":["c"],"additionalProperties":{"$ref":"#"}},{"a":"aé","d":{"b":1}}]"##,
+        r##"[{"if":{"minimum":1},"then":{"multipleOf":0.5},"else":{"not":{"enum":[0,"a"]}},"oneOf":[{"const":3},{"exclusiveMaximum":9}],"allOf":[true]},3]"##,
+        r##"[{"type":["array"],"prefixItems":[{"propertyNames":{"minLength":2}}],"minItems":2},[{"a":1}]]"##,
+    ];
+    fuzz_text("schema", &seeds, |text| {
+        let Ok(pair) = Node::parse(text) else { return 0 };
+        let checks = [faults, all_faults];
+        checks.iter().map(|check| 1 + check(&pair[0], &pair[1]).concat().len()).sum()
+    });
 }

@@ -1,5 +1,8 @@
-use super::*;
-use crate::ext::mcp::{Splitter, safe_names};
+//! Property tests of tools' names, and of the splitting of a server's lines.
+
+use super::capabilities::safe_names;
+use super::lines::Splitter;
+use crate::base::testing::*;
 use std::collections::BTreeSet;
 
 #[test]

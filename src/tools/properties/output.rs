@@ -1,5 +1,7 @@
-use super::*;
-use crate::base::text::{complete_len, head_and_tail};
+//! Long output is cut between characters, with a true count of what is missing.
+
+use crate::base::testing::*;
+use crate::base::text::head_and_tail;
 use crate::tools::output::HeadTailBuffer;
 
 fn text() -> impl Strategy<Value = String> {
@@ -27,14 +29,5 @@ fn long_output_keeps_its_ends_and_is_never_cut_inside_a_character() {
         chunks(text.as_bytes(), &sizes).into_iter().for_each(|chunk| ends.push(chunk));
         assert_cut_from(&text, &ends.text(limit), limit);
         assert_cut_from(&text, &head_and_tail(&text, limit), limit);
-    });
-}
-
-#[test]
-fn only_an_unfinished_character_is_held_back() {
-    check(50, text(), |text| {
-        for end in 0..=text.len() {
-            assert_eq!(complete_len(&text.as_bytes()[..end]), text.floor_char_boundary(end));
-        }
     });
 }

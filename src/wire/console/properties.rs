@@ -1,4 +1,6 @@
-use super::*;
+//! Property tests of the decoding of keys, and of the line editor.
+
+use crate::base::testing::*;
 use crate::wire::console::editor::Editor;
 use crate::wire::console::keys::{Decoder, Key, MAX_MESSAGE_BYTES};
 

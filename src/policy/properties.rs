@@ -1,4 +1,6 @@
-use super::*;
+//! Property tests of the masking of keys, and of rules for domains.
+
+use crate::base::testing::*;
 use crate::config::Settings;
 use crate::config::provider::Provider;
 use crate::policy::secrets::Secrets;
@@ -28,9 +30,41 @@ fn a_key_is_masked_wherever_the_chunks_break() {
     check(1000, (text_of(pieces, 0..12), chunk_sizes()), |(mut text, sizes)| {
         let expected = masked_by_hand(&text);
         let reader = secrets.reader(Box::new(chunked(text.as_bytes(), &sizes)));
-        assert_eq!(io::read_to_string(reader).unwrap(), expected);
+        assert_eq!(std::io::read_to_string(reader).unwrap(), expected);
         secrets.mask(&mut text);
         assert_eq!(text, expected);
         assert!(KEYS.iter().all(|(_, key)| !text.contains(key)));
     });
+}
+
+#[test]
+fn a_domain_rule_that_tightens_also_covers_subdomains() {
+    use crate::config::rule::{Rule, RuleKind};
+    use crate::policy::{Action, EffectClass, rules::Rules};
+    for (hosts, url, allowed, denied) in [
+        ("A.test.", "a.test:81/x", true, true),
+        ("a.test", "www.a.test", false, true),
+        ("a.test", "xa.test/a.test", false, false),
+        ("*.a.test", "b.c.a.test", true, true),
+        ("*.a.test", "a.test", false, false),
+        ("*", "b.test", true, true),
+    ] {
+        let action = Action::Other {
+            tool: "web_fetch".into(),
+            subject: url.into(),
+            nature: EffectClass::Reads,
+        };
+        let covers = |effect| {
+            let rule = Rule::parse(effect, &format!("web_fetch(domain:{hosts})"), "").unwrap();
+            Rules::of(&crate::Settings { rules: vec![rule], ..Default::default() })
+                .unwrap()
+                .on_call(effect, "web_fetch", &action)
+                .is_some()
+        };
+        assert_eq!(
+            [RuleKind::Allow, RuleKind::Deny].map(covers),
+            [allowed, denied],
+            "{hosts} {url}"
+        );
+    }
 }

@@ -1,4 +1,7 @@
-use super::*;
+//! `grep` finds what its regular expression matches.
+
+use super::Project;
+use crate::base::testing::*;
 use regex_lite::Regex;
 use serde_json::json;
 

@@ -1,5 +1,8 @@
-use super::*;
+//! Property tests of reading and editing a settings file.
+
+use crate::base::json::Node;
 use crate::base::json::Raw;
+use crate::base::testing::*;
 use crate::config::paths::Home;
 use crate::config::{edit, file};
 use serde_json::{Value, json};
@@ -32,7 +35,7 @@ fn tokens(value: &Value) -> Vec<String> {
 
 fn read(folder: &TempDir, bytes: &[u8]) -> String {
     let file = tempfile::NamedTempFile::new_in(folder).unwrap();
-    io::Write::write_all(&mut file.as_file(), bytes).unwrap();
+    std::io::Write::write_all(&mut file.as_file(), bytes).unwrap();
     file::read(file.path()).unwrap().unwrap()
 }
 
@@ -126,4 +129,11 @@ fn an_edit_changes_one_key_and_keeps_the_comments_and_line_endings() {
             assert_eq!(edited.matches("// é, }").count(), text.matches("// é, }").count());
         }
     });
+}
+
+#[test]
+fn settings_with_too_many_keys_are_refused() {
+    let object = format!("{{{}}}", numbered(r#""kN":{}"#, 1001));
+    let object = Node::parse(&object).unwrap();
+    assert!(crate::config::keys::map(&object).unwrap_err().contains("1,000 keys"));
 }

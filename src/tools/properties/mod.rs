@@ -1,0 +1,79 @@
+//! Property tests of the file tools, which are called with no engine around them.
+
+mod edit;
+mod grep;
+mod output;
+mod patch;
+
+use super::output::Spill;
+use crate::tools::{self, CallContext, ToolEnv, Work};
+use crate::workspace::scope::Scope;
+use std::sync::Arc;
+use tempfile::TempDir;
+
+/// A scratch project whose tools are called with no engine around them.
+struct Project {
+    folder: TempDir,
+    context: CallContext,
+}
+
+impl Project {
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let project = folder.path().canonicalize().unwrap();
+        let spill = project.join("spill");
+        let bench = ToolEnv {
+            settings: Arc::default(),
+            scope: Scope {
+                project,
+                added: Vec::new(),
+                spill: spill.clone(),
+                lent: Default::default(),
+            },
+            library: Default::default(),
+            secrets: Arc::default(),
+            rules: Arc::default(),
+            policy: Arc::new(std::sync::Mutex::new(crate::policy::Policy::new(
+                crate::config::Mode::FullAccess,
+                Arc::default(),
+            ))),
+            sandbox: Default::default(),
+            witness: None,
+            temp: spill.clone(),
+            private: Vec::new(),
+            spill: Arc::new(Spill::new(spill, true)),
+            jobs: Arc::default(),
+            window: None.into(),
+            cancel: Default::default(),
+        };
+        Self {
+            folder,
+            context: CallContext {
+                bench: Arc::new(bench),
+                progress: Box::new(drop),
+                buffers: Vec::new(),
+            },
+        }
+    }
+
+    /// Calls a tool on a file that holds `bytes`. The result is what the file would then hold or,
+    /// if the tool only looks, its text.
+    fn call(
+        &self,
+        tool: &str,
+        bytes: &[u8],
+        mut args: serde_json::Value,
+    ) -> Result<Vec<u8>, String> {
+        let path = self.folder.path().join("f");
+        // Some file systems flush a file that is overwritten, which is slow.
+        let _ = std::fs::remove_file(&path);
+        std::fs::write(path, bytes).unwrap();
+        args["path"] = "f".into();
+        let tool = tools::registry::own_tools().find(|it| it.name == tool).unwrap();
+        Ok(match tool.prepare(&args.to_string(), &self.context.scope)?.work {
+            Work::Run(task) => task(&self.context)?.text.into(),
+            Work::Plan(plan) => plan(&self.context)?.remove(0).after.unwrap(),
+            Work::Engine(_) => unreachable!("no file tool gives an order"),
+        })
+    }
+}
