@@ -15,6 +15,9 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+/// This build rebuilds the requests of these versions exactly, so another hash is a forgery.
+const REBUILT_VERSIONS: [&str; 2] = ["0.1.0", VERSION];
+
 #[derive(Default)]
 pub struct Demands {
     pub head: Option<String>,
@@ -300,7 +303,8 @@ impl Checker<'_> {
     }
 
     fn request(&mut self, is_same: bool, history: &History) -> Result<(), String> {
-        let other_version = history.setup.as_ref().filter(|it| it.version != VERSION);
+        let other_version =
+            history.setup.as_ref().filter(|it| !REBUILT_VERSIONS.contains(&it.version.as_str()));
         if is_same {
             self.verified.requests += 1;
         } else {
