@@ -7,7 +7,7 @@ import footprint
 from rig import Figures
 
 # What `make budgets` holds the binary to while its budget is missed, so that it cannot grow unseen.
-BINARY_CEILING_MB = 5.8
+BINARY_CEILING_MB = 4.3
 
 
 @dataclass(frozen=True)

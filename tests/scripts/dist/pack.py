@@ -46,7 +46,9 @@ def environment(architecture: str) -> dict[str, str]:
         env[f"CARGO_TARGET_{triple(architecture).upper().replace('-', '_')}_LINKER"] = linker
     homes = {Path(env.get("CARGO_HOME") or Path.home() / ".cargo"): "cargo", TARGET: "target"}
     flags = ["-Ctarget-feature=+crt-static", *(f"--remap-path-prefix={a}={b}" for a, b in homes.items())]
-    return env | {"CARGO_ENCODED_RUSTFLAGS": "\x1f".join(flags)}
+    # The variable replaces the checkout's own flags, so they are repeated in it.
+    usual = tomllib.loads((ROOT / ".cargo/config.toml").read_text())["build"]["rustflags"]
+    return env | {"CARGO_ENCODED_RUSTFLAGS": "\x1f".join([*usual, *flags])}
 
 
 def build(architecture: str) -> Path:
