@@ -3,7 +3,7 @@
 use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, login, session};
 use crate::wire::acp::Acp;
-use crate::wire::stdio::{self, Limits};
+use crate::wire::transport::stdio::{self, ServeOptions};
 use std::sync::{Arc, Mutex};
 
 pub(super) static COMMAND: Subcommand = Subcommand {
@@ -22,6 +22,6 @@ fn run(args: &Args) -> Result<u8, Stop> {
     if args.has("login") {
         return (login::COMMAND.run)(args);
     }
-    let limits = Limits::lingering(5);
+    let limits = ServeOptions::lingering(5);
     Ok(stdio::serve(Arc::new(Mutex::new(Acp::new(session::open(args)?))), &limits)?)
 }

@@ -3,7 +3,7 @@
 use super::flags::{Args, Keys, PROJECT, flag};
 use super::{Stop, Subcommand, schema, session, web};
 use crate::wire::mendcode::{AppServer, SCHEMA};
-use crate::wire::stdio::{self, Limits};
+use crate::wire::transport::stdio::{self, ServeOptions};
 use std::sync::{Arc, Mutex};
 
 pub(super) static COMMAND: Subcommand = Subcommand {
@@ -25,6 +25,6 @@ pub(super) static GENERATE: Subcommand = Subcommand {
 fn run(args: &Args) -> Result<u8, Stop> {
     let template = session::open(args)?;
     let listener = web::listener(args, &template)?;
-    let limits = Limits::lingering(5);
+    let limits = ServeOptions::lingering(5);
     Ok(stdio::serve_with(Some(Arc::new(Mutex::new(AppServer::new(template)))), listener, &limits)?)
 }

@@ -7,7 +7,7 @@ use crate::base::text::printable;
 use crate::config::keys::count;
 use crate::sys::io::{Standard, open_regular};
 use crate::sys::watch::Watch;
-use crate::wire::lines::{MAX_LINE_BYTES, escape_separators};
+use crate::wire::transport::lines::{MAX_LINE_BYTES, escape_separators};
 use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;

@@ -3,7 +3,7 @@
 use super::flags::{Keys, PROJECT, flag};
 use super::{Subcommand, print, session};
 use crate::wire::freecode::{Ipc, SCHEMA};
-use crate::wire::stdio::{self, Limits};
+use crate::wire::transport::stdio::{self, ServeOptions};
 use std::sync::{Arc, Mutex};
 
 pub(super) static COMMAND: Subcommand = Subcommand {
@@ -24,6 +24,6 @@ pub(super) static COMMAND: Subcommand = Subcommand {
             return print(SCHEMA);
         }
         let ipc = Ipc::new(session::open(args)?, args.has("notifications"));
-        Ok(stdio::serve(Arc::new(Mutex::new(ipc)), &Limits::default())?)
+        Ok(stdio::serve(Arc::new(Mutex::new(ipc)), &ServeOptions::default())?)
     },
 };

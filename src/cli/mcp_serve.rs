@@ -7,9 +7,9 @@ use crate::api::Open;
 use crate::config::keys::{count, one_of};
 use crate::config::paths::{expand, folder};
 use crate::config::{Mode, Sandbox, env};
-use crate::wire::http::Server;
 use crate::wire::mcp::{McpServer, http};
-use crate::wire::stdio::{self, Limits};
+use crate::wire::transport::http::Server;
+use crate::wire::transport::stdio::{self, ServeOptions};
 use std::sync::{Arc, Mutex};
 
 /// Each with the flag that it needs.
@@ -48,7 +48,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
     let is_http =
         args.value("transport", |name| one_of(name.str(), &[("stdio", false), ("http", true)]))?;
     let (port, token) = (args.value("port", count)?, args.text("token"));
-    let limits = Limits::lingering(2);
+    let limits = ServeOptions::lingering(2);
     let mcp = McpServer::new(open(args)?);
     if is_http != Some(true) {
         return match port.is_some() || token.is_some() {

@@ -3,7 +3,7 @@
 use super::Stop;
 use super::flags::{Args, Flag};
 use crate::api::Open;
-use crate::wire::stdio::Listener;
+use crate::wire::transport::stdio::Listener;
 
 pub(super) const LISTEN: &[Flag] = &[];
 

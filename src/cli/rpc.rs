@@ -3,7 +3,7 @@
 use super::flags::{Args, Keys};
 use super::{Stop, Subcommand, schema, session};
 use crate::wire::jan::rpc::{Rpc, SCHEMA};
-use crate::wire::stdio::{self, Limits};
+use crate::wire::transport::stdio::{self, ServeOptions};
 use std::sync::{Arc, Mutex};
 
 pub(super) static COMMAND: Subcommand = Subcommand {
@@ -23,6 +23,6 @@ pub(super) static SCHEMA_COMMAND: Subcommand = Subcommand {
 };
 
 fn run(args: &Args) -> Result<u8, Stop> {
-    let limits = Limits::lingering(5);
+    let limits = ServeOptions::lingering(5);
     Ok(stdio::serve(Arc::new(Mutex::new(Rpc::new(session::open(args)?))), &limits)?)
 }

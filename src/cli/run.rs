@@ -10,8 +10,8 @@ use crate::engine::manifest::Manifest;
 use crate::sys::io::{Standard, readable};
 use crate::wire::jan::host_tools::declare;
 use crate::wire::jan::run::{Format, Run, Stdin};
-use crate::wire::lines::MAX_LINE_BYTES;
-use crate::wire::stdio::{self, Limits};
+use crate::wire::transport::lines::MAX_LINE_BYTES;
+use crate::wire::transport::stdio::{self, ServeOptions};
 use std::io::{IsTerminal, Read, stderr, stdin};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -74,7 +74,7 @@ pub(super) fn run_with(args: &Args, pinned: &[(&'static str, &str)]) -> Result<u
         Some(pin) => Manifest::of(&open)?.require(&pin).map(|()| open),
         None => Ok(open),
     });
-    let limits = Limits {
+    let limits = ServeOptions {
         timeout: deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
         linger: None,
     };
@@ -84,7 +84,7 @@ pub(super) fn run_with(args: &Args, pinned: &[(&'static str, &str)]) -> Result<u
 pub(super) fn replay(args: &Args, open: Open) -> Result<u8, Stop> {
     let format = format(args)?;
     let run = Run::new(format, who_answers(args, format)?, Ok(open), Input::text("replay"));
-    Ok(stdio::serve(Arc::new(Mutex::new(run)), &Limits::default())?)
+    Ok(stdio::serve(Arc::new(Mutex::new(run)), &ServeOptions::default())?)
 }
 
 fn format(args: &Args) -> Result<Format, Stop> {

@@ -7,7 +7,7 @@ use crate::api::{Input, Open};
 use crate::config::paths::Home;
 use crate::sys::io::create_private_dir;
 use crate::wire::jucode::{SCHEMA, Serve};
-use crate::wire::stdio::{self, Limits};
+use crate::wire::transport::stdio::{self, ServeOptions};
 use std::sync::{Arc, Mutex};
 
 pub(super) static COMMAND: Subcommand = Subcommand {
@@ -46,7 +46,7 @@ pub(super) static HEADLESS: Subcommand = Subcommand {
 };
 
 fn serve(args: &Args, open: Open, task: Option<Input>) -> Result<u8, Stop> {
-    let limits = if task.is_none() { Limits::lingering(2) } else { Limits::default() };
+    let limits = if task.is_none() { ServeOptions::lingering(2) } else { ServeOptions::default() };
     let listener = web::listener(args, &open)?;
     Ok(stdio::serve_with(Some(Arc::new(Mutex::new(Serve::new(open, task)))), listener, &limits)?)
 }

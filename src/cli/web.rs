@@ -4,8 +4,8 @@ use super::flags::{Args, Flag, Keys, PROJECT, flag};
 use super::{Stop, Subcommand, print, session, tell};
 use crate::api::Open;
 use crate::wire::freecode::web;
-use crate::wire::http::Server;
-use crate::wire::stdio::{self, Limits, Listener};
+use crate::wire::transport::http::Server;
+use crate::wire::transport::stdio::{self, Listener, ServeOptions};
 
 pub(super) const LISTEN: &[Flag] = &[flag(
     "listen",
@@ -38,7 +38,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
             bind(&format!("{}:{port}", args.text("host").unwrap_or("127.0.0.1".into())))?;
         server.names.extend(args.texts("allow-host"));
         print(&format!("{}\n", link(&server)))?;
-        Ok(stdio::serve_with(None, Some(web::listen(server, template)), &Limits::default())?)
+        Ok(stdio::serve_with(None, Some(web::listen(server, template)), &ServeOptions::default())?)
     },
 };
 

@@ -1,7 +1,7 @@
 //! JSON-RPC 2.0's envelopes, and what else the protocols that use them share.
 
 use super::Output;
-use super::lines::BadLine;
+use super::transport::lines::BadLine;
 use crate::base::json::{Node, Object, Raw};
 use crate::base::text::printable;
 use serde::Serialize;

@@ -7,8 +7,6 @@ pub mod acp;
 pub mod console;
 #[cfg(feature = "ipc")]
 pub mod freecode;
-#[cfg(feature = "http")]
-pub mod http;
 pub mod jan;
 #[cfg(any(
     feature = "acp",
@@ -19,7 +17,6 @@ pub mod jan;
 ))]
 mod jsonrpc;
 pub mod jucode;
-pub mod lines;
 #[cfg(feature = "mcp-serve")]
 pub mod mcp;
 #[cfg(feature = "app-server")]
@@ -29,13 +26,13 @@ mod params;
 mod properties;
 #[cfg(test)]
 mod schemas;
-pub mod stdio;
 mod text;
+pub mod transport;
 
 use crate::api::{Answer, Command, CommandError, Event, Opened};
 use crate::base::json;
-use lines::BadLine;
 use serde::Serialize;
+use transport::lines::{self, BadLine};
 
 pub trait Protocol: Send {
     /// What the journal calls its client. Answers go to the protocol that has this name.

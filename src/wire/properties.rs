@@ -1,7 +1,7 @@
 //! Input gives the same lines however it is cut into reads.
 
 use crate::base::testing::*;
-use crate::wire::lines::{BadLine, Lines, escape_separators};
+use crate::wire::transport::lines::{BadLine, Lines, escape_separators};
 
 const LIMIT: usize = 40;
 

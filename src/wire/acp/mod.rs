@@ -11,7 +11,7 @@ mod stored;
 mod turn;
 
 use super::jsonrpc::{self, Error, Incoming, no_id, nothing};
-use super::lines::BadLine;
+use super::transport::lines::BadLine;
 use super::{Awaiting, Output, Protocol};
 use crate::api::{
     Answer, Command, CommandError, ErrorKind, Event, InternalOp, Kind, Op, Open, SessionId, Window,

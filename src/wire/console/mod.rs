@@ -11,7 +11,7 @@ mod talk;
 mod turn;
 mod views;
 
-use super::stdio::STOP_GRACE;
+use super::transport::stdio::STOP_GRACE;
 use crate::api::{Cause, Command, Event, Kind, Open};
 use crate::base::spawn;
 use crate::config::env;

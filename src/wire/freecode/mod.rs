@@ -15,7 +15,7 @@ mod voice;
 pub mod web;
 
 use super::jsonrpc::{Error, INTERNAL_ERROR, INVALID_PARAMS, PARSE_ERROR};
-use super::lines::BadLine;
+use super::transport::lines::BadLine;
 use super::{Awaiting, Output, Protocol};
 use crate::api::{
     Answer, ClientCapabilities, Command, CommandError, ErrorKind, Event, InternalOp, Op, Open,

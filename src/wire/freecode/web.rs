@@ -8,10 +8,10 @@ use crate::base::json::Node;
 use crate::base::lock;
 use crate::base::text::BOM;
 use crate::engine::Engine;
-use crate::wire::http::feed::Feed;
-use crate::wire::http::{Exchange, Refused, Server};
 use crate::wire::jsonrpc::{self, Error, PARSE_ERROR};
-use crate::wire::stdio::{self, Listener, Shared};
+use crate::wire::transport::http::feed::Feed;
+use crate::wire::transport::http::{Exchange, Refused, Server};
+use crate::wire::transport::stdio::{self, Listener, SharedProtocol};
 use std::sync::{Arc, Mutex};
 
 const UNAUTHORIZED: i32 = -32001;
@@ -108,7 +108,7 @@ impl Site {
             }
         }
         drop(body);
-        stdio::send(&(self.ipc.clone() as Shared), &self.engine, &mut commands);
+        stdio::send(&(self.ipc.clone() as SharedProtocol), &self.engine, &mut commands);
         let response = mailbox.wait();
         exchange.respond(if response.is_empty() { 204 } else { 200 }, JSON, response);
         Ok(())

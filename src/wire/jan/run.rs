@@ -12,9 +12,9 @@ use crate::api::{
 use crate::base::json::{Node, Raw};
 use crate::base::text::head;
 use crate::message::Part;
-use crate::wire::lines::BadLine;
 use crate::wire::params::Param;
 use crate::wire::text::{self, Text};
+use crate::wire::transport::lines::BadLine;
 use crate::wire::{Awaiting, Output, Protocol};
 use std::sync::Arc;
 

@@ -10,7 +10,7 @@ mod turn;
 mod types;
 mod views;
 
-use super::lines::BadLine;
+use super::transport::lines::BadLine;
 use super::{Awaiting, Output, Protocol};
 use crate::api::{
     Answer, BranchOp, ClientCapabilities, Command, CommandError, ConfigChange, Ending, Event,

@@ -7,10 +7,10 @@ use crate::base::lock;
 use crate::base::text::BOM;
 use crate::engine::Engine;
 use crate::journal::store::new_id;
-use crate::wire::http::{Exchange, Refused, Server};
 use crate::wire::jsonrpc::{METHOD_NOT_FOUND, Responses};
-use crate::wire::lines::BadLine;
-use crate::wire::stdio::{self, Listener, Shared};
+use crate::wire::transport::http::{Exchange, Refused, Server};
+use crate::wire::transport::lines::BadLine;
+use crate::wire::transport::stdio::{self, Listener, SharedProtocol};
 use std::io::Read;
 use std::sync::{Arc, Mutex};
 
@@ -69,7 +69,7 @@ fn post(
         str::from_utf8(body.strip_prefix(BOM).unwrap_or(&body)).map_err(|_| BadLine::NotUtf8);
     lock(mcp).receive(text, Some(&labels), &bundle, &mut commands);
     drop(body);
-    let (is_owed, protocol) = (lock(&bundle).owed > 0, mcp.clone() as Shared);
+    let (is_owed, protocol) = (lock(&bundle).owed > 0, mcp.clone() as SharedProtocol);
     stdio::send(&protocol, engine, &mut commands);
     // Only in the stateless revision does hanging up cancel a request.
     if is_owed && labels.is_stateless() && exchange.is_gone_before(&done) {

@@ -7,7 +7,7 @@ mod methods;
 use super::jsonrpc::{
     self, Error, INTERNAL_ERROR, INVALID_REQUEST, Incoming, PARSE_ERROR, Responses,
 };
-use super::lines::BadLine;
+use super::transport::lines::BadLine;
 use super::{Awaiting, Output, Protocol};
 use crate::api::{Answer, Command, CommandError, Event, InternalOp, Op, Open};
 use crate::base::json::{Node, Raw};

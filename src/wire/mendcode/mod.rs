@@ -9,7 +9,7 @@ mod turn;
 mod types;
 
 use super::jsonrpc::{self, Error, Incoming, no_id};
-use super::lines::BadLine;
+use super::transport::lines::BadLine;
 use super::{Awaiting, Output, Protocol};
 use crate::api::{
     Answer, ClientCapabilities, Command, CommandError, ErrorKind, Event, InternalOp, Kind, Op,

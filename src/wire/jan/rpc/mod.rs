@@ -13,7 +13,7 @@ use crate::api::{
 use crate::base::json::{Node, Object, Raw};
 use crate::frontend::{JournalHead, journal_head};
 use crate::wire::jsonrpc::{self, Error, Incoming, no_id, nothing};
-use crate::wire::lines::BadLine;
+use crate::wire::transport::lines::BadLine;
 use crate::wire::{Awaiting, Output, Protocol};
 use serde::Serialize;
 use std::time::Duration;

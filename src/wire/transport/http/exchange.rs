@@ -3,7 +3,7 @@
 
 use crate::base::text::percent_decode;
 use crate::sys::io::readable;
-use crate::wire::lines::MAX_LINE_BYTES as MAX_BODY_BYTES;
+use crate::wire::transport::lines::MAX_LINE_BYTES as MAX_BODY_BYTES;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::AsRawFd;

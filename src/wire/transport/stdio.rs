@@ -3,12 +3,12 @@
 //! on a socket share the engine and the writer, and must never make that wait.
 
 use super::lines::{Lines, MAX_LINE_BYTES};
-use super::{Output, Protocol};
 use crate::api::{Answer, Cause, Command, Event, Kind};
 use crate::base::{lock, spawn};
 use crate::engine::{Engine, tracking};
 use crate::sys::io::Standard;
 use crate::sys::signal::on_termination;
+use crate::wire::{Output, Protocol};
 use crossbeam_channel::{Receiver, Sender, after, bounded, never, select};
 use std::io::{BufReader, ErrorKind, Write};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -20,40 +20,40 @@ const ROLLBACK_GRACE: Duration = Duration::from_secs(600);
 /// How long a client that does not read may hold up an exit that was asked for.
 const DRAIN_GRACE: Duration = Duration::from_millis(500);
 
-pub type Shared = Arc<Mutex<dyn Protocol>>;
+pub type SharedProtocol = Arc<Mutex<dyn Protocol>>;
 
 /// A protocol whose input comes from elsewhere.
 pub struct Listener {
-    pub protocol: Shared,
+    pub protocol: SharedProtocol,
     /// Starts the threads that feed it, which hand their commands to [`send`].
     pub start: Box<dyn FnOnce(Engine) -> Result<(), String>>,
 }
 
 #[derive(Default)]
-pub struct Limits {
+pub struct ServeOptions {
     /// For the whole run.
     pub timeout: Option<Duration>,
     /// How long the last events may wait for a client, once the engine has stopped.
     pub linger: Option<Duration>,
 }
 
-impl Limits {
+impl ServeOptions {
     pub const fn lingering(seconds: u64) -> Self {
         Self { timeout: None, linger: Some(Duration::from_secs(seconds)) }
     }
 }
 
 /// Serves until the engine stops, and returns the exit code.
-pub fn serve(protocol: Shared, limits: &Limits) -> Result<u8, String> {
+pub fn serve(protocol: SharedProtocol, limits: &ServeOptions) -> Result<u8, String> {
     serve_with(Some(protocol), None, limits)
 }
 
 /// Both see every event, and each gets the answers to its own commands. The exit code is the
 /// first one's.
 pub fn serve_with(
-    piped: Option<Shared>,
+    piped: Option<SharedProtocol>,
     listener: Option<Listener>,
-    limits: &Limits,
+    limits: &ServeOptions,
 ) -> Result<u8, String> {
     let (alarm, alarms) = bounded(4);
     let signalled = alarm.clone();
@@ -112,7 +112,7 @@ pub fn serve_with(
     })
 }
 
-fn read(protocol: &Shared, engine: &Engine) {
+fn read(protocol: &SharedProtocol, engine: &Engine) {
     let mut lines = Lines::new(BufReader::with_capacity(16 << 10, Standard::IN), MAX_LINE_BYTES);
     let mut commands = Vec::new();
     while let Some(line) = lines.next_line() {
@@ -127,7 +127,7 @@ fn read(protocol: &Shared, engine: &Engine) {
     send(protocol, engine, &mut commands);
 }
 
-pub fn send(protocol: &Shared, engine: &Engine, commands: &mut Vec<Command>) {
+pub fn send(protocol: &SharedProtocol, engine: &Engine, commands: &mut Vec<Command>) {
     for command in commands.drain(..) {
         let client = lock(protocol).name();
         engine.send(Command { client, ..command });
@@ -143,7 +143,7 @@ struct Writer {
 
 impl Writer {
     /// A first line does not wait for the threads to start, unless writing it could block.
-    fn greet(&mut self, protocol: &Shared) -> Vec<Command> {
+    fn greet(&mut self, protocol: &SharedProtocol) -> Vec<Command> {
         lock(protocol).start(&mut self.out);
         let line = &mut self.out.stdout;
         if !line.is_empty() && Standard::OUT.has_room_for(line.len()) {
@@ -153,7 +153,12 @@ impl Writer {
         std::mem::take(&mut self.out.commands)
     }
 
-    fn run(&mut self, mut unread: Option<Shared>, protocols: &[Shared], engine: &Engine) {
+    fn run(
+        &mut self,
+        mut unread: Option<SharedProtocol>,
+        protocols: &[SharedProtocol],
+        engine: &Engine,
+    ) {
         let size = unread.as_ref().map_or(usize::MAX, |it| lock(it).write_size());
         self.flush(engine, size);
         let mut stopped = false;
@@ -176,7 +181,7 @@ impl Writer {
         }
     }
 
-    fn deliver(&mut self, event: Event, protocols: &[Shared], engine: &Engine) {
+    fn deliver(&mut self, event: Event, protocols: &[SharedProtocol], engine: &Engine) {
         let Kind::Answered { client, tag, result } = event.kind else {
             for protocol in protocols {
                 lock(protocol).event(&event, &mut self.out);
@@ -184,7 +189,7 @@ impl Writer {
             }
             return;
         };
-        let has_asked = |protocol: &&Shared| lock(protocol).name() == client;
+        let has_asked = |protocol: &&SharedProtocol| lock(protocol).name() == client;
         if let Ok(Answer::Opened(opened)) = &result {
             protocols.iter().filter(|it| !has_asked(it)).for_each(|it| lock(it).overhear(opened));
         }
