@@ -131,6 +131,9 @@ pub struct Outcome {
     /// What a host attached for its own display. It is neither saved nor shown to the model.
     #[serde(skip)]
     pub host_details: Option<Raw>,
+    /// The call named no tool that is on offer. This is not saved.
+    #[serde(skip)]
+    pub(crate) is_unknown_tool: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

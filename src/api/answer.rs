@@ -3,6 +3,7 @@
 use super::{QueryResult, ServerList, SessionId, SkillKind, SkillRegistry};
 use crate::config::model::Model;
 use crate::config::{Mode, Settings};
+use crate::journal::store::ResumeError;
 use crate::journal::views::history::ContextUsage;
 use crate::journal::views::session_info::SessionInfo;
 use crate::journal::views::session_state::SessionState;
@@ -43,6 +44,16 @@ pub enum Answer {
 pub struct CommandError {
     pub reason: ErrorKind,
     pub message: String,
+    pub(crate) detail: Option<ErrorDetail>,
+}
+
+/// Tells apart the failures that share [`ErrorKind::Failed`] and that some client acts on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum ErrorDetail {
+    /// Another process has the session's journal open.
+    SessionInUse,
+    /// Treadle has a bug.
+    Internal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -116,11 +127,15 @@ impl Profile {
 
 impl ErrorKind {
     pub(crate) fn because(self, message: impl Into<String>) -> CommandError {
-        CommandError { reason: self, message: message.into() }
+        CommandError { reason: self, message: message.into(), detail: None }
     }
 }
 
 impl CommandError {
+    pub(crate) fn internal() -> Self {
+        Self { detail: Some(ErrorDetail::Internal), ..ErrorKind::Failed.because("internal error") }
+    }
+
     pub(crate) fn invalid(cause: String) -> Self {
         ErrorKind::Invalid.because(cause)
     }
@@ -129,6 +144,17 @@ impl CommandError {
 impl From<String> for CommandError {
     fn from(message: String) -> Self {
         ErrorKind::Failed.because(message)
+    }
+}
+
+impl From<ResumeError> for CommandError {
+    fn from(error: ResumeError) -> Self {
+        match error {
+            ResumeError::InUse(message) => {
+                Self { detail: Some(ErrorDetail::SessionInUse), ..message.into() }
+            }
+            ResumeError::Failed(message) => message.into(),
+        }
     }
 }
 

@@ -213,6 +213,7 @@ impl Turn<'_> {
             Err(CallError::Deferred(message)) => Outcome::text(message),
             Err(CallError::Turn(_) | CallError::Suspended) => Outcome::error(NOT_RUN),
         };
+        outcome.is_unknown_tool = find(&self.tools, &call.name).is_err();
         self.bench.secrets.mask(&mut outcome.text);
         ran.into_iter().for_each(|tool| self.after_tool(call, tool, &mut outcome));
         match &outcome.detail {

@@ -182,7 +182,7 @@ impl Dispatcher {
         work: Box<dyn FnOnce() -> Result<Sequel, CommandError> + Send>,
     ) -> Handled {
         caller.ordered |= self.threads > MAX_OVERLAPPING;
-        let bug = |_| Err(ErrorKind::Failed.because("internal error"));
+        let bug = |_| Err(CommandError::internal());
         let work = move || catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(bug);
         self.start("job", Box::new(move || Note::JobEnded(caller, work())))?;
         self.awaited += usize::from(caller.ordered);

@@ -242,7 +242,7 @@ impl Turn<'_> {
         let store = store.ok_or_else(|| {
             format!("{before}\nIt has ended, and this session keeps no journals. Spawn another.")
         })?;
-        let journal = Journal::resume(store, &run.session)?;
+        let journal = Journal::resume(store, &run.session).map_err(String::from)?;
         self.launch(
             AgentRun { state: AgentState::Running, result: String::new(), ..run },
             journal,

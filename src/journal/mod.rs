@@ -14,7 +14,7 @@ pub mod writer;
 use chain::Chain;
 use record::Record;
 use std::sync::Arc;
-use store::Store;
+use store::{ResumeError, Store};
 use views::history::History;
 use views::session_state::{AgentState, SessionState};
 use views::tree::Branch;
@@ -77,7 +77,7 @@ impl Journal {
 
     /// Opens a saved session to go on with it. A torn last line is set aside; any other damage
     /// is an error, and the file stays as it is.
-    pub fn resume(store: &Store, id: &str) -> Result<Self, String> {
+    pub fn resume(store: &Store, id: &str) -> Result<Self, ResumeError> {
         let file = store.lock(id)?;
         let mut folded = fold(store, id, u64::MAX)?;
         let history = std::mem::take(&mut folded.history);

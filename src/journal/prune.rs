@@ -136,7 +136,7 @@ impl Store {
         for name in sessions.iter().chain(&hashes) {
             let lock = (name.len() != 64).then(|| self.lock(name));
             if let Some(Err(cause)) = lock {
-                return Err(format!("pruning stopped: {cause}"));
+                return Err(format!("pruning stopped: {}", String::from(cause)));
             } else if lock.is_none()
                 && age_of(&blobs.path(name), now) <= if any_open { FRESH } else { Duration::ZERO }
             {

@@ -21,6 +21,24 @@ pub struct Store {
     loose: PathBuf,
 }
 
+/// Why a saved journal could not be opened for writing.
+pub enum ResumeError {
+    InUse(String),
+    Failed(String),
+}
+
+impl From<String> for ResumeError {
+    fn from(message: String) -> Self {
+        Self::Failed(message)
+    }
+}
+
+impl From<ResumeError> for String {
+    fn from((ResumeError::InUse(message) | ResumeError::Failed(message)): ResumeError) -> Self {
+        message
+    }
+}
+
 /// A random (version 4) UUID.
 pub fn new_id() -> String {
     let mut bytes = random::<16>();
@@ -76,15 +94,15 @@ impl Store {
     }
 
     /// Opens a journal as its one writer.
-    pub(super) fn lock(&self, id: &str) -> Result<File, String> {
+    pub(super) fn lock(&self, id: &str) -> Result<File, ResumeError> {
         let file = File::options().read(true).append(true).open(self.path(id));
         let file = file.map_err(|error| self.cannot_open(id, &error))?;
         match file.try_lock() {
             Ok(()) => Ok(file),
-            Err(TryLockError::WouldBlock) => Err(format!(
+            Err(TryLockError::WouldBlock) => Err(ResumeError::InUse(format!(
                 "session {id} is in use by another process; wait for it, or go on in a fork (on the command line, --fork-session)"
-            )),
-            Err(TryLockError::Error(error)) => Err(self.cannot_open(id, &error)),
+            ))),
+            Err(TryLockError::Error(error)) => Err(self.cannot_open(id, &error).into()),
         }
     }
 

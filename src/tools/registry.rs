@@ -216,7 +216,7 @@ impl Offer {
     }
 }
 
-pub const NO_SUCH_TOOL: &str = "There is no tool named";
+const NO_SUCH_TOOL: &str = "There is no tool named";
 
 /// The offered tool that a call means.
 pub fn find<'a>(offered: &'a [Offer], name: &str) -> Result<&'a Offer, String> {

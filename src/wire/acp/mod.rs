@@ -59,7 +59,7 @@ struct Opening {
     replays: bool,
 }
 
-fn refused(CommandError { reason, message }: CommandError) -> Error {
+fn refused(CommandError { reason, message, .. }: CommandError) -> Error {
     match reason {
         ErrorKind::UnknownSession => Error::new(NOT_FOUND, message),
         ErrorKind::Failed | ErrorKind::Busy => Error::new(jsonrpc::INTERNAL_ERROR, message),

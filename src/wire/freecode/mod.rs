@@ -343,7 +343,7 @@ fn session_not_found(id: &str) -> String {
     format!("Session not found: {}", clip(id, 200))
 }
 
-fn error_for(CommandError { reason, message }: CommandError, session: Option<&str>) -> Error {
+fn error_for(CommandError { reason, message, .. }: CommandError, session: Option<&str>) -> Error {
     match reason {
         ErrorKind::UnknownSession => failure(&session.map_or(message, session_not_found)),
         ErrorKind::NotPending => Error::new(ALREADY_RESOLVED, "Request already resolved"),
@@ -359,9 +359,8 @@ fn called(call: &Call, outcome: &Outcome) -> Result<Raw, Error> {
     let label = crate::tools::label(call);
     let name = names::tool_name(&label.tool);
     if outcome.is_error && exit_code.is_none() {
-        let is_unknown = outcome.text.starts_with(crate::tools::registry::NO_SUCH_TOOL);
         let not_found = format!("Tool not found: {}", clip(name, 200));
-        return Err(failure(if is_unknown { &not_found } else { &outcome.text }));
+        return Err(failure(if outcome.is_unknown_tool { &not_found } else { &outcome.text }));
     }
     Ok(Raw::of(&ToolResult {
         title: &clip(if label.subject.is_empty() { name } else { &label.subject }, 200),

@@ -12,8 +12,8 @@ use super::jsonrpc::{self, Error, Incoming, no_id};
 use super::transport::lines::BadLine;
 use super::{Awaiting, Output, Protocol};
 use crate::api::{
-    Answer, ClientCapabilities, Command, CommandError, ErrorKind, Event, InternalOp, Kind, Op,
-    Open, Opened, SessionId,
+    Answer, ClientCapabilities, Command, CommandError, ErrorDetail, ErrorKind, Event, InternalOp,
+    Kind, Op, Open, Opened, SessionId,
 };
 use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
@@ -96,15 +96,19 @@ fn unknown_thread(id: &str) -> Error {
     with_code(Error::new(UNKNOWN_THREAD, message), "unknown_session")
 }
 
-fn refused(CommandError { reason, message }: &CommandError, thread: &str, then: &Then) -> Error {
+fn refused(
+    CommandError { reason, message, detail }: &CommandError,
+    thread: &str,
+    then: &Then,
+) -> Error {
     let message = message.clone();
     match (reason, then) {
         (ErrorKind::UnknownSession, _) => unknown_thread(thread),
         (ErrorKind::Idle, Then::Interrupted { was_named: true }) => methods::not_that_turn(),
         (ErrorKind::Invalid | ErrorKind::Idle, _) => message.into(),
         (ErrorKind::Busy, _) => backend("busy", message),
-        _ if message.contains("is in use by another process") => backend("busy", message),
-        _ if message == "internal error" => Error::new(jsonrpc::INTERNAL_ERROR, message),
+        _ if *detail == Some(ErrorDetail::SessionInUse) => backend("busy", message),
+        _ if *detail == Some(ErrorDetail::Internal) => Error::new(jsonrpc::INTERNAL_ERROR, message),
         (_, Then::Sent) => backend("invalid_command", message),
         _ => backend("internal", message),
     }

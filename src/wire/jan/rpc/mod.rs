@@ -112,7 +112,7 @@ fn busy(kind: Option<&str>, message: &str) -> Error {
     Error::new(BUSY, message).with(data)
 }
 
-fn refused(CommandError { reason, message }: CommandError) -> Error {
+fn refused(CommandError { reason, message, .. }: CommandError) -> Error {
     match reason {
         ErrorKind::Busy => busy(None, &message),
         ErrorKind::Failed => Error::new(jsonrpc::INTERNAL_ERROR, message),
