@@ -263,27 +263,10 @@ pub fn to_string(value: &(impl Serialize + ?Sized)) -> String {
     String::from_utf8(out).unwrap_or_default()
 }
 
-/// A value for people to read, an entry a line. Lines after the first start with `indent`.
+/// Returns a value for people to read, an entry a line. Lines after the first start with `indent`.
 pub fn indented(value: &Node, indent: &str) -> String {
-    let inner = format!("{indent}  ");
-    let (brackets, lines): (_, Vec<_>) = match value {
-        Node::List(items) if !items.is_empty() => {
-            (['[', ']'], items.iter().map(|item| indented(item, &inner)).collect())
-        }
-        Node::Map(entries) if !entries.is_empty() => {
-            let line = |(key, value): &(Cow<str>, Node)| {
-                format!("{}: {}", to_string(&**key), indented(value, &inner))
-            };
-            (['{', '}'], entries.iter().map(line).collect())
-        }
-        plain => return to_string(plain),
-    };
-    format!(
-        "{}\n{inner}{}\n{indent}{}",
-        brackets[0],
-        lines.join(&format!(",\n{inner}")),
-        brackets[1]
-    )
+    // JSON escapes the line ends in strings, so each one here is the printer's.
+    serde_json::to_string_pretty(value).unwrap_or_default().replace('\n', &format!("\n{indent}"))
 }
 
 /// The name that a plain enum's value has in JSON.
