@@ -20,12 +20,11 @@ impl Url {
     /// With no scheme it is HTTPS.
     pub fn parse(text: &str) -> Result<Self, String> {
         let bad = |cause: &str| format!("{:?} is not a usable URL: {cause}", clip(text, 200));
-        let text = text.trim().split('#').next().unwrap_or_default();
+        let text = without_fragment(text);
         let (scheme, rest) = split_scheme(text).unwrap_or(("https", text));
         let scheme = ["http", "https"].into_iter().find(|known| known.eq_ignore_ascii_case(scheme));
         let scheme = scheme.ok_or_else(|| bad("it must start with http:// or https://"))?;
-        let rest = rest.strip_prefix("//").unwrap_or(rest);
-        let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+        let (authority, path) = split_authority(rest);
         if authority.contains('@') {
             return Err("a URL with a user or a password is not used; leave them out".into());
         } else if text.len() > MAX_BYTES {
@@ -43,20 +42,30 @@ impl Url {
         })
     }
 
-    /// Where a link or a redirect on this page leads.
+    /// Returns where a link or a redirect on this page leads.
     pub fn join(&self, link: &str) -> Result<Self, String> {
-        let link = link.trim().split('#').next().unwrap_or_default();
-        let page = self.path.split('?').next().unwrap_or_default();
-        let start = match link.as_bytes() {
-            _ if split_scheme(link).is_some() => return Self::parse(link),
-            [b'/', b'/', ..] => return Self::parse(&format!("{}:{link}", self.scheme)),
-            [b'/', ..] => "",
-            [b'?', ..] => page,
-            [] => &self.path,
-            _ => page.trim_end_matches(|c| c != '/'),
-        };
-        Self::parse(&format!("{}{link}", Self { path: start.into(), ..self.clone() }))
+        Self::parse(&resolve(&self.to_string(), link))
     }
+}
+
+/// Makes a link that may be relative into a whole URL. It keeps the spelling of `base`, and checks
+/// nothing.
+pub fn resolve(base: &str, link: &str) -> String {
+    let base = without_fragment(base);
+    let link = without_fragment(link);
+    let (scheme, rest) = split_scheme(base).unwrap_or(("https", base));
+    let (authority, target) = split_authority(rest);
+    let page = target.split('?').next().unwrap_or_default();
+    let start = match link.as_bytes() {
+        _ if split_scheme(link).is_some() => return link.into(),
+        [b'/', b'/', ..] => return format!("{scheme}:{link}"),
+        [b'/', ..] => "",
+        [b'?', ..] => page,
+        [] => target,
+        _ if page.is_empty() => "/",
+        _ => page.trim_end_matches(|c| c != '/'),
+    };
+    format!("{scheme}://{authority}{start}{link}")
 }
 
 impl fmt::Display for Url {
@@ -66,7 +75,17 @@ impl fmt::Display for Url {
     }
 }
 
-/// In `host:8080` there is none.
+fn without_fragment(text: &str) -> &str {
+    text.trim().split('#').next().unwrap_or_default()
+}
+
+/// Splits what follows the scheme into the authority, and the path with its query.
+fn split_authority(rest: &str) -> (&str, &str) {
+    let rest = rest.strip_prefix("//").unwrap_or(rest);
+    rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()))
+}
+
+/// Splits off the scheme, if there is one. `host:8080` has none.
 fn split_scheme(text: &str) -> Option<(&str, &str)> {
     text.split_once(':').filter(|(scheme, rest)| {
         scheme.starts_with(|c: char| c.is_ascii_alphabetic())

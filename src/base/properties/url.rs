@@ -1,7 +1,7 @@
 //! A URL has one spelling, whose host is the one that the HTTP client reaches.
 
 use crate::base::testing::*;
-use crate::base::url::Url;
+use crate::base::url::{Url, resolve};
 
 #[test]
 fn links_resolve_as_rfc_3986_has_it() {
@@ -18,6 +18,18 @@ fn links_resolve_as_rfc_3986_has_it() {
         ("HTTPS://[2A00:0::1]/", "https://[2a00::1]/"),
     ] {
         assert_eq!(base.join(link).unwrap().to_string(), expected);
+    }
+}
+
+#[test]
+fn a_link_keeps_the_origin_as_it_was_written() {
+    for (base, link, expected) in [
+        ("http://A.:81/b/sse?k=1", "post?id=2", "http://A.:81/b/post?id=2"),
+        ("http://127.1/b/sse", "/post", "http://127.1/post"),
+        ("http://a", "post", "http://a/post"),
+        ("http://a?k=/", "?id=2", "http://a?id=2"),
+    ] {
+        assert_eq!(resolve(base, link), expected);
     }
 }
 

@@ -6,6 +6,7 @@ use crate::api::mcp::STATELESS;
 use crate::base::cancel::Cancel;
 use crate::base::json::Node;
 use crate::base::text::one_line;
+use crate::base::url::resolve;
 use crate::base::{lock, spawn};
 use crate::config::mcp::{MAX_TIMEOUT, Server};
 use crate::config::system::SystemPolicy;
@@ -289,19 +290,4 @@ fn refusal(mut response: Response, has_session: bool) -> Failure {
         _ => one_line(&body, 300),
     };
     Failure { kind: Kind::Refused(0, status), message: format!("HTTP {status}: {message}") }
-}
-
-/// A reference, which may be relative, as a whole URL.
-fn resolve(base: &str, reference: &str) -> String {
-    let base = base.split(['?', '#']).next().unwrap_or(base);
-    let host = base.find("//").unwrap_or(0) + 2;
-    let (origin, path) = base.split_at(base[host..].find('/').map_or(base.len(), |at| host + at));
-    match reference {
-        _ if reference.starts_with("http://") || reference.starts_with("https://") => {
-            reference.into()
-        }
-        _ if reference.starts_with('/') => format!("{origin}{reference}"),
-        _ if reference.starts_with('?') => format!("{base}{reference}"),
-        _ => format!("{origin}{}/{reference}", path.rsplit_once('/').map_or("", |it| it.0)),
-    }
 }
