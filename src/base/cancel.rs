@@ -19,21 +19,21 @@ struct Armed {
     closers: Vec<Option<Closer>>,
 }
 
-/// Withdraws its closer when dropped.
+/// A registration withdraws its closer when it is dropped.
 #[must_use]
 pub struct Registration<'a>(&'a Cancel, usize);
 
 #[derive(Debug, PartialEq)]
 pub struct Cancelled;
 
-/// Why [`Cancel::detached`] has no value.
+/// This says why [`Cancel::detached`] has no value.
 pub enum Abandoned {
     Cancelled,
     TimedOut,
     Failed(String),
 }
 
-/// Not of the kind `Interrupted`, which readers take as a reason to try again.
+/// The error is not of the kind `Interrupted`, which readers take as a reason to try again.
 impl From<Cancelled> for std::io::Error {
     fn from(_: Cancelled) -> Self {
         Self::other("interrupted")
@@ -49,21 +49,23 @@ impl Default for Cancel {
 
 impl Cancel {
     pub fn cancel(&self) {
-        let armed = lock(&self.armed).take();
-        armed.into_iter().flat_map(|armed| armed.closers).flatten().for_each(|close| close());
+        let Some(armed) = lock(&self.armed).take() else { return };
+        for close in armed.closers.into_iter().flatten() {
+            close();
+        }
     }
 
-    /// For loops that compute and never wait.
+    /// Fails once the work is cancelled. It is for loops that compute and never wait.
     pub fn check(&self) -> Result<(), Cancelled> {
         if lock(&self.armed).is_some() { Ok(()) } else { Err(Cancelled) }
     }
 
-    /// A channel that never carries a message and disconnects on cancel.
+    /// Returns a channel that never carries a message and disconnects on cancel.
     pub fn closed(&self) -> &Receiver<()> {
         &self.closed
     }
 
-    /// Runs `close` on cancel, or now if that has happened. It must not block.
+    /// Runs `close` on cancel, or now if that has happened. `close` must not block.
     pub fn on_cancel(&self, close: impl FnOnce() + Send + 'static) -> Registration<'_> {
         if let Some(Armed { closers, .. }) = &mut *lock(&self.armed) {
             closers.push(Some(Box::new(close)));

@@ -11,11 +11,11 @@ use std::ops::Index;
 
 /// A value takes two bytes to write and dozens to hold, so a limit on bytes is not enough.
 const MAX_VALUES: usize = 500_000;
-/// Past this many, lists and maps give their spare room back.
+/// Past this many values, lists and maps give their spare room back.
 const ROOMY_VALUES: usize = 1000;
 
-/// A parsed value that borrows its text and keeps key order. No lookup fails: what is absent
-/// or of another type reads as empty.
+/// A node is a parsed value that borrows its text and keeps key order. No lookup fails: what is
+/// absent or of another type reads as empty.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Node<'a> {
     #[default]
@@ -44,7 +44,7 @@ impl<'a> Node<'a> {
         self.as_str().unwrap_or("")
     }
 
-    /// A string as it is, null as nothing, and anything else as JSON.
+    /// Returns a string as it is, null as nothing, and anything else as JSON.
     pub fn to_text(&self) -> Cow<'_, str> {
         match self {
             Self::Null => "".into(),
@@ -53,7 +53,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// A finite number, also if it came in quotes.
+    /// Returns a finite number, also if it came in quotes.
     pub fn number(&self) -> Option<f64> {
         match self {
             Self::Number(number) => number.as_f64(),
@@ -61,7 +61,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// A whole number that is not negative.
+    /// Returns the number if it is whole and not negative.
     pub fn count(&self) -> Option<u64> {
         self.number().filter(|number| *number >= 0.0 && number.fract() == 0.0).map(|n| n as u64)
     }
@@ -74,7 +74,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The items of a list. Any other value but null counts as a list of one.
+    /// Returns the items of a list. Any other value but null counts as a list of one.
     pub fn items(&self) -> &[Self] {
         match self {
             Self::Null => &[],
@@ -87,7 +87,7 @@ impl<'a> Node<'a> {
         if let Self::Map(entries) = self { entries } else { &[] }
     }
 
-    /// This value, or `other` if this one is null.
+    /// Returns this value, or `other` if this one is null.
     pub fn or<'s>(&'s self, other: &'s Self) -> &'s Self {
         if self.is_null() { other } else { self }
     }
@@ -128,7 +128,7 @@ impl<'de> Deserialize<'de> for Node<'de> {
     }
 }
 
-/// Holds the count of a document's values so far.
+/// The visitor holds the count of a document's values so far.
 #[derive(Clone, Copy)]
 struct NodeVisitor<'a>(&'a Cell<usize>);
 
@@ -201,7 +201,7 @@ impl<'de> Visitor<'de> for NodeVisitor<'_> {
     }
 }
 
-/// JSON text that is stored and sent byte for byte.
+/// This is JSON text that is stored and sent byte for byte.
 #[derive(Clone, Debug, Serialize, serde::Deserialize)]
 pub struct Raw(Box<RawValue>);
 
@@ -210,17 +210,17 @@ impl Raw {
         Self::from_text(to_string(value))
     }
 
-    /// The object that `fill` writes.
+    /// Returns the object that `fill` writes.
     pub fn object(fill: impl FnOnce(&mut Object)) -> Self {
         Self::from_bytes(object(fill))
     }
 
-    /// What is not JSON becomes null.
+    /// Keeps `bytes` if they are JSON, and is null otherwise.
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
         Self::from_text(String::from_utf8(bytes).unwrap_or_default())
     }
 
-    /// Null if the text is not JSON.
+    /// Keeps `text` if it is JSON, and is null otherwise.
     pub fn from_text(text: String) -> Self {
         Self(RawValue::from_string(text).unwrap_or_default())
     }
@@ -246,7 +246,7 @@ pub fn write(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     serde_json::to_writer(out, value).expect("the value has a JSON form");
 }
 
-/// Like [`write`], and several times quicker for the short, plain strings that most are.
+/// Writes a string as [`write`] does, and several times quicker if it is short and plain.
 pub fn write_text(out: &mut Vec<u8>, text: &str) {
     let needs_escape = |byte: &u8| matches!(byte, ..b' ' | b'"' | b'\\');
     if text.len() > 64 || text.as_bytes().iter().any(needs_escape) {
@@ -269,29 +269,29 @@ pub fn indented(value: &Node, indent: &str) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default().replace('\n', &format!("\n{indent}"))
 }
 
-/// The name that a plain enum's value has in JSON.
+/// Returns the name that a plain enum's value has in JSON.
 pub fn word(value: &impl Serialize) -> String {
     to_string(value).trim_matches('"').into()
 }
 
-/// The bytes of the object that `fill` writes.
+/// Returns the bytes of the object that `fill` writes.
 pub fn object(fill: impl FnOnce(&mut Object)) -> Vec<u8> {
     let mut out = Vec::new();
     fill(&mut Object::open(&mut out));
     out
 }
 
-/// The bytes of the list that `fill` writes.
+/// Returns the bytes of the list that `fill` writes.
 pub fn list(fill: impl FnOnce(&mut List)) -> Vec<u8> {
     let mut out = vec![b'['];
     fill(&mut List(&mut out));
     out
 }
 
-/// An object being written. Dropping it writes the closing brace.
+/// This is an object that is being written. Dropping it writes the closing brace.
 pub struct Object<'a>(&'a mut Vec<u8>);
 
-/// A list being written. Dropping it writes the closing bracket.
+/// This is a list that is being written. Dropping it writes the closing bracket.
 pub struct List<'a>(&'a mut Vec<u8>);
 
 fn separate(out: &mut Vec<u8>) -> &mut Vec<u8> {

@@ -20,7 +20,7 @@ pub use threads::{aside, spawn};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Locks past poisoning: a panic elsewhere is reported there and must not spread.
+/// Locks a mutex even if it is poisoned: a panic elsewhere is reported there and must not spread.
 pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -38,14 +38,16 @@ pub fn sha256(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
 }
 
-/// Whether the text has the form of one, in either letter case.
+/// Says whether `text` has the form of a SHA-256 hash, in either letter case.
 pub fn is_sha256(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Returns the SHA-256 of what was copied, and its size.
 pub fn copy_and_hash(from: &mut dyn Read, to: &mut dyn Write) -> io::Result<(String, u64)> {
-    let (mut hash, mut size, mut buffer) = (Sha256::new(), 0, [0; 32 << 10]);
+    let mut hash = Sha256::new();
+    let mut size = 0;
+    let mut buffer = [0; 32 << 10];
     loop {
         let count = match from.read(&mut buffer) {
             Ok(0) => return Ok((hex(&hash.finalize()), size)),

@@ -12,7 +12,7 @@ const MAX_DEPTH: usize = 300;
 const MAX_TARGETS: usize = 1000;
 const MAX_STEPS: usize = 4_000_000;
 pub const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
-/// Each bound, the ways in which a number may not compare with it, and how that is said.
+/// Each row has a bound, the ways in which a number may not compare with it, and its wording.
 const BOUNDS: [(&str, &[Ordering], &str); 4] = [
     ("minimum", &[Less], "at least"),
     ("maximum", &[Greater], "at most"),
@@ -20,13 +20,14 @@ const BOUNDS: [(&str, &[Ordering], &str); 4] = [
     ("exclusiveMaximum", &[Greater, Equal], "less than"),
 ];
 
-/// What is wrong with a tool's arguments, each as `<JSON pointer>: <reason>`. It knows types,
+/// Lists the faults of a tool's arguments, each as `<JSON pointer>: <reason>`. It knows types,
 /// properties, items, `enum`, `const`, bounds, lengths and `pattern`, and ignores the rest.
 pub fn faults(schema: &Node, value: &Node) -> Vec<String> {
     Checker::run(schema, value, false)
 }
 
-/// Like [`faults`], and lets no invalid value through: a schema that is [`unsupported`] is a fault.
+/// Lists faults as [`faults`] does, but lets no invalid value through: a schema that is
+/// [`unsupported`] is a fault.
 pub fn all_faults(schema: &Node, value: &Node) -> Vec<String> {
     match unsupported(schema) {
         Some(cause) => vec![format!("/: the schema cannot be checked: {cause}")],
@@ -34,9 +35,11 @@ pub fn all_faults(schema: &Node, value: &Node) -> Vec<String> {
     }
 }
 
-/// Why [`all_faults`] cannot enforce all of a schema. Annotations, `format` among them, are fine.
+/// Says why [`all_faults`] cannot enforce all of a schema. Annotations, such as `format`, are fine.
 pub fn unsupported(root: &Node) -> Option<String> {
-    let (mut pending, mut followed, mut rebased) = (vec![root], Vec::new(), false);
+    let mut pending = vec![root];
+    let mut followed = Vec::new();
+    let mut rebased = false;
     while let Some(schema) = pending.pop() {
         if !matches!(schema, Node::Map(_) | Node::Bool(_)) {
             return Some(format!("{} is not a schema; give an object", shown(schema)));
@@ -105,24 +108,30 @@ pub fn unsupported(root: &Node) -> Option<String> {
 
 struct Checker<'a> {
     root: &'a Node<'a>,
-    /// Whether the keywords beyond those of [`faults`] count.
+    /// This says whether the keywords beyond those of [`faults`] count.
     thorough: bool,
     pointer: String,
     faults: Vec<String>,
     /// Checking stops once this many faults are found.
     wanted: usize,
     depth: usize,
-    /// None once the steps or the depth have run out.
+    /// This counts the steps that are left, and is None once they or the depth have run out.
     steps: Option<usize>,
     patterns: Vec<(&'a str, Option<(Regex, usize)>)>,
 }
 
 impl<'a> Checker<'a> {
     fn run(root: &'a Node, value: &Node, thorough: bool) -> Vec<String> {
-        let (pointer, faults, patterns) = Default::default();
-        let (wanted, steps) = (MAX_FAULTS, Some(MAX_STEPS));
-        let mut checker =
-            Self { root, thorough, pointer, faults, wanted, depth: 0, steps, patterns };
+        let mut checker = Self {
+            root,
+            thorough,
+            pointer: String::new(),
+            faults: Vec::new(),
+            wanted: MAX_FAULTS,
+            depth: 0,
+            steps: Some(MAX_STEPS),
+            patterns: Vec::new(),
+        };
         checker.check(root, value);
         match checker.steps {
             Some(_) => checker.faults,
@@ -130,7 +139,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Says whether to go on.
+    /// Uses up `steps`, and says whether checking may go on.
     fn spend(&mut self, steps: usize) -> bool {
         self.steps = self.steps.and_then(|left| left.checked_sub(steps));
         self.steps.is_some() && self.faults.len() < self.wanted
@@ -144,7 +153,9 @@ impl<'a> Checker<'a> {
     }
 
     fn check(&mut self, schema: &'a Node, value: &Node) {
-        self.steps = self.steps.filter(|_| self.depth < MAX_DEPTH);
+        if self.depth >= MAX_DEPTH {
+            self.steps = None;
+        }
         if !self.spend(4 + schema.entries().len()) {
             return;
         } else if *schema == Node::Bool(false) {
@@ -176,15 +187,18 @@ impl<'a> Checker<'a> {
 
     /// Tries a schema whose faults are not the value's own.
     fn first_fault(&mut self, schema: &'a Node, value: &Node) -> Option<String> {
-        let kept = (std::mem::take(&mut self.faults), std::mem::replace(&mut self.wanted, 1));
+        let faults = std::mem::take(&mut self.faults);
+        let wanted = std::mem::replace(&mut self.wanted, 1);
         self.check(schema, value);
         let fault = self.faults.pop();
-        (self.faults, self.wanted) = kept;
+        self.faults = faults;
+        self.wanted = wanted;
         fault
     }
 
     fn identity(&mut self, schema: &Node, value: &Node) {
-        let (own, types) = (type_of(value), schema["type"].items());
+        let own = type_of(value);
+        let types = schema["type"].items();
         let fits = |name: &Node| match name.str() {
             "number" => matches!(value, Node::Number(_)),
             name => name == own || !TYPES.contains(&name),
@@ -213,8 +227,10 @@ impl<'a> Checker<'a> {
                 self.fault(&format!("expected {words} {bound}, got {own}"));
             }
         }
-        let unit = number(&schema["multipleOf"]).filter(|_| self.thorough);
-        if let Some(unit) = unit.filter(|unit| is_multiple(own, unit) != Some(true)) {
+        if self.thorough
+            && let Some(unit) = number(&schema["multipleOf"])
+            && is_multiple(own, unit) != Some(true)
+        {
             self.fault(&format!("expected a multiple of {unit}, got {own}"));
         }
     }
@@ -306,7 +322,9 @@ impl<'a> Checker<'a> {
         if let Some(target) = resolve(self.root, schema["$ref"].str()) {
             self.check(target, value);
         }
-        schema["allOf"].items().iter().for_each(|part| self.check(part, value));
+        for part in schema["allOf"].items() {
+            self.check(part, value);
+        }
         for (keyword, most) in [("anyOf", usize::MAX), ("oneOf", 1)] {
             let Node::List(parts) = &schema[keyword] else { continue };
             let faults: Vec<_> =
@@ -329,9 +347,11 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// None for a pattern that is invalid.
+    /// Says whether `pattern` matches. It returns None if that is invalid or the steps run out.
     fn matches(&mut self, pattern: &'a str, text: &str) -> Option<bool> {
-        self.spend(1 + self.patterns.len() / 16).then_some(())?;
+        if !self.spend(1 + self.patterns.len() / 16) {
+            return None;
+        }
         let known = self.patterns.iter().position(|known| known.0 == pattern);
         let at = known.unwrap_or_else(|| {
             self.patterns.push((pattern, compile(pattern)));
@@ -339,11 +359,14 @@ impl<'a> Checker<'a> {
         });
         let weight = self.patterns[at].1.as_ref()?.1;
         let bytes = text.len() + if known.is_some() { 0 } else { 4096 };
-        self.spend(bytes.saturating_mul(weight) / 8).then_some(())?;
+        if !self.spend(bytes.saturating_mul(weight) / 8) {
+            return None;
+        }
         Some(self.patterns[at].1.as_ref()?.0.is_match(text))
     }
 
-    /// In order of name. Of two with one name the last counts, as in most readers of JSON.
+    /// Returns an object's members in order of name. Of two with one name the last counts, as in
+    /// most readers of JSON.
     fn members<'v>(&mut self, value: &'v Node) -> Vec<(&'v str, &'v Node<'v>)> {
         let entries = if self.spend(value.entries().len()) { value.entries() } else { &[] };
         let mut order: Vec<_> = entries.iter().map(|entry| entry.0.as_ref()).zip(0..).collect();
@@ -352,7 +375,8 @@ impl<'a> Checker<'a> {
         same_name.filter_map(<[_]>::last).map(|&(name, at)| (name, &entries[at].1)).collect()
     }
 
-    /// Text that is equal for equal values, whatever their key order and the form of their numbers.
+    /// Returns text that is equal for equal values, whatever their key order and the form of their
+    /// numbers.
     fn canonical(&mut self, value: &Node) -> String {
         let parts: Vec<_> = match value {
             _ if !self.spend(2 + value.str().len() / 16) => return String::new(),
@@ -371,13 +395,13 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// With a weight: matching takes time in proportion to the compiled size.
+/// Compiles a pattern and gives its weight: matching takes time in proportion to the compiled size.
 fn compile(pattern: &str) -> Option<(Regex, usize)> {
     let within = |weight: usize| RegexBuilder::new(pattern).size_limit(weight << 11).build().ok();
     [1, 16, 256].into_iter().find_map(|weight| Some((within(weight)?, weight)))
 }
 
-/// Only a pointer into the schema itself.
+/// Follows a `$ref`, but only one that points into the schema itself.
 fn resolve<'a>(root: &'a Node, reference: &str) -> Option<&'a Node<'a>> {
     let pointer = percent_decode(reference.strip_prefix('#')?);
     let mut keys = pointer.split('/');
@@ -405,7 +429,7 @@ fn shown(value: &Node) -> String {
     clip(&json::to_string(value), 200).into()
 }
 
-/// Unlike [`Node::number`], it takes no number in quotes.
+/// Returns the number. Unlike [`Node::number`], it takes no number in quotes.
 fn number<'a>(value: &'a Node) -> Option<&'a Number> {
     if let Node::Number(number) = value { Some(number) } else { None }
 }
@@ -415,7 +439,7 @@ fn whole(number: &Number) -> Option<i128> {
     number.as_i128().or_else(|| Some(float()? as i128))
 }
 
-/// Exact also for integers that a float cannot hold.
+/// Compares two numbers exactly, also integers that a float cannot hold.
 fn compare(a: &Number, b: &Number) -> Ordering {
     match (whole(a), whole(b)) {
         (Some(a), Some(b)) => a.cmp(&b),
@@ -423,7 +447,7 @@ fn compare(a: &Number, b: &Number) -> Ordering {
     }
 }
 
-/// In decimal, as the numbers were written: 0.3 is a multiple of 0.1.
+/// Divides in decimal, as the numbers were written, so that 0.3 is a multiple of 0.1.
 fn is_multiple(number: &Number, unit: &Number) -> Option<bool> {
     let decimal = |number: &Number| {
         let text = number.to_string();
@@ -434,7 +458,8 @@ fn is_multiple(number: &Number, unit: &Number) -> Option<bool> {
         let places = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
         Some((digits.replace('.', "").parse::<u128>().ok()?, power.parse::<i32>().ok()? - places))
     };
-    let ((digits, power), (unit, unit_power)) = (decimal(number)?, decimal(unit)?);
+    let (digits, power) = decimal(number)?;
+    let (unit, unit_power) = decimal(unit)?;
     let unit = (power..unit_power).fold(unit, |unit, _| unit.saturating_mul(10));
     Some((unit_power..power).fold(digits.checked_rem(unit)?, |rest, _| rest * 10 % unit) == 0)
 }

@@ -12,17 +12,18 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
-/// At most about `bytes`, with an ellipsis where something was cut.
+/// Cuts `text` to about `bytes`, with an ellipsis where something was cut.
 pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes { text.into() } else { format!("{}…", head(text, bytes)).into() }
 }
 
-/// Keeps the start and the end, and says how much lay between.
+/// Keeps the start and the end of `text`, and says how much lay between.
 pub fn head_and_tail(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
     }
-    let (start, end) = (head(text, bytes / 2), tail(text, bytes / 2));
+    let start = head(text, bytes / 2);
+    let end = tail(text, bytes / 2);
     format!("{start}\n[… {} bytes cut …]\n{end}", text.len() - start.len() - end.len()).into()
 }
 
@@ -41,12 +42,12 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// A clipped, printable form on one line.
+/// Returns `text` clipped, printable and on one line.
 pub fn one_line(text: &str, bytes: usize) -> String {
     printable(&clip(text.trim(), bytes)).replace('\n', " ⏎ ")
 }
 
-/// The length of `bytes` without a character that is still incomplete at its end.
+/// Returns the length of `bytes` without a character that is still incomplete at its end.
 pub fn complete_len(bytes: &[u8]) -> usize {
     let unfinished = |back: usize| match bytes[bytes.len() - back] {
         0x80..=0xBF => None,
@@ -55,7 +56,7 @@ pub fn complete_len(bytes: &[u8]) -> usize {
     bytes.len() - (1..=bytes.len().min(3)).find_map(unfinished).unwrap_or(0)
 }
 
-/// The text of UTF-16 bytes, if they open with a byte order mark and are well formed.
+/// Decodes UTF-16 bytes, if they open with a byte order mark and are well formed.
 pub fn from_utf16(bytes: &[u8]) -> Option<String> {
     let ([mark, units @ ..], []) = bytes.as_chunks() else { return None };
     let unit = match mark {
@@ -66,14 +67,15 @@ pub fn from_utf16(bytes: &[u8]) -> Option<String> {
     char::decode_utf16(units.iter().map(|pair| unit(*pair))).collect::<Result<_, _>>().ok()
 }
 
-/// A text file as people save it: UTF-8 with or without a mark, UTF-16 or Latin-1, any line ends.
+/// Decodes a text file as people save it: UTF-8 with or without a mark, UTF-16 or Latin-1, with
+/// any line ends.
 pub fn from_saved(bytes: &[u8]) -> String {
     let text = from_utf16(bytes).unwrap_or_else(|| or_latin1(bytes).into_owned());
     let line_end = if text.contains('\n') { "\r\n" } else { "\r" };
     text.trim_start_matches('\u{FEFF}').replace(line_end, "\n")
 }
 
-/// UTF-8, with each byte that is not UTF-8 read as Latin-1.
+/// Decodes UTF-8, and reads each byte that is not UTF-8 as Latin-1.
 pub fn or_latin1(bytes: &[u8]) -> Cow<'_, str> {
     if let Ok(text) = str::from_utf8(bytes) {
         return text.into();
@@ -86,7 +88,7 @@ pub fn or_latin1(bytes: &[u8]) -> Cow<'_, str> {
     text.into()
 }
 
-/// Whether two names agree, apart from letter case, `_`, `-` and spaces.
+/// Says whether two names agree, apart from letter case, `_`, `-` and spaces.
 pub fn same_name(a: &str, b: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         name.bytes().filter(|byte| !b"_- ".contains(byte)).map(|byte| byte.to_ascii_lowercase())
@@ -94,13 +96,14 @@ pub fn same_name(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 
-/// From 0 (nothing in common) to 1, by shared pairs of letters.
+/// Scores two texts from 0 (nothing in common) to 1, by their shared pairs of letters.
 pub fn similarity(a: &str, b: &str) -> f32 {
     let pairs = |text: &str| {
         let text = format!(" {} ", head(text.trim(), 200).to_ascii_lowercase());
         text.as_bytes().windows(2).map(|pair| [pair[0], pair[1]]).collect::<Vec<_>>()
     };
-    let (a, mut unmatched) = (pairs(a), pairs(b));
+    let a = pairs(a);
+    let mut unmatched = pairs(b);
     let total = a.len() + unmatched.len();
     for pair in a {
         if let Some(at) = unmatched.iter().position(|other| *other == pair) {
@@ -110,7 +113,7 @@ pub fn similarity(a: &str, b: &str) -> f32 {
     2.0 * (pairs(b).len() - unmatched.len()) as f32 / total as f32
 }
 
-/// The candidate most like `wanted`, if any is close.
+/// Returns the candidate most like `wanted`, if any is close.
 pub fn nearest<'a>(wanted: &str, candidates: &mut dyn Iterator<Item = &'a str>) -> Option<&'a str> {
     // Two swapped letters leave a short word few of its pairs.
     let shuffled = |other: &str| {
@@ -123,12 +126,12 @@ pub fn nearest<'a>(wanted: &str, candidates: &mut dyn Iterator<Item = &'a str>) 
     scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
 }
 
-/// "1 line", "2 lines".
+/// Joins a number and its noun, as in "1 line" and "2 lines".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Text as one part of a URL's path or query.
+/// Escapes `text` as one part of a URL's path or query.
 pub fn percent_encode(text: &str) -> String {
     let encode = |byte: u8| match byte {
         b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'~' => {
@@ -139,7 +142,7 @@ pub fn percent_encode(text: &str) -> String {
     text.bytes().map(encode).collect()
 }
 
-/// A short, safe file name that resembles `text`: its words in lower case, joined by `-`.
+/// Returns a short, safe file name that resembles `text`: its words in lower case, joined by `-`.
 pub fn slug(text: &str) -> String {
     let words =
         head(text, 60).split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());

@@ -1,23 +1,28 @@
 //! Times as text.
 
-/// Milliseconds since 1970 as `2026-01-31T09:05:00.000Z`.
+/// Formats milliseconds since 1970 as `2026-01-31T09:05:00.000Z`.
 pub fn iso(ms: u64) -> String {
-    // Counted from the March before a 400-year cycle, so that a leap day ends its year.
-    let (days, second) = (ms / 86_400_000 + 719_468, ms / 1000 % 86_400);
+    // Days are counted from the March before a 400-year cycle, so that a leap day ends its year.
+    let days = ms / 86_400_000 + 719_468;
     let in_cycle = days % 146_097;
     let year = (in_cycle - in_cycle / 1460 + in_cycle / 36_524 - in_cycle / 146_096) / 365;
     let in_year = in_cycle - (365 * year + year / 4 - year / 100);
     let from_march = (5 * in_year + 2) / 153;
-    let (month, day) = ((from_march + 2) % 12 + 1, in_year - (153 * from_march + 2) / 5 + 1);
+    let month = (from_march + 2) % 12 + 1;
+    let day = in_year - (153 * from_march + 2) / 5 + 1;
     let year = days / 146_097 * 400 + year + u64::from(month <= 2);
-    let (hour, minute, second, ms) = (second / 3600, second / 60 % 60, second % 60, ms % 1000);
+    let hour = ms / 3_600_000 % 24;
+    let minute = ms / 60_000 % 60;
+    let second = ms / 1000 % 60;
+    let ms = ms % 1000;
     format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{ms:03}Z")
 }
 
-/// Seconds since 1970 for a day and a time in UTC. None before then.
+/// Returns the seconds since 1970 for a day and a time in UTC, or None for an earlier day.
 pub fn seconds_at([year, month, day]: [u64; 3], [hour, minute, second]: [u64; 3]) -> Option<u64> {
     // Counted from March, a leap day comes last in its year.
-    let (year, month) = (year.checked_sub(u64::from(month < 3))?, (month + 9) % 12);
+    let year = year.checked_sub(u64::from(month < 3))?;
+    let month = (month + 9) % 12;
     let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day;
     Some(((days.checked_sub(719_469)? * 24 + hour) * 60 + minute) * 60 + second)
 }

@@ -9,15 +9,15 @@ const MAX_BYTES: usize = 8 << 10;
 #[derive(Clone, Debug)]
 pub struct Url {
     scheme: &'static str,
-    /// In lower case, without a final dot. An IPv6 address has its brackets.
+    /// The host is in lower case, without a final dot. An IPv6 address has its brackets.
     pub host: String,
     port: Option<u16>,
-    /// With the query.
+    /// The path includes the query.
     path: String,
 }
 
 impl Url {
-    /// With no scheme it is HTTPS.
+    /// Parses an HTTP or HTTPS URL. Text with no scheme is taken as HTTPS.
     pub fn parse(text: &str) -> Result<Self, String> {
         let bad = |cause: &str| format!("{:?} is not a usable URL: {cause}", clip(text, 200));
         let text = without_fragment(text);
@@ -94,7 +94,8 @@ fn split_scheme(text: &str) -> Option<(&str, &str)> {
     })
 }
 
-/// Resolvers also take `0x7f.1` and `2130706433` as addresses, which no rule would recognise.
+/// Returns the host in its one spelling. It refuses `0x7f.1` and `2130706433`, which resolvers take
+/// as addresses and no rule would recognise.
 pub fn checked_host(host: &str) -> Option<String> {
     if let Some(address) = host.strip_prefix('[') {
         let address: Ipv6Addr = address.strip_suffix(']')?.parse().ok()?;
@@ -123,12 +124,15 @@ fn tidy_path(written: &str) -> String {
             part => kept.push(part),
         }
     }
-    kept.extend((path.ends_with("/.") || path.ends_with("/..")).then_some(""));
+    if path.ends_with("/.") || path.ends_with("/..") {
+        kept.push("");
+    }
     let mut tidy = String::new();
     for c in format!("/{}{query}", kept.join("/")).chars() {
-        match c.is_ascii_graphic() && !"\"<>\\^`{|}".contains(c) {
-            true => tidy.push(c),
-            false => tidy += &percent_encode(c.encode_utf8(&mut [0; 4])),
+        if c.is_ascii_graphic() && !"\"<>\\^`{|}".contains(c) {
+            tidy.push(c);
+        } else {
+            tidy += &percent_encode(c.encode_utf8(&mut [0; 4]));
         }
     }
     tidy

@@ -21,7 +21,7 @@ fn value() -> impl Strategy<Value = Value> {
     })
 }
 
-/// The tokens of `value`, with a comma after every item, the last included.
+/// Returns the tokens of `value`, with a comma after every item, the last included.
 fn tokens(value: &Value) -> Vec<String> {
     let item = |value| [tokens(value), vec![",".into()]].concat();
     let entry = |(key, value)| [vec![json!(key).to_string(), ":".into()], item(value)].concat();

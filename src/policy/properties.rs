@@ -5,7 +5,7 @@ use crate::config::Settings;
 use crate::config::provider::Provider;
 use crate::policy::secrets::Secrets;
 
-/// Longest first. One starts with another, one overlaps itself, and one overlaps the others.
+/// The longest key is first. One starts with another, one overlaps itself, and one the others.
 const KEYS: [(&str, &str); 4] =
     [("w", "sk-12345-é-long"), ("x", "12345-é-sk"), ("y", "abababab!"), ("z", "sk-12345")];
 

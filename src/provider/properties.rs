@@ -112,7 +112,7 @@ fn a_summary_frees_the_ids_of_old_calls_and_their_numbers_are_not_used_again() {
     assert_eq!(draft.finish().calls().next().unwrap().id, "call_t501");
 }
 
-/// A stream's reads, of a size that its length decides, and then its end.
+/// Cuts a stream into reads of a size that its length decides, and adds its end.
 fn reads(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.chunks(1 + bytes.len() % 509).chain([&[][..]])
 }

@@ -2,7 +2,8 @@
 
 use std::ffi::CString;
 
-/// None if the system does not know the character set. Bytes that do not fit it become U+FFFD.
+/// Decodes `bytes`, or returns None if the system does not know the character set. Bytes that do
+/// not fit it become U+FFFD.
 pub fn to_utf8(charset: &str, mut bytes: &[u8]) -> Option<String> {
     let name = CString::new(charset).ok()?;
     // SAFETY: both names end in NUL.
@@ -10,10 +11,13 @@ pub fn to_utf8(charset: &str, mut bytes: &[u8]) -> Option<String> {
     if converter as isize == -1 {
         return None;
     }
-    let (mut text, mut buffer) = (String::new(), [0u8; 4096]);
+    let mut text = String::new();
+    let mut buffer = [0u8; 4096];
     loop {
-        let (mut input, mut left) = (bytes.as_ptr().cast_mut().cast(), bytes.len());
-        let (mut output, mut room) = (buffer.as_mut_ptr().cast(), buffer.len());
+        let mut input = bytes.as_ptr().cast_mut().cast();
+        let mut left = bytes.len();
+        let mut output = buffer.as_mut_ptr().cast();
+        let mut room = buffer.len();
         // No input means: give up the character that was held back for an accent to follow.
         let source = if left == 0 { std::ptr::null_mut() } else { &raw mut input };
         // SAFETY: each pointer and its count are those of `bytes`, which is only read, or `buffer`.

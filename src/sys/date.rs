@@ -1,6 +1,6 @@
 //! The user's time zone, which only the C library knows.
 
-/// The day, as `YYYY-MM-DD` in the user's time zone, of a time in milliseconds since 1970.
+/// Formats a time in milliseconds since 1970 as `YYYY-MM-DD`, in the user's time zone.
 pub fn local_date(ms: u64) -> String {
     // SAFETY: all zeros is a valid `tm`, and localtime_r writes only to the one that it is given.
     let day = unsafe {

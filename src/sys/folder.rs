@@ -6,7 +6,7 @@ use std::fs::{self, File, FileType};
 use std::io::{Error, ErrorKind, Result};
 use std::path::{Path, PathBuf};
 
-/// A folder's entries in order of name.
+/// Returns a folder's entries in order of name.
 pub fn list(folder: &Path) -> Result<Vec<(OsString, FileType)>> {
     let described = |entry: fs::DirEntry| Some((entry.file_name(), entry.file_type().ok()?));
     let mut entries: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(described).collect();
@@ -14,7 +14,7 @@ pub fn list(folder: &Path) -> Result<Vec<(OsString, FileType)>> {
     Ok(entries)
 }
 
-/// Their paths. A folder that cannot be read has none.
+/// Returns the paths of a folder's entries. A folder that cannot be read has none.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
     list(folder).unwrap_or_default().iter().map(|(name, _)| folder.join(name)).collect()
 }
@@ -23,14 +23,14 @@ pub fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
-/// Creates it if need be, and waits for other processes. A file that is replaced cannot hold a
-/// lock, so its folder does.
+/// Locks a folder, which it creates if need be, and waits for other processes. A file that is
+/// replaced cannot hold a lock, so its folder does.
 pub fn lock(folder: &Path) -> Result<File> {
     let file = create_private_dir(folder).and_then(|()| File::open(folder))?;
     file.lock().map(|()| file)
 }
 
-/// Whether the error says that there is nothing at the path.
+/// Says whether the error says that there is nothing at the path.
 pub fn is_absence(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }

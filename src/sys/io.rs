@@ -8,7 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Instant;
 
-/// Waits until a descriptor has `events` or is closed, or until the time. Negative ones are skipped.
+/// Waits until a descriptor has `events` or is closed, or until the time. It skips -1.
 fn poll<const N: usize>(fds: [RawFd; N], events: i16, until: Option<Instant>) -> [bool; N] {
     let mut set = fds.map(|fd| libc::pollfd { fd, events, revents: 0 });
     loop {
@@ -26,7 +26,7 @@ pub fn readable<const N: usize>(fds: [RawFd; N], until: Option<Instant>) -> [boo
     poll(fds, libc::POLLIN, until)
 }
 
-/// Standard input, output or error: unbuffered, and blocking even if the parent made it not so.
+/// This is standard input, output or error. It has no buffer, and blocks whatever the parent set.
 #[derive(Clone, Copy)]
 pub struct Standard(RawFd);
 
@@ -35,7 +35,7 @@ impl Standard {
     pub const OUT: Self = Self(1);
     pub const ERROR: Self = Self(2);
 
-    /// Whether a write of this many bytes is sure to return at once.
+    /// Says whether a write of this many bytes is sure to return at once.
     pub fn has_room_for(self, bytes: usize) -> bool {
         // A pipe that is ready takes 4 KiB, and a terminal only this.
         bytes <= 256 && poll([self.0], libc::POLLOUT, Some(Instant::now()))[0]
@@ -89,7 +89,7 @@ pub fn open_regular(path: &Path) -> Result<File> {
     }
 }
 
-/// A whole regular file, unless it is larger than `limit`.
+/// Reads a whole regular file, unless it is larger than `limit`.
 pub fn read_limited(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let file = open_regular(path)?;
     let size = file.metadata()?.len();
@@ -105,7 +105,7 @@ pub fn read_limited(path: &Path, limit: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Options for a file that only its owner may read.
+/// Returns the options for a file that only its owner may read.
 pub fn private_file() -> OpenOptions {
     let mut options = File::options();
     options.write(true).mode(0o600);
@@ -136,7 +136,7 @@ pub fn replace_private_with(
     File::open(folder)?.sync_all()
 }
 
-/// Whether a file has extended attributes, such as an access list, that a copy would lack.
+/// Says whether a file has extended attributes, such as an access list, that a copy would lack.
 pub fn has_attributes(file: &File) -> bool {
     let mut names = [0u8; 256];
     // SAFETY: the pointer and the length are those of `names`.
@@ -149,7 +149,7 @@ pub fn has_attributes(file: &File) -> bool {
     }
 }
 
-/// One wait for the disk, in place of one for each of many files.
+/// Syncs the file system of `path`: one wait for the disk, in place of one for each of many files.
 pub fn sync_filesystem(path: &Path) {
     if let Ok(file) = File::open(path) {
         // SAFETY: the descriptor is open.

@@ -13,23 +13,24 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// Enough reads to empty both pipes, and few enough that a process left behind cannot keep
+/// These reads are enough to empty both pipes, and so few that a process left behind cannot keep
 /// a finished command from being reported.
 const DRAIN_READS: u32 = 64;
 const MAX_CAPTURED_BYTES: usize = 1 << 20;
 
 pub struct Launch<'a> {
-    /// The program and its arguments.
+    /// The command is the program and its arguments.
     pub command: &'a [&'a OsStr],
     pub folder: &'a Path,
     pub environment: &'a [(OsString, OsString)],
     pub sandbox: Option<&'a Ruleset>,
 }
 
-/// A program that ran to its end, with the start of what it printed.
+/// This is the exit code of a program that ran to its end, and the start of what it printed.
 pub struct Finished {
     pub code: i32,
     pub stdout: String,
@@ -40,14 +41,14 @@ pub struct Supervised {
     pid: libc::pid_t,
     control: Arc<UnixStream>,
     pipes: [Option<PipeReader>; 2],
-    /// What the supervisor has said, held back until the output before it has been read.
+    /// The supervisor's report is held back here until the output before it has been read.
     report: Option<(Step<'static>, u32)>,
     buffer: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Step<'a> {
-    /// Bytes from standard output (0) or standard error (1).
+    /// These bytes came from standard output (0) or standard error (1).
     Output(usize, &'a [u8]),
     /// The program has ended. If others that it started still run, more steps follow.
     Exited {
@@ -55,11 +56,11 @@ pub enum Step<'a> {
         others_left: bool,
     },
     TimeUp,
-    /// It was stopped, or nothing is left of it.
+    /// The program was stopped, or nothing is left of it.
     Gone,
 }
 
-/// Ends a supervised program from any thread, without waiting.
+/// A stopper ends a supervised program from any thread, without waiting.
 pub struct Stopper(Arc<UnixStream>);
 
 impl Stopper {
@@ -85,8 +86,9 @@ impl Launch<'_> {
         let mut process = self.start_reading(stdin.into())?;
         // The write ends when the program does, whether or not it has read.
         crate::base::spawn("feed", move || drop(feed.write_all(&input))).map_err(Error::other)?;
-        let (stopper, deadline, mut streams) =
-            (process.stopper(), Instant::now() + timeout, [Vec::new(), Vec::new()]);
+        let stopper = process.stopper();
+        let deadline = Instant::now() + timeout;
+        let mut streams = [Vec::new(), Vec::new()];
         let _stop_on_cancel = cancel.on_cancel(move || stopper.stop());
         loop {
             match process.next(Some(deadline)) {
@@ -111,7 +113,8 @@ impl Launch<'_> {
     }
 
     pub fn start_reading(&self, stdin: OwnedFd) -> Result<Supervised> {
-        let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
+        let (stdout, stdout_end) = io::pipe()?;
+        let (stderr, stderr_end) = io::pipe()?;
         let (control, control_end) = UnixStream::pair()?;
         let sandbox = SANDBOXES[self.sandbox.map_or(0, |ruleset| 1 + usize::from(ruleset.network))];
         let fixed = ["treadle".as_ref(), MARK.as_ref(), sandbox.as_ref(), self.folder.as_os_str()];
@@ -126,7 +129,9 @@ impl Launch<'_> {
             stderr_end.as_raw_fd(),
             control_end.as_raw_fd(),
         ];
-        descriptors.extend(self.sandbox.map(|ruleset| ruleset.descriptor.as_raw_fd()));
+        if let Some(ruleset) = self.sandbox {
+            descriptors.push(ruleset.descriptor.as_raw_fd());
+        }
         let pid =
             spawn(supervisor::program()?, args.collect(), environment.collect(), descriptors)?;
         let pipes = [Some(stdout), Some(stderr)];
@@ -140,8 +145,8 @@ impl Launch<'_> {
     }
 }
 
-/// `std::process::Command` can hand over a fourth descriptor only by forking, which gets slower
-/// as the heap grows.
+/// Starts a program with `posix_spawn`. `std::process::Command` can hand over a fourth descriptor
+/// only by forking, which gets slower as the heap grows.
 fn spawn(
     program: &Path,
     args: Vec<Vec<u8>>,
@@ -152,11 +157,13 @@ fn spawn(
         list.into_iter().map(|s| Ok(CString::new(s)?)).collect::<Result<Vec<_>>>()
     };
     let pointers = |list: &[CString]| {
-        list.iter().map(|s| s.as_ptr().cast_mut()).chain([std::ptr::null_mut()]).collect::<Vec<_>>()
+        list.iter().map(|s| s.as_ptr().cast_mut()).chain([null_mut()]).collect::<Vec<_>>()
     };
     let program = CString::new(program.as_os_str().as_bytes())?;
-    let (args, environment) = (strings(args)?, strings(environment)?);
-    let (argv, envp) = (pointers(&args), pointers(&environment));
+    let args = strings(args)?;
+    let environment = strings(environment)?;
+    let argv = pointers(&args);
+    let envp = pointers(&environment);
     let mut pid = 0;
     // SAFETY: the actions are initialised before use and destroyed after it. Both lists end in
     // a null pointer, and the strings that they point to outlive the call.
@@ -167,15 +174,9 @@ fn spawn(
             error |= libc::posix_spawn_file_actions_adddup2(&mut actions, source, target as RawFd);
         }
         if error == 0 {
-            let (path, attributes) = (program.as_ptr(), std::ptr::null());
-            error = libc::posix_spawn(
-                &mut pid,
-                path,
-                &actions,
-                attributes,
-                argv.as_ptr(),
-                envp.as_ptr(),
-            );
+            let path = program.as_ptr();
+            error =
+                libc::posix_spawn(&mut pid, path, &actions, null(), argv.as_ptr(), envp.as_ptr());
         }
         libc::posix_spawn_file_actions_destroy(&mut actions);
         error
@@ -184,7 +185,7 @@ fn spawn(
 }
 
 impl Supervised {
-    /// The supervisor's process id. SIGTERM to it ends everything below it.
+    /// Returns the supervisor's process id. SIGTERM to it ends everything below it.
     pub fn id(&self) -> i32 {
         self.pid
     }
@@ -210,7 +211,9 @@ impl Supervised {
                 return Step::TimeUp;
             } else {
                 let [out, err, reported] = readable([out, err, self.control.as_raw_fd()], until);
-                self.report = reported.then(|| (self.read_report(), 0));
+                if reported {
+                    self.report = Some((self.read_report(), 0));
+                }
                 [out, err]
             };
             // Errors first: they are the rarer, and a flood of output must not starve them.
@@ -240,13 +243,14 @@ impl Drop for Supervised {
         // SAFETY: `status` is writable, and the process is a child that nothing else waits for.
         unsafe { libc::waitpid(self.pid, &mut status, 0) };
         if libc::WIFSIGNALED(status) {
-            let left = processes().into_iter().filter(|process| process.session == self.pid);
-            left.for_each(|process| kill(process.pid, libc::SIGKILL));
+            for process in processes().iter().filter(|process| process.session == self.pid) {
+                kill(process.pid, libc::SIGKILL);
+            }
         }
     }
 }
 
-/// Where a shell would find `name`, as an absolute path.
+/// Returns the absolute path at which a shell would find `name`.
 pub fn find_program(name: &OsStr) -> Option<PathBuf> {
     if name.as_bytes().contains(&b'/') {
         return std::path::absolute(name).ok();

@@ -2,8 +2,10 @@
 //! program, and nothing can lift either once it is applied.
 
 use super::checked;
+use libc::seccomp_data;
 use std::fs::File;
 use std::io::Result;
+use std::mem::offset_of;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -15,11 +17,11 @@ const READ_DIR: u64 = 1 << 3;
 const MAKE_DEVICES: u64 = 1 << 6 | 1 << 11;
 const TRUNCATE: u64 = 1 << 14;
 const IOCTL_DEVICE: u64 = 1 << 15;
-/// The only rights that a rule on something other than a folder may have.
+/// A rule on something other than a folder may have only these rights.
 const FILE_RIGHTS: u64 = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEVICE;
 const SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS: u64 = 0b11;
 
-/// The first versions of Landlock that stop truncation, and signals to outside processes.
+/// These are the first versions of Landlock that stop truncation, and signals to outside processes.
 pub const TRUNCATION_VERSION: i64 = 3;
 pub const SIGNALS_VERSION: i64 = 6;
 
@@ -30,14 +32,14 @@ pub enum Access {
     Write,
 }
 
-/// Everything is forbidden but what is allowed here. It is built once, and applied to each command.
+/// A ruleset forbids all that it does not allow. It is built once, and applied to each command.
 pub struct Ruleset {
     pub(super) descriptor: OwnedFd,
     pub(super) network: bool,
     handled: u64,
 }
 
-/// The kernel's version of Landlock, or why there can be no sandbox.
+/// Returns the kernel's version of Landlock, or why there can be no sandbox.
 pub fn version() -> Result<i64> {
     if ARCHITECTURE == 0 {
         return Err(std::io::Error::other("this processor is unsupported"));
@@ -102,7 +104,7 @@ impl Ruleset {
         let possible =
             if target.metadata()?.is_dir() { self.handled } else { self.handled & FILE_RIGHTS };
         let rule = Beneath(rights & possible, target.as_raw_fd());
-        // SAFETY: `rule` is laid out as the kernel's struct for rule type 1, and both descriptors are open.
+        // SAFETY: `rule` is laid out as the kernel's struct for rule type 1. Both files are open.
         checked(unsafe {
             libc::syscall(
                 libc::SYS_landlock_add_rule,
@@ -116,7 +118,7 @@ impl Ruleset {
     }
 }
 
-/// As seccomp names it, or 0 where the filter below has not been written for.
+/// This is seccomp's name for the processor, or 0 for one that the filter was not written for.
 const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") {
     0xC000_003E
 } else if cfg!(target_arch = "aarch64") {
@@ -143,6 +145,7 @@ pub(super) fn enter(ruleset: RawFd, network: bool) -> Result<()> {
     }
 }
 
+/// Builds the seccomp filter.
 /// Landlock stops neither UDP nor Unix sockets, through which a command could reach a daemon that
 /// acts for it. So no socket may be made, but internet ones where the network is granted.
 fn socket_filter(network: bool) -> [libc::sock_filter; 17] {
@@ -150,7 +153,7 @@ fn socket_filter(network: bool) -> [libc::sock_filter; 17] {
     const REFUSE: u8 = 16;
     const X32_CALLS: u32 = 0x4000_0000;
     let step = |code: u32, k: u32| libc::sock_filter { code: code as u16, jt: 0, jf: 0, k };
-    let load = |offset| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset);
+    let load = |offset: usize| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32);
     // Jumps are written as "at this line, if so go to that line, else to that one".
     let jump = |at: u8, test: u32, k: u32, yes: u8, no: u8| libc::sock_filter {
         jt: yes - at - 1,
@@ -159,22 +162,21 @@ fn socket_filter(network: bool) -> [libc::sock_filter; 17] {
     };
     let equal = |at, k, yes, no| jump(at, libc::BPF_JEQ, k, yes, no);
     let if_network = if network { ALLOW } else { REFUSE };
-    let (number, architecture, first_argument, second_argument) = (0, 4, 16, 24);
     [
-        load(architecture),
+        load(offset_of!(seccomp_data, arch)),
         equal(1, ARCHITECTURE, 2, REFUSE),
-        load(number),
+        load(offset_of!(seccomp_data, nr)),
         jump(3, libc::BPF_JGE, X32_CALLS, REFUSE, 4),
         // io_uring makes sockets without a system call.
         equal(4, libc::SYS_io_uring_setup as u32, REFUSE, 5),
         equal(5, libc::SYS_socket as u32, 6, 10),
-        load(first_argument),
+        load(offset_of!(seccomp_data, args)),
         equal(7, libc::AF_INET as u32, if_network, 8),
         equal(8, libc::AF_INET6 as u32, if_network, 9),
         equal(9, libc::AF_NETLINK as u32, if_network, REFUSE),
         equal(10, libc::SYS_socketpair as u32, 11, ALLOW),
         // A pair is a pipe by another name, unless it is for datagrams, which can be sent anywhere.
-        load(second_argument),
+        load(offset_of!(seccomp_data, args) + size_of::<u64>()),
         step(libc::BPF_ALU | libc::BPF_AND, 0xF),
         equal(13, libc::SOCK_STREAM as u32, ALLOW, 14),
         equal(14, libc::SOCK_SEQPACKET as u32, ALLOW, REFUSE),

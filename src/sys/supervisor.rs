@@ -22,16 +22,16 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
 pub(super) const MARK: &str = "__supervise";
-/// Names a file that the supervisor keeps locked, and stamps once its processes are gone. After
-/// `kill -9` that is the only record of how long they could change files.
+/// This variable names a file that the supervisor keeps locked, and stamps once its processes are
+/// gone. After `kill -9` that is the only record of how long they could change files.
 pub const WITNESS: &str = "TREADLE_WITNESS";
 const CONTROL: c_int = 3;
 const RULESET: c_int = 4;
-/// What SANDBOX says: there is none, one without the network, or one with it.
+/// SANDBOX is one of these: no sandbox, one without the network, or one with it.
 pub(super) const SANDBOXES: [&str; 3] = ["open", "offline", "online"];
-/// Time to act on SIGTERM, so that programs such as git can remove their lock files.
+/// Programs have this long to act on SIGTERM, so that git and its like can remove their lock files.
 const GRACE: Duration = Duration::from_millis(200);
-/// After this, what is left is beyond SIGKILL: another user's, or stuck in the kernel.
+/// After this time, what is left is beyond SIGKILL: another user's, or stuck in the kernel.
 const GIVE_UP: Duration = Duration::from_secs(2);
 
 static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
@@ -76,7 +76,9 @@ fn supervise(mut args: impl Iterator<Item = OsString>) -> Result<()> {
     let mut command = Command::new(&program);
     command.args(args).current_dir(folder).process_group(0).env_remove(WITNESS);
     let witness = std::env::var_os(WITNESS).and_then(|path| File::open(path).ok());
-    witness.iter().for_each(|file| drop(file.lock_shared()));
+    if let Some(file) = &witness {
+        let _ = file.lock_shared();
+    }
     // SAFETY: the process has one thread, so the child may run any code before exec.
     unsafe {
         command.pre_exec(move || prepare_child(sandbox != SANDBOXES[0], sandbox == SANDBOXES[2]))
@@ -97,10 +99,9 @@ fn supervise(mut args: impl Iterator<Item = OsString>) -> Result<()> {
             tree.end_all();
         }
         ending |= !tree.reap();
-        witness
-            .iter()
-            .filter(|_| ending)
-            .for_each(|file| drop(file.set_modified(SystemTime::now())));
+        if ending && let Some(file) = &witness {
+            let _ = file.set_modified(SystemTime::now());
+        }
         if let Some(code) = tree.exit_code.take() {
             let _ = control.write_all(&[code, u8::from(!ending)]);
         }
@@ -112,7 +113,9 @@ fn signal_set(signals: &[c_int]) -> libc::sigset_t {
     // SAFETY: all zeros is the empty set, and each number is that of a signal.
     unsafe {
         let mut set = std::mem::zeroed();
-        signals.iter().for_each(|&signal| _ = libc::sigaddset(&mut set, signal));
+        for &signal in signals {
+            libc::sigaddset(&mut set, signal);
+        }
         set
     }
 }
@@ -126,7 +129,7 @@ fn receive_signals() -> Result<File> {
     }
 }
 
-/// Only the program is confined, so the supervisor stays out of its reach.
+/// Runs in the child before `exec`. Only the child is confined, so the supervisor is out of reach.
 fn prepare_child(confined: bool, network: bool) -> Result<()> {
     // SAFETY: the set is valid.
     checked(unsafe {
@@ -183,7 +186,7 @@ impl Tree {
         }
     }
 
-    /// False at once if no child is left, or if none ends in time.
+    /// Waits for a child to end. It returns false if none is left, or if none ends in time.
     fn wait_for_child(&mut self, until: Instant) -> bool {
         self.reap()
             && Instant::now() < until
@@ -195,14 +198,18 @@ impl Tree {
         let all = processes();
         let mut below = vec![std::process::id() as pid_t];
         let mut next = 0;
-        while let Some(&parent) = below.get(next).filter(|_| next <= all.len()) {
+        while next <= all.len()
+            && let Some(&parent) = below.get(next)
+        {
             below.extend(all.iter().filter(|p| p.parent == parent).map(|p| p.pid));
             next += 1;
         }
         // Without /proc, the command's process group is all that can be reached.
         let targets = if all.is_empty() { &[-self.leader] } else { &below[1..] };
         for &signal in signals {
-            targets.iter().for_each(|&pid| kill(pid, signal));
+            for &pid in targets {
+                kill(pid, signal);
+            }
         }
     }
 }

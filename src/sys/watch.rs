@@ -23,7 +23,7 @@ impl Watch {
         }
     }
 
-    /// True once the file has changed since the last call, and false if standard output is closed.
+    /// Returns true once the file has changed since the last call, or false once stdout is closed.
     pub fn wait(&self) -> Result<bool> {
         let mut set = [(self.0.as_raw_fd(), libc::POLLIN), (libc::STDOUT_FILENO, 0)]
             .map(|(fd, events)| libc::pollfd { fd, events, revents: 0 });

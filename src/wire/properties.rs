@@ -5,7 +5,7 @@ use crate::wire::transport::lines::{BadLine, Lines, escape_separators};
 
 const LIMIT: usize = 40;
 
-/// A line's bytes without its newline, and what the reader must make of them.
+/// Generates a line's bytes without its newline, and what the reader must make of them.
 fn line() -> impl Strategy<Value = (Vec<u8>, Result<String, BadLine>)> {
     let text = || text_of(&["a", "{}", " ", "é", "😀", "\u{2028}", "\0", "\rb"], 0..9);
     let good = (select(&["", "\u{FEFF}"]), text(), select(&["", "\r"]))

@@ -39,7 +39,7 @@ fn any_of<T: Into<Value> + std::fmt::Debug + 'static>(
     (select(names), given.prop_map(Into::into)).boxed()
 }
 
-/// With `further`, also the keywords that only `all_faults` knows.
+/// Generates schemas. With `further`, they also have the keywords that only `all_faults` knows.
 fn schemas(depth: u32, further: bool, refer: bool) -> BoxedStrategy<Value> {
     let some_of = |names: &'static [&str]| proptest::sample::subsequence(names, 1..4);
     let mut keywords = vec![

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::{env, fs};
 
 const QUICK_CASES: u64 = 300;
-/// For one case, in a build without optimisation.
+/// One case may take this long, in a build without optimisation.
 const SLOW_SECONDS: f64 = 2.0;
 const MAX_GROWTH: usize = 64;
 const ALLOWANCE_BYTES: usize = 1 << 20;
@@ -19,24 +19,29 @@ fn setting(name: &str) -> Option<u64> {
     env::var(name).ok().map(|text| text.parse().expect("the fuzzer's settings are whole numbers"))
 }
 
-/// This thread's, so that a busy machine makes no case slow.
+/// Returns this thread's processor time, so that a busy machine makes no case slow.
 fn processor_seconds() -> f64 {
     let stat = fs::read_to_string("/proc/thread-self/stat").unwrap();
     let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
     user_and_system.map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum()
 }
 
-/// `parse` gives the size of what it made of its input, and 0 if it refused it.
+/// Feeds `parse` with damaged seeds. It returns the size of what it made, or 0 for a refusal.
 pub fn fuzz(name: &str, seeds: &[impl AsRef<[u8]>], parse: impl Fn(&[u8]) -> usize) {
-    let (budget, seed) = (setting("TREADLE_FUZZ"), setting("TREADLE_FUZZ_SEED").unwrap_or(1));
+    let budget = setting("TREADLE_FUZZ");
+    let seed = setting("TREADLE_FUZZ_SEED").unwrap_or(1);
     let mut mutator = Mutator::new(seed, seeds, if budget.is_some() { 128 << 10 } else { 8 << 10 });
     let clock = || budget.map_or(0.0, |_| processor_seconds());
-    let (start, mut cases, mut accepted) = (clock(), 0, 0);
+    let start = clock();
+    let mut cases = 0;
+    let mut accepted = 0;
     let mut now = start;
     while budget.map_or(cases < QUICK_CASES, |seconds| now - start < seconds as f64) {
-        let (input, before) = (mutator.next(), now);
+        let input = mutator.next();
+        let before = now;
         let made = catch_unwind(AssertUnwindSafe(|| parse(&input)));
-        (now, cases) = (clock(), cases + 1);
+        now = clock();
+        cases += 1;
         let fault = match made {
             Err(_) => "panicked".into(),
             Ok(_) if now - before > SLOW_SECONDS => format!("took {:.1} s", now - before),
@@ -58,7 +63,7 @@ pub fn fuzz(name: &str, seeds: &[impl AsRef<[u8]>], parse: impl Fn(&[u8]) -> usi
     assert!(accepted > 0, "no case got past the first checks of {name}");
 }
 
-/// The files of a folder in `fixtures/` that have `part` in their names.
+/// Reads the files of a folder in `fixtures/` that have `part` in their names.
 pub fn fixtures(folder: &str, part: &str) -> Vec<Vec<u8>> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(folder);
     let mut names: Vec<_> = folder.read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();

@@ -29,7 +29,7 @@ pub fn check<S: Strategy>(cases: u32, values: S, test: impl Fn(S::Value)) {
     result.unwrap_or_else(|failure| panic!("{failure}"));
 }
 
-/// Text joined from a few awkward pieces, which meet far more often than random characters would.
+/// Generates text from a few awkward pieces, which meet more often than random characters do.
 pub fn text_of(
     pieces: &'static [&str],
     count: Range<usize>,
@@ -44,7 +44,7 @@ pub fn bytes_of(
     vec(select(pieces), count).prop_map(|pieces| pieces.concat())
 }
 
-/// The sizes of successive reads, used round and round.
+/// Generates the sizes of successive reads, used round and round.
 pub fn chunk_sizes() -> impl Strategy<Value = Vec<usize>> {
     vec(prop_oneof![3 => 1..4usize, 1 => 4..200usize], 1..8)
 }
@@ -54,7 +54,7 @@ pub fn chunks<'a>(mut bytes: &'a [u8], sizes: &[usize]) -> Vec<&'a [u8]> {
     sizes.iter().cycle().map_while(take).collect()
 }
 
-/// A reader that hands over one chunk at a time.
+/// Returns a reader that hands over one chunk at a time.
 pub fn chunked<'a>(bytes: &'a [u8], sizes: &[usize]) -> impl BufRead + use<'a> {
     struct Chunked<'a>(std::vec::IntoIter<&'a [u8]>);
     impl Read for Chunked<'_> {
@@ -65,7 +65,7 @@ pub fn chunked<'a>(bytes: &'a [u8], sizes: &[usize]) -> impl BufRead + use<'a> {
     BufReader::new(Chunked(chunks(bytes, sizes).into_iter()))
 }
 
-/// What git prints. It sees none of the user's settings, and no repository above `folder`.
+/// Returns what git prints. Git sees none of the user's settings, and no repository above `folder`.
 pub fn git(folder: &Path, args: &[&str]) -> String {
     let mut git = Command::new("git");
     git.args(args).current_dir(folder).env_clear();
@@ -76,7 +76,7 @@ pub fn git(folder: &Path, args: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// Copies of `item`, each with its own number in place of `N`.
+/// Joins copies of `item`, each with its own number in place of `N`.
 pub fn numbered(item: &str, count: usize) -> String {
     Vec::from_iter((0..count).map(|number| item.replace('N', &number.to_string()))).join(",")
 }

@@ -15,7 +15,7 @@ const MARKS: &str =
 
 pub struct Mutator {
     random: TestRng,
-    /// The seeds, and then recent inputs that the parser accepted.
+    /// This holds the seeds, and then recent inputs that the parser accepted.
     pool: Vec<Vec<u8>>,
     seeds: usize,
     max_bytes: usize,
@@ -62,7 +62,7 @@ impl Mutator {
         words.split(' ').nth(at).unwrap().into()
     }
 
-    /// The next run of such bytes, from anywhere.
+    /// Finds the next run of such bytes, from anywhere.
     fn run(&mut self, input: &[u8], holds: fn(&u8) -> bool) -> Range<usize> {
         let from = self.below(input.len() + 1);
         let inside = from + input[from..].iter().take_while(|byte| !holds(byte)).count();
@@ -70,7 +70,7 @@ impl Mutator {
         inside - before..inside + input[inside..].iter().take_while(|byte| holds(byte)).count()
     }
 
-    /// A word, a line, or a few bytes.
+    /// Picks a word, a line, or a few bytes.
     fn piece(&mut self, input: &[u8], kind: usize) -> Range<usize> {
         let (start, length) = match kind {
             0 => return self.run(input, |byte| byte.is_ascii_alphanumeric() || *byte == b'_'),

@@ -14,7 +14,7 @@ fn is_read_only(command: &str) -> bool {
     !reading.opaque && reading.parts.iter().all(harmless)
 }
 
-/// A part as its effect (`=` frame, `+` read-only, `?` unknown), its words and its paths.
+/// Shows a part as its effect (`=` frame, `+` read-only, `?` unknown), its words and its paths.
 fn sketch(part: &Part) -> String {
     let spell = |word: &Word| match word.form {
         Form::Literal => word.text.clone(),
@@ -148,7 +148,7 @@ fn any_text_is_read_and_a_command_before_it_is_always_found() {
     });
 }
 
-/// Programs, each with arguments that only look and arguments that write.
+/// Each program here has arguments that only look and arguments that write.
 #[rustfmt::skip]
 const CALLS: &[(&str, &[&str])] = &[
     ("cat", &["-n", "a", "b", "*", "$x", "-", "--"]),
@@ -192,7 +192,7 @@ fn commands() -> impl Strategy<Value = String> {
     })
 }
 
-/// Everything below `folder`, but for git's index, in which `status` and `diff` cache file times.
+/// Reads all below `folder` but git's index, in which `status` and `diff` cache file times.
 fn snapshot(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut files = BTreeMap::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {

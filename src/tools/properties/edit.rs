@@ -5,8 +5,8 @@ use crate::base::testing::*;
 use crate::workspace::encoding::Document;
 use serde_json::json;
 
-/// Text around an edit. It never holds `<`, which marks the text to replace, and as Latin-1 it
-/// never spells a UTF-8 character, which no reader could tell from one.
+/// Generates text around an edit. It never holds `<`, which marks the text to replace, and as
+/// Latin-1 it never spells a UTF-8 character, which no reader could tell from one.
 const AROUND: &[&str] = &["a", " ", "\t", "\n", "\r\n", "  \n", "\rb", "é", "b\u{A0}"];
 const WIDE: &[&str] = &["", "’", "—", "😀", "\u{10FFFF}", "\u{10FF41}"];
 
@@ -33,7 +33,7 @@ impl Saved {
     }
 }
 
-/// An encoding, and a character beyond Latin-1 if the encoding has such.
+/// Generates an encoding, and a character beyond Latin-1 if the encoding has such.
 fn saved() -> impl Strategy<Value = (Saved, &'static str)> {
     use Saved::*;
     (select(&[Utf8, Utf8WithMark, Latin1, Utf16Le, Utf16Be]), select(WIDE))

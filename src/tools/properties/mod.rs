@@ -11,7 +11,7 @@ use crate::workspace::scope::Scope;
 use std::sync::Arc;
 use tempfile::TempDir;
 
-/// A scratch project whose tools are called with no engine around them.
+/// This is a scratch project whose tools are called with no engine around them.
 struct Project {
     folder: TempDir,
     context: CallContext,

@@ -11,7 +11,7 @@ use serde_json::json;
 const LINES: &[&str] =
     &["a\n", "a \n", "b\n", "c\r\n", "\n", "-- x\n", "++ y\n", "@@ é\n", "\\ z\n", "```\n", "d"];
 
-/// What `f` holds after the patch, if it held `old`.
+/// Returns what `f` holds after the patch, if it held `old`.
 fn patched(project: &Project, old: &str, patch: &str) -> Result<String, String> {
     let path = project.folder.path().join("f");
     let _ = std::fs::remove_file(&path);

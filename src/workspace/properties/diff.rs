@@ -7,7 +7,7 @@ use std::fs;
 
 const LINES: &[&str] = &["a\n", "b\n", "c\r\n", "\n", "-- x\n", "++ y\n", "@@ é\n", "\\ z\n", "d"];
 
-/// Two texts that share most of their lines.
+/// Generates two texts that share most of their lines.
 fn versions() -> impl Strategy<Value = (String, String)> {
     let same = text_of(LINES, 0..10).prop_map(|text| (text.clone(), text));
     vec(prop_oneof![same, (text_of(LINES, 0..3), text_of(LINES, 0..3))], 0..8)

@@ -10,7 +10,7 @@ use std::fs;
 const FOLDERS: [&str; 6] = ["", "a/", "b/", "a/a/", "a/b/", "a/b/a/"];
 const FILES: [&str; 11] = ["ab", "ba", "c", "a.x", ".b", "B1", "é", "c ", "#c", "!c", "[*]"];
 
-/// A pattern of up to three parts between slashes.
+/// Generates a pattern of up to three parts between slashes.
 fn pattern() -> impl Strategy<Value = String> {
     let rare = &[
         "a",
