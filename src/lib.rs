@@ -27,6 +27,8 @@ mod audit;
 mod base;
 mod cli;
 mod config;
+#[cfg(feature = "console")]
+mod console;
 mod engine;
 mod ext;
 mod frontend;

@@ -1,6 +1,6 @@
 //! What the engine answers to a command.
 
-use super::{QueryResult, ServerList, SessionId, SkillKind, SkillRegistry};
+use super::{QueryResult, ServerList, SessionId, SkillKind, SkillRegistry, ViewResult};
 use crate::config::model::Model;
 use crate::config::{Mode, Settings};
 use crate::journal::store::ResumeError;
@@ -32,6 +32,8 @@ pub enum Answer {
     Travelled(Box<BranchResult>),
     #[doc(hidden)]
     Page(Box<Transcript>),
+    #[doc(hidden)]
+    Viewed(Box<ViewResult>),
     #[doc(hidden)]
     Queried(Box<QueryResult>),
     /// Whatever a view or a job made.

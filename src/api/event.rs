@@ -309,6 +309,7 @@ impl Kind {
                 4 << 10
             }
             Self::Answered { result: Ok(Answer::Bytes(bytes)), .. } => (4 << 10) + bytes.len(),
+            Self::Answered { result: Ok(Answer::Page(page)), .. } => (64 << 10) + page.bytes(),
             Self::Answered { .. } => 64 << 10,
             _ => 0,
         };

@@ -85,6 +85,13 @@ pub enum QueryKind {
         name: String,
         arguments: String,
     },
+    /// Lists the installed plugins. Gives `Plugins`.
+    ListPlugins,
+    /// Installs, updates, removes, enables or disables a plugin. Gives `Text`, which says so.
+    ChangePlugin {
+        action: String,
+        name: String,
+    },
     Memory(Box<MemoryQuery>),
     /// Reads a session's whole conversation and its project's notes. Gives `Export`.
     ExportSession {
@@ -232,6 +239,7 @@ impl QueryKind {
             Self::ResolveFolder(_) => "resolving a folder",
             Self::Recent(_) => "the history of prompts",
             Self::ListSkills | Self::ExpandCommand { .. } => "skills and custom commands",
+            Self::ListPlugins | Self::ChangePlugin { .. } => "plugins",
             Self::Memory(_) => "memory",
             Self::ExportSession { .. } | Self::UploadSession { .. } => "exporting a session",
             Self::ImportSession(_) | Self::DownloadSession { .. } => "importing a session",

@@ -28,6 +28,8 @@ pub enum QueryResult {
     Text(String),
     Texts(Vec<String>),
     Skills(Vec<Skill>),
+    /// Each plugin is described in one line.
+    Plugins(Vec<String>),
     Notes(Vec<Note>),
     /// The flag says whether there was such a note.
     Deleted(bool),

@@ -3,7 +3,7 @@
 use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, session};
 use crate::api::Input;
-use crate::wire::console;
+use crate::console;
 use std::io::{IsTerminal, stdin, stdout};
 
 pub(super) static COMMAND: Subcommand = Subcommand {

@@ -52,8 +52,8 @@ fn serve(args: &Args, open: Open, task: Option<Input>) -> Result<u8, Stop> {
 }
 
 fn chat_or_project(args: &Args) -> Result<Open, Stop> {
-    let (mut open, home) = (session::open(args)?, Home::find());
-    let chats = home.state().map(|state| state.join("chats"));
+    let mut open = session::open(args)?;
+    let chats = Home::find().state().map(|state| state.join("chats"));
     let is_there = chats
         .iter()
         .flat_map(|it| it.canonicalize())

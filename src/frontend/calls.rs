@@ -38,6 +38,11 @@ impl CallTitle {
         Self { tool: summary.tool, subject: summary.subject }
     }
 
+    /// Says whether the tool keeps a plan or a goal, and so answers with JSON.
+    pub fn is_planning(&self) -> bool {
+        self.tool.ends_with("_plan") || self.tool.ends_with("_goal")
+    }
+
     pub fn kind(&self) -> CallKind {
         match self.tool.as_str() {
             "read" | "skill" | "memory_read" => CallKind::Read,

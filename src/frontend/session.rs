@@ -5,6 +5,7 @@
 use crate::api::{ContextUsage, Kind, Opened, Profile, Request, SessionId, Waiting};
 use crate::config::Mode;
 use crate::config::model::Model;
+use crate::config::trust::Trust;
 use std::sync::Arc;
 
 pub struct LiveSession {
@@ -45,6 +46,11 @@ impl LiveSession {
 
     pub fn model(&self) -> Option<&Model> {
         self.profile.model.as_ref().ok()
+    }
+
+    /// Says whether the user has yet to decide on trusting the project's own files.
+    pub fn awaits_trust(&self) -> bool {
+        matches!(self.profile.settings.trust, Trust::Undecided | Trust::Lapsed)
     }
 
     /// Takes on the profile that answers a change of settings.

@@ -39,7 +39,7 @@ use crate::workspace::file_edit::{self, FileEdit};
 use crate::workspace::scope::Scope;
 use args::{Args, Param};
 use output::Spill;
-pub use registry::{CallSummary, label};
+pub use registry::label;
 use shell::background::Jobs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};

@@ -3,8 +3,6 @@
 
 #[cfg(feature = "acp")]
 pub mod acp;
-#[cfg(feature = "console")]
-pub mod console;
 #[cfg(feature = "ipc")]
 pub mod freecode;
 pub mod jan;
@@ -26,7 +24,7 @@ mod params;
 mod properties;
 #[cfg(test)]
 mod schemas;
-mod text;
+pub mod text;
 pub mod transport;
 
 use crate::api::{Answer, Command, CommandError, Event, Opened};

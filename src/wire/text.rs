@@ -5,8 +5,8 @@ use super::Output;
 use crate::api::{AgentState, Approval, Cause, Decision, Delta, Ending, Kind, Summary};
 use crate::base::text::{count, one_line, printable};
 use crate::config::env;
+use crate::frontend::CallTitle;
 use crate::message::{Call, Detail, Outcome};
-use crate::tools::label;
 use std::io::{IsTerminal, stderr, stdout};
 
 pub const DIM: &str = "2";
@@ -15,16 +15,16 @@ pub const RED: &str = "31";
 const GREEN: &str = "32";
 const YELLOW: &str = "33";
 
-pub struct Text {
+pub struct TextFormatter {
     /// A terminal sees text as it comes. A pipe or a file gets only the answer, once it is known
     /// to be the answer: what was written there could not be taken back after a retry.
     streams: bool,
     colour: bool,
-    /// On a terminal, the last character shown; otherwise the reply so far.
+    /// This holds the last character shown on a terminal, and elsewhere the reply so far.
     reply: String,
 }
 
-/// What a line means as the answer to [`Text::prompt`].
+/// Reads a line as the answer to [`TextFormatter::prompt`].
 pub fn decision(line: &str) -> Option<Decision> {
     Some(match line.trim().to_ascii_lowercase().as_str() {
         "y" | "yes" => Decision::AllowOnce,
@@ -36,7 +36,7 @@ pub fn decision(line: &str) -> Option<Decision> {
     })
 }
 
-impl Text {
+impl TextFormatter {
     pub fn new() -> Self {
         let colour = stderr().is_terminal()
             && env("NO_COLOR").is_none()
@@ -95,7 +95,9 @@ impl Text {
                 self.warn(&format!("subagent {} failed: {}", run.name(), run.result), out);
             }
             Kind::Compaction(progress) => {
-                progress.outcome().iter().for_each(|text| self.note(DIM, text, out))
+                if let Some(text) = progress.outcome() {
+                    self.note(DIM, &text, out);
+                }
             }
             Kind::Notice(text) => {
                 self.end_reply(out);
@@ -135,12 +137,12 @@ impl Text {
             None if !outcome.is_error && outcome.text.starts_with('{') => "done".into(),
             None => one_line(outcome.text.lines().next().unwrap_or_default(), 120),
         };
-        let label = label(call);
+        let title = CallTitle::of(call);
         let mark = if outcome.is_error { self.paint(RED, "✗") } else { self.paint(GREEN, "✓") };
         let what = format!(
             "{} {}",
-            self.paint(BOLD, &one_line(&label.tool, 80)),
-            one_line(&label.subject, 100)
+            self.paint(BOLD, &one_line(&title.tool, 80)),
+            one_line(&title.subject, 100)
         );
         out.stderr += &self.paint(DIM, &printable(by));
         out.stderr +=
@@ -157,10 +159,10 @@ impl Text {
             };
             self.note(style, line, out);
         }
-        let label = label(call);
+        let title = CallTitle::of(call);
         let lasting =
             if approval.can_last { "for this [s]ession, this [p]roject, [a]lways, " } else { "" };
-        let question = format!("Allow {}: {}", label.tool, printable(&approval.subject));
+        let question = format!("Allow {}: {}", title.tool, printable(&approval.subject));
         out.stderr += &format!(
             "{}\n{}\n[y]es, {lasting}[N]o? ",
             self.paint(BOLD, &question),
@@ -168,7 +170,7 @@ impl Text {
         );
     }
 
-    /// With no `session`, it does not say how to resume.
+    /// Ends a turn with its answer and its figures. An empty `session` leaves out how to resume.
     pub fn finish(&mut self, summary: &Summary, session: &str, out: &mut Output) {
         self.end_reply(out);
         if summary.ending == Ending::Interrupted(Cause::ClientGone) {
@@ -176,7 +178,9 @@ impl Text {
         }
         if !self.streams && !summary.answer.is_empty() {
             out.stdout.extend(summary.answer.bytes());
-            out.stdout.extend((!summary.answer.ends_with('\n')).then_some(b'\n'));
+            if !summary.answer.ends_with('\n') {
+                out.stdout.push(b'\n');
+            }
         }
         if let Some(problem) = summary.ending.problem() {
             self.note(RED, &format!("treadle: {problem}"), out);
@@ -189,16 +193,15 @@ impl Text {
         }
         let mut facts =
             vec![count(summary.steps as usize, "turn"), count(summary.calls, "tool call")];
-        facts.extend(
-            (!summary.denied.is_empty()).then(|| format!("{} denied", summary.denied.len())),
-        );
+        if !summary.denied.is_empty() {
+            facts.push(format!("{} denied", summary.denied.len()));
+        }
         facts.extend(summary.usage.total().map(|tokens| count(tokens as usize, "token")));
         facts.extend(summary.cost_usd.map(|usd| format!("${usd:.4}")));
         facts.push(format!("{:.1} s", summary.duration.as_secs_f32()));
-        facts.extend(
-            (summary.journal.is_some() && !session.is_empty())
-                .then(|| format!("resume with --resume={session}")),
-        );
+        if summary.journal.is_some() && !session.is_empty() {
+            facts.push(format!("resume with --resume={session}"));
+        }
         self.note(DIM, &facts.join(" · "), out);
     }
 }

@@ -13,6 +13,7 @@ pub mod views;
 use crate::api::{Answer, CommandError, ErrorKind, Query, QueryKind, QueryResult, RecentQuery};
 use crate::base::cancel::Cancel;
 use crate::config::paths::folder;
+use crate::engine::plugins;
 
 /// Answers the queries that `serve` needs, and refuses the others by name. Nothing that it calls
 /// refers to an extension, so a binary that has only this function holds none.
@@ -69,6 +70,15 @@ pub fn answer_all(Query { context, kind }: Query, cancel: &Cancel) -> Result<Ans
         QueryKind::ListSkills => QueryResult::Skills(skills::list(&*settings()?)),
         QueryKind::ExpandCommand { name, arguments } => {
             QueryResult::Text(skills::expand(&*settings()?, &name, &arguments)?)
+        }
+        QueryKind::ListPlugins => {
+            let installed = plugins::open(&*settings()?, cancel).list();
+            QueryResult::Plugins(installed.iter().map(plugins::summary).collect())
+        }
+        QueryKind::ChangePlugin { action, name } => {
+            let settings = settings()?;
+            let store = plugins::open(&settings, cancel);
+            QueryResult::Text(plugins::change(&store, &action, &name, false)?.1)
         }
         QueryKind::Memory(query) => memory::answer(&*settings()?, *query)?,
         QueryKind::ExportSession { id } => {

@@ -3,15 +3,23 @@
 
 use super::sessions;
 use crate::agent::session::SessionHandle;
-use crate::api::{Answer, Breakdown, CommandError, View};
+use crate::api::{
+    Answer, Breakdown, CommandError, Input, JournalStatus, PlanStatus, ProviderStatus, Setup, View,
+    ViewResult,
+};
 use crate::base::text::clip;
+use crate::config::Settings;
+use crate::config::paths::expand;
+use crate::config::presets::PRESETS;
 use crate::engine::link::Role;
 use crate::journal::store::Store;
 use crate::journal::views::session_state::AgentRun;
 use crate::journal::views::transcript::{Transcript, Window};
 use crate::journal::views::tree::TreeNode;
 use crate::message::estimate_tokens;
+use crate::policy::sandbox;
 use crate::tools::registry::Offer;
+use crate::tools::shell;
 
 impl SessionHandle {
     /// None until the session's first record.
@@ -59,13 +67,72 @@ impl SessionHandle {
 }
 
 pub fn answer(session: &SessionHandle, view: View) -> Result<Answer, CommandError> {
-    match view {
+    let settings = &session.config.settings;
+    let journal = &session.shared.journal;
+    let result = match view {
         View::Profile { await_servers } => {
             if await_servers {
                 session.await_servers();
             }
-            Ok(Answer::Profile(session.profile().into()))
+            return Ok(Answer::Profile(session.profile().into()));
         }
-        View::Transcript(window) => Ok(Answer::Page(session.transcript(window)?.into())),
+        View::Transcript(window) => return Ok(Answer::Page(session.transcript(window)?.into())),
+        View::Goal => ViewResult::Goal(journal.state().goal.clone()),
+        View::PendingPlan => {
+            let latest = journal.state().plans.last().cloned();
+            ViewResult::PendingPlan(latest.filter(|plan| plan.status == PlanStatus::Pending))
+        }
+        View::Agents => ViewResult::Agents(journal.state().agents.clone()),
+        View::Agent(path) => {
+            let transcript = session.agent(&path).map(|(_, transcript)| transcript);
+            ViewResult::Agent { path, transcript }
+        }
+        View::Places => ViewResult::Places(session.places()?),
+        View::Context => {
+            let breakdown = session.breakdown();
+            let mut usage = session.context_usage();
+            if let Ok(parts) = &breakdown {
+                usage.tokens = parts.total();
+            }
+            ViewResult::Context { usage, breakdown }
+        }
+        View::Setup => ViewResult::Setup(setup(session).into()),
+        View::Providers => ViewResult::Providers(providers(settings)),
+        View::CheckImage(path) => {
+            Input::default().attach(&settings.project.join(expand(&path)))?;
+            ViewResult::CheckImage(path)
+        }
+    };
+    Ok(Answer::Viewed(result.into()))
+}
+
+fn setup(session: &SessionHandle) -> Setup {
+    let settings = &session.config.settings;
+    let journal = &session.shared.journal;
+    Setup {
+        profile: session.profile(),
+        has_key: settings.model().is_ok_and(|(_, endpoint)| endpoint.key.is_some()),
+        sandbox_gaps: sandbox::require(settings).map(sandbox::not_stopped),
+        shell: shell::program(),
+        journal: match (journal.head(), &journal.store) {
+            (Some(head), _) => JournalStatus::Saved(head.path),
+            (None, Some(_)) => JournalStatus::Empty,
+            (None, None) => JournalStatus::Ephemeral,
+        },
     }
+}
+
+/// Lists the user's own providers, then the presets.
+fn providers(settings: &Settings) -> Vec<ProviderStatus> {
+    let in_force = settings.provider_in_force().ok();
+    let status = |name: &str, needs_key| ProviderStatus {
+        name: name.into(),
+        has_key: settings.endpoint(name).is_ok_and(|endpoint| endpoint.key.is_some()),
+        needs_key,
+        is_in_force: in_force.as_deref() == Some(name),
+    };
+    let mut own = settings.known_providers();
+    own.retain(|name| PRESETS.iter().all(|preset| preset.name != name));
+    let presets = PRESETS.iter().map(|preset| status(preset.name, preset.needs_key));
+    own.iter().map(|name| status(name, false)).chain(presets).collect()
 }

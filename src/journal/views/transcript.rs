@@ -99,6 +99,10 @@ impl Transcript {
         Ok(page)
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.turns.iter().flatten()
     }

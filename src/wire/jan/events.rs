@@ -9,14 +9,13 @@ use crate::api::{
 use crate::base::json::{self, Node};
 use crate::base::text::clip;
 use crate::config::model::Api;
-use crate::frontend::diff_of;
+use crate::frontend::{CallTitle, diff_of};
 use crate::message::{Call, Media};
-use crate::tools::label;
 
 pub const PERMISSION: &str = "perm-";
 pub const HOST: &str = "host-";
 
-type Say<'s> = &'s mut dyn FnMut(&StreamEvent);
+type Emit<'s> = &'s mut dyn FnMut(&StreamEvent);
 
 pub struct Events {
     /// Each open request's number in the engine, and its id.
@@ -32,7 +31,7 @@ impl Events {
         Self { open: Vec::new(), permissions: 0, host_calls: 0, stopped }
     }
 
-    /// The engine's number for an open request whose id starts with `prefix`.
+    /// Finds the engine's number for an open request whose id starts with `prefix`.
     pub fn number_of(&self, prefix: &str, id: &str) -> Result<u64, String> {
         let found = self.open.iter().find(|(_, open)| open == id && id.starts_with(prefix));
         found.map(|open| open.0).ok_or_else(|| {
@@ -48,9 +47,9 @@ impl Events {
     }
 
     /// Says what Jan would, which may be nothing. The end of a turn is left to the channel.
-    pub fn translate(&mut self, session: &str, kind: &Kind, say: Say) {
+    pub fn translate(&mut self, session: &str, kind: &Kind, emit: Emit) {
         match kind {
-            Kind::Asked(request) => self.ask(request, say),
+            Kind::Asked(request) => self.ask(request, emit),
             Kind::Settled { request, how } => {
                 if let (RequestKind::Result(_), Resolution::Withdrawn(cause)) = (&request.want, how)
                 {
@@ -59,25 +58,25 @@ impl Events {
                         Cause::ClientGone | Cause::Shutdown => "client_gone",
                         _ => "interrupted",
                     };
-                    say(&StreamEvent::ToolRequestCancelled {
+                    emit(&StreamEvent::ToolRequestCancelled {
                         request_id: self.id_of(request),
                         reason,
                     });
                 }
                 self.open.retain(|open| open.0 != request.number);
             }
-            Kind::Agents { changed: Some(run), .. } => say(&start_or_end(run)),
+            Kind::Agents { changed: Some(run), .. } => emit(&start_or_end(run)),
             Kind::Agent { path, kind } => {
                 let name = path.rsplit('/').next().unwrap_or_default();
                 of_a_turn(session, Some(path), kind, &mut |event| {
-                    say(&StreamEvent::Subagent { run_id: path, name, event })
+                    emit(&StreamEvent::Subagent { run_id: path, name, event })
                 });
             }
-            _ => of_a_turn(session, None, kind, say),
+            _ => of_a_turn(session, None, kind, emit),
         }
     }
 
-    fn ask(&mut self, request: &Request, say: Say) {
+    fn ask(&mut self, request: &Request, emit: Emit) {
         let (prefix, count) = match request.want {
             RequestKind::Result(_) => (HOST, &mut self.host_calls),
             _ => (PERMISSION, &mut self.permissions),
@@ -86,8 +85,8 @@ impl Events {
         self.open.push((request.number, format!("{prefix}{count}")));
         let request_id = self.id_of(request);
         match &request.want {
-            RequestKind::Approval(approval) => ask_permission(request_id, request, approval, say),
-            RequestKind::Result(tool_name) => say(&StreamEvent::ToolRequest {
+            RequestKind::Approval(approval) => ask_permission(request_id, request, approval, emit),
+            RequestKind::Result(tool_name) => emit(&StreamEvent::ToolRequest {
                 request_id,
                 tool_name,
                 args: Node::parse(&request.call.arguments).unwrap_or(Node::Map(Vec::new())),
@@ -99,58 +98,63 @@ impl Events {
     }
 }
 
-/// The events that a subagent has too.
-fn of_a_turn(session: &str, run_id: Option<&str>, kind: &Kind, say: Say) {
+/// Translates the events that a subagent has too.
+fn of_a_turn(session: &str, run_id: Option<&str>, kind: &Kind, emit: Emit) {
     match kind {
-        Kind::Step { index, cap } => say(&StreamEvent::Step { index: *index, max: *cap }),
-        Kind::Requesting { provenance: Some(of), .. } => say(&provenance(session, run_id, of)),
-        Kind::Delta(Delta::Text(text)) => say(&StreamEvent::Token { text }),
-        Kind::Delta(Delta::Reasoning(text)) => say(&StreamEvent::Reasoning { text }),
+        Kind::Step { index, cap } => emit(&StreamEvent::Step { index: *index, max: *cap }),
+        Kind::Requesting { provenance: Some(of), .. } => emit(&provenance(session, run_id, of)),
+        Kind::Delta(Delta::Text(text)) => emit(&StreamEvent::Token { text }),
+        Kind::Delta(Delta::Reasoning(text)) => emit(&StreamEvent::Reasoning { text }),
         Kind::Delta(Delta::CallBegan { id, name }) => {
-            say(&StreamEvent::ToolCallStarted { id, name })
+            emit(&StreamEvent::ToolCallStarted { id, name })
         }
         Kind::Delta(Delta::CallArguments { id, text }) => {
-            say(&StreamEvent::ToolCallArgsDelta { id, delta: text })
+            emit(&StreamEvent::ToolCallArgsDelta { id, delta: text })
         }
         Kind::Retrying { attempt, allowed, wait, cause } => {
-            say(&StreamEvent::Retry {
+            emit(&StreamEvent::Retry {
                 attempt: *attempt,
                 max_attempts: *allowed,
                 delay_ms: wait.as_millis() as u64,
                 message: cause,
             });
             // Jan has no event for a retry, so its clients get a notice as well.
-            say(&StreamEvent::Notice { text: &format!("retry {attempt} of {allowed}: {cause}") });
+            emit(&StreamEvent::Notice { text: &format!("retry {attempt} of {allowed}: {cause}") });
         }
-        Kind::Replied(replied) => say(&StreamEvent::TurnUsage { usage: replied.usage.into() }),
+        Kind::Replied(replied) => emit(&StreamEvent::TurnUsage { usage: replied.usage.into() }),
         Kind::CallStarted(call) => {
-            say(&StreamEvent::ToolCall { id: &call.id, name: &call.name, args: arguments(call) })
+            emit(&StreamEvent::ToolCall { id: &call.id, name: &call.name, args: arguments(call) })
         }
         Kind::CallOutput { call, text } => {
-            say(&StreamEvent::ToolOutputDelta { id: &call.id, delta: text })
+            emit(&StreamEvent::ToolOutputDelta { id: &call.id, delta: text })
         }
         Kind::CallEnded { call, outcome } => {
-            let (id, is_error, diff) = (&call.id, outcome.is_error, diff_of(outcome));
-            say(&StreamEvent::ToolResult { id, content: &outcome.text, is_error, diff });
-            outcome
-                .host_details
-                .iter()
-                .for_each(|details| say(&StreamEvent::ToolDetails { id, details }));
+            emit(&StreamEvent::ToolResult {
+                id: &call.id,
+                content: &outcome.text,
+                is_error: outcome.is_error,
+                diff: diff_of(outcome),
+            });
+            if let Some(details) = &outcome.host_details {
+                emit(&StreamEvent::ToolDetails { id: &call.id, details });
+            }
         }
         Kind::Checklist(steps) => {
             let phases = [Phase { name: "Plan", tasks: steps.iter().map(todo).collect() }];
-            say(&StreamEvent::TodoUpdate { list: TodoList { phases } });
+            emit(&StreamEvent::TodoUpdate { list: TodoList { phases } });
         }
         Kind::Compaction(progress) => {
-            progress.outcome().iter().for_each(|text| say(&StreamEvent::Notice { text }))
+            if let Some(text) = &progress.outcome() {
+                emit(&StreamEvent::Notice { text });
+            }
         }
         Kind::Rewritten(history) => {
             let list = messages::as_chat(history);
             let messages = Node::parse(&list).unwrap_or_default();
-            say(&StreamEvent::MessagesUpdated { messages });
+            emit(&StreamEvent::MessagesUpdated { messages });
         }
-        Kind::Parked => say(&StreamEvent::Parked),
-        Kind::Notice(text) => say(&StreamEvent::Notice { text }),
+        Kind::Parked => emit(&StreamEvent::Parked),
+        Kind::Notice(text) => emit(&StreamEvent::Notice { text }),
         _ => {}
     }
 }
@@ -194,7 +198,8 @@ fn provenance<'a>(
 }
 
 fn start_or_end(run: &AgentRun) -> StreamEvent<'_> {
-    let (run_id, name) = (run.path.as_str(), run.name());
+    let run_id = run.path.as_str();
+    let name = run.name();
     let error = match run.state {
         AgentState::Running => return StreamEvent::SubagentStart { run_id, name, task: &run.task },
         AgentState::Completed | AgentState::Closed => None,
@@ -204,7 +209,7 @@ fn start_or_end(run: &AgentRun) -> StreamEvent<'_> {
     StreamEvent::SubagentEnd { run_id, name, error }
 }
 
-fn ask_permission(request_id: &str, request: &Request, approval: &Approval, say: Say) {
+fn ask_permission(request_id: &str, request: &Request, approval: &Approval, emit: Emit) {
     let (capability, prompt_kind, path, command) = match &approval.action {
         Action::Read(path) => ("read", "read_escape", Some(path), None),
         Action::Write(paths) => ("write", "write", paths.first(), None),
@@ -214,9 +219,9 @@ fn ask_permission(request_id: &str, request: &Request, approval: &Approval, say:
         Action::Other { nature: EffectClass::Edits, .. } => ("write", "mcp", None, None),
         Action::Other { .. } => ("exec", "mcp", None, None),
     };
-    say(&StreamEvent::PermissionRequest {
+    emit(&StreamEvent::PermissionRequest {
         request_id,
-        tool_name: &label(&request.call).tool,
+        tool_name: &CallTitle::of(&request.call).tool,
         capability,
         prompt_kind,
         offers_always: approval.can_last,

@@ -14,7 +14,7 @@ use std::sync::Arc;
 const PREFIX: &str = "host__";
 const MAX_NAME: usize = 64;
 const MAX_TOOLS: usize = 1024;
-/// Jan's own. The prefix keeps a host's tools apart from Treadle's, so those names stay free.
+/// These names are those of Jan's own tools. The prefix keeps a host's tools apart from Treadle's, so those names stay free.
 const RESERVED: &str = "read ls find grep write edit shell bash web_search web_fetch memory_list \
 memory_read memory_write skill_list skill_read skill_write ask todo monitor dispatch_subagent \
 list_subagents";
@@ -57,7 +57,7 @@ fn tool(entry: &Node, gated: bool, earlier: &[Arc<HostTool>]) -> Result<HostTool
     } else if let Some(at) = earlier.iter().position(|tool| tool.spec.name == name) {
         return Err(format!("tools[{at}] is {name} already; rename one of them"));
     }
-    let nature = match capability {
+    let class = match capability {
         Some(Capability::Read) => EffectClass::Free,
         _ if gated => EffectClass::Gated,
         Some(Capability::Actuator) => EffectClass::Actuator,
@@ -76,10 +76,10 @@ fn tool(entry: &Node, gated: bool, earlier: &[Arc<HostTool>]) -> Result<HostTool
     });
     let spec =
         message::ToolSpec { name, description: description.unwrap_or_default().into(), parameters };
-    Ok(HostTool { name: declared.into(), spec, class: nature })
+    Ok(HostTool { name: declared.into(), spec, class })
 }
 
-/// The checker would pass over these, and an actuator would have no limit where one was meant.
+/// Refuses keywords that the checker would pass over, which would leave an actuator without its limit.
 fn require_checkable(schema: &Node) -> Result<(), String> {
     const BOUNDS: &str =
         "minimum maximum exclusiveMinimum exclusiveMaximum minItems maxItems minLength maxLength";
@@ -98,7 +98,7 @@ fn require_checkable(schema: &Node) -> Result<(), String> {
     })
 }
 
-/// The name that the model sees. One that providers would refuse is cleaned and gets a hash.
+/// Makes the name that the model sees. One that providers would refuse is cleaned and gets a hash.
 fn advertised(declared: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
     if declared.chars().all(|c| is_plain(c) || c == '_')
@@ -113,7 +113,7 @@ fn advertised(declared: &str) -> String {
     format!("{PREFIX}{}_{}", head(&stem, 49).trim_end_matches('_'), head(&hash, 8))
 }
 
-/// Those that the model is offered.
+/// Lists the host's tools that the model is offered.
 pub(super) fn specs(profile: &Profile) -> Vec<ToolSpec<'_>> {
     let hosts = profile.tools.iter().filter(|tool| tool.name.starts_with(PREFIX));
     let specs = hosts.map(|message::ToolSpec { name, description, parameters }| ToolSpec {

@@ -140,7 +140,9 @@ impl Content<'_> {
             Self::Text(text) => return Ok(vec![Part::Text(text.into())]),
             Self::Parts(given) => given,
         };
-        let (mut parts, mut images, mut bytes) = (Vec::new(), 0, 0);
+        let mut parts = Vec::new();
+        let mut images = 0;
+        let mut bytes = 0;
         for (at, part) in given.into_iter().enumerate() {
             parts.push(match part {
                 ContentPart::Text(part) => Part::Text(part.text.into()),
@@ -150,7 +152,8 @@ impl Content<'_> {
                 ContentPart::ImageUrl(part) => {
                     let image = decode(part.image_url.url, LIMITS.max_message_image_bytes - bytes)
                         .map_err(|cause| within(&format!("{field}[{at}].image_url.url"), &cause))?;
-                    (images, bytes) = (images + 1, bytes + image.data.len());
+                    images += 1;
+                    bytes += image.data.len();
                     Part::Media(image)
                 }
             });
@@ -158,7 +161,7 @@ impl Content<'_> {
         Ok(parts)
     }
 
-    /// As the result of a host's tool.
+    /// Makes the op that gives this content as the result of a host's tool.
     pub fn answering(
         self,
         request: u64,
@@ -166,8 +169,8 @@ impl Content<'_> {
         details: Option<Fields>,
     ) -> Result<Op, String> {
         let parts = self.parts("content")?;
-        let (text, media): (_, Vec<_>) =
-            (text_of(&parts), parts.iter().filter_map(Part::media).cloned().collect());
+        let text = text_of(&parts);
+        let media: Vec<_> = parts.iter().filter_map(Part::media).cloned().collect();
         let outcome = Outcome {
             text: if text.is_empty() && !media.is_empty() { "(image)".into() } else { text },
             is_error: is_error == Some(true),

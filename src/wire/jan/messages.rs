@@ -15,7 +15,7 @@ pub(super) fn as_chat(messages: &[Message]) -> String {
     String::from_utf8(list).unwrap_or_default()
 }
 
-/// `seq` and `at` are those of its record in the journal.
+/// Writes a message of a saved thread. `seq` and `at` are those of its record in the journal.
 pub fn in_thread(entry: &mut Object, thread: &str, (seq, at): (u64, u64), message: &Message) {
     entry.put("id", &seq.to_string()).put("object", "thread.message").put("thread_id", thread);
     entry.put("status", "ready").put("created_at", &at);
@@ -25,7 +25,7 @@ pub fn in_thread(entry: &mut Object, thread: &str, (seq, at): (u64, u64), messag
     part.put("type", "text").object("text").put("value", &text).list("annotations");
 }
 
-/// Returns the text, which each form writes in its own way.
+/// Writes a message's role and calls. It returns the text, which each form writes in its own way.
 fn all_but_text(entry: &mut Object, message: &Message) -> String {
     match message {
         Message::User(user) => {

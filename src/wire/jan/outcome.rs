@@ -27,7 +27,8 @@ pub fn result<'a>(
         |call: &'a Arc<Call>| Denial { id: &call.id, tool_name: &call.name, args: arguments(call) };
     let mut usage = summary.usage;
     // These two are always numbers here; only the cache counts may be missing.
-    (usage.input, usage.output) = (usage.input.or(Some(0)), usage.output.or(Some(0)));
+    usage.input.get_or_insert(0);
+    usage.output.get_or_insert(0);
     RunResult {
         r#type: "result",
         protocol_version: PROTOCOL_VERSION,

@@ -13,7 +13,7 @@ use crate::base::json::{Node, Raw};
 use crate::base::text::head;
 use crate::message::Part;
 use crate::wire::params::Param;
-use crate::wire::text::{self, Text};
+use crate::wire::text::{self, TextFormatter};
 use crate::wire::transport::lines::BadLine;
 use crate::wire::{Awaiting, Output, Protocol};
 use std::sync::Arc;
@@ -29,16 +29,16 @@ pub enum Format {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stdin {
     Nobody,
-    /// A person, who answers prompts.
+    /// A person answers prompts.
     Keyboard,
-    /// A program, which sends `stream-json`.
+    /// A program sends `stream-json`.
     Host,
 }
 
-enum Then {
+enum OnReply {
     /// Without this command there is no run.
     Start,
-    /// A host's line, as much of it as an error quotes, and what is known to be wrong with it.
+    /// A host's line is kept as far as an error quotes it, with what is known to be wrong with it.
     Line { start: String, truncated: bool, fault: Option<String> },
     /// Every earlier line has had its answer.
     Conclude,
@@ -47,10 +47,10 @@ enum Then {
 pub struct Run {
     format: Format,
     stdin: Stdin,
-    text: Text,
+    text: TextFormatter,
     events: Events,
-    awaiting: Awaiting<Then>,
-    /// Or why the settings could not be read.
+    awaiting: Awaiting<OnReply>,
+    /// The session to open, or why the settings could not be read.
     open: Result<Open, String>,
     task: Option<Input>,
     session: String,
@@ -58,7 +58,7 @@ pub struct Run {
     model: Option<String>,
     /// The requests that wait for the person at the keyboard, who is being asked the first.
     asked: Vec<Arc<Request>>,
-    /// From the end of the turn until it is written.
+    /// The result is held from the end of the turn until it is written.
     result: Option<Raw>,
     exit_code: Option<u8>,
 }
@@ -70,31 +70,31 @@ impl Run {
             capabilities.provenance = format == Format::StreamJson;
             capabilities.history = format == Format::StreamJson;
         }
-        let (session, saved, model, asked, result, exit_code) = Default::default();
         Self {
             format,
             stdin,
-            text: Text::new(),
+            text: TextFormatter::new(),
             events: Events::new("aborted"),
             awaiting: Awaiting::new(),
             open,
             task: Some(task),
-            session,
-            saved,
-            model,
-            asked,
-            result,
-            exit_code,
+            session: String::new(),
+            saved: false,
+            model: None,
+            asked: Vec::new(),
+            result: None,
+            exit_code: None,
         }
     }
 
-    fn command(&mut self, op: Op, then: Then) -> Command {
-        Command::new(self.awaiting.tag(then), op)
+    fn command(&mut self, op: Op, on_reply: OnReply) -> Command {
+        Command::new(self.awaiting.tag(on_reply), op)
     }
 
     fn opened(&mut self, opened: Opened, out: &mut Output) {
         let profile = &opened.profile;
-        (self.session, self.saved) = (opened.id.to_string(), opened.saved);
+        self.session = opened.id.to_string();
+        self.saved = opened.saved;
         let model = match &profile.model {
             Ok(model) => self.model.insert(model.id.clone()),
             Err(cause) => {
@@ -124,7 +124,7 @@ impl Run {
             {
                 task.task = Task::Invocation;
             }
-            out.commands.push(self.command(Op::Send(task), Then::Start));
+            out.commands.push(self.command(Op::Send(task), OnReply::Start));
         }
     }
 
@@ -178,20 +178,22 @@ impl Run {
             Ending::Interrupted(Cause::ClientGone) => 128 + libc::SIGPIPE as u8,
             Ending::Interrupted(_) | Ending::Failed(..) => 1,
         });
-        out.commands.push(self.command(Op::Shutdown, Then::Conclude));
+        out.commands.push(self.command(Op::Shutdown, OnReply::Conclude));
     }
 
     fn conclude(&mut self, out: &mut Output) {
-        self.result.take().iter().for_each(|result| out.line(result));
+        if let Some(result) = self.result.take() {
+            out.line(&result);
+        }
     }
 
     /// `start` is all that was kept of the line, which is not `whole` if it was too long.
-    fn hear_host(&mut self, op: Result<Op, String>, start: &[u8], whole: bool) -> Command {
+    fn host_line(&mut self, op: Result<Op, String>, start: &[u8], whole: bool) -> Command {
         let most = LIMITS.max_echo_bytes;
         let quoted = String::from_utf8_lossy(&start[..start.len().min(most + 4)]);
         let (op, fault) = op.map_or_else(|fault| (Op::Ping, Some(fault)), |op| (op, None));
         let truncated = !whole || quoted.len() > most;
-        self.command(op, Then::Line { start: head(&quoted, most).into(), truncated, fault })
+        self.command(op, OnReply::Line { start: head(&quoted, most).into(), truncated, fault })
     }
 
     /// Subagents can ask at the same time, and an answer must go to the prompt that was shown.
@@ -202,8 +204,11 @@ impl Run {
             Kind::Settled { request, .. } => self.asked.retain(|it| it.number != request.number),
             _ => {}
         }
-        if let Some(request) = self.asked.first().filter(|it| Some(it.number) != shown) {
-            request.approval().iter().for_each(|it| self.text.prompt(&request.call, it, out));
+        if let Some(request) = self.asked.first()
+            && Some(request.number) != shown
+            && let Some(approval) = request.approval()
+        {
+            self.text.prompt(&request.call, approval, out);
         }
     }
 }
@@ -215,7 +220,7 @@ impl Protocol for Run {
 
     fn start(&mut self, out: &mut Output) {
         match self.open.clone() {
-            Ok(open) => out.commands.push(self.command(open.into(), Then::Start)),
+            Ok(open) => out.commands.push(self.command(open.into(), OnReply::Start)),
             Err(cause) => self.cannot_start(cause, out),
         }
     }
@@ -230,20 +235,21 @@ impl Protocol for Run {
         let line = line.unwrap_or_default();
         if self.stdin == Stdin::Keyboard {
             let decision = text::decision(line).unwrap_or(Decision::Deny);
-            let asked = self.asked.first().map(|it| Op::Decide { request: it.number, decision });
-            commands.extend(asked.map(|op| Command::new(0, op)));
+            if let Some(request) = self.asked.first() {
+                commands.push(Command::new(0, Op::Decide { request: request.number, decision }));
+            }
         } else if !line.trim().is_empty() {
             let parsed =
                 Node::parse(line).map_err(|error| format!("the line is not JSON: {error}"));
             let op = parsed.and_then(|given| InputLine::read(&given)?.op(&self.events));
-            commands.push(self.hear_host(op, line.as_bytes(), true));
+            commands.push(self.host_line(op, line.as_bytes(), true));
         }
     }
 
     fn bad_line(&mut self, why: BadLine, start: &[u8], commands: &mut Vec<Command>) {
         match self.stdin {
             Stdin::Host => {
-                commands.push(self.hear_host(Err(why.to_string()), start, why != BadLine::TooLong))
+                commands.push(self.host_line(Err(why.to_string()), start, why != BadLine::TooLong))
             }
             _ => self.line(Err(why), commands),
         }
@@ -255,10 +261,10 @@ impl Protocol for Run {
 
     fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
         match (self.awaiting.take(tag), result) {
-            (Some(Then::Start), Ok(Answer::Opened(opened))) => self.opened(*opened, out),
-            (Some(Then::Start), Err(refusal)) => self.cannot_start(refusal.message, out),
-            (Some(Then::Line { start, truncated, fault }), result) => {
-                if let Some(message) = &fault.or(result.err().map(|refusal| refusal.message)) {
+            (Some(OnReply::Start), Ok(Answer::Opened(opened))) => self.opened(*opened, out),
+            (Some(OnReply::Start), Err(error)) => self.cannot_start(error.message, out),
+            (Some(OnReply::Line { start, truncated, fault }), result) => {
+                if let Some(message) = &fault.or(result.err().map(|error| error.message)) {
                     let r#type = "input_error";
                     out.line(&InputErrorRecord {
                         r#type,
@@ -268,7 +274,7 @@ impl Protocol for Run {
                     });
                 }
             }
-            (Some(Then::Conclude), _) => self.conclude(out),
+            (Some(OnReply::Conclude), _) => self.conclude(out),
             _ => {}
         }
     }

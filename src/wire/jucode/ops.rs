@@ -1,15 +1,11 @@
-//! Input lines, read into what they ask of the engine and what is to be said once it has answered.
+//! Reads the client's lines into the commands that they stand for.
 
-use super::mcp::{self, NamedServer, SetServer, ToggleServer};
-use super::types::Out;
-use super::{Ask, Serve, Then, views};
-use crate::api::{
-    Amendment, Busy, Decision, Input, InternalOp, Op, QueueOp, QueuePosition, Response, Task,
-};
-use crate::base::json::Node;
+use crate::api::{Busy, Decision, Input, InternalOp, Op, QueueOp, QueuePosition, Task, View};
+use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
-use crate::config::Mode;
-use crate::wire::params::{Filled, methods, params, words};
+use crate::config::mcp::Edit;
+use crate::frontend::{Controller, OnReply, UserCommand, parse_mode};
+use crate::wire::params::{Filled, Param, methods, params, within, words};
 
 words! {
     Verdict { "allow" => Allow, "deny" => Deny }
@@ -37,119 +33,86 @@ params! {
     SetAttended { attended: bool }
     DecideAction<'a> { action: Filled<'a>, decision: Verdict }
     AgentId<'a> { agent_id: &'a str }
+    SetServer<'a> {
+        /// An entry as in the config's `mcp_servers`, with its `name`.
+        server: &'a Node<'a>,
+    }
+    NamedServer<'a> { name: Filled<'a> }
+    ToggleServer<'a> { name: Filled<'a>, enabled: bool }
 }
 
 methods! {
-    &mut Serve => Result<Ask, String>;
-    "user_message": UserMessage = |serve, op| Ok(serve.message(&op));
-    "command": Slash = |serve, op| serve.slash(op.input);
-    "steer": Indexed = |_, op| Ok(queue(QueueOp::Steer(spot(op.index))));
+    &Controller => Result<UserCommand, String>;
+    "user_message": UserMessage = |_, op| {
+        let images = owned(op.images.unwrap_or_default());
+        Ok(UserCommand::Message { text: op.content.into(), images, files: owned(op.files.unwrap_or_default()) })
+    };
+    "command": Slash = |controller, op| controller.parse_slash(op.input);
+    "steer": Indexed = |_, op| Ok(UserCommand::queue(QueueOp::Steer(position(op.index))));
     "unqueue": Unqueue = |_, op| {
-        let then = if op.discard == Some(true) { Then::Nothing } else { Then::HandBack };
-        Ok((queue(QueueOp::Remove(spot(op.index))).0, then))
+        let on_reply = if op.discard == Some(true) { OnReply::Answer } else { OnReply::Unqueued };
+        Ok(UserCommand::Engine(InternalOp::Queue(QueueOp::Remove(position(op.index))).into(), on_reply))
     };
-    "queue_move": QueueMove = |_, op| Ok(queue(QueueOp::Move { from: op.index.unwrap_or(0), to: op.to }));
-    "interrupt": Indexed = |_, op| Ok(op.index.map_or(plain(Op::Interrupt), |at| queue(QueueOp::Promote(QueuePosition::Index(at)))));
-    "continue": Nothing = |_, _| Ok(plain(Op::Send(Input::default().doing(Task::Continue).if_busy(Busy::Refuse))));
-    "approve": Approve = |serve, op| serve.approve(op);
-    "set_approval_mode": SetMode = |_, op| set_mode(op.mode);
+    "queue_move": QueueMove = |_, op| Ok(UserCommand::queue(QueueOp::Move { from: op.index.unwrap_or(0), to: op.to }));
+    "interrupt": Indexed = |_, op| Ok(match op.index {
+        Some(_) => UserCommand::queue(QueueOp::Promote(position(op.index))),
+        None => UserCommand::plain(Op::Interrupt),
+    });
+    "continue": Nothing = |_, _| Ok(UserCommand::plain(Op::Send(Input::default().doing(Task::Continue).if_busy(Busy::Refuse))));
+    "approve": Approve = |_, op| Ok(approve(op));
+    "set_approval_mode": SetMode = |_, op| Ok(UserCommand::plain(Op::SetMode(parse_mode(op.mode)?)));
     "approve_plan": ApprovePlan = |_, op| review_plan(&op);
-    "set_attended": SetAttended = |_, op| Ok(plain(InternalOp::Attend(op.attended)));
+    "set_attended": SetAttended = |_, op| Ok(UserCommand::plain(InternalOp::Attend(op.attended)));
     "decide_action": DecideAction = |_, op| {
-        Ok(plain(InternalOp::DecideAction { id: op.action.0.into(), allow: op.decision == Verdict::Allow }))
+        Ok(UserCommand::plain(InternalOp::DecideAction { id: op.action.0.into(), allow: op.decision == Verdict::Allow }))
     };
-    "agent_runs": Nothing = |_, _| Ok(views::show(views::agent_runs));
-    "subagent_transcript": AgentId = |_, op| {
-        let path = clip(op.agent_id, 200).into_owned();
-        Ok(views::show(move |desk, speaker| {
-            let (items, error) = match desk.agent(&path) {
-                Ok((_, transcript)) => (Some(super::cards::agent_items(&transcript)), None),
-                Err(cause) => (None, Some(cause)),
-            };
-            speaker.say(Out::SubagentTranscript { agent_id: &path, items, error });
-            Ok(())
-        }))
+    "agent_runs": Nothing = |_, _| Ok(UserCommand::view(View::Agents, OnReply::Answer));
+    "subagent_transcript": AgentId = |_, op| Ok(UserCommand::view(View::Agent(clip(op.agent_id, 200).into()), OnReply::Answer));
+    "context_usage": Nothing = |_, _| Ok(UserCommand::view(View::Context, OnReply::Answer));
+    "mcp_list": Nothing = |_, _| Ok(UserCommand::show(OnReply::Servers));
+    "mcp_set": SetServer = |_, op| {
+        let named = NamedServer::read(op.server).map_err(|cause| format!("mcp_set: {}", within("server", &cause)))?;
+        Ok(UserCommand::edit_server(named.name.0, Edit::Set(Raw::of(op.server), true)))
     };
-    "context_usage": Nothing = |_, _| Ok(views::show(views::breakdown));
-    "mcp_list": Nothing = |_, _| Ok((Op::Ping, Then::ListServers));
-    "mcp_set": SetServer = |_, op| mcp::set(op.server);
-    "mcp_remove": NamedServer = |_, op| Ok(mcp::remove(op.name.0));
-    "mcp_toggle": ToggleServer = |_, op| Ok(mcp::toggle(op.name.0, op.enabled));
-    "shutdown": Nothing = |_, _| Ok(plain(Op::Shutdown));
+    "mcp_remove": NamedServer = |_, op| Ok(UserCommand::edit_server(op.name.0, Edit::Remove));
+    "mcp_toggle": ToggleServer = |_, op| Ok(UserCommand::edit_server(op.name.0, Edit::Enable(op.enabled)));
+    "shutdown": Nothing = |_, _| Ok(UserCommand::plain(Op::Shutdown));
 }
 
-pub fn plain(op: impl Into<Op>) -> Ask {
-    (op.into(), Then::Nothing)
+pub fn read(line: &str, controller: &Controller) -> Result<UserCommand, String> {
+    let op = Node::parse(line).map_err(|error| format!("invalid command: {error}"))?;
+    let name = op["op"].to_text();
+    let translate = find(&name).ok_or_else(|| format!("unknown op: {}", clip(&name, 200)))?;
+    translate(controller, &op).map_err(|cause| format!("{name}: {cause}"))?
 }
 
-fn queue(op: QueueOp) -> Ask {
-    plain(InternalOp::Queue(op))
+fn owned(texts: Vec<&str>) -> Vec<String> {
+    texts.into_iter().map(Into::into).collect()
 }
 
-fn spot(index: Option<i64>) -> QueuePosition {
+fn position(index: Option<i64>) -> QueuePosition {
     QueuePosition::Index(index.unwrap_or(0))
 }
 
-fn mode(name: &str) -> Result<Mode, String> {
-    Mode::parse(name).map_err(|cause| format!("unknown approval mode: {cause}"))
+fn approve(op: Approve) -> UserCommand {
+    let scope = op.scope.unwrap_or(if op.always == Some(true) { Scope::Tool } else { Scope::Once });
+    let decision = match (op.decision, scope) {
+        (Verdict::Deny, _) => Decision::Deny,
+        (_, Scope::Once) => Decision::AllowOnce,
+        (_, Scope::Session) => Decision::AllowSession,
+        (_, Scope::Tool) => Decision::AllowTool,
+        (_, Scope::Project) => Decision::AllowProject,
+        (_, Scope::Always) => Decision::AllowAlways,
+    };
+    UserCommand::Approve { call_id: op.call_id.0.into(), decision, hunks: op.hunks.map(owned) }
 }
 
-pub fn set_mode(name: &str) -> Result<Ask, String> {
-    Ok(plain(Op::SetMode(mode(name)?)))
-}
-
-pub fn review_plan(op: &ApprovePlan) -> Result<Ask, String> {
-    let (id, words) = (op.id.0.into(), op.feedback.unwrap_or_default().into());
-    Ok(plain(InternalOp::Amend(match op.decision {
-        PlanVerdict::Approve => Amendment::ApprovePlan {
-            id,
-            mode: op.mode.map_or(Ok(Mode::AutoEdit), mode)?,
-            notes: words,
-        },
-        PlanVerdict::Revise => Amendment::RevisePlan { id, feedback: words },
-    })))
-}
-
-impl Serve {
-    pub(super) fn read(&mut self, line: &str) -> Result<Ask, String> {
-        let op = Node::parse(line).map_err(|error| format!("invalid command: {error}"))?;
-        let name = op["op"].to_text();
-        let translate = find(&name).ok_or_else(|| format!("unknown op: {}", clip(&name, 200)))?;
-        translate(self, &op).map_err(|cause| format!("{name}: {cause}"))?
-    }
-
-    pub(super) fn message(&mut self, op: &UserMessage) -> Ask {
-        let mut input = Input { lenient: true, ..Input::text(op.content) };
-        let owned = |paths: &Option<Vec<&str>>| {
-            paths.iter().flatten().map(ToString::to_string).collect::<Vec<_>>()
-        };
-        input.unread = self.images.drain(..).chain(owned(&op.images)).collect();
-        input.message.files = owned(&op.files);
-        plain(Op::Send(input))
-    }
-
-    pub(super) fn approve(&self, op: Approve) -> Result<Ask, String> {
-        let scope =
-            op.scope.unwrap_or(if op.always == Some(true) { Scope::Tool } else { Scope::Once });
-        let decision = match (op.decision, scope) {
-            (Verdict::Deny, _) => Decision::Deny,
-            (_, Scope::Once) => Decision::AllowOnce,
-            (_, Scope::Session) => Decision::AllowSession,
-            (_, Scope::Tool) => Decision::AllowTool,
-            (_, Scope::Project) => Decision::AllowProject,
-            (_, Scope::Always) => Decision::AllowAlways,
-        };
-        let request = self.turn.request_for(op.call_id.0);
-        let request = request.ok_or_else(|| {
-            format!("no approval is pending for call {}", clip(op.call_id.0, 200))
-        })?;
-        match op.hunks {
-            None => Ok(plain(Op::Decide { request, decision })),
-            Some(ids) if decision == Decision::AllowOnce => {
-                let response = Response::Hunks(ids.into_iter().map(Into::into).collect());
-                Ok(plain(InternalOp::Respond { request, response }))
-            }
-            Some(_) => Err("approve: hunks go with neither `always` nor `deny`".into()),
+fn review_plan(op: &ApprovePlan) -> Result<UserCommand, String> {
+    let words = op.feedback.unwrap_or_default();
+    Ok(match op.decision {
+        PlanVerdict::Approve => {
+            UserCommand::approve_plan(op.id.0, op.mode.map(parse_mode).transpose()?, words)
         }
-    }
+        PlanVerdict::Revise => UserCommand::revise_plan(op.id.0, words),
+    })
 }

@@ -1,332 +1,301 @@
-//! The events of a turn and of its queue, in JuCode's order.
+//! Writes the events of a turn and of its queue, in JuCode's order.
 
-use super::say::Speaker;
-use super::types::{Hunk, Out};
-use super::{Serve, cards};
+use super::emitter::Emitter;
+use super::tool_calls;
+use super::types::{ModelStatus, Out};
 use crate::api::{
-    AgentState, Cause, Compaction, ContextUsage, Delta, Ending, Kind, Next, QueueChange, Replied,
-    Request, Summary, Task, Waiting,
+    AgentRun, AgentState, Cause, Compaction, Delta, Ending, Kind, Next, QueueChange, Summary, Task,
+    Waiting,
 };
 use crate::base::text::tail;
-use crate::frontend::journal_head;
-use crate::tools::label;
-use crate::wire::Output;
-use std::sync::Arc;
+use crate::config::model::EFFORTS;
+use crate::frontend::{CallTitle, Controller, LiveSession, journal_head};
+use std::mem::{replace, take};
 
 /// A progress snapshot replaces the one before, so it holds only the latest output.
 const SNAPSHOT_BYTES: usize = 8 << 10;
 
-/// What the client has been shown of the running turn.
+/// What the client has been shown of the model and of the running turn.
 #[derive(Default)]
-pub struct Display {
+pub struct TurnDisplay {
+    model: ModelStatus,
+    state: State,
     reply_is_open: bool,
     /// The client has been told that a turn is under way.
     is_streaming: bool,
+    /// The turn was started only to compact the context.
     compacts: bool,
-    /// Of the one call that can be printing: commands run one at a time.
+    /// The latest output of the call that is printing. Commands run one at a time.
     snapshot: String,
-    /// Clients answer by call id, and the engine by request number.
-    asked: Vec<(String, Arc<Request>)>,
     /// Each running subagent's path, with what it was last said to do.
     activities: Vec<(String, String)>,
-    /// A switch of sessions must clear each of these three that the client has been shown.
-    pub has_goal: bool,
-    pub has_checklist: bool,
-    pub has_agents: bool,
-    queue: Vec<Waiting>,
-    pub context: ContextUsage,
 }
 
-impl Display {
-    pub fn request_for(&self, call_id: &str) -> Option<u64> {
-        self.asked.iter().find(|(call, _)| call == call_id).map(|(_, request)| request.number)
+#[derive(Clone, Copy, Default, PartialEq)]
+enum State {
+    #[default]
+    Ready,
+    Streaming,
+    Queued(usize),
+}
+
+impl State {
+    fn text(self) -> String {
+        match self {
+            Self::Ready => "ready".into(),
+            Self::Streaming => "streaming".into(),
+            Self::Queued(waiting) => format!("queued: {waiting}"),
+        }
     }
 }
 
-impl Serve {
-    pub(super) fn turn_event(&mut self, kind: &Kind, out: &mut Output) {
-        let session = self.session.clone();
-        let (mut speaker, turn) = (
-            Speaker { session: session.as_deref().filter(|_| self.task.is_none()), out },
-            &mut self.turn,
-        );
+impl TurnDisplay {
+    pub fn new(session: &LiveSession) -> Self {
+        let mut display = Self::default();
+        display.set_model(session);
+        display
+    }
+
+    /// Takes on the session's model, and returns whether that changes what the client is shown.
+    pub fn set_model(&mut self, session: &LiveSession) -> bool {
+        let state = self.state.text();
+        let status = match session.model() {
+            None => ModelStatus { state, ..ModelStatus::default() },
+            Some(model) => ModelStatus {
+                provider: model.provider.clone(),
+                model: model.id.clone(),
+                model_label: model.id.clone(),
+                reasoning_effort: model.effort.clone().unwrap_or_default(),
+                context_window: session.window.unwrap_or(0),
+                context_limit: session.context_limit.unwrap_or(0),
+                max_output_tokens: model.max_output_tokens.or(model.output_capacity).unwrap_or(0),
+                reasoning_efforts: &EFFORTS,
+                state,
+            },
+        };
+        replace(&mut self.model, status) != self.model
+    }
+
+    pub fn show_model(&self, emitter: &mut Emitter) {
+        emitter.emit(Out::ModelStatus(&self.model));
+    }
+
+    /// Writes an event that the controller has followed already.
+    pub fn event(&mut self, kind: &Kind, controller: &Controller, emitter: &mut Emitter) {
+        let Some(session) = &controller.session else { return };
         match kind {
             Kind::Delta(Delta::Text(delta)) => {
-                if !std::mem::replace(&mut turn.reply_is_open, true) {
-                    speaker.say(Out::AssistantStart);
+                if !replace(&mut self.reply_is_open, true) {
+                    emitter.emit(Out::AssistantStart);
                 }
-                speaker.say(Out::AssistantDelta { delta });
+                emitter.emit(Out::AssistantDelta { delta });
             }
-            Kind::Delta(Delta::Reasoning(delta)) => speaker.say(Out::ReasoningDelta { delta }),
-            Kind::Delta(Delta::Began) => speaker.say(Out::ThinkingStart),
-            Kind::QueueChanged { waiting, change } => self.queue_changed(waiting, *change, out),
+            Kind::Delta(Delta::Reasoning(delta)) => emitter.emit(Out::ReasoningDelta { delta }),
+            Kind::Delta(Delta::Began) => emitter.emit(Out::ThinkingStart),
+            Kind::QueueChanged { waiting, change } => self.queue_changed(waiting, *change, emitter),
             Kind::TurnStarted { task, .. } => {
-                (turn.is_streaming, turn.compacts) = (false, *task == Task::Compact)
+                self.is_streaming = false;
+                self.compacts = *task == Task::Compact;
             }
             Kind::Heard { message, steered, .. } => {
-                speaker.say(Out::UserMessage { content: &message.shown(), files: &message.files });
-                if *steered { self.show_queue(out) } else { self.stream(out) }
+                emitter.emit(Out::UserMessage { content: &message.shown(), files: &message.files });
+                if *steered { emitter.queue(&session.queue) } else { self.stream(emitter) }
             }
-            Kind::Step { .. } => self.stream(out),
-            Kind::Compaction(Compaction::Started) => {
-                if turn.compacts {
-                    speaker.context(turn.context);
-                    speaker.status("compacting");
-                }
-                speaker.say(Out::CompactionStart);
-            }
-            Kind::Compaction(Compaction::Writing(tokens)) => {
-                speaker.say(Out::CompactionProgress { output_tokens: *tokens })
-            }
-            Kind::Compaction(Compaction::Ended { .. }) => speaker.say(Out::CompactionEnd),
-            Kind::Compaction(Compaction::Abandoned) => {
-                speaker.say(Out::CompactionFailed { error: "interrupted" })
-            }
-            Kind::Compaction(skipped) => {
-                skipped.outcome().iter().for_each(|text| speaker.info(text))
-            }
+            Kind::Step { .. } => self.stream(emitter),
+            Kind::Compaction(progress) => self.compaction(progress, session, emitter),
             Kind::Requesting { aside: false, .. } => {
-                turn.reply_is_open = false;
-                speaker.say(Out::Connecting);
+                self.reply_is_open = false;
+                emitter.emit(Out::Connecting);
             }
-            Kind::Retrying { attempt, allowed, wait, cause } => speaker.say(Out::Retrying {
+            Kind::Retrying { attempt, allowed, wait, cause } => emitter.emit(Out::Retrying {
                 attempt: *attempt,
                 max_attempts: *allowed,
                 reason: cause,
                 delay_ms: wait.as_millis() as u64,
             }),
             Kind::Replied(replied) => {
-                show_usage(replied, &mut speaker);
+                emitter.usage(replied.usage);
                 if replied.has_calls {
-                    speaker.context(replied.context);
+                    emitter.context(replied.context);
                 }
-                if let Some(learnt) = replied.window.filter(|it| it.0 != self.status.context_window)
+                if let Some((window, limit)) = replied.window
+                    && window != self.model.context_window
                 {
-                    (self.status.context_window, self.status.context_limit) = learnt;
-                    speaker.say(Out::ModelStatus(&self.status));
+                    self.model.context_window = window;
+                    self.model.context_limit = limit;
+                    self.show_model(emitter);
                 }
             }
             // What a subagent uses is paid for too.
             Kind::Agent { kind, .. } => {
-                kind.replied().into_iter().for_each(|it| show_usage(it, &mut speaker))
+                if let Some(replied) = kind.replied() {
+                    emitter.usage(replied.usage);
+                }
             }
             Kind::CallStarted(call) => {
-                speaker.say(Out::ToolStart { call_id: &call.id, name: cards::name(&label(call)) })
+                let title = CallTitle::of(call);
+                emitter.emit(Out::ToolStart { call_id: &call.id, name: tool_calls::name(&title) });
             }
-            Kind::Asked(request) => self.ask(request, out),
-            Kind::Settled { request, .. } => {
-                turn.asked.retain(|(_, asked)| asked.number != request.number)
+            Kind::Asked(request) => {
+                if let Some((call_id, _)) = controller.approvals.last() {
+                    emitter.approval(call_id, request);
+                }
             }
             Kind::CallOutput { call, text } => {
-                turn.snapshot =
-                    tail(&(std::mem::take(&mut turn.snapshot) + text), SNAPSHOT_BYTES).into();
-                speaker.say(Out::ToolUpdate {
+                self.snapshot = tail(&(take(&mut self.snapshot) + text), SNAPSHOT_BYTES).into();
+                emitter.emit(Out::ToolUpdate {
                     call_id: &call.id,
-                    name: cards::name(&label(call)),
-                    output: &turn.snapshot,
+                    name: tool_calls::name(&CallTitle::of(call)),
+                    output: &self.snapshot,
                 });
             }
             Kind::CallEnded { call, outcome } => {
-                turn.snapshot.clear();
-                let label = label(call);
-                let (name, output) = (cards::name(&label), &cards::output(&label, outcome));
-                speaker.say(Out::ToolOutput {
+                self.snapshot.clear();
+                let title = CallTitle::of(call);
+                emitter.emit(Out::ToolOutput {
                     call_id: &call.id,
-                    name,
-                    output,
+                    name: tool_calls::name(&title),
+                    output: &tool_calls::output(&title, outcome),
                     is_error: outcome.is_error,
                 });
             }
             Kind::PlanDraft { id, title, append } => {
-                speaker.say(Out::PlanDraft { id, title, append })
+                emitter.emit(Out::PlanDraft { id, title, append })
             }
-            Kind::Plan(plan) => speaker.plan(plan),
-            Kind::Checklist(steps) => {
-                turn.has_checklist = true;
-                speaker.checklist(steps)
-            }
-            Kind::Goal(goal) => {
-                turn.has_goal = true;
-                speaker.goal(goal.as_deref())
-            }
-            Kind::Attended(attended) => speaker.say(Out::Attended { attended: *attended }),
-            Kind::Deferred(action) => speaker.deferred(
-                action,
-                session.as_deref().unwrap_or_default(),
-                &self.settings.project.to_string_lossy(),
-            ),
+            Kind::Plan(plan) => emitter.plan(plan),
+            Kind::Checklist(steps) => emitter.checklist(steps),
+            Kind::Goal(goal) => emitter.goal(goal.as_deref()),
+            Kind::Attended(attended) => emitter.emit(Out::Attended { attended: *attended }),
+            Kind::Deferred(action) => emitter.deferred(action, session),
             Kind::ActionDecided { action, outcome } => {
-                let output =
-                    outcome.as_ref().map(|outcome| cards::output(&label(&action.call), outcome));
-                let (decision, is_error) =
-                    outcome.as_ref().map_or(("deny", false), |it| ("allow", it.is_error));
-                speaker.say(Out::ActionDecided {
+                let title = CallTitle::of(&action.call);
+                let output = outcome.as_ref().map(|outcome| tool_calls::output(&title, outcome));
+                emitter.emit(Out::ActionDecided {
                     id: &action.id,
-                    decision,
+                    decision: if outcome.is_some() { "allow" } else { "deny" },
                     output: output.as_deref(),
-                    is_error,
+                    is_error: outcome.as_ref().is_some_and(|outcome| outcome.is_error),
                 });
             }
-            Kind::Agents { runs, changed } => {
-                let before = std::mem::take(&mut turn.activities);
-                for run in runs
-                    .iter()
-                    .filter(|it| it.state == AgentState::Running && !it.activity.is_empty())
-                {
-                    let doing = (run.path.clone(), run.activity.clone());
-                    if !before.contains(&doing)
-                        && changed.as_ref().is_none_or(|it| it.path != run.path)
-                    {
-                        speaker.lifecycle(run, &run.activity);
-                    }
-                    turn.activities.push(doing);
-                }
-                if let Some(run) = changed {
-                    speaker.lifecycle(
-                        run,
-                        if run.state == AgentState::Running { &run.task } else { &run.result },
-                    );
-                }
-                turn.has_agents = true;
-                speaker.agents(runs);
-            }
+            Kind::Agents { runs, changed } => self.agents(runs, changed.as_deref(), emitter),
             Kind::ModeChanged(mode) => {
-                self.mode = *mode;
-                speaker.status(&format!("approval mode: {}", mode.name()));
-                speaker.say(Out::ApprovalMode { mode: mode.name() });
+                emitter.status(&format!("approval mode: {}", mode.name()));
+                emitter.emit(Out::ApprovalMode { mode: mode.name() });
             }
-            Kind::Notice(message) => speaker.info(message),
-            Kind::TurnEnded(summary) => self.turn_ended(summary, out),
+            Kind::Server(status) => {
+                emitter.info(&status.to_string());
+                emitter.servers(&session.profile);
+                emitter.commands(&session.profile);
+            }
+            Kind::Notice(message) => emitter.info(message),
+            Kind::TurnEnded(summary) => self.turn_ended(summary, emitter),
             _ => {}
         }
     }
 
-    fn ask(&mut self, request: &Arc<Request>, out: &mut Output) {
-        // A subagent's model may have chosen an id that another call has.
-        let mut call_id = request.call.id.clone();
-        if self.turn.request_for(&call_id).is_some() {
-            call_id = format!("{call_id}-{}", request.number);
+    fn compaction(&self, progress: &Compaction, session: &LiveSession, emitter: &mut Emitter) {
+        match progress {
+            Compaction::Started => {
+                if self.compacts {
+                    emitter.context(session.context);
+                    emitter.status("compacting");
+                }
+                emitter.emit(Out::CompactionStart);
+            }
+            Compaction::Writing(tokens) => {
+                emitter.emit(Out::CompactionProgress { output_tokens: *tokens })
+            }
+            Compaction::Ended { .. } => emitter.emit(Out::CompactionEnd),
+            Compaction::Abandoned => emitter.emit(Out::CompactionFailed { error: "interrupted" }),
+            Compaction::Skipped => emitter.info(&progress.outcome().unwrap_or_default()),
         }
-        self.show_request(&call_id, request, out);
-        self.turn.asked.push((call_id, request.clone()));
     }
 
-    /// The Desktop client has one card for approvals, which a later request, an error or a status
-    /// takes away. Without this the turn would wait for an answer that cannot be given.
-    pub(super) fn ask_again(&self, out: &mut Output) {
-        if let Some((call_id, request)) = self.turn.asked.first() {
-            self.speaker(out).status("streaming");
-            self.show_request(call_id, request, out);
+    fn agents(&mut self, runs: &[AgentRun], changed: Option<&AgentRun>, emitter: &mut Emitter) {
+        let before = take(&mut self.activities);
+        for run in runs {
+            if run.state != AgentState::Running || run.activity.is_empty() {
+                continue;
+            }
+            let doing = (run.path.clone(), run.activity.clone());
+            if !before.contains(&doing) && changed.is_none_or(|it| it.path != run.path) {
+                emitter.lifecycle(run, &run.activity);
+            }
+            self.activities.push(doing);
         }
+        if let Some(run) = changed {
+            let message = if run.state == AgentState::Running { &run.task } else { &run.result };
+            emitter.lifecycle(run, message);
+        }
+        emitter.agents(runs);
     }
 
-    fn show_request(&self, call_id: &str, request: &Request, out: &mut Output) {
-        let Some(approval) = request.approval() else { return };
-        let hunks = approval.hunks.iter().map(|it| Hunk {
-            id: &it.id,
-            file: &it.file,
-            header: &it.header,
-            lines: it.body.split_terminator('\n').collect(),
-        });
-        self.speaker(out).say(Out::ApprovalRequest {
-            call_id,
-            name: cards::name(&label(&request.call)),
-            summary: &approval.subject,
-            reason: &approval.reason,
-            subagent_id: request.agent.as_deref(),
-            hunks: (!approval.hunks.is_empty()).then(|| hunks.collect()),
-        });
-    }
-
-    pub(super) fn show_queue(&self, out: &mut Output) {
-        self.speaker(out).say(Out::PendingMessages {
-            messages: self.turn.queue.iter().map(|it| &*it.text).collect(),
-        });
-    }
-
-    fn queue_changed(&mut self, waiting: &[Waiting], change: QueueChange, out: &mut Output) {
-        self.turn.queue = waiting.into();
+    fn queue_changed(&mut self, waiting: &[Waiting], change: QueueChange, emitter: &mut Emitter) {
         if let QueueChange::Steered(_) = change {
-            self.speaker(out).status("steering");
+            emitter.status("steering");
         }
-        self.show_queue(out);
+        emitter.queue(waiting);
         match change {
-            QueueChange::Grew => self.announce_rest(None, out),
+            QueueChange::Grew => self.announce_rest(waiting, None, emitter),
             QueueChange::Moved => {}
-            _ if waiting.is_empty() => self.set_state("streaming", out),
-            _ => self.set_state(&format!("queued: {}", waiting.len()), out),
+            _ if waiting.is_empty() => self.set_state(State::Streaming, emitter),
+            _ => self.set_state(State::Queued(waiting.len()), emitter),
         }
     }
 
-    fn stream(&mut self, out: &mut Output) {
-        if !std::mem::replace(&mut self.turn.is_streaming, true) {
-            self.speaker(out).status("streaming");
-            self.set_state("streaming", out);
+    fn stream(&mut self, emitter: &mut Emitter) {
+        if !replace(&mut self.is_streaming, true) {
+            emitter.status("streaming");
+            self.set_state(State::Streaming, emitter);
         }
     }
 
-    fn turn_ended(&mut self, summary: &Summary, out: &mut Output) {
-        self.turn.context = summary.context;
-        self.turn.queue =
-            if let Next::Queue(waiting) = &summary.next { waiting.clone() } else { Vec::new() };
-        let mut speaker = self.speaker(out);
+    fn turn_ended(&mut self, summary: &Summary, emitter: &mut Emitter) {
         match &summary.ending {
             Ending::Interrupted(Cause::User) => {
-                speaker.info("request interrupted");
-                speaker.say(Out::Status { message: "interrupted", journal: journal_head(summary) });
+                emitter.info("request interrupted");
+                emitter
+                    .emit(Out::Status { message: "interrupted", journal: journal_head(summary) });
             }
             // Another message takes over, or the process is ending; the protocol announces neither.
             Ending::Interrupted(_) => return,
             ending => {
-                ending.problem().iter().for_each(|message| speaker.error(message));
+                if let Some(message) = ending.problem() {
+                    emitter.error(&message);
+                }
                 if *ending == Ending::OverBudget {
-                    speaker.info("cost ceiling reached");
+                    emitter.info("cost ceiling reached");
                 }
-                if summary.steps > 0 || self.turn.compacts {
-                    speaker.context(summary.context);
+                if summary.steps > 0 || self.compacts {
+                    emitter.context(summary.context);
                 }
             }
         }
-        match (&summary.next, matches!(summary.ending, Ending::Interrupted(_))) {
-            (Next::Goal(objective), _) => speaker.info(&format!("Continuing goal: {objective}")),
-            (Next::Queue(_), true) => self.show_queue(out),
-            (Next::Queue(_), false) => {
-                self.show_queue(out);
-                self.announce_rest(Some(summary), out);
+        let is_interrupted = matches!(summary.ending, Ending::Interrupted(_));
+        match &summary.next {
+            Next::Goal(objective) => emitter.info(&format!("Continuing goal: {objective}")),
+            Next::Queue(waiting) => {
+                emitter.queue(waiting);
+                if !is_interrupted {
+                    self.announce_rest(waiting, Some(summary), emitter);
+                }
             }
-            (_, true) => self.set_state("ready", out),
-            (_, false) => self.announce_rest(Some(summary), out),
+            Next::Nothing if is_interrupted => self.set_state(State::Ready, emitter),
+            Next::Nothing => self.announce_rest(&[], Some(summary), emitter),
         }
     }
 
-    fn announce_rest(&mut self, ended: Option<&Summary>, out: &mut Output) {
-        let state = match self.turn.queue.len() {
-            0 => "ready".into(),
-            waiting => format!("queued: {waiting}"),
-        };
-        let journal = ended.and_then(journal_head);
-        self.speaker(out).say(Out::Status { message: &state, journal });
-        self.set_state(&state, out);
+    /// Says how many messages wait, or that none does.
+    fn announce_rest(&mut self, queue: &[Waiting], ended: Option<&Summary>, emitter: &mut Emitter) {
+        let state = if queue.is_empty() { State::Ready } else { State::Queued(queue.len()) };
+        emitter.emit(Out::Status { message: &state.text(), journal: ended.and_then(journal_head) });
+        self.set_state(state, emitter);
     }
 
-    fn set_state(&mut self, state: &str, out: &mut Output) {
-        if self.status.state != state {
-            self.status.state = state.into();
-            self.speaker(out).say(Out::ModelStatus(&self.status));
+    fn set_state(&mut self, state: State, emitter: &mut Emitter) {
+        if replace(&mut self.state, state) != state {
+            self.model.state = state.text();
+            self.show_model(emitter);
         }
-    }
-}
-
-fn show_usage(Replied { usage, .. }: &Replied, speaker: &mut Speaker) {
-    if usage.total().is_some() {
-        let counts = [usage.input, usage.cache_read, usage.output, usage.reasoning];
-        let [input_tokens, cached_input_tokens, output_tokens, reasoning_tokens] =
-            counts.map(Option::unwrap_or_default);
-        speaker.say(Out::Usage {
-            input_tokens,
-            cached_input_tokens,
-            output_tokens,
-            reasoning_tokens,
-        });
     }
 }

@@ -31,6 +31,10 @@ pub struct Screen {
 }
 
 impl Screen {
+    pub fn new(plain: bool) -> Self {
+        Self { plain, ..Self::default() }
+    }
+
     pub fn stream(&mut self, text: &str) {
         // Models open their replies with empty lines.
         let text = if self.lacking == 0 { text.trim_start_matches('\n') } else { text };

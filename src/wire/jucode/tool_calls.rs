@@ -1,37 +1,35 @@
 //! Tool calls and results with the names and shapes that JuCode's clients render.
 
 use super::types::{AgentItem, Item};
-use crate::api::Transcript;
+use crate::api::{self, Entry, Transcript};
 use crate::base::json::{self, Node, Object};
 use crate::base::text::{head, head_and_tail, tail};
-use crate::journal::views::transcript::{Entry, Item as Said};
+use crate::frontend::CallTitle;
 use crate::message::{Block, Detail, Outcome};
-use crate::tools::{CallSummary, label};
 
 const MAX_AGENT_ITEMS: usize = 300;
 const MAX_AGENT_BYTES: usize = 256_000;
 const MAX_FIELD_BYTES: usize = 4000;
 
-pub fn name(label: &CallSummary) -> &str {
-    match label.tool.as_str() {
+pub fn name(title: &CallTitle) -> &str {
+    match title.tool.as_str() {
         "shell" => "bash",
         "grep" => "ripgrep",
         same => same,
     }
 }
 
-/// A result as the JSON text that goes in `output`.
-pub fn output(label: &CallSummary, outcome: &Outcome) -> String {
+/// Writes a result as the JSON text that goes in `output`.
+pub fn output(title: &CallTitle, outcome: &Outcome) -> String {
     // The planning tools answer in the very shape that clients expect.
-    let is_planning = label.tool.ends_with("_plan") || label.tool.ends_with("_goal");
-    if is_planning && matches!(Node::parse(&outcome.text), Ok(Node::Map(_))) {
+    if title.is_planning() && matches!(Node::parse(&outcome.text), Ok(Node::Map(_))) {
         return outcome.text.clone();
     }
     let card = json::object(|card| {
         match (&outcome.detail, outcome.media.first()) {
-            (Some(detail), _) => describe(card, label, detail, &outcome.text),
+            (Some(detail), _) => describe(card, title, detail, &outcome.text),
             (None, Some(media)) => {
-                card.put("path", &label.subject)
+                card.put("path", &title.subject)
                     .put("kind", if media.is_image() { "image" } else { "binary" });
                 card.put("mime", &media.mime);
                 // A transcript does not load images.
@@ -41,7 +39,7 @@ pub fn output(label: &CallSummary, outcome: &Outcome) -> String {
             }
             (None, None) => {
                 card.put(if outcome.is_error { "error" } else { "content" }, &outcome.text);
-                card.put(subject_key(label), &label.subject);
+                card.put(subject_key(title), &title.subject);
             }
         }
         card.put("truncated", &outcome.truncated);
@@ -49,8 +47,8 @@ pub fn output(label: &CallSummary, outcome: &Outcome) -> String {
     String::from_utf8(card).unwrap_or_default()
 }
 
-fn subject_key(label: &CallSummary) -> &'static str {
-    match label.tool.as_str() {
+fn subject_key(title: &CallTitle) -> &'static str {
+    match title.tool.as_str() {
         "shell" => "command",
         "grep" | "find" => "pattern",
         "read" | "write" | "edit" | "apply_patch" | "ls" => "path",
@@ -59,7 +57,7 @@ fn subject_key(label: &CallSummary) -> &'static str {
     }
 }
 
-fn describe(card: &mut Object, label: &CallSummary, detail: &Detail, text: &str) {
+fn describe(card: &mut Object, title: &CallTitle, detail: &Detail, text: &str) {
     match detail {
         Detail::Read { path, encoding, offset, lines, .. } => {
             let unnumbered = text
@@ -73,24 +71,24 @@ fn describe(card: &mut Object, label: &CallSummary, detail: &Detail, text: &str)
             card.put("lines_read", lines)
                 .put("content", &unnumbered.flat_map(|line| [line, "\n"]).collect::<String>());
         }
-        Detail::Listed { entries } if label.tool == "grep" => {
-            card.put("pattern", &label.subject).put("exit_code", &u8::from(*entries == 0));
+        Detail::Listed { entries } if title.tool == "grep" => {
+            card.put("pattern", &title.subject).put("exit_code", &u8::from(*entries == 0));
             card.put("stdout", if *entries == 0 { "" } else { text })
                 .put("stderr", "")
                 .put("timed_out", &false);
         }
         Detail::Listed { entries } => {
             card.put(
-                subject_key(label),
-                if label.subject.is_empty() { "." } else { &label.subject },
+                subject_key(title),
+                if title.subject.is_empty() { "." } else { &title.subject },
             );
             card.put("entries", &text.lines().take(*entries).collect::<Vec<_>>());
         }
         Detail::Changed { files, diff, hunks } => {
-            hunks.iter().for_each(|[applied, rejected]| {
-                _ = card.put("applied_hunks", applied).put("rejected_hunks", rejected)
-            });
-            if label.tool == "apply_patch" {
+            if let Some([applied, rejected]) = hunks {
+                card.put("applied_hunks", applied).put("rejected_hunks", rejected);
+            }
+            if title.tool == "apply_patch" {
                 card.put("applied", &true)
                     .put("exit_code", &0)
                     .put("stdout", text)
@@ -103,7 +101,7 @@ fn describe(card: &mut Object, label: &CallSummary, detail: &Detail, text: &str)
         }
         Detail::Ran { exit_code, timed_out, job, stdout, stderr } => {
             let (out, rest) = text.split_at_checked(*stdout).unwrap_or((text, ""));
-            card.put("command", &label.subject)
+            card.put("command", &title.subject)
                 .put("exit_code", exit_code)
                 .put("timed_out", timed_out);
             card.put("stdout", out).put("stderr", rest.get(..*stderr).unwrap_or(""));
@@ -119,19 +117,19 @@ pub fn transcript(transcript: &Transcript) -> Vec<Item<'_>> {
 fn item(Entry { at, item, .. }: &Entry) -> Option<Item<'_>> {
     let at = *at;
     Some(match item {
-        Said::User(user) if !user.automatic => {
+        api::Item::User(user) if !user.automatic => {
             Item::User { content: user.shown(), images: &user.images, files: &user.files, at }
         }
-        Said::Reply(reply) => Item::Assistant {
+        api::Item::Reply(reply) => Item::Assistant {
             content: Some(reply.text()).filter(|text| !text.trim().is_empty())?,
             at,
         },
-        Said::Call(call, Some(outcome)) => {
-            let label = label(call);
-            Item::Tool { name: name(&label).into(), output: output(&label, outcome), at }
+        api::Item::Call(call, Some(outcome)) => {
+            let title = CallTitle::of(call);
+            Item::Tool { name: name(&title).into(), output: output(&title, outcome), at }
         }
-        Said::Branch(label) => Item::Branch { label, at },
-        Said::Plan(plan) => Item::Plan {
+        api::Item::Branch(label) => Item::Branch { label, at },
+        api::Item::Plan(plan) => Item::Plan {
             id: &plan.id,
             title: &plan.title,
             content: &plan.markdown,
@@ -142,16 +140,16 @@ fn item(Entry { at, item, .. }: &Entry) -> Option<Item<'_>> {
     })
 }
 
-/// The task, and as many of the latest steps as the protocol's caps allow.
+/// Lists a subagent's task, and as many of the latest steps as the protocol's caps allow.
 pub fn agent_items(transcript: &Transcript) -> Vec<AgentItem> {
-    let (mut items, cut) =
-        (Vec::new(), |text: &str| head_and_tail(text, MAX_AGENT_BYTES / 8).into_owned());
+    let cut = |text: &str| head_and_tail(text, MAX_AGENT_BYTES / 8).into_owned();
+    let mut items = Vec::new();
     for entry in transcript.entries() {
         match &entry.item {
-            Said::User(user) if !user.automatic => {
+            api::Item::User(user) if !user.automatic => {
                 items.push(AgentItem::User { content: cut(&user.shown()) })
             }
-            Said::Reply(reply) => {
+            api::Item::Reply(reply) => {
                 items.extend(reply.blocks.iter().filter_map(|block| match block {
                     Block::Text(it) if !it.text.is_empty() => {
                         Some(AgentItem::Assistant { content: cut(&it.text) })
@@ -162,9 +160,9 @@ pub fn agent_items(transcript: &Transcript) -> Vec<AgentItem> {
                     _ => None,
                 }))
             }
-            Said::Call(call, outcome) => items.push(AgentItem::Tool {
+            api::Item::Call(call, outcome) => items.push(AgentItem::Tool {
                 call_id: call.id.clone(),
-                name: name(&label(call)).into(),
+                name: name(&CallTitle::of(call)).into(),
                 input: head(&call.arguments, MAX_FIELD_BYTES).into(),
                 output: outcome.as_ref().map_or("", |it| tail(&it.text, MAX_FIELD_BYTES)).into(),
                 running: outcome.is_none(),

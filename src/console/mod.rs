@@ -1,17 +1,17 @@
 //! A line console for a person. See `docs/console.md`. This file has its threads; the others take
 //! keys and events and give text and commands.
 
-mod asking;
+mod approvals;
 mod editor;
 mod keys;
+mod printer;
 #[cfg(test)]
 mod properties;
+mod repl;
 mod screen;
-mod talk;
 mod turn;
-mod views;
+mod updates;
 
-use super::transport::stdio::STOP_GRACE;
 use crate::api::{Cause, Command, Event, Kind, Open};
 use crate::base::spawn;
 use crate::config::env;
@@ -19,13 +19,14 @@ use crate::engine::Engine;
 use crate::sys::io::Standard;
 use crate::sys::signal::on_termination;
 use crate::sys::terminal::{Terminal, size};
+use crate::wire::transport::stdio::STOP_GRACE;
 use crossbeam_channel::{Receiver, Sender, bounded, select};
 use keys::{Decoder, Key};
+use repl::Console;
 use std::io::{Read, Write};
 use std::time::Duration;
-use talk::Console;
 
-/// Between two pictures of the waiting indicator. An idle console has no timer.
+/// The time between two pictures of the waiting indicator. An idle console has no timer.
 const FRAME: Duration = Duration::from_millis(100);
 
 enum Wake {
@@ -35,25 +36,29 @@ enum Wake {
     Closed,
 }
 
-/// Returns the exit code. `images` go with the first message.
+/// Runs the console, and returns the exit code. `images` go with the first message.
 pub fn run(open: Open, task: Option<String>, images: Vec<String>) -> Result<u8, String> {
-    // One that cannot move its cursor edits lines by itself.
-    let terminal = Terminal::find().ok().filter(|_| env("TERM").as_deref() != Some("dumb"));
-    let ((wake, wakes), (alarm, alarms)) = (bounded(1), bounded(1));
+    // A terminal that cannot move its cursor edits lines by itself.
+    let terminal =
+        if env("TERM").as_deref() == Some("dumb") { None } else { Terminal::find().ok() };
+    let (wake, wakes) = bounded(1);
+    let (alarm, alarms) = bounded(1);
     let interrupt = wake.clone();
     on_termination(move |signal| match signal {
         libc::SIGINT => drop(interrupt.try_send(Wake::Keys(vec![Key::Interrupt]))),
         _ => drop(alarm.try_send(Cause::Signal(signal))),
     })?;
     let engine = Engine::start()?;
-    let (source, sink) = (engine.clone(), wake.clone());
+    let source = engine.clone();
+    let sink = wake.clone();
     spawn("events", move || while sink.send(Wake::Events(source.events())).is_ok() {})?;
 
     let mut console = Console::new(open, task, images, terminal.is_none());
-    let ((failed, ended), handle) = (bounded::<()>(1), engine.clone());
+    let (failed, ended) = bounded::<()>(1);
+    let handle = engine.clone();
     spawn("console", move || {
         converse(&mut console, &handle, terminal, wake, &wakes);
-        if console.has_failed() {
+        if console.has_failed {
             let _ = failed.send(());
         }
     })?;
@@ -61,12 +66,16 @@ pub fn run(open: Open, task: Option<String>, images: Vec<String>) -> Result<u8, 
     let code = select! {
         recv(ended) -> failure => failure.is_ok().into(),
         recv(alarms) -> cause => {
-            cause.into_iter().for_each(|cause| engine.stop(cause));
+            if let Ok(cause) = cause {
+                engine.stop(cause);
+            }
             let _ = ended.recv_timeout(STOP_GRACE);
             if let Ok(Cause::Signal(number)) = cause { 128 + number as u8 } else { 1 }
         }
     };
-    terminal.iter().for_each(Terminal::give_back);
+    if let Some(terminal) = &terminal {
+        terminal.give_back();
+    }
     Ok(code)
 }
 
@@ -77,11 +86,16 @@ fn converse(
     wake: Sender<Wake>,
     wakes: &Receiver<Wake>,
 ) {
-    let (mut keyboard, mut stopped) = (Some(wake), false);
+    let mut keyboard = Some(wake);
+    let mut stopped = false;
     let show = |text: String| drop({ Standard::OUT }.write_all(text.as_bytes()));
     while !stopped {
-        if let Some(wake) = keyboard.take_if(|_| console.is_open()) {
-            terminal.iter().for_each(Terminal::take);
+        if console.is_open()
+            && let Some(wake) = keyboard.take()
+        {
+            if let Some(terminal) = &terminal {
+                terminal.take();
+            }
             console.leaving |=
                 spawn("keyboard", move || read_keys(&wake, terminal.is_none())).is_err();
         }
@@ -97,7 +111,7 @@ fn converse(
             Some(Wake::Keys(keys)) => {
                 for key in keys {
                     if let (Key::Suspend, Some(terminal)) = (&key, terminal) {
-                        show(console.screen.frame(None, size()));
+                        show(console.printer.screen.frame(None, size()));
                         terminal.suspend();
                     }
                     console.key(key);
@@ -105,17 +119,20 @@ fn converse(
             }
             Some(Wake::Events(events)) => {
                 stopped = events.iter().any(|event| matches!(event.kind, Kind::Stopped(_)));
-                events.into_iter().for_each(|event| console.event(event));
+                for event in events {
+                    console.event(event);
+                }
             }
             Some(Wake::Closed) => console.leaving = true,
             None => {}
         }
     }
-    show(console.screen.frame(None, size()));
+    show(console.printer.screen.frame(None, size()));
 }
 
 fn read_keys(wake: &Sender<Wake>, by_line: bool) {
-    let (mut decoder, mut bytes) = (Decoder::new(by_line), [0; 4096]);
+    let mut decoder = Decoder::new(by_line);
+    let mut bytes = [0; 4096];
     while let Ok(count @ 1..) = { Standard::IN }.read(&mut bytes) {
         let _ = wake.send(Wake::Keys(decoder.take(&bytes[..count])));
     }

@@ -1,8 +1,8 @@
 //! Property tests of the decoding of keys, and of the line editor.
 
+use super::editor::Editor;
+use super::keys::{Decoder, Key, MAX_MESSAGE_BYTES};
 use crate::base::testing::*;
-use crate::wire::console::editor::Editor;
-use crate::wire::console::keys::{Decoder, Key, MAX_MESSAGE_BYTES};
 
 fn decoded(bytes: &[u8], size: usize) -> Vec<Key> {
     let mut decoder = Decoder::new(false);
