@@ -1,4 +1,4 @@
-//! The files that a command's words stand for, found as the shell would find them.
+//! Finds the files that a command's words stand for, as the shell would.
 
 use super::shell::{Form, Part, Word};
 use crate::config::paths::expand;
@@ -10,16 +10,21 @@ use std::path::{Component, Path, PathBuf};
 const MAX_MATCHES: usize = 10_000;
 const MAX_VISITED: usize = 200_000;
 
-/// `name` from `folder`, with `.` and `..` worked out and no link followed.
+/// Joins `name` to `folder` and resolves `.` and `..`, without following links.
 pub fn tidy(folder: &Path, name: &str) -> PathBuf {
     let mut path = PathBuf::new();
     for part in folder.join(expand(name)).components() {
-        if part == Component::ParentDir { _ = path.pop() } else { path.push(part) }
+        if part == Component::ParentDir {
+            path.pop();
+        } else {
+            path.push(part);
+        }
     }
     path
 }
 
-/// Each path that `word` may name from any of `folders`, as written and as it really leads.
+/// Lists each path that `word` may name from any of `folders`, as written and with links resolved.
+/// Returns `None` if the paths cannot be known.
 pub fn paths(word: &Word, folders: Option<&[PathBuf]>) -> Option<Vec<PathBuf>> {
     let root = [PathBuf::from("/")];
     let folders = if expand(&word.text).is_absolute() { &root[..] } else { folders? };
@@ -36,10 +41,9 @@ pub fn paths(word: &Word, folders: Option<&[PathBuf]>) -> Option<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for path in found {
         let real = real_path(&path).ok()?;
-        paths.extend(
-            (real != path && path.components().all(|part| part != Component::ParentDir))
-                .then_some(path),
-        );
+        if real != path && path.components().all(|part| part != Component::ParentDir) {
+            paths.push(path);
+        }
         paths.push(real);
         paths.dedup();
     }
@@ -60,13 +64,8 @@ fn matches(folder: &Path, pattern: &Path) -> Option<Vec<PathBuf>> {
                 && name_matches(wanted, name)
         };
         let children = |path: &PathBuf| {
-            let names = path
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.file_name())
-                .chain(["..".into()]);
+            let entries = path.read_dir().into_iter().flatten().flatten();
+            let names = entries.map(|entry| entry.file_name()).chain(["..".into()]);
             names
                 .filter(|name| fits(name.as_bytes()))
                 .map(|name| path.join(name))
@@ -81,8 +80,8 @@ fn matches(folder: &Path, pattern: &Path) -> Option<Vec<PathBuf>> {
     Some(found)
 }
 
-/// What `part` may change, with all below it, when it writes to `word`, which leads to `path`.
-/// `cp a .` changes `./a` and not the whole project.
+/// Lists what `part` may change, with all below it, by writing to `word`, which leads to `path`.
+/// For example, `cp a .` changes `./a` and not the whole project.
 pub fn changed(part: &Part, word: &Word, path: &Path) -> Vec<PathBuf> {
     let renames = |word: &Word| {
         word.form != Form::Literal
@@ -91,21 +90,22 @@ pub fn changed(part: &Part, word: &Word, path: &Path) -> Vec<PathBuf> {
     };
     let inside = |source: &Word| {
         let name = source.text.trim_end_matches('/').rsplit('/').next()?;
-        real_path(&path.join(name)).ok().filter(|_| !["", ".", "..", "~"].contains(&name))
+        if matches!(name, "" | "." | ".." | "~") { None } else { real_path(&path.join(name)).ok() }
     };
     let into_folder =
         path.is_dir() && !part.trees.contains(word) && !part.words.iter().any(renames);
-    match part.words.first().map(|program| program.text.as_str()) {
+    let narrower = match part.words.first().map(|program| program.text.as_str()) {
         Some("mkdir" | "touch") => Some(Vec::new()),
         Some("cp" | "mv") if into_folder => part.trees.iter().map(inside).collect(),
         _ => None,
-    }
-    .unwrap_or(vec![path.into()])
+    };
+    narrower.unwrap_or(vec![path.into()])
 }
 
-/// Shows `see` everything below a folder, ignored or not. False if there was too much to see.
+/// Calls `see` on everything below `folder`, ignored or not. Returns false if there was too much.
 pub fn visit(folder: &Path, see: &mut dyn FnMut(&Path)) -> bool {
-    let (mut pending, mut seen) = (vec![folder.to_path_buf()], 0);
+    let mut pending = vec![folder.to_path_buf()];
+    let mut seen = 0;
     while let Some(folder) = pending.pop() {
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             seen += 1;
@@ -113,7 +113,9 @@ pub fn visit(folder: &Path, see: &mut dyn FnMut(&Path)) -> bool {
                 return false;
             }
             see(&entry.path());
-            pending.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then(|| entry.path()));
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pending.push(entry.path());
+            }
         }
     }
     true

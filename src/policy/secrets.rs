@@ -1,4 +1,4 @@
-//! Keys stay out of children's environments and out of the conversation.
+//! Keeps keys out of child processes' environments and out of the conversation.
 
 use crate::base::json;
 use crate::config::model::key_variable;
@@ -19,41 +19,30 @@ const CREDENTIAL_WORDS: [&str; 6] = ["auth", "key", "token", "secret", "cookie",
 #[derive(Default)]
 pub struct Secrets {
     variables: Vec<String>,
-    /// Each value with the marker that takes its place, longest first.
+    /// Each value is paired with the marker that replaces it. The longest comes first.
     values: Vec<(String, String)>,
+}
+
+/// Names the environment variables that hold a key, or that the user has declared secret.
+fn secret_variables(settings: &Settings) -> Vec<String> {
+    let mut names: Vec<_> = PRESETS.iter().map(|preset| key_variable(preset.name)).collect();
+    names.extend(settings.providers.iter().map(|(name, _)| key_variable(name)));
+    names.extend(settings.choice.provider.as_deref().map(key_variable));
+    names.extend(["treadle", "jan", "custom"].map(key_variable));
+    names.extend(PRESETS.iter().map(|preset| preset.key_variable.into()));
+    names.extend(settings.providers.iter().filter_map(|(_, entry)| entry.api_key_env.clone()));
+    let upper = |text: &str| text.to_ascii_uppercase().into_bytes();
+    for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        if settings.secret_env.iter().any(|pattern| name_matches(&upper(pattern), &upper(&name))) {
+            names.push(name);
+        }
+    }
+    names
 }
 
 impl Secrets {
     pub fn of(settings: &Settings) -> Self {
-        let configured = settings
-            .providers
-            .iter()
-            .map(|(name, _)| name)
-            .chain(&settings.choice.provider)
-            .map(String::as_str);
-        let providers = PRESETS
-            .iter()
-            .map(|preset| preset.name)
-            .chain(configured)
-            .chain(["treadle", "jan", "custom"]);
-        let mut secrets =
-            Self { variables: providers.map(key_variable).collect(), values: Vec::new() };
-        let named =
-            settings.providers.iter().filter_map(|(_, provider)| provider.api_key_env.clone());
-        secrets
-            .variables
-            .extend(PRESETS.iter().map(|preset| preset.key_variable.into()).chain(named));
-        let is_named = |name: &String| {
-            settings.secret_env.iter().any(|pattern| {
-                name_matches(
-                    pattern.to_ascii_uppercase().as_bytes(),
-                    name.to_ascii_uppercase().as_bytes(),
-                )
-            })
-        };
-        secrets.variables.extend(
-            std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_named),
-        );
+        let mut secrets = Self { variables: secret_variables(settings), values: Vec::new() };
         for name in secrets.variables.clone() {
             secrets.add(&name, env(&name).as_deref());
         }
@@ -61,9 +50,11 @@ impl Secrets {
         for (name, provider) in settings.providers.iter() {
             secrets.add(format!("{name} api_key").trim(), provider.api_key.as_deref());
         }
-        let endpoints =
-            settings.known_providers().into_iter().filter_map(|name| settings.endpoint(&name).ok());
-        endpoints.for_each(|endpoint| secrets.add_credentials(&endpoint.headers, &endpoint.query));
+        for name in settings.known_providers() {
+            if let Ok(endpoint) = settings.endpoint(&name) {
+                secrets.add_credentials(&endpoint.headers, &endpoint.query);
+            }
+        }
         for server in settings.mcp_servers() {
             let query = server.target.split_once('?').map_or("", |(_, query)| query);
             secrets.add_credentials(&server.headers, query);
@@ -85,7 +76,7 @@ impl Secrets {
 
     fn add(&mut self, name: &str, value: Option<&str>) {
         let Some(value) = value.filter(|value| value.len() >= MIN_LENGTH) else { return };
-        // It may also appear inside a JSON string or, if it is a PEM key, a line at a time.
+        // A secret may also appear inside a JSON string or, if it is a PEM key, a line at a time.
         let quoted = json::to_string(value);
         let lines =
             value.lines().filter(|line| line.len() >= 2 * MIN_LENGTH && !line.starts_with("-----"));
@@ -97,7 +88,7 @@ impl Secrets {
         }
     }
 
-    /// Treadle's environment, less each variable that is named as a secret or holds one.
+    /// Returns Treadle's environment without the variables that are named as secrets or hold one.
     pub fn child_environment(&self) -> Vec<(OsString, OsString)> {
         let harmless = |(name, value): &(OsString, OsString)| {
             !self.variables.iter().any(|secret| name == secret.as_str())
@@ -114,7 +105,7 @@ impl Secrets {
         }
     }
 
-    /// A marker that `new` has more of than `old`: writing it would destroy the real value.
+    /// Finds a marker that `new` has more of than `old`. Writing it would destroy the real value.
     pub fn marker_added<'a>(&'a self, old: &str, new: &str) -> Option<&'a str> {
         let mut markers = self.values.iter().map(|(_, marker)| marker.as_str());
         markers.find(|marker| new.matches(marker).count() > old.matches(marker).count())
@@ -143,7 +134,7 @@ impl Secrets {
         end.max(done)
     }
 
-    /// Where an end of `bytes` begins that more input could turn into a secret.
+    /// Returns where the tail of `bytes` starts that more input could turn into a secret.
     fn undecided_from(&self, bytes: &[u8]) -> usize {
         let longest = self.values.first().map_or(0, |(value, _)| value.len());
         let could_grow = |at: &usize| {
@@ -155,7 +146,7 @@ impl Secrets {
         (bytes.len().saturating_sub(longest)..bytes.len()).find(could_grow).unwrap_or(bytes.len())
     }
 
-    /// `input`, with secrets masked.
+    /// Wraps `input` in a reader that masks secrets.
     pub fn reader<'a>(&'a self, input: Box<dyn BufRead + 'a>) -> Box<dyn BufRead + 'a> {
         if self.values.is_empty() {
             return input;
@@ -186,7 +177,7 @@ impl Masker {
         self.held.drain(..done);
     }
 
-    /// Like [`Masker::push`], for a piece of text, which becomes what is safe to pass on.
+    /// Replaces `piece` by the text that is safe to pass on, as [`Masker::push`] does for bytes.
     pub fn push_text(&mut self, secrets: &Secrets, piece: &mut String) {
         let is_clear =
             self.held.is_empty() && secrets.undecided_from(piece.as_bytes()) == piece.len();

@@ -1,8 +1,8 @@
-//! Matching rules against tools, paths and commands. A rule that tightens matches whatever it may
-//! mean; a rule that allows matches only what it certainly means.
+//! Matches rules against tools, paths and commands. An ask or deny rule matches whatever it may
+//! mean; an allow rule matches only what it certainly means.
 
 mod commands;
-mod places;
+mod patterns;
 
 use super::Action;
 use crate::config::Settings;
@@ -10,16 +10,16 @@ use crate::config::rule::{Rule, RuleKind, Target};
 use crate::journal::record::DecidedBy;
 use crate::workspace::glob::name_matches;
 pub use commands::{Fit, escape};
-use places::{Place, places};
+use patterns::{PathPattern, patterns_of};
 use std::path::{Path, PathBuf};
 
 #[derive(Default)]
 pub struct Rules {
     project: PathBuf,
-    all: Vec<(Rule, Vec<Place>)>,
+    all: Vec<(Rule, Vec<PathPattern>)>,
 }
 
-/// How a call touches a path.
+/// Whether a call reads a path or writes it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Access {
     Read,
@@ -33,47 +33,25 @@ impl From<&Rule> for DecidedBy {
 }
 
 impl Rules {
-    /// Reads the disk, to follow the links in the rules' own paths.
+    /// Compiles the settings' rules. This reads the disk, to follow the links in their paths.
     pub fn of(settings: &Settings) -> Result<Self, String> {
         Self::compile(&settings.rules, settings)
     }
 
     pub fn compile(rules: &[Rule], settings: &Settings) -> Result<Self, String> {
-        let project = &settings.project;
-        let compile = |rule: &Rule| {
-            let pattern = rule
-                .pattern
-                .as_deref()
-                .filter(|_| !matches!(rule.target, Target::Shell | Target::Named(_)));
-            // Brackets may be part of a name, as in `app/[id]/page.tsx`.
-            let literal = pattern
-                .filter(|pattern| rule.effect != RuleKind::Allow && pattern.contains('['))
-                .map(|pattern| pattern.replace('[', r"\["));
+        let mut all = Vec::new();
+        for rule in rules {
             let bad = |cause| format!("{}: bad rule `{}`: {cause}", rule.source, rule.text);
-            let mut all = Vec::new();
-            for pattern in pattern.into_iter().chain(literal.as_deref()) {
-                all.extend(places(pattern, rule.effect, project).map_err(bad)?);
-                if let Some(checkout) = &settings.checkout {
-                    // A path in the checkout also means its counterpart, and stays guarded itself.
-                    for place in places(pattern, rule.effect, checkout).map_err(bad)? {
-                        all.extend(place.moved(checkout, project));
-                        all.extend((rule.effect != RuleKind::Allow).then_some(place));
-                    }
-                }
-            }
-            Ok((rule.clone(), all))
-        };
-        Ok(Self {
-            project: project.into(),
-            all: rules.iter().map(compile).collect::<Result<_, String>>()?,
-        })
+            all.push((rule.clone(), patterns_of(rule, settings).map_err(bad)?));
+        }
+        Ok(Self { project: settings.project.clone(), all })
     }
 
-    fn with(&self, effect: RuleKind) -> impl Iterator<Item = &(Rule, Vec<Place>)> {
-        self.all.iter().filter(move |(rule, _)| rule.effect == effect)
+    fn of_kind(&self, kind: RuleKind) -> impl Iterator<Item = &(Rule, Vec<PathPattern>)> {
+        self.all.iter().filter(move |(rule, _)| rule.effect == kind)
     }
 
-    /// The first rule that forbids or questions something and that `wanted` picks.
+    /// Finds the first ask or deny rule whose target `wanted` accepts.
     pub fn tightening(&self, wanted: &dyn Fn(&Target) -> bool) -> Option<&Rule> {
         self.all
             .iter()
@@ -81,9 +59,10 @@ impl Rules {
             .find(|rule| rule.effect != RuleKind::Allow && wanted(&rule.target))
     }
 
-    /// A rule for every call of a tool.
-    pub fn on_tool(&self, effect: RuleKind, tool: &str) -> Option<&Rule> {
-        let (own, lower) = (Target::parse(tool).ok(), tool.to_ascii_lowercase());
+    /// Finds a rule that covers every call of `tool`.
+    pub fn on_tool(&self, kind: RuleKind, tool: &str) -> Option<&Rule> {
+        let own = Target::parse(tool).ok();
+        let lower = tool.to_ascii_lowercase();
         let covers = |rule: &&Rule| match &rule.target {
             _ if rule.pattern.is_some() => false,
             Target::Every => true,
@@ -94,64 +73,67 @@ impl Rules {
             }
             target => own.as_ref() == Some(target),
         };
-        self.with(effect).map(|(rule, _)| rule).find(covers)
+        self.of_kind(kind).map(|(rule, _)| rule).find(covers)
     }
 
-    /// A rule for every call of a tool, or for the host that this call reaches.
-    pub fn on_call(&self, effect: RuleKind, tool: &str, action: &Action) -> Option<&Rule> {
+    /// Finds a rule that covers every call of `tool`, or the host that this call reaches.
+    pub fn on_call(&self, kind: RuleKind, tool: &str, action: &Action) -> Option<&Rule> {
         let covers = |hosts: &str, host: &str| {
             let below = |parent| host.strip_suffix(parent).is_some_and(|sub| sub.ends_with('.'));
-            hosts
-                .strip_prefix("*.")
-                .map_or(host == hosts || (effect != RuleKind::Allow && below(hosts)), below)
+            match hosts.strip_prefix("*.") {
+                Some(parent) => below(parent),
+                None => host == hosts || (kind != RuleKind::Allow && below(hosts)),
+            }
         };
-        self.on_tool(effect, tool).or_else(|| {
+        self.on_tool(kind, tool).or_else(|| {
             let host = action.host()?;
-            self.with(effect).map(|(rule, _)| rule).find(|rule| {
-                matches!((&rule.target, &rule.pattern), (Target::Named(_), Some(hosts)) if covers(hosts, &host))
+            let mut rules = self.of_kind(kind).map(|(rule, _)| rule);
+            rules.find(|rule| {
+                matches!(rule.target, Target::Named(_))
+                    && rule.pattern.as_ref().is_some_and(|hosts| covers(hosts, &host))
             })
         })
     }
 
     pub fn on_path(
         &self,
-        effect: RuleKind,
+        kind: RuleKind,
         tool: &str,
-        touch: Access,
+        access: Access,
         path: &Path,
     ) -> Option<&Rule> {
-        self.all_on_path(effect, tool, touch, path).next()
+        self.all_on_path(kind, tool, access, path).next()
     }
 
-    /// Only a rule that spells `.env` shows that its writer had such a file in mind.
+    /// Finds a rule that allows a secret file. Only one that spells `.env` shows that intent.
     pub fn allowing_secret(&self, tool: &str, path: &Path) -> Option<&Rule> {
         [Access::Read, Access::Write]
             .into_iter()
-            .flat_map(|touch| self.all_on_path(RuleKind::Allow, tool, touch, path))
+            .flat_map(|access| self.all_on_path(RuleKind::Allow, tool, access, path))
             .find(|rule| rule.text.contains(".env"))
     }
 
-    /// Changing a file shows its content, so a rule against reading it binds changes too.
+    /// Lists the rules on `path`. An edit shows a file, so a rule against reading binds it too.
     fn all_on_path(
         &self,
-        effect: RuleKind,
+        kind: RuleKind,
         tool: &str,
-        touch: Access,
+        access: Access,
         path: &Path,
     ) -> impl Iterator<Item = &Rule> {
         let binds = move |rule: &Rule| match rule.target {
             Target::Reading => {
-                touch == Access::Read || (effect != RuleKind::Allow && rule.pattern.is_some())
+                access == Access::Read || (kind != RuleKind::Allow && rule.pattern.is_some())
             }
-            Target::Editing => touch == Access::Write,
+            Target::Editing => access == Access::Write,
             Target::FileTool(name) => name == tool,
             _ => false,
         };
         let inside = path.starts_with(&self.project);
-        let covers = move |(rule, places): &&(Rule, Vec<Place>)| match rule.pattern {
-            Some(_) => places.iter().any(|place| place.covers(path, inside)),
-            None => inside || effect != RuleKind::Allow,
+        let covers = move |(rule, patterns): &&(Rule, Vec<PathPattern>)| match rule.pattern {
+            Some(_) => patterns.iter().any(|place| place.covers(path, inside)),
+            None => inside || kind != RuleKind::Allow,
         };
-        self.with(effect).filter(move |(rule, _)| binds(rule)).filter(covers).map(|(rule, _)| rule)
+        self.of_kind(kind).filter(move |(rule, _)| binds(rule)).filter(covers).map(|(rule, _)| rule)
     }
 }

@@ -1,12 +1,12 @@
-//! Assignments, and the commands that the shell runs itself. Bash evaluates the subscript in any
-//! variable name that a builtin is given, so a name that is not plain is code.
+//! Analyses assignments and the shell's builtins. Bash evaluates the subscript in any variable name
+//! that a builtin is given, so a name that is not plain is code.
 
 use super::options::Arguments;
 use super::table::{EVALUATORS, HARMLESS_VARIABLES};
-use super::{Effect, Form, Part, Walk, Word, among, is_name};
+use super::{Analyzer, Effect, Form, Part, Word, among, is_name};
 
-impl Walk {
-    /// Notes `name=value`, or a `name` whose value is not known.
+impl Analyzer {
+    /// Records the assignment `name=value`, or of an unknown value to a bare `name`.
     pub(super) fn assign(&mut self, assignment: &str, exported: bool) {
         let (name, value) = assignment.split_once('=').unwrap_or((assignment, ""));
         self.opaque |= !is_name(name);
@@ -25,7 +25,7 @@ impl Walk {
         }
     }
 
-    /// The effect of `name`, if it is a builtin that the table of programs cannot describe.
+    /// Returns the effect of `name`, if it is a builtin that `PROGRAMS` cannot describe.
     pub(super) fn builtin(&mut self, name: &str, args: &[Word], part: &mut Part) -> Option<Effect> {
         let mut effect = Effect::Frame;
         let understood = match name {
@@ -38,19 +38,21 @@ impl Walk {
                     [only] if !only.text.starts_with('-') => only.clone(),
                     [.., last] => Word::new(&last.text, Form::Dynamic),
                 });
-                // In a loop it moves again and again, and also moves the parts before it.
+                // In a loop, `cd` runs many times and also moves the parts before it.
                 self.open_loops == 0
             }
             "export" | "unset" | "read" => {
                 let allowed = if name == "read" { "-r -d=" } else { "" };
-                let sorted = Arguments::sort(args, allowed, true, part);
-                sorted.operands.iter().for_each(|word| self.assign(&word.text, name == "export"));
+                let parsed = Arguments::parse(args, allowed, true, part);
+                for word in &parsed.operands {
+                    self.assign(&word.text, name == "export");
+                }
                 // Only a plain `export` is sure not to split a value into further names.
-                let splits = sorted.operands.iter().any(|word| word.form != Form::Literal);
-                if sorted.operands.is_empty() || splits {
+                let splits = parsed.operands.iter().any(|word| word.form != Form::Literal);
+                if parsed.operands.is_empty() || splits {
                     effect = Effect::Unknown;
                 }
-                !(sorted.unlisted || sorted.uncertain && name != "export")
+                !(parsed.unlisted || parsed.uncertain && name != "export")
             }
             "echo" | "true" | "false" | "printf" => {
                 effect = Effect::ReadOnly;
@@ -60,9 +62,10 @@ impl Walk {
             }
             "test" | "[" => {
                 effect = Effect::ReadOnly;
-                let asked =
-                    args.windows(2).filter(|it| among("-d -e -f -h -L -r -s -w -x", &it[0].text));
-                part.lists.extend(asked.map(|pair| pair[1].clone()));
+                let file_tests = args
+                    .windows(2)
+                    .filter(|pair| among("-d -e -f -h -L -r -s -w -x", &pair[0].text));
+                part.lists.extend(file_tests.map(|pair| pair[1].clone()));
                 !args.iter().any(|arg| arg.may_hide_option() || among("-v -R", &arg.text))
             }
             "eval" | "trap" => {
@@ -79,7 +82,7 @@ impl Walk {
     }
 }
 
-/// Whether it is a word of `set -euxo pipefail`, which changes no command's meaning.
+/// Whether `arg` is a word of `set -euxo pipefail`, which changes no command's meaning.
 fn is_strictness_option(arg: &Word) -> bool {
     let text = arg.literal().unwrap_or_default();
     let letters = text.strip_prefix(['-', '+']);
@@ -87,7 +90,7 @@ fn is_strictness_option(arg: &Word) -> bool {
         || among("errexit nounset pipefail xtrace", text)
 }
 
-/// Both `printf -v` and `%n` assign to a variable.
+/// Whether a `printf` format only prints. Both `-v` and `%n` assign to a variable.
 fn only_prints(format: &str) -> bool {
     let modifier = |c| "#'-+ .*0123456789hjlLtz".contains(c);
     let assigns = |conversion: &str| conversion.trim_start_matches(modifier).starts_with('n');

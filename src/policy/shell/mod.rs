@@ -1,5 +1,5 @@
-//! What a shell command would do, worked out from its text alone. Nothing here touches the disk.
-//! It must never call harmless what is not: whatever it cannot follow, it says so.
+//! Works out what a shell command would do from its text alone, without touching the disk. Whatever
+//! the analysis cannot follow is marked opaque or unknown, never harmless.
 
 mod builtins;
 mod options;
@@ -11,43 +11,43 @@ mod table;
 mod words;
 mod wrappers;
 
-/// How deep substitutions and wrappers may nest.
+/// Substitutions and wrappers may nest this deep.
 const MAX_DEPTH: usize = 24;
 
-/// A command, taken apart.
+/// The result of analysing one command line.
 #[derive(Debug, Default)]
-pub struct Reading {
+pub struct Analysis {
     /// Every simple command that could run, in the order of the text: those in lists, pipes,
     /// loops, subshells and substitutions, and those that a wrapper would start.
     pub parts: Vec<Part>,
-    /// Something in it could run or write what `parts` does not show.
+    /// The command could run or write something that `parts` does not show.
     pub opaque: bool,
 }
 
+/// One simple command, with the paths that it uses.
 #[derive(Debug, Default)]
 pub struct Part {
-    /// The program and its arguments. Empty for a bare redirection or assignment.
+    /// The program and its arguments. A bare redirection or assignment has none.
     pub words: Vec<Word>,
     pub effect: Effect,
-    /// Files whose content it reads.
+    /// The command reads the content of these files.
     pub reads: Vec<Word>,
-    /// Folders below which it reads the content of any file.
+    /// The command may read any file below these folders.
     pub trees: Vec<Word>,
-    /// Files or folders of which it shows only names and sizes.
+    /// The command shows only the names and sizes of these files or folders.
     pub lists: Vec<Word>,
-    /// Files that it writes, creates or removes, as far as they are known.
+    /// The command is known to write, create or remove these files.
     pub writes: Vec<Word>,
-    /// Where it moves the working folder, for itself or for the parts after it.
+    /// The command changes to this folder, for itself or for the parts after it.
     pub enters: Option<Word>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Effect {
-    /// It only frames other parts, as `cd`, `env`, `xargs` or a bare redirection do, so it needs
-    /// no permission beyond theirs and that of its paths.
+    /// The part only wraps other parts, as `cd`, `env`, `xargs` or a bare redirection do, so it
+    /// needs no permission beyond theirs and that of its paths.
     Frame,
-    /// Apart from `writes`, it changes nothing and runs nothing, and the lists above name every
-    /// path that it reads.
+    /// The part changes nothing but its `writes`, runs nothing, and lists every path that it reads.
     ReadOnly,
     #[default]
     Unknown,
@@ -62,36 +62,37 @@ pub struct Word {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Form {
-    /// The program gets exactly `text`, but that a leading `~/` is the home folder.
+    /// The program gets exactly `text`, except that a leading `~/` is the home folder.
     Literal,
-    /// The shell expands it against file names. Quoted wildcards in it have a backslash.
+    /// The shell expands the word against file names. A quoted wildcard keeps a backslash.
     Glob,
-    /// Its value is known only when it runs, and may be any number of words. `text` is as written.
+    /// The word expands at run time, to any number of words. `text` is as it was written.
     Dynamic,
 }
 
-pub fn read(command: &str) -> Reading {
-    let mut walk = Walk { budget: command.len().saturating_mul(8), ..Walk::default() };
+pub fn read(command: &str) -> Analysis {
+    let mut analyzer = Analyzer { budget: command.len().saturating_mul(8), ..Analyzer::default() };
     // Shells use control characters as marks of their own, and have mistaken them in input.
-    walk.opaque = command.bytes().any(|byte| byte.is_ascii_control() && !b"\t\n\r".contains(&byte));
-    walk.script(command);
-    Reading { parts: walk.parts, opaque: walk.opaque }
+    analyzer.opaque =
+        command.bytes().any(|byte| byte.is_ascii_control() && !b"\t\n\r".contains(&byte));
+    analyzer.script(command);
+    Analysis { parts: analyzer.parts, opaque: analyzer.opaque }
 }
 
-/// What has been found so far, in the command and in the scripts inside it.
+/// Collects the parts of a command and of the scripts inside it.
 #[derive(Default)]
-struct Walk {
+struct Analyzer {
     parts: Vec<Part>,
     opaque: bool,
     depth: usize,
-    /// Bytes that may still be parsed. Nested `eval`s would otherwise take exponential time.
+    /// This many more bytes may be parsed. Nested `eval`s would otherwise take exponential time.
     budget: usize,
     open_loops: usize,
     /// A shell on this line takes its script from stdin, so here-documents are code.
     feeds_shell: bool,
 }
 
-impl Walk {
+impl Analyzer {
     fn script(&mut self, text: &str) {
         let Some(left) = self.budget.checked_sub(text.len()) else {
             self.opaque = true;
@@ -101,12 +102,14 @@ impl Walk {
         syntax::Parser::new(text, self).list(false);
     }
 
-    /// Goes one level deeper, if that is allowed. The caller then lowers `depth` again.
+    /// Raises `depth` and returns true, unless it is at its limit. The caller lowers it again.
     fn descend(&mut self) -> bool {
-        let allowed = self.depth < MAX_DEPTH;
-        self.depth += usize::from(allowed);
-        self.opaque |= !allowed;
-        allowed
+        if self.depth >= MAX_DEPTH {
+            self.opaque = true;
+            return false;
+        }
+        self.depth += 1;
+        true
     }
 }
 
@@ -115,11 +118,15 @@ impl Word {
         Self { text: text.into(), form }
     }
 
+    fn here() -> Self {
+        Self::new(".", Form::Literal)
+    }
+
     fn literal(&self) -> Option<&str> {
         (self.form == Form::Literal).then_some(&self.text)
     }
 
-    /// Whether it could expand to an option or an operator that the text does not show.
+    /// Whether the word could expand to an option or an operator that its text does not show.
     fn may_hide_option(&self) -> bool {
         let starts_as_path =
             self.text.starts_with(|c: char| c.is_alphanumeric() || "./_~".contains(c));
@@ -127,7 +134,7 @@ impl Word {
     }
 }
 
-/// Whether `name` is in a list that spaces separate.
+/// Whether `name` is in the space-separated `list`.
 fn among(list: &str, name: &str) -> bool {
     list.split_ascii_whitespace().any(|entry| entry == name)
 }

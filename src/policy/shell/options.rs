@@ -7,7 +7,7 @@ use super::{Form, Part, Word};
 
 #[derive(Default)]
 pub struct Arguments {
-    /// Each option's name without dashes, and its value.
+    /// Each option is held as its name, without dashes, and its value.
     pub options: Vec<(String, Option<Word>)>,
     pub operands: Vec<Word>,
     /// An option is not on the list.
@@ -17,15 +17,15 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// With `leading`, options end at the first operand, as those of a wrapper do.
-    pub fn sort(args: &[Word], allowed: &str, leading: bool, part: &mut Part) -> Self {
-        let mut sorted = Self::default();
+    /// Parses `args`. With `leading`, options end at the first operand, as a wrapper's do.
+    pub fn parse(args: &[Word], allowed: &str, leading: bool, part: &mut Part) -> Self {
+        let mut parsed = Self::default();
         let mut args = args.iter();
         while let Some(arg) = args.next() {
-            sorted.uncertain |= arg.may_hide_option();
+            parsed.uncertain |= arg.may_hide_option();
             let option = arg.literal().and_then(|text| text.strip_prefix('-'));
             let Some(option) = option.filter(|option| !option.is_empty()) else {
-                sorted.operands.push(arg.clone());
+                parsed.operands.push(arg.clone());
                 if leading {
                     break;
                 }
@@ -37,28 +37,31 @@ impl Arguments {
             let long = option.strip_prefix('-');
             let mut rest = long.unwrap_or(option);
             while let Some(letter) = rest.chars().next() {
-                let end = long.map_or(letter.len_utf8(), |it| it.find('=').unwrap_or(it.len()));
+                let end =
+                    long.map_or(letter.len_utf8(), |long| long.find('=').unwrap_or(long.len()));
                 let (name, after) = rest.split_at(end);
                 let kind = look_up(allowed, name, long.is_some());
-                sorted.unlisted |= kind.is_none();
+                parsed.unlisted |= kind.is_none();
                 rest = if long.is_some() { "" } else { after };
                 let mut value = None;
                 if let Some(kind @ ("=" | "<" | ">")) = kind {
                     // In `head -5c file` the letter is a unit, and takes no value.
-                    sorted.unlisted |= option.starts_with(|c: char| c.is_ascii_digit());
+                    parsed.unlisted |= option.starts_with(|c: char| c.is_ascii_digit());
                     value = match &after[usize::from(long.is_some()).min(after.len())..] {
                         _ if after.is_empty() => args.next().cloned(),
                         home if home.starts_with("~/") => Some(Word::new(home, Form::Dynamic)),
                         attached => Some(Word::new(attached, Form::Literal)),
                     };
-                    value.iter().for_each(|value| sorted.note_value(value, kind, part));
+                    if let Some(value) = &value {
+                        parsed.note_value(value, kind, part);
+                    }
                     rest = "";
                 }
-                sorted.options.push((name.into(), value));
+                parsed.options.push((name.into(), value));
             }
         }
-        sorted.operands.extend(args.cloned());
-        sorted
+        parsed.operands.extend(args.cloned());
+        parsed
     }
 
     fn note_value(&mut self, value: &Word, kind: &str, part: &mut Part) {
@@ -82,7 +85,7 @@ impl Arguments {
     }
 }
 
-/// The mark after the entry for `name`, which is empty if it takes no value.
+/// Returns the mark after the entry for `name`, which is empty if the option takes no value.
 fn look_up<'a>(allowed: &'a str, name: &str, long: bool) -> Option<&'a str> {
     allowed.split_ascii_whitespace().find_map(|entry| {
         let names = entry.trim_end_matches(['=', '<', '>']);

@@ -2,13 +2,13 @@
 
 use super::options::Arguments;
 use super::syntax::KEYWORDS;
-use super::table::{GIT, Operands, PROGRAMS, Trust};
-use super::{Effect, Form, Part, Walk, Word, among};
+use super::table::{GIT, Operands, PROGRAMS, Safety};
+use super::{Analyzer, Effect, Form, Part, Word, among};
 use regex_lite::Regex;
 use std::sync::LazyLock;
 
-impl Walk {
-    /// Runs `words` with the paths of `frame`, which holds their redirections.
+impl Analyzer {
+    /// Analyses `words`, and adds the paths of `frame`, which holds their redirections.
     pub(super) fn run_redirected(&mut self, words: &[Word], frame: Part) {
         let at = self.parts.len();
         self.run(words);
@@ -32,11 +32,14 @@ impl Walk {
         self.opaque |= is_syntax || program.form != Form::Literal;
         if program.form == Form::Literal && self.descend() {
             let (folder, name) = program.text.rsplit_once('/').unwrap_or(("/bin", &program.text));
-            let effect = self.builtin(name, args, &mut part);
-            let effect = effect.or_else(|| self.wrapper(name, args, &mut part));
-            let effect =
-                effect.or_else(|| only_reads(name, args, &mut part).then_some(Effect::ReadOnly));
-            part.effect = effect.filter(|_| among("/bin /usr/bin", folder)).unwrap_or_default();
+            let mut effect = self.builtin(name, args, &mut part);
+            effect = effect.or_else(|| self.wrapper(name, args, &mut part));
+            if effect.is_none() && only_reads(name, args, &mut part) {
+                effect = Some(Effect::ReadOnly);
+            }
+            if among("/bin /usr/bin", folder) {
+                part.effect = effect.unwrap_or_default();
+            }
             self.depth -= 1;
         }
         self.parts.insert(at, part);
@@ -48,87 +51,89 @@ fn only_reads(name: &str, args: &[Word], part: &mut Part) -> bool {
     if name == "git" {
         return git(args, part);
     }
-    let Some(&(_, trust, mut role, allowed)) = PROGRAMS.iter().find(|row| among(row.0, name))
+    let Some(&(_, safety, mut role, allowed)) = PROGRAMS.iter().find(|row| among(row.0, name))
     else {
         return false;
     };
     let mut args = args.to_vec();
-    if let Some(first) = args.first_mut().filter(|it| name == "tar" && !it.text.starts_with('-')) {
-        first.text.insert(0, '-');
+    if name == "tar" && args.first().is_some_and(|first| !first.text.starts_with('-')) {
+        args[0].text.insert(0, '-');
     }
-    let sorted = Arguments::sort(&args, allowed, false, part);
-    let trusted = trust == Trust::Harmless || trust == Trust::Guarded && !sorted.uncertain;
-    let mut clear = trusted && !sorted.unlisted;
-    let mut paths = sorted.operands.clone();
+    let parsed = Arguments::parse(&args, allowed, false, part);
+    let is_safe = safety == Safety::Harmless || safety == Safety::Guarded && !parsed.uncertain;
+    let mut read_only = is_safe && !parsed.unlisted;
+    let mut paths = parsed.operands.clone();
     let mut certain_paths = paths.len();
-    let mut scripts = sorted.values("e expression");
+    let mut scripts = parsed.values("e expression");
     if role == Operands::Filter
         && !paths.is_empty()
-        && !sorted.has("e f expression file files regexp")
+        && !parsed.has("e f expression file files regexp")
     {
         certain_paths -= 1;
         // An expansion may yield the pattern and files too.
-        scripts.push(if paths[0].form == Form::Literal {
-            paths.remove(0)
-        } else {
-            paths[0].clone()
-        });
+        let is_literal = paths[0].form == Form::Literal;
+        scripts.push(if is_literal { paths.remove(0) } else { paths[0].clone() });
     }
     let mut defaults_to_here = among("ls du rg", name);
     match name {
-        "rg" => role = if sorted.has("files") { Operands::Lists } else { Operands::Trees },
+        "rg" => role = if parsed.has("files") { Operands::Lists } else { Operands::Trees },
         "grep" | "egrep" | "fgrep"
-            if sorted.has("r R d recursive dereference-recursive directories") =>
+            if parsed.has("r R d recursive dereference-recursive directories") =>
         {
-            (role, defaults_to_here) = (Operands::Trees, true);
+            role = Operands::Trees;
+            defaults_to_here = true;
         }
         "sed" => {
-            clear &= !sorted.has("f file") && scripts.iter().all(sed_only_prints);
-            if sorted.has("i in-place") {
+            read_only &= !parsed.has("f file") && scripts.iter().all(sed_only_prints);
+            if parsed.has("i in-place") {
                 part.writes.extend_from_slice(&paths);
             }
         }
         "uniq" => {
             // Where options must come first, one that follows the input names the output.
-            clear &= paths.last().is_none_or(|last| args.last() == Some(last));
-            clear &= paths.iter().all(|path| path.form == Form::Literal);
+            read_only &= paths.last().is_none_or(|last| args.last() == Some(last));
+            read_only &= paths.iter().all(|path| path.form == Form::Literal);
             part.writes.extend(paths.drain(paths.len().min(1)..));
         }
-        "date" => clear &= paths.iter().all(|format| format.text.starts_with('+')),
+        "date" => read_only &= paths.iter().all(|format| format.text.starts_with('+')),
         "cp" | "mv" | "ln" | "install" => {
             if part.writes.is_empty() {
                 part.writes.extend(paths.pop());
             }
-            part.writes.extend(paths.iter().filter(|_| name == "mv").cloned());
+            if name == "mv" {
+                part.writes.extend_from_slice(&paths);
+            }
         }
-        "tar" if sorted.has("c r u create append update") => {
-            part.writes.extend(sorted.values("f file"))
+        "tar" if parsed.has("c r u create append update") => {
+            part.writes.extend(parsed.values("f file"))
         }
         "tar" => {
-            part.reads.extend(sorted.values("f file"));
-            if sorted.has("x extract") {
-                let folder = sorted.values("C directory").pop();
-                part.writes.push(folder.unwrap_or(Word::new(".", Form::Literal)));
+            part.reads.extend(parsed.values("f file"));
+            if parsed.has("x extract") {
+                let folder = parsed.values("C directory").pop();
+                part.writes.push(folder.unwrap_or(Word::here()));
             }
         }
         _ => {}
     }
     if certain_paths == 0 && defaults_to_here {
-        paths.push(Word::new(".", Form::Literal));
+        paths.push(Word::here());
     }
     match role {
-        Operands::Text => part.lists.extend(paths.into_iter().filter(|it| it.form == Form::Glob)),
+        Operands::Text => {
+            part.lists.extend(paths.into_iter().filter(|path| path.form == Form::Glob))
+        }
         Operands::Lists => part.lists.extend(paths),
         Operands::Writes => part.writes.extend(paths),
         Operands::Trees => part.trees.extend(paths),
         Operands::Reads | Operands::Filter => {
-            part.reads.extend(paths.into_iter().filter(|it| !among("- /dev/null", &it.text)));
+            part.reads.extend(paths.into_iter().filter(|path| !among("- /dev/null", &path.text)));
         }
     }
-    clear
+    read_only
 }
 
-/// Whether a script only selects lines and substitutes. Versions of sed differ on a `/` in brackets.
+/// Whether a sed script only selects and substitutes. Versions differ on a `/` in brackets.
 fn sed_only_prints(script: &Word) -> bool {
     static PLAIN: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let pattern = r"/([^/\\\[\n]|\\.|\[\^?[^/\\\[\]\n^][^/\\\[\]\n]*\])*/";
@@ -140,30 +145,31 @@ fn sed_only_prints(script: &Word) -> bool {
 }
 
 fn git(args: &[Word], part: &mut Part) -> bool {
-    let global = Arguments::sort(args, "-P -Cc= no-optional-locks no-pager version", true, part);
+    let global = Arguments::parse(args, "-P -Cc= no-optional-locks no-pager version", true, part);
     let mut folders = global.values("C");
     part.enters = folders.pop();
-    let mut clear = !global.unlisted && !global.uncertain && !global.has("c") && folders.is_empty();
-    let Some((command, args)) = global.operands.split_first() else { return clear };
+    let mut read_only =
+        !global.unlisted && !global.uncertain && !global.has("c") && folders.is_empty();
+    let Some((command, args)) = global.operands.split_first() else { return read_only };
     let command = command.literal().unwrap_or_default();
     let Some((_, allowed)) = GIT.iter().find(|(names, _)| among(names, command)) else {
         return false;
     };
-    let sorted = Arguments::sort(args, allowed, false, part);
-    clear &= !sorted.unlisted && !sorted.uncertain;
-    let patches = sorted.has("p u U check patch unified word-diff G S");
-    let summary = sorted.has("s name-only name-status no-patch numstat quiet shortstat stat");
+    let parsed = Arguments::parse(args, allowed, false, part);
+    read_only &= !parsed.unlisted && !parsed.uncertain;
+    let patches = parsed.has("p u U check patch unified word-diff G S");
+    let summary = parsed.has("s name-only name-status no-patch numstat quiet shortstat stat");
     let lists =
-        sorted.operands.is_empty() || sorted.has(if command == "tag" { "l list" } else { "list" });
+        parsed.operands.is_empty() || parsed.has(if command == "tag" { "l list" } else { "list" });
     let shows_content = match command {
-        // With an operand, these create or change something.
-        "branch" | "tag" | "remote" => return clear && lists,
+        // With an operand, these subcommands create or change something.
+        "branch" | "tag" | "remote" => return read_only && lists,
         "diff" | "show" => patches || !summary,
         "log" => patches,
         _ => command == "grep",
     };
     // An operand may be a revision, a path, or `revision:path`.
-    for operand in sorted.operands {
+    for operand in parsed.operands {
         if let Some((_, path)) = operand.text.rsplit_once(':') {
             part.reads.push(Word::new(path, operand.form));
         }
@@ -173,11 +179,7 @@ fn git(args: &[Word], part: &mut Part) -> bool {
             _ => part.lists.push(operand),
         }
     }
-    let here = Word::new(".", Form::Literal);
-    if shows_content {
-        part.trees.push(here)
-    } else {
-        part.lists.push(here)
-    }
-    clear
+    let paths = if shows_content { &mut part.trees } else { &mut part.lists };
+    paths.push(Word::here());
+    read_only
 }

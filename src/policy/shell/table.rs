@@ -1,16 +1,16 @@
-//! What is known of everyday programs. `options` explains the lists of options. An option belongs
-//! in a read-only program's list only if it writes, runs and reads nothing that the list hides.
+//! These tables describe everyday programs, in the notation of `options`. A read-only program's
+//! list may hold an option only if it writes, runs and reads nothing that the list hides.
 
 use Operands::*;
-use Trust::*;
+use Safety::*;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Trust {
-    /// No option makes it write or run anything.
+pub enum Safety {
+    /// No option makes the program write or run anything.
     Harmless,
-    /// Read-only with the listed options, but it has others.
+    /// The program is read-only with the listed options, but it has others.
     Guarded,
-    /// Never read-only. It is listed for its paths.
+    /// The program is never read-only, and is listed only for its paths.
     Untrusted,
 }
 
@@ -21,12 +21,12 @@ pub enum Operands {
     Trees,
     Lists,
     Writes,
-    /// A pattern or script unless `-e` or `-f` gives one, and then files to read.
+    /// The first is a pattern or script, unless `-e` or `-f` gives one. The rest are files to read.
     Filter,
 }
 
 #[rustfmt::skip]
-pub const PROGRAMS: &[(&str, Trust, Operands, &str)] = &[
+pub const PROGRAMS: &[(&str, Safety, Operands, &str)] = &[
     ("ls", Harmless, Lists, "-1AaBCcdFfGghiklmnopQqRrSstUuvXx all almost-all color classify \
         directory full-time group-directories-first human-readable recursive reverse sort= \
         time-style="),
@@ -79,7 +79,7 @@ pub const PROGRAMS: &[(&str, Trust, Operands, &str)] = &[
     ("tar", Untrusted, Trees, "-Cf= -TX< directory= exclude= file="),
 ];
 
-/// The options of `git log`, `diff` and `show`.
+/// `git log`, `diff` and `show` share these options.
 const GIT_HISTORY: &str = "-0123456789bCiMpRsUuwz -GnS= abbrev abbrev-commit after= all \
     author= before= branches cached check color date= decorate diff-filter= exit-code \
     find-renames first-parent follow format graph grep= ignore-all-space left-right max-count= \
@@ -103,14 +103,14 @@ pub const GIT: &[(&str, &str)] = &[
     ("remote", "-v verbose"),
 ];
 
-/// The tests and actions of `find` that only look: those without a value, and those with one.
+/// These tests and actions of `find` only look. Those in `FIND_VALUED` take a value.
 pub const FIND_PLAIN: &str = "( ) ! , -P -a -and -depth -empty -executable -false -ls -mount -not \
     -o -or -print -print0 -prune -quit -readable -true -writable -xdev";
 pub const FIND_VALUED: &str = "-amin -atime -cmin -ctime -group -iname -ipath -iregex -links \
     -lname -maxdepth -mindepth -mmin -mtime -name -newer -newermt -path -perm -printf -regex \
     -regextype -size -type -user -wholename";
 
-/// Programs that start the command after their options.
+/// These programs start the command that follows their options.
 pub const WRAPPERS: &[(&str, &str)] = &[
     ("env", "-i -Cu= chdir= ignore-environment unset="),
     ("xargs", "-0rtx -dEILnPs= -a< delimiter= max-args= max-procs= no-run-if-empty null"),
@@ -123,7 +123,7 @@ pub const WRAPPERS: &[(&str, &str)] = &[
     ("sudo doas", "-EHn -gu="),
 ];
 
-/// Builtins that evaluate text, or change how later commands are read or found.
+/// These builtins evaluate text, or change how later commands are read or found.
 pub const EVALUATORS: &str = ". alias bind compgen complete declare enable eval fc getopts hash \
     history in jobs let local mapfile popd pushd readarray readonly shopt source trap typeset";
 

@@ -1,4 +1,5 @@
-//! Words: quotes, escapes and expansions. Where bash and sh read a text differently, it is opaque.
+//! Reads words, with their quotes, escapes and expansions. Text that bash and sh read differently
+//! makes the command opaque.
 
 use super::syntax::Parser;
 use super::{Form, Word, is_name, is_name_char};
@@ -6,19 +7,19 @@ use super::{Form, Word, is_name, is_name_char};
 /// A word, and what the grammar needs to know of its spelling.
 pub struct Token {
     pub word: Word,
-    /// Its characters, with a `"` in place of each quoted or expanded stretch.
+    /// The word's characters, with a `"` in place of each quoted or expanded stretch.
     pub bare: String,
 }
 
 #[derive(Default)]
-pub struct Spelling {
+pub struct WordBuilder {
     text: String,
     pattern: String,
     bare: String,
     dynamic: bool,
 }
 
-impl Spelling {
+impl WordBuilder {
     fn push_quoted(&mut self, c: char) {
         if "*?[]\\".contains(c) {
             self.pattern.push('\\');
@@ -29,7 +30,7 @@ impl Spelling {
 }
 
 impl Parser<'_> {
-    /// The next character, past any line continuations.
+    /// Returns the next character, past any line continuations.
     pub fn peek(&mut self) -> Option<char> {
         self.rest = self.rest.trim_start_matches("\\\n");
         self.rest.chars().next()
@@ -53,11 +54,11 @@ impl Parser<'_> {
         }
     }
 
-    /// The next word, unless an operator or the end comes first.
+    /// Reads the next word, unless an operator or the end comes first.
     pub fn token(&mut self) -> Option<Token> {
         self.skip_blanks();
         let start = self.rest;
-        let mut word = Spelling::default();
+        let mut word = WordBuilder::default();
         while let Some(c) = self.peek() {
             let process = "<>".contains(c) && self.rest[1..].starts_with('(');
             if !process && " \t\n;&|()<>".contains(c) {
@@ -73,7 +74,7 @@ impl Parser<'_> {
                 }
                 '\\' => match self.take() {
                     Some(c) => word.push_quoted(c),
-                    None => self.walk.opaque = true,
+                    None => self.analyzer.opaque = true,
                 },
                 '\'' => self.until('\'', false).chars().for_each(|c| word.push_quoted(c)),
                 '"' => self.quoted(&mut word, Some('"')),
@@ -86,17 +87,18 @@ impl Parser<'_> {
             }
         }
         let written = &start[..start.len() - self.rest.len()];
-        (!word.bare.is_empty()).then(|| self.finish(word, written))
+        if word.bare.is_empty() { None } else { Some(self.finish(word, written)) }
     }
 
-    fn finish(&mut self, spelling: Spelling, written: &str) -> Token {
-        let Spelling { text, pattern, bare, mut dynamic } = spelling;
+    fn finish(&mut self, builder: WordBuilder, written: &str) -> Token {
+        let WordBuilder { text, pattern, bare, mut dynamic } = builder;
         let braced = bare.split_once('{').and_then(|(_, rest)| rest.rsplit_once('}'));
-        if let Some((inside, _)) = braced.filter(|it| it.0.contains(',') || it.0.contains("..")) {
+        let inside = braced.map_or("", |(inside, _)| inside);
+        if inside.contains(',') || inside.contains("..") {
             dynamic = true;
             // Bash expands the result again: `{$,}{x@P}` evaluates, and `{Z..a}` holds a backslash.
             let letters = inside.contains("..") && inside.contains(char::is_alphabetic);
-            self.walk.opaque |= letters || written.contains('$');
+            self.analyzer.opaque |= letters || written.contains('$');
         }
         let home = bare == "~" || bare.starts_with("~/");
         dynamic |= !home && (bare.starts_with('~') || text.starts_with("~/"));
@@ -110,7 +112,7 @@ impl Parser<'_> {
         Token { word, bare }
     }
 
-    /// The text up to `close`, as written.
+    /// Reads the text up to `close`, as it is written.
     fn until(&mut self, close: char, escapes: bool) -> String {
         let mut text = String::new();
         while let Some(c) = self.take() {
@@ -122,15 +124,15 @@ impl Parser<'_> {
                 text.extend(self.take());
             }
         }
-        self.walk.opaque = true;
+        self.analyzer.opaque = true;
         text
     }
 
-    /// The inside of double quotes or, with no `close`, the body of a here-document.
-    pub fn quoted(&mut self, word: &mut Spelling, close: Option<char>) {
+    /// Reads the inside of double quotes or, with no `close`, the body of a here-document.
+    pub fn quoted(&mut self, word: &mut WordBuilder, close: Option<char>) {
         while self.peek() != close {
             match self.take() {
-                None => return self.walk.opaque = true,
+                None => return self.give_up(),
                 Some('$') => self.dollar(word, true),
                 Some('`') => self.backticks(word),
                 Some('\\') if self.rest.starts_with(['$', '`', '"', '\\']) => {
@@ -142,7 +144,7 @@ impl Parser<'_> {
         self.take();
     }
 
-    fn dollar(&mut self, word: &mut Spelling, quoted: bool) {
+    fn dollar(&mut self, word: &mut WordBuilder, quoted: bool) {
         if self.eat('(') {
             if self.peek() != Some('(') || !self.constant_arithmetic() {
                 self.substitution();
@@ -151,15 +153,16 @@ impl Parser<'_> {
             self.parameter();
         } else if !quoted && self.eat('\'') {
             // Without `$'…'`, sh ends the string at an escaped quote.
-            self.walk.opaque |= self.until('\'', true).contains('\'');
+            self.analyzer.opaque |= self.until('\'', true).contains('\'');
         } else {
             match self.peek() {
-                Some('[') => self.walk.opaque = true,
+                Some('[') => self.analyzer.opaque = true,
                 Some('"') if !quoted => {}
                 Some(c) if is_name_char(c) || "@*#?-$!".contains(c) => {
                     self.take();
                     // Some passes of bash see a substitution in `$$(`, and others do not.
-                    self.walk.opaque |= c == '$' && self.peek().is_some_and(|c| "({['".contains(c));
+                    self.analyzer.opaque |=
+                        c == '$' && self.peek().is_some_and(|c| "({['".contains(c));
                 }
                 _ => return word.push_quoted('$'),
             }
@@ -182,7 +185,7 @@ impl Parser<'_> {
                 _ => break,
             }
         }
-        self.walk.opaque = true;
+        self.analyzer.opaque = true;
         false
     }
 
@@ -197,25 +200,26 @@ impl Parser<'_> {
         let end = operand.map_or(operation, |operand| operand.trim_start_matches(plain));
         match end.strip_prefix('}') {
             Some(rest) if named => self.rest = rest,
-            _ => self.walk.opaque = true,
+            _ => self.analyzer.opaque = true,
         }
     }
 
     fn substitution(&mut self) {
         // Shells disagree on where a document starts if a substitution spans lines before it.
-        let (outer, start) = (std::mem::take(&mut self.documents), self.rest);
+        let outer = std::mem::take(&mut self.documents);
+        let start = self.rest;
         self.list(true);
         let inside = &start[..start.len() - self.rest.len()];
-        self.walk.opaque |=
+        self.analyzer.opaque |=
             !self.documents.is_empty() || !outer.is_empty() && inside.contains('\n');
         self.documents = outer;
     }
 
-    fn backticks(&mut self, word: &mut Spelling) {
+    fn backticks(&mut self, word: &mut WordBuilder) {
         word.dynamic = true;
         let script = self.until('`', true);
         // Which backslashes are removed depends on the shell and on the quotes around.
-        self.walk.opaque |= script.contains('\\') || script.contains("<<");
-        self.walk.script(&script.replace("\\`", "`").replace("\\$", "$"));
+        self.analyzer.opaque |= script.contains('\\') || script.contains("<<");
+        self.analyzer.script(&script.replace("\\`", "`").replace("\\$", "$"));
     }
 }

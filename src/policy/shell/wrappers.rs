@@ -1,11 +1,11 @@
-//! Programs that start others. Each gets a part, and so does what it starts.
+//! Analyses programs that start others. A wrapper gets a part, and so does what it starts.
 
 use super::options::Arguments;
 use super::table::{FIND_PLAIN, FIND_VALUED, WRAPPERS};
-use super::{Effect, Form, Part, Walk, Word, among};
+use super::{Analyzer, Effect, Form, Part, Word, among};
 
-impl Walk {
-    /// The effect of `name` itself, if it is a wrapper.
+impl Analyzer {
+    /// Returns the effect of `name` itself, if it is a wrapper.
     pub(super) fn wrapper(&mut self, name: &str, args: &[Word], part: &mut Part) -> Option<Effect> {
         if name == "find" {
             return Some(self.find(args, part));
@@ -15,13 +15,13 @@ impl Walk {
             return Some(self.shell(args, part));
         }
         let (_, allowed) = WRAPPERS.iter().find(|(names, _)| among(names, name))?;
-        let sorted = Arguments::sort(args, allowed, true, part);
-        let unclear = sorted.unlisted || sorted.uncertain;
+        let parsed = Arguments::parse(args, allowed, true, part);
+        let unclear = parsed.unlisted || parsed.uncertain;
         self.opaque |= unclear;
         let mut frames = !unclear && !among("sudo doas", name);
-        let mut command = sorted.operands.clone();
+        let mut command = parsed.operands.clone();
         match name {
-            "command" if frames && sorted.has("v V") => return Some(Effect::ReadOnly),
+            "command" if frames && parsed.has("v V") => return Some(Effect::ReadOnly),
             "timeout" if !command.is_empty() => {
                 self.opaque |= command.remove(0).form != Form::Literal
             }
@@ -31,17 +31,19 @@ impl Walk {
                     self.opaque |= word.form != Form::Literal;
                     self.assign(&word.text, true);
                 }
-                part.enters = sorted.values("C chdir").pop();
-                frames &= !command.is_empty() && !sorted.has("i u ignore-environment unset");
+                part.enters = parsed.values("C chdir").pop();
+                frames &= !command.is_empty() && !parsed.has("i u ignore-environment unset");
             }
             "xargs" => {
                 if command.is_empty() {
                     command.push(Word::new("echo", Form::Literal));
                 }
-                let marks = sorted.values("I");
-                marks.last().inspect(|mark| supply(&mut command, &mark.text));
+                let placeholders = parsed.values("I");
+                if let Some(placeholder) = placeholders.last() {
+                    mark_replaced(&mut command, &placeholder.text);
+                }
                 // A count of lines or arguments cancels `-I`.
-                if marks.is_empty() || sorted.has("L n max-args") {
+                if placeholders.is_empty() || parsed.has("L n max-args") {
                     command.push(Word::new("{}", Form::Dynamic));
                 }
             }
@@ -52,25 +54,28 @@ impl Walk {
     }
 
     fn shell(&mut self, args: &[Word], part: &mut Part) -> Effect {
-        let sorted = Arguments::sort(args, "-celnux -o= login noprofile norc", true, part);
-        // The shells' own way with `+x`, `-` and `-oc` is not that of other programs.
+        let parsed = Arguments::parse(args, "-celnux -o= login noprofile norc", true, part);
+        // Shells parse `+x`, `-` and `-oc` unlike other programs.
         let odd = |word: &Word| word.form != Form::Literal || word.text.starts_with(['+', '-']);
-        let strict = sorted.values("o").iter().all(|value| value.text == "pipefail");
-        self.opaque |= sorted.unlisted || !strict || sorted.operands.first().is_none_or(odd);
-        match sorted.operands.first() {
-            Some(script) if sorted.has("c") => {
+        let strict = parsed.values("o").iter().all(|value| value.text == "pipefail");
+        self.opaque |= parsed.unlisted || !strict || parsed.operands.first().is_none_or(odd);
+        match parsed.operands.first() {
+            Some(script) if parsed.has("c") => {
                 self.inner_script(std::slice::from_ref(script));
-                return if sorted.has("l login") { Effect::Unknown } else { Effect::Frame };
+                return if parsed.has("l login") { Effect::Unknown } else { Effect::Frame };
             }
             Some(file) if !file.text.contains("dev/") && !file.text.contains("proc/") => {
                 part.reads.push(file.clone());
             }
-            _ => (self.opaque, self.feeds_shell) = (true, true),
+            _ => {
+                self.opaque = true;
+                self.feeds_shell = true;
+            }
         }
         Effect::Unknown
     }
 
-    /// Reads words as a script. A dynamic one is taken as written, which shows some of its parts.
+    /// Analyses `words` as a script. A dynamic word is taken as written, which shows some parts.
     pub(super) fn inner_script(&mut self, words: &[Word]) {
         let mut script = String::new();
         for Word { text, form } in words {
@@ -81,16 +86,17 @@ impl Walk {
     }
 
     fn find(&mut self, args: &[Word], part: &mut Part) -> Effect {
-        let mut only_looks = !args.iter().any(Word::may_hide_option);
+        let mut read_only = !args.iter().any(Word::may_hide_option);
         let start = args.iter().take_while(|arg| among("-H -L -P", &arg.text)).count();
-        only_looks &= args[..start].iter().all(|arg| arg.text == "-P");
+        read_only &= args[..start].iter().all(|arg| arg.text == "-P");
         let is_root = |arg: &&Word| !arg.text.starts_with('-') && !among("( !", &arg.text);
         part.lists.extend(args[start..].iter().take_while(is_root).cloned());
         let mut rest = args[start + part.lists.len()..].iter();
         if part.lists.is_empty() {
-            part.lists.push(Word::new(".", Form::Literal));
+            part.lists.push(Word::here());
         }
-        let (mut deletes, mut runs) = (false, false);
+        let mut deletes = false;
+        let mut runs = false;
         while let Some(Word { text, .. }) = rest.next() {
             if among(FIND_VALUED, text) {
                 rest.next();
@@ -101,33 +107,37 @@ impl Walk {
                         break;
                     }
                     // Busybox ends the command at any `+`.
-                    only_looks &= word.text != "+";
+                    read_only &= word.text != "+";
                     command.push(word.clone());
                 }
-                supply(&mut command, "{}");
+                mark_replaced(&mut command, "{}");
                 self.run(&command);
                 runs = true;
-                only_looks &= text == "-exec";
+                read_only &= text == "-exec";
             } else if !among(FIND_PLAIN, text) {
-                only_looks = false;
+                read_only = false;
                 deletes |= text == "-delete";
                 if among("-fls -fprint -fprint0 -fprintf", text) {
                     part.writes.extend(rest.next().cloned());
                 }
             }
         }
-        part.writes.extend(part.lists.iter().filter(|_| deletes).cloned());
-        part.trees.extend(part.lists.iter().filter(|_| runs).cloned());
-        if only_looks { Effect::ReadOnly } else { Effect::Unknown }
+        if deletes {
+            part.writes.extend_from_slice(&part.lists);
+        }
+        if runs {
+            part.trees.extend_from_slice(&part.lists);
+        }
+        if read_only { Effect::ReadOnly } else { Effect::Unknown }
     }
 }
 
-/// Marks the words in which the wrapper will replace `mark`.
-fn supply(command: &mut [Word], mark: &str) {
-    // A glob could expand to a name that holds the mark.
-    for word in
-        command.iter_mut().filter(|word| word.text.contains(mark) || word.form == Form::Glob)
-    {
-        word.form = Form::Dynamic;
+/// Makes dynamic each word in which the wrapper will replace `placeholder`.
+fn mark_replaced(command: &mut [Word], placeholder: &str) {
+    // A glob could expand to a name that holds the placeholder.
+    for word in command {
+        if word.text.contains(placeholder) || word.form == Form::Glob {
+            word.form = Form::Dynamic;
+        }
     }
 }
