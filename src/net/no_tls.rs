@@ -1,4 +1,4 @@
-//! Takes the place of `tls.rs` in a build without the `tls` feature.
+//! This file replaces `tls.rs` in a build without the `tls` feature.
 
 pub fn configure<Builder>(
     _: Builder,

@@ -1,12 +1,12 @@
-//! Which proxy an address goes through. ureq's own choice is not used: it lets `HTTP_PROXY`
-//! capture HTTPS, ignores CIDR, and goes direct when it cannot use the proxy.
+//! Chooses the proxy for an address. ureq's own choice is not used: it lets `HTTP_PROXY` capture
+//! HTTPS, ignores CIDR, and goes direct when it cannot use the proxy.
 
 use crate::config::env;
 use std::net::IpAddr;
 use ureq::http::Uri;
 use ureq::{Proxy, ProxyProtocol};
 
-/// A variable in either case, lower first as curl has it, with the name that was found.
+/// Reads a variable in lower case and then in upper, as curl does. Returns its value and name.
 fn either_case(name: &str) -> Option<(String, String)> {
     [name.to_ascii_lowercase(), name.to_ascii_uppercase()]
         .into_iter()
@@ -23,7 +23,7 @@ pub fn choose(target: &Uri) -> Result<Option<Proxy>, String> {
     let port = target.port_u16().unwrap_or(if scheme == "https" { 443 } else { 80 });
     let exceptions = either_case("no_proxy").unwrap_or_default().0.to_ascii_lowercase();
     let host = target.host().unwrap_or("").trim_matches(['[', ']', '.']).to_ascii_lowercase();
-    if exceptions.split([',', ' ', ';']).any(|entry| excepts(entry.trim(), &host, port)) {
+    if exceptions.split([',', ' ', ';']).any(|entry| is_excepted(entry.trim(), &host, port)) {
         return Ok(None);
     }
     // The URL may hold a password, so it is not shown.
@@ -38,7 +38,7 @@ pub fn choose(target: &Uri) -> Result<Option<Proxy>, String> {
 }
 
 /// Whether one entry of `NO_PROXY` covers a host.
-fn excepts(entry: &str, host: &str, port: u16) -> bool {
+fn is_excepted(entry: &str, host: &str, port: u16) -> bool {
     if let Some((network, bits)) = entry.split_once('/') {
         return in_network(host, network.trim_matches(['[', ']']), bits).unwrap_or(false);
     }

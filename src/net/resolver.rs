@@ -1,8 +1,8 @@
-//! Looking names up, and keeping a request that must stay on the open internet there.
+//! Looks up host names, and refuses private addresses for requests that must stay public.
 
 use crate::base::lock;
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, ToSocketAddrs};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use ureq::Error;
@@ -11,10 +11,11 @@ use ureq::http::Uri;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::NextTimeout;
 
-/// ureq looks a name up for every request, even on a kept connection. This does it once a minute.
+/// Caches a lookup for a minute. ureq would repeat it for each request, even on a kept connection.
 #[derive(Debug)]
 pub struct CachingResolver {
-    /// Judged here, since these are the very addresses that are connected to.
+    /// Private addresses are refused here, since these are the very addresses that ureq connects
+    /// to.
     public_only: bool,
     last: Mutex<Option<(Uri, Instant, ResolvedSocketAddrs)>>,
 }
@@ -40,18 +41,22 @@ impl Resolver for CachingResolver {
         }
         let addresses = DefaultResolver::default().resolve(uri, config, timeout)?;
         if self.public_only {
-            addresses.iter().try_for_each(|address| refuse_private(address.ip()))?;
+            for address in &addresses {
+                refuse_private(address.ip())?;
+            }
         }
         *lock(&self.last) = Some((uri.clone(), Instant::now(), addresses.clone()));
         Ok(addresses)
     }
 }
 
-/// A proxy looks names up for itself. A name that is unknown here is left to it.
+/// Refuses a private host before a proxy is asked for it. An unknown name is left to the proxy.
 pub fn refuse_private_name(uri: &Uri) -> io::Result<()> {
     let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    let addresses = std::net::ToSocketAddrs::to_socket_addrs(&(host, 0));
-    addresses.into_iter().flatten().try_for_each(|address| refuse_private(address.ip()))
+    for address in (host, 0).to_socket_addrs().unwrap_or_default() {
+        refuse_private(address.ip())?;
+    }
+    Ok(())
 }
 
 fn refuse_private(address: IpAddr) -> io::Result<()> {

@@ -1,5 +1,5 @@
-//! Whom HTTPS trusts: the system's roots, `SSL_CERT_FILE` and the provider's own authority, or
-//! with none of these the bundled roots.
+//! Configures TLS. It trusts the system's roots, `SSL_CERT_FILE` and the provider's own authority,
+//! or the bundled roots if there is none of these.
 
 use crate::base::text::from_saved;
 use crate::config::env;
@@ -26,14 +26,11 @@ pub fn configure(
     files: &TlsFiles,
 ) -> Result<ConfigBuilder<AgentScope>, String> {
     let own = env("SSL_CERT_FILE").map(PathBuf::from);
-    let is_system = own
-        .as_ref()
-        .is_some_and(|own| SYSTEM_BUNDLES.iter().any(|bundle| own == Path::new(bundle)));
-    let mut roots = SYSTEM_BUNDLES
-        .iter()
-        .filter(|_| !is_system)
-        .find_map(|bundle| certificates(Path::new(bundle)).ok())
-        .unwrap_or_default();
+    let bundles = SYSTEM_BUNDLES.map(Path::new);
+    let mut roots = Vec::new();
+    if own.as_deref().is_none_or(|own| !bundles.contains(&own)) {
+        roots = bundles.iter().find_map(|bundle| certificates(bundle).ok()).unwrap_or_default();
+    }
     for (setting, file) in [("SSL_CERT_FILE", &own), ("ca_file", &files.ca)] {
         let Some(file) = file else { continue };
         roots.extend(certificates(file).map_err(|cause| format!("{setting}: {cause}"))?);
@@ -49,15 +46,16 @@ pub fn configure(
     Ok(config.tls_config(tls.build()))
 }
 
-/// The key may be in the certificate's own file.
+/// Loads the client certificate. Its key may be in the same file.
 fn identity(files: &TlsFiles, crypto: &CryptoProvider) -> Result<Option<ClientCert>, String> {
     let Some(certificate) = &files.certificate else {
-        return files
-            .key
-            .as_ref()
-            .map_or(Ok(None), |_| Err("it is missing, though client_key is set".into()));
+        if files.key.is_some() {
+            return Err("it is missing, though client_key is set".into());
+        }
+        return Ok(None);
     };
-    let (chain, key_file) = (certificates(certificate)?, files.key.as_ref().unwrap_or(certificate));
+    let chain = certificates(certificate)?;
+    let key_file = files.key.as_ref().unwrap_or(certificate);
     let no_key = |_| format!("{} holds no unencrypted PEM key; set client_key", key_file.display());
     let key = PrivateKey::from_pem(&pem(key_file)?).map_err(no_key)?;
     // ureq panics on a key that does not fit, so the pair is tried here first.
@@ -71,11 +69,8 @@ fn identity(files: &TlsFiles, crypto: &CryptoProvider) -> Result<Option<ClientCe
 fn pem(path: &Path) -> Result<Vec<u8>, String> {
     let bytes = read_limited(path, 4 << 20)
         .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    Ok(if bytes.first().is_some_and(u8::is_ascii) {
-        bytes
-    } else {
-        from_saved(&bytes).into_bytes()
-    })
+    let is_ascii = bytes.first().is_some_and(u8::is_ascii);
+    Ok(if is_ascii { bytes } else { from_saved(&bytes).into_bytes() })
 }
 
 fn certificates(path: &Path) -> Result<Vec<Certificate<'static>>, String> {
@@ -83,10 +78,9 @@ fn certificates(path: &Path) -> Result<Vec<Certificate<'static>>, String> {
         |item| if let Ok(PemItem::Certificate(found)) = item { Some(found) } else { None };
     let found: Vec<_> = parse_pem(&pem(path)?).filter_map(certificate).collect();
     if found.is_empty() {
-        Err(format!("{} holds no PEM certificate", path.display()))
-    } else {
-        Ok(found)
+        return Err(format!("{} holds no PEM certificate", path.display()));
     }
+    Ok(found)
 }
 
 #[cfg(feature = "tls-aws-lc")]
