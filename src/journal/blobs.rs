@@ -1,4 +1,4 @@
-//! Large values, stored once under their SHA-256 and shared by all sessions.
+//! Stores large values once, under their SHA-256, for all sessions to share.
 
 use crate::base::{copy_and_hash, is_sha256, sha256};
 use crate::message::Media;
@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-/// Above anything that is read whole: 16 MiB of text with every byte escaped.
+/// This limit is above anything that is read whole: 16 MiB of text with every byte escaped.
 const MAX_BYTES: usize = 128 << 20;
 
 #[derive(Clone)]
@@ -21,19 +21,23 @@ impl Blobs {
 
     pub(super) fn names(&self) -> impl Iterator<Item = String> {
         let entries = self.0.read_dir().into_iter().flatten().flatten();
-        entries.flat_map(|it| it.file_name().into_string()).filter(|name| is_sha256(name))
+        entries.flat_map(|entry| entry.file_name().into_string()).filter(|name| is_sha256(name))
     }
 
-    /// Returns the hash once the bytes would survive a loss of power.
+    /// Stores `bytes`, and returns their hash once they would survive a loss of power.
     pub fn put(&self, bytes: &[u8]) -> io::Result<String> {
         let hash = sha256(bytes);
-        self.store(&hash, &mut |file| file.write_all(bytes)).map(|()| hash)
+        self.store(&hash, &mut |file| file.write_all(bytes))?;
+        Ok(hash)
     }
 
     pub fn put_from(&self, hash: &str, content: &mut dyn Read) -> io::Result<()> {
-        self.store(hash, &mut |file| match copy_and_hash(content, file)?.0 == hash {
-            true => Ok(()),
-            false => Err(io::Error::other("the content does not match its hash")),
+        self.store(hash, &mut |file| {
+            let (found, _) = copy_and_hash(content, file)?;
+            if found != hash {
+                return Err(io::Error::other("the content does not match its hash"));
+            }
+            Ok(())
         })
     }
 
@@ -42,7 +46,7 @@ impl Blobs {
         hash: &str,
         fill: &mut dyn FnMut(&mut File) -> io::Result<()>,
     ) -> io::Result<()> {
-        // A new time tells a pruning under way that the blob is wanted again.
+        // A fresh modification time tells a concurrent prune that the blob is wanted again.
         let known = self.open(hash).and_then(|file| file.set_modified(SystemTime::now()));
         known.or_else(|_| replace_private_with(&self.path(hash), fill))
     }

@@ -1,5 +1,5 @@
-//! Records as chained lines, and back. Each line's `prev` is the SHA-256 of the line before it,
-//! without its newline, so the hash of the last line vouches for them all.
+//! Turns records into chained lines, and back. Each line's `prev` is the SHA-256 of the line before
+//! it, without its newline, so the hash of the last line vouches for them all.
 
 use super::blobs::Blobs;
 use super::record::Record;
@@ -29,17 +29,21 @@ impl Chain {
         self.seq == 0
     }
 
-    /// The next line, without its newline.
+    /// Encodes `record` as the next line, without its newline.
     pub fn line(&self, at: u64, record: &Record, blobs: &Blobs) -> io::Result<Vec<u8>> {
         // serde writes {"kind":{fields}}; the line has the kind as `type`, beside the fields.
         let tagged = json::to_string(record);
         let (kind, fields) = tagged[1..tagged.len() - 1].split_once(':').unwrap_or_default();
-        let (seq, prev) = (self.seq + 1, &self.head);
+        let seq = self.seq + 1;
+        let prev = &self.head;
         let mut line = format!(r#"{{"seq":{seq},"at":{at},"type":{kind},"prev":"{prev}","#);
         if fields.len() > MAX_INLINE {
             line += &format!(r#""blob":"{}"}}"#, blobs.put(fields.as_bytes())?);
         } else {
-            line.truncate(line.len() - usize::from(fields == "{}"));
+            if fields == "{}" {
+                // No field follows the comma.
+                line.pop();
+            }
             line += &fields[1..];
         }
         Ok(line.into_bytes())
@@ -112,82 +116,74 @@ pub struct Reader<R> {
     input: R,
     pub blobs: Blobs,
     pub chain: Chain,
-    /// The blob that holds the fields of the last line read, if one does.
+    /// This blob holds the fields of the last line read, if they were too long for the line.
     pub blob: Option<String>,
-    /// When the last line read was written.
+    /// The last line read was written at this time.
     pub at: u64,
-    /// Bytes in the whole lines read so far.
+    /// The complete lines read so far have this many bytes.
     pub length: u64,
-    /// At the end: a last line that has no newline, if any.
+    /// Once the input has ended, this holds a last line that has no newline, if there is one.
     pub line: Vec<u8>,
 }
 
 impl<R: BufRead> Reader<R> {
     pub fn new(input: R, blobs: Blobs) -> Self {
-        Self {
-            input,
-            blobs,
-            chain: Chain::default(),
-            blob: None,
-            at: 0,
-            length: 0,
-            line: Vec::new(),
-        }
+        let chain = Chain::default();
+        Self { input, blobs, chain, blob: None, at: 0, length: 0, line: Vec::new() }
     }
 
     pub fn next_record(&mut self) -> Result<Option<Record>, String> {
         Ok(self.next_line(true)?.flatten())
     }
 
-    /// Checks a line's place in the chain, and not what it says. False at the end.
+    /// Checks the next line's place in the chain without decoding it. Returns false at the end.
     pub fn next_link(&mut self) -> Result<bool, String> {
         Ok(self.next_line(false)?.is_some())
     }
 
-    fn next_line(&mut self, whole: bool) -> Result<Option<Option<Record>>, String> {
+    fn next_line(&mut self, decode: bool) -> Result<Option<Option<Record>>, String> {
         self.line.clear();
         let number = self.chain.seq + 1;
         let read = (&mut self.input).take(MAX_LINE).read_until(b'\n', &mut self.line);
         let length = read.map_err(|error| format!("line {number}: {error}"))? as u64;
         let Some(line) = self.line.strip_suffix(b"\n") else {
-            return if length < MAX_LINE {
-                Ok(None)
-            } else {
-                Err(format!("line {number} is too long"))
-            };
+            if length >= MAX_LINE {
+                return Err(format!("line {number} is too long"));
+            }
+            return Ok(None);
         };
         let at_line = |cause| format!("line {number}: {cause}");
         let text = str::from_utf8(line).map_err(|error| at_line(damaged(&error)))?;
-        let envelope = self.linked(text).map_err(at_line)?;
-        let record =
-            whole.then(|| envelope.record(text, &self.blobs)).transpose().map_err(at_line)?;
-        (self.at, self.blob) = (envelope.at, envelope.blob.map(Into::into));
+        let envelope = self.check_link(text).map_err(at_line)?;
+        let mut record = None;
+        if decode {
+            record = Some(envelope.record(text, &self.blobs).map_err(at_line)?);
+        }
+        self.at = envelope.at;
+        self.blob = envelope.blob.map(Into::into);
         self.chain.advance(line);
         self.length += length;
         Ok(Some(record))
     }
 
-    fn linked<'a>(&self, line: &'a str) -> Result<Envelope<'a>, String> {
+    fn check_link<'a>(&self, line: &'a str) -> Result<Envelope<'a>, String> {
         let envelope = Envelope::of(line)?;
-        match envelope.format {
-            Some(format) if format > FORMAT => {
-                return Err(format!(
-                    "it has format {format}, and this Treadle reads up to {FORMAT}; upgrade it"
-                ));
-            }
-            None if self.chain.is_empty() => {
-                return Err(damaged(&"it does not open with a format"));
-            }
-            _ if envelope.prev != self.chain.head => {
-                return Err(damaged(
-                    &"`prev` is not the hash of the line before, so one of the two was changed or lines between are missing",
-                ));
-            }
-            _ if envelope.seq != self.chain.seq + 1 => {
-                return Err(damaged(&"`seq` is out of order"));
-            }
-            _ => {}
+        if let Some(format) = envelope.format
+            && format > FORMAT
+        {
+            Err(format!(
+                "it has format {format}, and this Treadle reads up to {FORMAT}; upgrade it"
+            ))
+        } else if envelope.format.is_none() && self.chain.is_empty() {
+            Err(damaged(&"it does not open with a format"))
+        } else if envelope.prev != self.chain.head {
+            Err(damaged(
+                &"`prev` is not the hash of the line before, so one of the two was changed or lines between are missing",
+            ))
+        } else if envelope.seq != self.chain.seq + 1 {
+            Err(damaged(&"`seq` is out of order"))
+        } else {
+            Ok(envelope)
         }
-        Ok(envelope)
     }
 }

@@ -1,4 +1,4 @@
-//! A journal read forwards, a record at a time, with each link checked and its media loaded.
+//! Reads a journal forwards, a record at a time, checking each link and loading its media.
 
 use super::chain::Reader;
 use super::record::Record;
@@ -19,7 +19,7 @@ impl Cursor {
         Ok(Self { reader: store.reader(id)?, path: store.path(id), next: None, is_damaged: false })
     }
 
-    /// The line last taken, or looked at.
+    /// Returns the number of the line that was last taken or peeked at.
     pub fn seq(&self) -> u64 {
         self.reader.chain.seq
     }
@@ -33,16 +33,15 @@ impl Cursor {
         if self.next.is_some() {
             return Ok(self.next.take());
         }
-        let mut read = || {
-            let Some(mut record) = self.reader.next_record()? else { return Ok(None) };
-            let seq = self.reader.chain.seq;
-            record
-                .load_media(&self.reader.blobs)
-                .map_err(|cause| format!("line {seq}: {cause}"))?;
-            Ok(Some(record))
-        };
-        let record: Result<_, String> = read();
+        let record = self.read();
         self.is_damaged |= record.is_err();
         record.map_err(|cause| format!("{}: {cause}", self.path.display()))
+    }
+
+    fn read(&mut self) -> Result<Option<Record>, String> {
+        let Some(mut record) = self.reader.next_record()? else { return Ok(None) };
+        let seq = self.seq();
+        record.load_media(&self.reader.blobs).map_err(|cause| format!("line {seq}: {cause}"))?;
+        Ok(Some(record))
     }
 }

@@ -1,24 +1,24 @@
-//! How a path in the project changed over a turn, whatever changed it. This is a stored format.
+//! Describes how a path changed over a turn, whatever changed it. This is a stored format.
 
 use crate::message::FileChange;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PathChange {
-    /// A byte that is not UTF-8 is held as `workspace::document` holds one.
+    /// A byte that is not UTF-8 is escaped as in `workspace::encoding`.
     pub path: String,
-    /// None where nothing is there.
+    /// A state is `None` if the path did not exist.
     pub before: Option<PathState>,
     pub after: Option<PathState>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PathState {
-    /// Its type and permissions, as `stat` gives them. 0 is a file whose permissions are unknown.
+    /// The type and permissions are those of `stat`. 0 is a file whose permissions are unknown.
     pub mode: u32,
-    /// Of a file's bytes or a link's target. Otherwise empty.
+    /// The hash covers a file's bytes or a link's target, and is empty for anything else.
     pub sha256: String,
-    /// Of a file that has other names, which must be written in place to keep them.
+    /// The inode is kept for a file with hard links, which only a write in place preserves.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inode: Option<u64>,
 }
@@ -32,7 +32,7 @@ impl PathState {
         if self.mode == 0 { FILE } else { self.mode & libc::S_IFMT }
     }
 
-    /// As the file tools record one.
+    /// Makes the state that the file tools record, which has only a hash.
     pub fn of_hash(hash: &Option<String>) -> Option<Self> {
         hash.clone().map(|sha256| Self { sha256, ..Self::default() })
     }
@@ -49,12 +49,14 @@ pub fn is_same(a: &Option<PathState>, b: &Option<PathState>) -> bool {
 }
 
 impl PathChange {
-    /// None for a folder.
+    /// Converts this to the change of a file. Returns `None` for a folder.
     pub fn of_file(&self) -> Option<FileChange> {
         let [before, after] = [&self.before, &self.after].map(|state| {
-            state.as_ref().filter(|it| it.kind() != FOLDER).map(|it| it.sha256.clone())
+            state.as_ref().filter(|state| state.kind() != FOLDER).map(|state| state.sha256.clone())
         });
-        before.as_ref().or(after.as_ref())?;
+        if before.is_none() && after.is_none() {
+            return None;
+        }
         Some(FileChange { path: self.path.clone(), before, after, bytes: 0 })
     }
 }
