@@ -1,5 +1,5 @@
-//! Approvals that the user gave for good: allow rules, one a line, in Treadle's own folder. They are
-//! not put in the project, where they would be committed and would count as a change to its trust.
+//! Stores lasting approvals as allow rules, one to a line, in Treadle's own folder. In the project
+//! they would be committed, and would count as a change to its trust.
 
 use super::file;
 use super::paths::{Home, project_key};
@@ -10,7 +10,7 @@ use crate::sys::io::{create_private_dir, private_file};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// With no project, the file for all of them.
+/// Returns the file of a project's grants or, with no project, of those for all projects.
 fn path(home: &Home, project: Option<&Path>) -> Option<PathBuf> {
     let name = project.map_or("always".into(), project_key);
     Some(home.config.as_ref()?.join(format!("grants/{name}.jsonl")))
@@ -37,7 +37,7 @@ pub fn save(home: &Home, project: Option<&Path>, rule: &str) -> Result<(), Strin
     let path = path(home, project).ok_or("there is no config folder to save the approval in")?;
     Rule::parse(RuleKind::Allow, rule, "")?;
     let mut line = json::object(|entry| {
-        _ = entry.put("allow", rule).put_some("project", project.map(Path::to_string_lossy))
+        entry.put("allow", rule).put_some("project", project.map(Path::to_string_lossy));
     });
     line.push(b'\n');
     // An editor may have left the last line without its end.
@@ -45,9 +45,8 @@ pub fn save(home: &Home, project: Option<&Path>, rule: &str) -> Result<(), Strin
     if old.last().is_some_and(|end| *end != b'\n') {
         line.insert(0, b'\n');
     }
-    // One appending write, so that processes need no lock.
-    let append = || private_file().append(true).create(true).open(&path)?.write_all(&line);
-    create_private_dir(path.parent().unwrap_or(&path))
-        .and_then(|()| append())
-        .map_err(file::unwritable(&path))
+    // A single appending write needs no lock between processes.
+    create_private_dir(path.parent().unwrap_or(&path)).map_err(file::unwritable(&path))?;
+    let opened = private_file().append(true).create(true).open(&path);
+    opened.and_then(|mut file| file.write_all(&line)).map_err(file::unwritable(&path))
 }

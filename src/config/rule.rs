@@ -1,4 +1,4 @@
-//! Permission rules as users write them: `shell(git status:*)`, `read(*.pem)`, `mcp__server__tool`.
+//! Parses permission rules, such as `shell(git status:*)`, `read(*.pem)` and `mcp__server__tool`.
 //! This is only their syntax; `policy` matches them.
 
 use super::keys::name_of;
@@ -24,13 +24,13 @@ impl RuleKind {
 pub enum Target {
     Every,
     Shell,
-    /// Whatever shows a file's content or name.
+    /// The rule binds whatever shows a file's content or name.
     Reading,
-    /// Whatever changes a file.
+    /// The rule binds whatever changes a file.
     Editing,
-    /// One tool that takes a path.
+    /// The rule binds one tool that takes a path.
     FileTool(&'static str),
-    /// Any other tool, by its lower-case name, which may have wildcards.
+    /// The rule binds any other tool, by a lower-case name that may have wildcards.
     Named(String),
 }
 
@@ -38,9 +38,9 @@ pub enum Target {
 pub struct Rule {
     pub effect: RuleKind,
     pub target: Target,
-    /// What is in the brackets; for [`WEB_FETCH`], what follows `domain:`.
+    /// The pattern is what the brackets hold or, for [`WEB_FETCH`], what follows `domain:`.
     pub pattern: Option<String>,
-    /// As written, and where: a file's path or a flag.
+    /// `text` is the rule as it was written, and `source` is the file or flag that gave it.
     pub text: String,
     pub source: String,
 }
@@ -65,10 +65,10 @@ static TARGETS: [(&str, Target); 17] = [
     ("ls", Target::FileTool("ls")),
 ];
 
-/// Its rules may name hosts, as `domain:HOST` or `domain:*.HOST`.
+/// Rules for this tool may name hosts, as `domain:HOST` or `domain:*.HOST`.
 pub const WEB_FETCH: &str = "web_fetch";
 
-/// Treadle's tools that take neither a path nor a command.
+/// These tools take neither a path nor a command.
 const OTHER_TOOLS: &[&str] = &[
     "spawn_agent",
     "wait_agent",
@@ -93,79 +93,65 @@ const OTHER_TOOLS: &[&str] = &[
 impl Target {
     /// A misspelt name is an error, since a deny rule with one would silently deny nothing.
     pub fn parse(name: &str) -> Result<Self, String> {
-        let lower = name.to_ascii_lowercase();
-        let is_outside_tool = ["mcp__", "host__"]
-            .iter()
-            .any(|prefix| lower.len() > prefix.len() && lower.starts_with(prefix));
-        let own = OTHER_TOOLS
-            .iter()
-            .find(|own| same_name(own, name))
-            .map(|own| Self::Named((*own).into()));
-        let known = TARGETS.iter().find(|(known, _)| same_name(known, name));
-        match known.map(|(_, target)| target.clone()).or(own) {
-            Some(target) => Ok(target),
-            // An MCP tool's name has `_` where its server has one of these.
-            None if is_outside_tool && !lower.contains([' ', ',']) => {
-                Ok(Self::Named(lower.replace(['.', '/', ':'], "_")))
-            }
-            None => {
-                let near = nearest(
-                    name,
-                    &mut TARGETS.iter().map(|row| row.0).chain(OTHER_TOOLS.iter().copied()),
-                );
-                let advice = near.map_or(
-                    "write a rule such as shell(git status:*), read(*.pem) or edit(src/**)".into(),
-                    |near| format!("did you mean `{near}`?"),
-                );
-                Err(format!("there is no tool `{}`; {advice}", clip(name, 60)))
-            }
+        if let Some((_, target)) = TARGETS.iter().find(|(known, _)| same_name(known, name)) {
+            return Ok(target.clone());
         }
+        if let Some(own) = OTHER_TOOLS.iter().find(|own| same_name(own, name)) {
+            return Ok(Self::Named((*own).into()));
+        }
+        let lower = name.to_ascii_lowercase();
+        let external = lower.strip_prefix("mcp__").or(lower.strip_prefix("host__"));
+        if external.is_some_and(|rest| !rest.is_empty() && !rest.contains([' ', ','])) {
+            // An MCP tool's name has `_` where its server's name has one of these characters.
+            return Ok(Self::Named(lower.replace(['.', '/', ':'], "_")));
+        }
+        let mut known = TARGETS.iter().map(|(name, _)| *name).chain(OTHER_TOOLS.iter().copied());
+        let advice = match nearest(name, &mut known) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "write a rule such as shell(git status:*), read(*.pem) or edit(src/**)".into(),
+        };
+        Err(format!("there is no tool `{}`; {advice}", clip(name, 60)))
     }
 }
 
 impl Rule {
     pub fn parse(effect: RuleKind, text: &str, source: &str) -> Result<Self, String> {
         let bad = |cause: &str| format!("bad rule `{}`: {cause}", clip(text, 120));
-        let (name, pattern) = match text.split_once('(') {
-            _ if text.len() > MAX_RULE_BYTES => return Err(bad("it is longer than 128 KiB")),
-            Some((name, rest)) => (
-                name,
-                Some(rest.strip_suffix(')').ok_or_else(|| bad("it must end with `)`"))?.trim()),
-            ),
-            None => (text, None),
-        };
-        let target = Target::parse(name.trim()).map_err(|cause| bad(&cause))?;
-        let of_path = target != Target::Shell;
-        let pattern = pattern.map(|pattern| if of_path { unquoted(pattern) } else { pattern });
-        let pattern = pattern.filter(|pattern| !matches!(*pattern, "*" | ":*"));
-        let rule = |pattern| Self {
-            effect,
-            target: target.clone(),
-            pattern,
-            text: text.into(),
-            source: source.into(),
-        };
-        let mistake = pattern.filter(|_| of_path).and_then(path_mistake);
-        match (pattern, &target) {
-            (Some(""), _) => Err(bad("its brackets are empty; leave them out to mean every call")),
-            (Some(pattern), Target::Named(tool)) if tool == WEB_FETCH => domain(pattern)
-                .map(|hosts| rule(Some(hosts).filter(|hosts| hosts != "*")))
-                .ok_or_else(|| bad("write web_fetch(domain:HOST) or web_fetch(domain:*.HOST)")),
-            (Some(_), Target::Every | Target::Named(_)) => {
-                Err(bad("this tool takes no pattern; leave the brackets out"))
-            }
-            (Some(pattern), _) if holds_another_rule(pattern) => {
-                Err(bad("it holds several rules; give each by itself"))
-            }
-            _ if mistake.is_some() => Err(bad(mistake.unwrap_or_default())),
-            // Text copied from a page has no-break spaces, and the rule would silently guard nothing.
-            (Some(pattern), Target::Shell)
-                if effect != RuleKind::Allow && pattern.contains(NO_BREAK) =>
-            {
-                Self::parse(effect, &text.replace(NO_BREAK, " "), source)
-            }
-            _ => Ok(rule(pattern.map(Into::into))),
+        if text.len() > MAX_RULE_BYTES {
+            return Err(bad("it is longer than 128 KiB"));
         }
+        let (name, brackets) = match text.split_once('(') {
+            Some((name, rest)) => (name, rest.strip_suffix(')')),
+            None => (text, Some("*")),
+        };
+        let written = brackets.ok_or_else(|| bad("it must end with `)`"))?.trim();
+        let target = Target::parse(name.trim()).map_err(|cause| bad(&cause))?;
+        let pattern = parse_pattern(written, &target).map_err(bad)?;
+        // Text copied from a page has no-break spaces, and the rule would silently guard nothing.
+        if target == Target::Shell && effect != RuleKind::Allow && written.contains(NO_BREAK) {
+            return Self::parse(effect, &text.replace(NO_BREAK, " "), source);
+        }
+        Ok(Self { effect, target, pattern, text: text.into(), source: source.into() })
+    }
+}
+
+/// Checks what a rule has in its brackets. Returns `None` if that covers every call.
+fn parse_pattern(written: &str, target: &Target) -> Result<Option<String>, &'static str> {
+    let pattern = if *target == Target::Shell { written } else { unquoted(written) };
+    match (pattern, target) {
+        ("*" | ":*", _) => Ok(None),
+        ("", _) => Err("its brackets are empty; leave them out to mean every call"),
+        (_, Target::Named(tool)) if tool == WEB_FETCH => match domain(pattern) {
+            Some(hosts) if hosts == "*" => Ok(None),
+            Some(hosts) => Ok(Some(hosts)),
+            None => Err("write web_fetch(domain:HOST) or web_fetch(domain:*.HOST)"),
+        },
+        (_, Target::Every | Target::Named(_)) => {
+            Err("this tool takes no pattern; leave the brackets out")
+        }
+        _ if holds_another_rule(pattern) => Err("it holds several rules; give each by itself"),
+        (_, Target::Shell) => Ok(Some(pattern.into())),
+        _ => check_path(pattern).map(|()| Some(pattern.into())),
     }
 }
 
@@ -175,7 +161,7 @@ impl std::fmt::Display for Rule {
     }
 }
 
-/// As in `read(a),read(b)`, which would otherwise be one rule that matches nothing.
+/// Detects `read(a),read(b)`, which would otherwise be one rule that matches nothing.
 fn holds_another_rule(pattern: &str) -> bool {
     let next_name = |rest: &str| {
         rest.trim_start_matches([',', ' '])
@@ -185,7 +171,7 @@ fn holds_another_rule(pattern: &str) -> bool {
     pattern.split(')').skip(1).any(next_name)
 }
 
-/// The hosts of a `domain:` pattern, spelt as a URL's are.
+/// Returns the hosts of a `domain:` pattern, spelt as they are in a URL.
 fn domain(pattern: &str) -> Option<String> {
     let hosts = pattern.split_once(':').filter(|(key, _)| same_name(key, "domain"))?.1.trim();
     match hosts.strip_prefix("*.") {
@@ -200,26 +186,31 @@ fn unquoted(text: &str) -> &str {
     within('"').or_else(|| within('\'')).unwrap_or(text)
 }
 
-/// What would make a path pattern match other than its writer meant, which is mostly nothing.
-fn path_mistake(pattern: &str) -> Option<&'static str> {
-    let (mut bytes, mut braces, mut in_class) = (pattern.bytes(), 0u32, false);
+/// Refuses a path pattern that would not match what its writer meant.
+fn check_path(pattern: &str) -> Result<(), &'static str> {
+    let mut bytes = pattern.bytes();
+    let mut braces = 0u32;
+    let mut in_class = false;
     while let Some(byte) = bytes.next() {
         match byte {
-            b'\\' => _ = bytes.next(),
+            b'\\' => {
+                bytes.next();
+            }
             b'[' | b']' => in_class = byte == b'[',
             b'{' if !in_class => braces += 1,
             b'}' => braces = braces.saturating_sub(1),
             b',' if braces == 0 && !in_class => {
-                return Some(r"write several paths as {a,b}, and a comma in a name as \,");
+                return Err(r"write several paths as {a,b}, and a comma in a name as \,");
             }
             _ => {}
         }
     }
     match pattern.bytes().next() {
-        Some(b'$') => Some(
+        Some(b'$') => Err(
             r"variables are not expanded; write the home folder as ~/, and a dollar in a name as \$",
         ),
-        Some(b'!') => Some("a pattern cannot be negated; list what is meant"),
-        _ => (braces > 0 || in_class).then_some("a `[` or `{` in it is never closed"),
+        Some(b'!') => Err("a pattern cannot be negated; list what is meant"),
+        _ if braces > 0 || in_class => Err("a `[` or `{` in it is never closed"),
+        _ => Ok(()),
     }
 }

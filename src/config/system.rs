@@ -1,5 +1,5 @@
-//! The system-wide policy: limits that an operator sets and that no flag, variable, file or
-//! client can loosen. A policy that cannot be read stops the start.
+//! The system policy holds limits that an operator sets and that no flag, variable, file or client
+//! can loosen. A policy that cannot be read stops the start.
 
 use super::keys::{fields, flag, names, text, texts};
 use super::rule::{Rule, RuleKind, Target};
@@ -9,7 +9,7 @@ use std::path::Path;
 use ureq::http::Uri;
 
 const SYSTEM_FILE: &str = "/etc/treadle/policy.json";
-/// Names a further policy, for one job or container. It adds to the system's and replaces nothing.
+/// This variable names a further policy, which adds to the system's and replaces nothing.
 const FURTHER_FILE: &str = "TREADLE_POLICY";
 const KEYS: [&str; 10] = [
     "$schema",
@@ -33,12 +33,12 @@ pub struct SystemPolicy {
     sandbox_network: bool,
     add_dirs: bool,
     pub require_journal: bool,
-    /// `host`, `*.suffix`, either with `:port`.
+    /// Each entry is `host` or `*.suffix`, with or without `:port`.
     pub allowed_hosts: Option<Vec<String>>,
 }
 
 impl SystemPolicy {
-    /// Allowing every command or every change is a higher mode by another name.
+    /// Whether `rule` exceeds `max_mode`: allowing every command or edit amounts to a higher mode.
     fn is_lifted_by(&self, rule: &Rule) -> bool {
         let amounts_to = match rule.target {
             _ if rule.effect != RuleKind::Allow || rule.pattern.is_some() => return false,
@@ -51,99 +51,108 @@ impl SystemPolicy {
 }
 
 impl Settings {
-    /// Called last, so that it has the final word.
+    /// Applies the policy files. Loading calls this last, so that they have the final word.
     pub(super) fn apply_system_policy(&mut self) -> Result<(), String> {
-        for (path, optional) in [(Some(SYSTEM_FILE.into()), true), (env(FURTHER_FILE), false)] {
-            let Some(path) = path else { continue };
-            match file::read(Path::new(&path))? {
-                Some(source) => {
-                    let root = file::parse(Path::new(&path), &source)?;
-                    self.source = path.clone();
-                    self.apply_limits(&root).map_err(|cause| format!("{path}: {cause}"))?;
-                }
-                // A link that leads nowhere is a policy that was meant to be there.
-                None if optional && !Path::new(&path).is_symlink() => {}
-                None => return Err(format!("the policy {path} does not exist")),
-            }
+        // A link that leads nowhere is a policy that was meant to be there.
+        self.apply_policy_file(SYSTEM_FILE, Path::new(SYSTEM_FILE).is_symlink())?;
+        if let Some(path) = env(FURTHER_FILE) {
+            self.apply_policy_file(&path, true)?;
         }
-        self.mode.map_or(Ok(()), |mode| self.permit_mode(mode))
+        if let Some(mode) = self.mode {
+            self.permit_mode(mode)?;
+        }
+        Ok(())
     }
 
-    fn apply_limits(&mut self, root: &Node) -> Result<(), String> {
-        let mut limits = SystemPolicy { file: self.source.clone(), ..SystemPolicy::default() };
+    fn apply_policy_file(&mut self, path: &str, required: bool) -> Result<(), String> {
+        let text = match file::read(Path::new(path))? {
+            Some(text) => text,
+            None if required => return Err(format!("the policy {path} does not exist")),
+            None => return Ok(()),
+        };
+        let root = file::parse(Path::new(path), &text)?;
+        self.source = path.into();
+        self.apply_policy(&root).map_err(|cause| format!("{path}: {cause}"))
+    }
+
+    fn apply_policy(&mut self, root: &Node) -> Result<(), String> {
+        let mut policy = SystemPolicy { file: self.source.clone(), ..SystemPolicy::default() };
         fields(root, &KEYS, &mut |key, value| match key {
             "deny" => self.add_rules(RuleKind::Deny, value),
             "ask" => self.add_rules(RuleKind::Ask, value),
             "secret_env" => names(value).map(|names| self.secret_env.extend(names)),
-            "max_mode" => Mode::parse(&text(value)?).map(|mode| limits.max_mode = Some(mode)),
-            "sandbox" => Sandbox::Off.with(value).map(|level| limits.sandbox = level),
-            "sandbox_network" => flag(value).map(|on| limits.sandbox_network = on),
-            "add_dirs" => flag(value).map(|on| limits.add_dirs = on),
-            "require_journal" => flag(value).map(|on| limits.require_journal = on),
-            "allowed_hosts" => hosts(value).map(|hosts| limits.allowed_hosts = Some(hosts)),
+            "max_mode" => Mode::parse(&text(value)?).map(|mode| policy.max_mode = Some(mode)),
+            "sandbox" => Sandbox::Off.with(value).map(|level| policy.sandbox = level),
+            "sandbox_network" => flag(value).map(|on| policy.sandbox_network = on),
+            "add_dirs" => flag(value).map(|on| policy.add_dirs = on),
+            "require_journal" => flag(value).map(|on| policy.require_journal = on),
+            "allowed_hosts" => hosts(value).map(|hosts| policy.allowed_hosts = Some(hosts)),
             _ => Ok(()),
         })?;
-        let confined = limits.sandbox != Sandbox::Off;
+        let confined = policy.sandbox != Sandbox::Off;
         if confined && self.sandbox == Some(Sandbox::Off) {
             return Err("sandbox: this policy requires the sandbox, so it cannot be turned off; drop --no-sandbox or the setting".into());
-        } else if confined && self.sandbox_network && !limits.sandbox_network {
+        } else if confined && self.sandbox_network && !policy.sandbox_network {
             return Err("sandbox_network: this policy gives the sandbox no network; drop --sandbox-network or the setting".into());
-        } else if confined && !self.add_dirs.is_empty() && !limits.add_dirs {
+        } else if confined && !self.add_dirs.is_empty() && !policy.add_dirs {
             return Err("add_dirs: this policy keeps the sandbox to the project; drop --add-dir or the setting".into());
-        } else if let Some(rule) = self.rules.iter().find(|rule| limits.is_lifted_by(rule)) {
+        } else if let Some(rule) = self.rules.iter().find(|rule| policy.is_lifted_by(rule)) {
             return Err(format!(
                 "max_mode: the rule `{rule}` would lift this policy's highest mode; name the commands or paths to allow"
             ));
-        } else if limits.require_journal && self.ephemeral {
+        } else if policy.require_journal && self.ephemeral {
             return Err(
                 "require_journal: this policy requires a journal; drop --ephemeral or the setting"
                     .into(),
             );
         }
-        self.sandbox = self.sandbox.max(confined.then_some(limits.sandbox));
-        self.limits.push(limits);
+        if confined {
+            self.sandbox = self.sandbox.max(Some(policy.sandbox));
+        }
+        self.limits.push(policy);
         Ok(())
     }
 
     pub(crate) fn permit_mode(&self, mode: Mode) -> Result<(), String> {
-        let exceeded = self
-            .limits
-            .iter()
-            .find_map(|limits| Some((limits.max_mode.filter(|max| mode > *max)?, &limits.file)));
-        exceeded.map_or(Ok(()), |(max, file)| {
-            Err(format!(
-                "{file}: max_mode: this policy allows no mode above {}, so {} cannot be used",
-                max.name(),
-                mode.name()
-            ))
-        })
+        for policy in &self.limits {
+            if let Some(max) = policy.max_mode
+                && mode > max
+            {
+                return Err(format!(
+                    "{}: max_mode: this policy allows no mode above {}, so {} cannot be used",
+                    policy.file,
+                    max.name(),
+                    mode.name()
+                ));
+            }
+        }
+        Ok(())
     }
 
-    /// The mode to start in. A protocol's default is lowered to what the policy allows.
+    /// Returns the mode to start in. A protocol's `default` is lowered to what the policies allow.
     pub(crate) fn mode_or(&self, default: Mode) -> Mode {
         self.mode.unwrap_or_else(|| {
-            self.limits.iter().filter_map(|limits| limits.max_mode).fold(default, Mode::min)
+            self.limits.iter().filter_map(|policy| policy.max_mode).fold(default, Mode::min)
         })
     }
 
-    /// The policy that requires the sandbox, if one does.
+    /// Returns the file of the policy that requires the sandbox, if one does.
     pub(crate) fn sandbox_required_by(&self) -> Option<&str> {
-        self.limits
-            .iter()
-            .find(|limits| limits.sandbox != Sandbox::Off)
-            .map(|limits| limits.file.as_str())
+        let policy = self.limits.iter().find(|policy| policy.sandbox != Sandbox::Off)?;
+        Some(&policy.file)
     }
 }
 
 fn hosts(value: &Node) -> Result<Vec<String>, String> {
-    let checked = |host: String| match host.trim_start_matches("*.").contains(['/', '*', ' ', '@'])
-    {
-        true => Err(format!(
-            "`{host}` is not a host; write api.example.com, *.example.com or 10.0.0.5:8080"
-        )),
-        false => Ok(host.to_ascii_lowercase()),
-    };
-    texts(value)?.into_iter().map(checked).collect()
+    let hosts = texts(value)?;
+    for host in &hosts {
+        if host.trim_start_matches("*.").contains(['/', '*', ' ', '@']) {
+            return Err(format!(
+                "`{host}` is not a host; write api.example.com, *.example.com or 10.0.0.5:8080"
+            ));
+        }
+    }
+    Ok(hosts.iter().map(|host| host.to_ascii_lowercase()).collect())
 }
 
 /// Refuses an address that a policy does not list. Every connection passes here, a proxy's too.
@@ -152,19 +161,17 @@ pub fn permit_host(policies: &[SystemPolicy], address: &Uri) -> Result<(), Strin
     let port =
         address.port_u16().unwrap_or(if address.scheme_str() == Some("https") { 443 } else { 80 });
     let names = [format!("{host}:{port}"), host.trim_matches(['[', ']']).into(), host];
-    let covers = |entry: &String| {
-        names.iter().any(|name| {
-            entry.strip_prefix('*').map_or(name == entry, |suffix| name.ends_with(suffix))
-        })
+    let covers = |entry: &String| match entry.strip_prefix('*') {
+        Some(suffix) => names.iter().any(|name| name.ends_with(suffix)),
+        None => names.contains(entry),
     };
-    match policies
-        .iter()
-        .find(|limits| limits.allowed_hosts.as_ref().is_some_and(|hosts| !hosts.iter().any(covers)))
-    {
-        Some(limits) => Err(format!(
-            "{}: allowed_hosts: this policy does not let Treadle contact {}; use a listed host",
-            limits.file, names[0]
-        )),
-        None => Ok(()),
+    for policy in policies {
+        if policy.allowed_hosts.as_ref().is_some_and(|hosts| !hosts.iter().any(covers)) {
+            return Err(format!(
+                "{}: allowed_hosts: this policy does not let Treadle contact {}; use a listed host",
+                policy.file, names[0]
+            ));
+        }
     }
+    Ok(())
 }

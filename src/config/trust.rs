@@ -1,5 +1,5 @@
-//! Which projects the user trusts. A shell command can rewrite a project's Treadle files, so trust
-//! is given to their bytes, and lapses when they change.
+//! Records which projects the user trusts. A shell command can rewrite a project's Treadle files,
+//! so trust is given to their bytes, and lapses when they change.
 
 use super::file;
 use super::paths::Home;
@@ -10,7 +10,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// Whatever in a project can make Treadle run something or loosen a rule.
+/// These paths in a project can make Treadle run something or loosen a rule.
 const GOVERNING: [&str; 5] =
     [".treadle", ".agents/skills", ".claude/skills", ".claude/commands", ".mcp.json"];
 const MAX_FILES: usize = 5000;
@@ -19,18 +19,18 @@ const DECLINED: &str = "declined\n";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Trust {
-    /// The project has no files that need it, or they are not read.
+    /// The project has no files that need trust, or they are not read.
     #[default]
     NotNeeded,
-    /// With the fingerprint that was trusted.
+    /// The user trusts the files that have this fingerprint.
     Given(String),
     Undecided,
-    /// It was given, and the files have changed since.
+    /// The files have changed since the user trusted them.
     Lapsed,
     Declined,
 }
 
-/// One file a project, so that processes which share a home need no lock.
+/// Each project has a file of its own, so that processes which share a home need no lock.
 fn record_path(home: &Home, project: &Path) -> Result<PathBuf, String> {
     Ok(home.state()?.join("trust").join(sha256(project.as_os_str().as_bytes())))
 }
@@ -47,7 +47,7 @@ fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> String {
     move |error| format!("cannot read {} to trust it: {error}", path.display())
 }
 
-/// Each governing file with its hash, as `sha256sum` prints them.
+/// Lists each governing file with its hash, as `sha256sum` prints them.
 pub fn fingerprint(home: &Home, project: &Path) -> Result<String, String> {
     let mut lines = String::new();
     for name in files(home, project)? {
@@ -58,10 +58,10 @@ pub fn fingerprint(home: &Home, project: &Path) -> Result<String, String> {
     Ok(lines)
 }
 
-/// The governing files, from the project, in order of name.
+/// Lists the governing files in order of name, relative to the project.
 pub fn files(home: &Home, project: &Path) -> Result<Vec<String>, String> {
-    let (mut pending, mut files) = (BTreeSet::new(), Vec::new());
-    pending.extend(governing(home, project).map(String::from));
+    let mut pending: BTreeSet<_> = governing(home, project).map(String::from).collect();
+    let mut files = Vec::new();
     for _ in 0..MAX_FILES {
         let Some(name) = pending.pop_first() else { return Ok(files) };
         let path = project.join(&name);
@@ -82,7 +82,7 @@ pub fn files(home: &Home, project: &Path) -> Result<Vec<String>, String> {
     ))
 }
 
-/// `for_this_run` is the `--trust` flag.
+/// Returns the project's state of trust. `for_this_run` is the `--trust` flag.
 pub fn look_up(home: &Home, project: &Path, for_this_run: bool) -> Result<Trust, String> {
     if governing(home, project).next().is_none() {
         return Ok(Trust::NotNeeded);
