@@ -1,8 +1,9 @@
 //! From a response's bytes to a draft, for any API: events, the errors among them, and the end.
 
+use super::codec::Decoder;
 use super::failure::{self, Failure};
 use super::reply_builder::ReplyBuilder;
-use super::{Decoder, dialect, sse};
+use super::{dialect, sse};
 use crate::base::json::Node;
 use crate::base::text::one_line;
 use crate::config::model::Api;

@@ -5,6 +5,7 @@
 mod anthropic;
 mod arguments;
 mod chat;
+mod codec;
 pub mod decoding;
 pub mod download;
 pub mod failure;
@@ -15,55 +16,22 @@ mod listing;
 mod properties;
 pub mod provenance;
 pub mod reply_builder;
+mod request;
 mod responses;
 pub mod retry;
 mod script;
 pub mod sse;
 
 use crate::base::cancel::Cancel;
-use crate::base::json::Node;
-use crate::config::model::{Api, Endpoint, Model, SCRIPT};
+use crate::config::model::{Api, Endpoint, SCRIPT};
 use crate::config::presets;
-use crate::message::{Message, Reply, ToolSpec};
+use codec::Dialect;
 use decoding::Decoding;
 use failure::Failure;
 use reply_builder::ReplyBuilder;
+pub use request::{Request, output_limit};
 use std::sync::Arc;
 use std::time::Duration;
-
-/// What Gemini takes in place of a signature, on a call that another model made.
-const UNSIGNED: &str = "skip_thought_signature_validator";
-const DEFAULT_OUTPUT_TOKENS: u64 = 32_000;
-
-/// Everything that a request's body is made from.
-pub struct Request<'a> {
-    pub model: &'a Model,
-    pub system: &'a str,
-    pub tools: &'a [ToolSpec],
-    pub messages: &'a [Message],
-}
-
-struct Dialect {
-    /// The path and the query that follow the base URL, for a model's id.
-    path: fn(&str) -> (String, &'static str),
-    /// Empty for `Authorization: Bearer`.
-    key_header: &'static str,
-    headers: &'static [(&'static str, &'static str)],
-    body: fn(&Request) -> Vec<u8>,
-    decoder: fn() -> Box<dyn Decoder>,
-}
-
-trait Decoder {
-    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure>;
-
-    /// The text of an event that brings nothing else, and would mean the same with other text.
-    fn lone_text<'a>(&self, _: &'a Node) -> Option<&'a str> {
-        None
-    }
-
-    /// Called when no more events will come.
-    fn finish(&mut self, _: &mut ReplyBuilder) {}
-}
 
 fn dialect(api: Api) -> &'static Dialect {
     match api {
@@ -74,35 +42,9 @@ fn dialect(api: Api) -> &'static Dialect {
     }
 }
 
-/// The limit on output that a request carries. Only Anthropic's API must be given one.
-pub fn output_limit(model: &Model) -> Option<u64> {
-    let room = model.context_window.map_or(u64::MAX, |window| (window / 4).max(1));
-    let default = model.output_capacity.unwrap_or(u64::MAX).min(room).min(DEFAULT_OUTPUT_TOKENS);
-    model.max_output_tokens.or((model.api == Api::Anthropic).then_some(default))
-}
-
-/// An effort as a budget, for the models that take one.
-fn thinking_tokens(effort: &str) -> u64 {
-    match effort {
-        "none" => 0,
-        "minimal" => 1024,
-        "low" => 2048,
-        "medium" => 8192,
-        "high" => 16_384,
-        _ => 24_576,
-    }
-}
-
-impl<'a> Request<'a> {
+impl Request<'_> {
     pub fn body(&self) -> Vec<u8> {
         (dialect(self.model.api).body)(self)
-    }
-
-    /// The messages without the replies that say nothing, which strict APIs refuse.
-    fn turns(&self) -> Vec<&'a Message> {
-        let is_blank =
-            |reply: &Reply| reply.calls().next().is_none() && reply.text().trim().is_empty();
-        self.messages.iter().filter(|message| !message.reply().is_some_and(is_blank)).collect()
     }
 }
 

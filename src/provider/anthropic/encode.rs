@@ -4,7 +4,7 @@ use crate::base::json::{self, List, Node, Object, Raw};
 use crate::config::model::Model;
 use crate::message::{Block, Media, Message, Part, Reply};
 use crate::provider::arguments::{for_replay, plain_id};
-use crate::provider::{Request, thinking_tokens};
+use crate::provider::request::{Request, output_limit, thinking_tokens};
 
 const MAX_ID: usize = 128;
 const MIN_THINKING_TOKENS: u64 = 1024;
@@ -14,7 +14,7 @@ const BUDGET_MODELS: [&str; 5] = ["claude-3", "-4-0", "-4-1", "-4-2025", "-4-5"]
 pub fn body(request: &Request) -> Vec<u8> {
     let (model, origin) = (request.model, request.model.origin());
     json::object(|body| {
-        let limit = crate::provider::output_limit(model).unwrap_or_default();
+        let limit = output_limit(model).unwrap_or_default();
         body.put("model", &model.id).put("stream", &true).put("max_tokens", &limit);
         write_thinking(body, model, limit);
         // At the top level this caches up to the last message, so nothing in the history moves.

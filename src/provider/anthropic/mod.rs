@@ -3,7 +3,7 @@
 mod decode;
 mod encode;
 
-use super::Dialect;
+use super::codec::Dialect;
 
 pub(super) static DIALECT: Dialect = Dialect {
     path: |_| ("/messages".into(), ""),

@@ -4,8 +4,8 @@ use crate::base::json::{self, List, Object};
 use crate::base::sha256;
 use crate::config::presets::{ChatHabits, EffortField};
 use crate::message::{Block, Media, Message, Part, Reply};
-use crate::provider::Request;
 use crate::provider::arguments::{for_replay, plain_id};
+use crate::provider::request::{Request, UNSIGNED};
 use std::borrow::Cow;
 
 pub fn body(request: &Request) -> Vec<u8> {
@@ -172,7 +172,7 @@ impl Messages<'_> {
                         entry
                             .object("extra_content")
                             .object("google")
-                            .put("thought_signature", crate::provider::UNSIGNED);
+                            .put("thought_signature", UNSIGNED);
                     }
                     None => {}
                 }

@@ -4,7 +4,7 @@ use crate::base::json::{self, List, Node, Object, Raw};
 use crate::config::model::Model;
 use crate::message::{Block, CallResult, Media, Message, Part, Reply};
 use crate::provider::arguments::for_replay;
-use crate::provider::{Request, UNSIGNED, thinking_tokens};
+use crate::provider::request::{Request, UNSIGNED, thinking_tokens};
 
 pub fn body(request: &Request) -> Vec<u8> {
     let model = request.model;

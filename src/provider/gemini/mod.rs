@@ -3,7 +3,7 @@
 mod decode;
 mod encode;
 
-use super::Dialect;
+use super::codec::Dialect;
 use crate::base::text::percent_encode;
 
 pub(super) static DIALECT: Dialect = Dialect {

@@ -3,7 +3,7 @@
 
 use crate::base::json::{Node, Raw};
 use crate::message::Usage;
-use crate::provider::Decoder;
+use crate::provider::codec::Decoder;
 use crate::provider::failure::Failure;
 use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 

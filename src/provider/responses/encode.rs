@@ -2,8 +2,8 @@
 
 use crate::base::json::{self, List, Object, Raw};
 use crate::message::{Block, Media, Message, Part, Reply};
-use crate::provider::Request;
 use crate::provider::arguments::{for_replay, plain_id};
+use crate::provider::request::Request;
 
 const MAX_ID: usize = 64;
 const MIN_OUTPUT_TOKENS: u64 = 16;

@@ -1,0 +1,28 @@
+//! Defines what each API supplies: an encoder for requests and a decoder for stream events.
+
+use super::failure::Failure;
+use super::reply_builder::ReplyBuilder;
+use super::request::Request;
+use crate::base::json::Node;
+
+pub struct Dialect {
+    /// The path and the query that follow the base URL, for a model's id.
+    pub path: fn(&str) -> (String, &'static str),
+    /// Empty for `Authorization: Bearer`.
+    pub key_header: &'static str,
+    pub headers: &'static [(&'static str, &'static str)],
+    pub body: fn(&Request) -> Vec<u8>,
+    pub decoder: fn() -> Box<dyn Decoder>,
+}
+
+pub trait Decoder {
+    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure>;
+
+    /// The text of an event that brings nothing else, and would mean the same with other text.
+    fn lone_text<'a>(&self, _: &'a Node) -> Option<&'a str> {
+        None
+    }
+
+    /// Called when no more events will come.
+    fn finish(&mut self, _: &mut ReplyBuilder) {}
+}

@@ -1,0 +1,44 @@
+//! Holds the input of a request, and what the encoders of all APIs share.
+
+use crate::config::model::{Api, Model};
+use crate::message::{Message, Reply, ToolSpec};
+
+/// What Gemini takes in place of a signature, on a call that another model made.
+pub(super) const UNSIGNED: &str = "skip_thought_signature_validator";
+const DEFAULT_OUTPUT_TOKENS: u64 = 32_000;
+
+/// Everything that a request's body is made from.
+pub struct Request<'a> {
+    pub model: &'a Model,
+    pub system: &'a str,
+    pub tools: &'a [ToolSpec],
+    pub messages: &'a [Message],
+}
+
+impl<'a> Request<'a> {
+    /// The messages without the replies that say nothing, which strict APIs refuse.
+    pub(super) fn turns(&self) -> Vec<&'a Message> {
+        let is_blank =
+            |reply: &Reply| reply.calls().next().is_none() && reply.text().trim().is_empty();
+        self.messages.iter().filter(|message| !message.reply().is_some_and(is_blank)).collect()
+    }
+}
+
+/// The limit on output that a request carries. Only Anthropic's API must be given one.
+pub fn output_limit(model: &Model) -> Option<u64> {
+    let room = model.context_window.map_or(u64::MAX, |window| (window / 4).max(1));
+    let default = model.output_capacity.unwrap_or(u64::MAX).min(room).min(DEFAULT_OUTPUT_TOKENS);
+    model.max_output_tokens.or((model.api == Api::Anthropic).then_some(default))
+}
+
+/// An effort as a budget, for the models that take one.
+pub(super) fn thinking_tokens(effort: &str) -> u64 {
+    match effort {
+        "none" => 0,
+        "minimal" => 1024,
+        "low" => 2048,
+        "medium" => 8192,
+        "high" => 16_384,
+        _ => 24_576,
+    }
+}
