@@ -1,8 +1,8 @@
 //! From the provider in force to the one model that a turn talks to, and its address.
 
 use super::Settings;
+pub use super::api::Api;
 use super::catalog::{self, ModelInfo, Price};
-use super::keys::name_of;
 use super::presets::{self, COMPATIBLE, PRESETS, Preset};
 use super::provider::TlsFiles;
 use crate::base::text::nearest;
@@ -10,33 +10,6 @@ use serde::{Deserialize, Serialize};
 
 pub const SCRIPT: &str = "script";
 pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Api {
-    Chat,
-    Responses,
-    Anthropic,
-    Gemini,
-}
-
-impl Api {
-    pub const NAMES: [(&str, Self); 9] = [
-        ("chat", Self::Chat),
-        ("responses", Self::Responses),
-        ("anthropic", Self::Anthropic),
-        ("gemini", Self::Gemini),
-        ("openai", Self::Chat),
-        ("chat-completions", Self::Chat),
-        ("openai-responses", Self::Responses),
-        ("messages", Self::Anthropic),
-        ("google", Self::Gemini),
-    ];
-
-    pub fn name(self) -> &'static str {
-        name_of(self, &Self::NAMES)
-    }
-}
 
 /// What shapes a request and prices its reply. It is journalled, so it holds no secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 //! in Treadle's own folder, never in a project, where a command could rewrite them.
 
 use super::paths::{Home, project_key};
-use super::{Settings, file, hooks};
+use super::{file, hooks};
 use crate::base::json::{self, Node, Raw};
 use crate::sys::folder::children;
 use std::path::{Path, PathBuf};
@@ -87,31 +87,4 @@ impl Plugin {
 /// Text of a plugin's, with its folder in place of the variable.
 pub fn with_root(text: &str, root: &str) -> String {
     text.replace(&format!("${{{ROOT_VARIABLE}}}"), root)
-}
-
-impl Settings {
-    /// A damaged plugin is a warning, so that the command that removes it can start.
-    pub(super) fn apply_plugins(&mut self) {
-        let mut seen = Vec::new();
-        for plugin in installed(&self.home, &self.project) {
-            if seen.contains(&plugin.name) {
-                continue;
-            }
-            seen.push(plugin.name.clone());
-            if let Err(cause) = self.apply_plugin(&plugin) {
-                let name = plugin.name;
-                self.warnings.push(format!("plugin {name} is not used: {cause}; install it again"));
-            }
-        }
-    }
-
-    fn apply_plugin(&mut self, plugin: &Plugin) -> Result<(), String> {
-        plugin.record.as_ref()?;
-        if plugin.is_enabled() {
-            self.hooks.extend(plugin.hooks()?);
-            self.add_plugin_servers(plugin)?;
-            self.plugins.push(plugin.clone());
-        }
-        Ok(())
-    }
 }

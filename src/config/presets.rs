@@ -1,6 +1,6 @@
 //! The providers that Treadle knows by name. Whatever differs between them is data here.
 
-use super::model::Api;
+use super::api::Api;
 
 pub struct Preset {
     pub name: &'static str,

@@ -1,8 +1,8 @@
 //! One provider's settings as the user gave them: an entry of `providers`, or flags and variables.
 
+use super::api::Api;
 use super::catalog::ModelInfo;
 use super::keys::{fields, map, one_of, text, tokens};
-use super::model::Api;
 use super::paths::expand;
 use crate::base::json::Node;
 use std::path::PathBuf;
@@ -21,6 +21,30 @@ pub struct Provider {
     pub headers: Vec<(String, String)>,
     pub tls: TlsFiles,
     pub models: Vec<ModelInfo>,
+}
+
+/// The provider in force, and what flags and variables say about it.
+#[derive(Clone, Default)]
+pub struct Choice {
+    pub provider: Option<String>,
+    pub given: Provider,
+    /// Jan's variables for an address and headers apply only to a provider named for this run.
+    pub named_outside_files: bool,
+    /// A model's prefix does not change the provider.
+    pub(super) pinned: bool,
+}
+
+impl Choice {
+    /// A provider that came with a key or an address stays pinned, or they would go to another.
+    pub fn begin_layer(&mut self) {
+        self.pinned &= self.given.api_key.is_some() || self.given.base_url.is_some();
+    }
+
+    pub fn set_provider(&mut self, name: &str) -> Result<(), String> {
+        self.provider = Some(checked_name(name)?);
+        (self.pinned, self.named_outside_files) = (true, true);
+        Ok(())
+    }
 }
 
 /// PEM files.

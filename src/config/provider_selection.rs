@@ -12,30 +12,6 @@ const NO_MODEL: &str = "no model is configured. Set one in any of these ways:
   export TREADLE_BASE_URL=http://127.0.0.1:8080/v1 TREADLE_MODEL=NAME
   treadle login --provider NAME";
 
-/// The provider in force, and what flags and variables say about it.
-#[derive(Clone, Default)]
-pub struct Choice {
-    pub provider: Option<String>,
-    pub given: Provider,
-    /// Jan's variables for an address and headers apply only to a provider named for this run.
-    pub named_outside_files: bool,
-    /// A model's prefix does not change the provider.
-    pinned: bool,
-}
-
-impl Choice {
-    /// A provider that came with a key or an address stays pinned, or they would go to another.
-    pub fn begin_layer(&mut self) {
-        self.pinned &= self.given.api_key.is_some() || self.given.base_url.is_some();
-    }
-
-    pub fn set_provider(&mut self, name: &str) -> Result<(), String> {
-        self.provider = Some(checked_name(name)?);
-        (self.pinned, self.named_outside_files) = (true, true);
-        Ok(())
-    }
-}
-
 impl Settings {
     /// Takes `id`, or `provider/id`. Some providers have slashes in their own ids, so an id stays
     /// whole if a provider was named beside it, or if the provider in force has it in its config.

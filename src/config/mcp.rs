@@ -1,14 +1,11 @@
 //! An MCP server's entry as users write it. Nothing here starts or contacts one.
 
-mod sources;
-
 use super::keys::{check_names, field, flag, map, name_of, one_of, seconds, text};
 use super::provider::{add_headers, checked_url};
 use super::{env, paths};
-use crate::base::json::Node;
+use crate::base::json::{Node, Raw};
 use crate::base::sha256;
 use crate::base::text::{clip, head};
-pub use sources::Edit;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -31,7 +28,7 @@ const KEYS: [&str; 16] = [
     "bearer_token",
     "timeout_seconds",
 ];
-const INCOMPLETE: &str = "an MCP server needs a command or a url";
+pub(super) const INCOMPLETE: &str = "an MCP server needs a command or a url";
 const MAX_LABEL_BYTES: usize = 32;
 pub const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 
@@ -72,8 +69,17 @@ pub struct Server {
     /// Why it cannot be started.
     pub fault: Option<String>,
     pub source: String,
-    enabled: Option<bool>,
-    author: Author,
+    pub(super) enabled: Option<bool>,
+    pub(super) author: Author,
+}
+
+/// A change to the user's own config.
+pub enum Edit {
+    /// With the entry. One that does not say whether it is enabled stays as it was, or if it is
+    /// new, gets the given state.
+    Set(Raw, bool),
+    Remove,
+    Enable(bool),
 }
 
 impl Transport {
@@ -97,7 +103,12 @@ impl Server {
         Self::parse(&name, entry, Author::Client, "the client")
     }
 
-    fn parse(name: &str, entry: &Node, author: Author, source: &str) -> Result<Self, String> {
+    pub(super) fn parse(
+        name: &str,
+        entry: &Node,
+        author: Author,
+        source: &str,
+    ) -> Result<Self, String> {
         let (name, source, timeout) = (name.into(), source.into(), Duration::from_secs(60));
         let mut server = Self { name, source, author, timeout, ..Self::default() };
         match server.read(entry) {
@@ -226,7 +237,7 @@ impl Server {
     }
 
     /// It only turns on or off a server that a project or a plugin defines.
-    fn is_switch(&self) -> bool {
+    pub(super) fn is_switch(&self) -> bool {
         self.shown.is_empty() && self.fault.is_none()
     }
 

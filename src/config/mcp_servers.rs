@@ -1,25 +1,16 @@
 //! The servers that `mcp_servers`, a trusted `.mcp.json`, plugins and a client add up to, and
 //! changes to the user's own.
 
-use super::{Author, INCOMPLETE, Server};
+use super::keys::{field, map};
+use super::mcp::{Author, Edit, INCOMPLETE, Server};
+use super::plugins::{Plugin, ROOT_VARIABLE};
+use super::{Settings, edit, file};
 use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
-use crate::config::keys::{field, map};
-use crate::config::plugins::{Plugin, ROOT_VARIABLE};
-use crate::config::{Settings, edit, file};
 use std::path::Path;
 
 const KEY: &str = "mcp_servers";
 const MAX_SERVERS: usize = 64;
-
-/// A change to the user's own config.
-pub enum Edit {
-    /// With the entry. One that does not say whether it is enabled stays as it was, or if it is
-    /// new, gets the given state.
-    Set(Raw, bool),
-    Remove,
-    Enable(bool),
-}
 
 /// An object of entries by name, or a list of entries that have a `name`.
 fn entries<'a>(servers: &'a Node) -> Result<Vec<(&'a str, &'a Node<'a>)>, String> {
@@ -43,11 +34,7 @@ impl Settings {
         found.ok_or_else(|| format!("unknown MCP server: {}", clip(name, 200)))
     }
 
-    pub(in crate::config) fn add_servers(
-        &mut self,
-        servers: &Node,
-        author: Author,
-    ) -> Result<(), String> {
+    pub(super) fn add_servers(&mut self, servers: &Node, author: Author) -> Result<(), String> {
         entries(servers)?.into_iter().try_for_each(|(name, entry)| {
             self.add_server(Server::parse(name, entry, author, &self.source)?)
         })
@@ -78,7 +65,7 @@ impl Settings {
     }
 
     /// A file in the form of a `.mcp.json`. Says whether there is one.
-    pub(in crate::config) fn apply_mcp_file(&mut self, path: &Path) -> Result<bool, String> {
+    pub(super) fn apply_mcp_file(&mut self, path: &Path) -> Result<bool, String> {
         let Some(text) = file::read(path)? else { return Ok(false) };
         let root = file::parse_object(path, &text)?;
         let mut is_wrapped = false;
@@ -99,7 +86,7 @@ impl Settings {
     }
 
     /// A plugin never replaces a server: where the name is taken, its own is put before it.
-    pub(in crate::config) fn add_plugin_servers(&mut self, plugin: &Plugin) -> Result<(), String> {
+    pub(super) fn add_plugin_servers(&mut self, plugin: &Plugin) -> Result<(), String> {
         let (file, source) = (plugin.servers(), format!("plugin {}", plugin.name));
         for (name, entry) in Node::parse(&file).unwrap_or_default()["mcpServers"].entries() {
             let mut server = Server::parse(name, entry, Author::Shared, &source)?;
@@ -115,7 +102,7 @@ impl Settings {
     }
 
     /// No file has these, so settings that are read again take them over.
-    pub(in crate::config) fn keep_client_servers(&mut self, earlier: &Self) -> Result<(), String> {
+    pub(super) fn keep_client_servers(&mut self, earlier: &Self) -> Result<(), String> {
         let mut given = earlier.mcp_entries.iter().filter(|it| it.author == Author::Client);
         given.try_for_each(|server| self.add_server(server.clone()))
     }
