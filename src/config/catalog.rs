@@ -1,4 +1,4 @@
-//! What is known about single models: from the user's config, or from a provider's saved list.
+//! Describes single models, from the user's config or from a provider's saved list.
 
 use super::file;
 use super::keys::{amount, check_names, field, fields, flag, text, tokens};
@@ -14,11 +14,11 @@ pub struct ModelInfo {
     pub context_window: Option<u64>,
     pub max_output_tokens: Option<u64>,
     pub price: Option<Price>,
-    /// It takes a budget of thinking tokens, not a level of effort.
+    /// The model takes a budget of thinking tokens, not a level of effort.
     pub thinking_budget: Option<bool>,
 }
 
-/// US dollars for a million tokens. Without a cache price, cached tokens cost as input does.
+/// Prices are US dollars for a million tokens. Cached tokens cost as input does unless priced.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Price {
     pub input: f64,
@@ -30,7 +30,7 @@ pub struct Price {
 }
 
 impl Price {
-    /// An object, or `INPUT,OUTPUT`.
+    /// Parses an object, or `INPUT,OUTPUT`.
     pub fn parse(object: &Node) -> Result<Self, String> {
         const KEYS: [&str; 4] = ["input", "output", "cache_read", "cache_write"];
         if let Some(text) = object.as_str() {
@@ -53,7 +53,7 @@ impl Price {
         }
     }
 
-    /// From dollars a token, as lists give them. A router that cannot know its price gives -1.
+    /// Converts from dollars a token, as lists give them. A router with no fixed price gives -1.
     pub fn per_million(usd: f64) -> Option<f64> {
         (usd >= 0.0).then(|| (usd * 1e12).round() / 1e6)
     }
@@ -69,7 +69,7 @@ impl Price {
 }
 
 impl ModelInfo {
-    /// An id, or an object with one.
+    /// Parses an id, or an object that has one.
     pub fn parse(entry: &Node) -> Result<Self, String> {
         let mut info = Self::default();
         if entry.as_str().is_some() {
@@ -111,7 +111,7 @@ fn saved_path(home: &Home, provider: &str) -> Result<PathBuf, String> {
     Ok(home.state()?.join(format!("models/{provider}.json")))
 }
 
-/// The list last fetched from this address. It is a cache, so a damaged one counts as none.
+/// Reads the list last fetched from `base_url`. It is a cache, so a damaged one counts as none.
 pub fn saved(home: &Home, provider: &str, base_url: &str) -> Vec<ModelInfo> {
     let text = saved_path(home, provider)
         .and_then(|path| file::read(&path))
@@ -133,7 +133,9 @@ pub fn save(
 ) -> Result<(), String> {
     let list = json::object(|list| {
         let mut entries = list.put("base_url", base_url).list("models");
-        models.iter().for_each(|model| model.write(&mut entries.object()));
+        for model in models {
+            model.write(&mut entries.object());
+        }
     });
     file::write(&saved_path(home, provider)?, &list)
 }

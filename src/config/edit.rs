@@ -1,5 +1,5 @@
-//! Changes to the user's `config.json`, spliced into its text so that comments, order and line
-//! endings stay. A file that does not parse is never replaced, and a good one is never made bad.
+//! Edits the user's `config.json` in its text, so that comments, order and line endings stay. A
+//! file that does not parse is never replaced, and a good one is never made bad.
 
 use super::paths::Home;
 use super::provider::Provider;
@@ -10,8 +10,8 @@ use crate::sys::folder;
 use std::ops::Range;
 use std::path::Path;
 
-/// Objects whose keys are the user's own names, where `a-b` and `ab` are two things.
-const OF_NAMES: [&str; 5] = ["subagent_models", "providers", "mcp_servers", "headers", "env"];
+/// The keys of these objects are the user's own names, so `a-b` and `ab` are different.
+const USER_KEYED: [&str; 5] = ["subagent_models", "providers", "mcp_servers", "headers", "env"];
 
 /// Sets a nested key, or with no value removes it.
 pub fn set(home: &Home, path: &[&str], value: Option<&Raw>) -> Result<(), String> {
@@ -24,16 +24,18 @@ pub fn update(
     change: &mut dyn FnMut(&mut Document) -> Result<(), String>,
 ) -> Result<(), String> {
     let path = home.config_file().unwrap_or_default();
-    let _turn = folder::lock(home.config()?).map_err(file::unwritable(&path))?;
+    let _lock = folder::lock(home.config()?).map_err(file::unwritable(&path))?;
     let bytes = file::read_bytes(&path)?.unwrap_or_default();
     let saved = from_utf16(&bytes).unwrap_or_else(|| or_latin1(&bytes).into_owned());
     let text = saved.trim_start_matches('\u{FEFF}');
     let mut config = Document::parse(&path, text)?;
-    let (before, was_valid) = (config.text.clone(), config.settings().is_ok());
-    let lone = config.entries().filter(|names| names.len() == 1);
+    let before = config.text.clone();
+    let was_valid = config.settings().is_ok();
+    let lone = config.unchosen_providers().filter(|names| names.len() == 1);
     change(&mut config)?;
     // A lone provider is in force without being named, and a second must not end that.
-    if let (Some([lone]), Some(names @ [_, _, ..])) = (lone.as_deref(), config.entries().as_deref())
+    if let Some([lone]) = lone.as_deref()
+        && let Some(names @ [_, _, ..]) = config.unchosen_providers().as_deref()
         && names.contains(lone)
     {
         config.choose_provider(lone, lone)?;
@@ -50,7 +52,7 @@ pub fn update(
     file::write(&path.canonicalize().unwrap_or(path), changed.as_bytes())
 }
 
-/// Whether a config could have this value at this key.
+/// Checks that a config could have `value` at `path`.
 pub fn check(path: &[&str], value: &Raw) -> Result<(), String> {
     Settings::default().apply_json(&nested(path, value))
 }
@@ -62,7 +64,7 @@ pub(super) fn nested<'a>(path: &[&'a str], value: &'a Raw) -> Node<'a> {
 /// A JSON object as the user wrote it.
 pub struct Document {
     text: String,
-    /// The same as strict JSON, byte for byte in the same places.
+    /// This is `text` as strict JSON, with every byte in the same place.
     strict: String,
 }
 
@@ -83,33 +85,38 @@ impl Document {
         Ok(document)
     }
 
-    /// What this file says, taken alone.
+    /// Returns the settings that this file gives by itself.
     fn settings(&self) -> Result<Settings, String> {
         let mut settings = Settings::default();
         settings.apply_json(&Node::parse(&self.strict).unwrap_or_default())?;
         Ok(settings)
     }
 
-    /// The names of the file's providers, unless it chooses one or has an address at its top.
-    fn entries(&self) -> Option<Vec<String>> {
-        let said = self.settings().ok().filter(|said| said.choice.provider.is_none())?;
-        self.get(&["base_url"]).is_none().then(|| said.providers.names())
+    /// Lists the file's providers, unless it chooses one or has an address at its top.
+    fn unchosen_providers(&self) -> Option<Vec<String>> {
+        let settings = self.settings().ok()?;
+        if settings.choice.provider.is_some() || self.get(&["base_url"]).is_some() {
+            return None;
+        }
+        Some(settings.providers.names())
     }
 
     /// Whether the file alone settles which provider is in force.
     pub fn has_provider(&self) -> bool {
-        self.entries().is_none_or(|names| names.len() == 1)
+        self.unchosen_providers().is_none_or(|names| names.len() == 1)
     }
 
     pub fn has_chosen(&self, provider: &str) -> bool {
-        let chosen = self.settings().ok().and_then(|said| said.choice.provider);
+        let chosen = self.settings().ok().and_then(|settings| settings.choice.provider);
         chosen.is_some_and(|chosen| chosen.eq_ignore_ascii_case(provider))
     }
 
     pub fn get(&self, path: &[&str]) -> Option<Raw> {
-        let (place, depth) = self.descend(path);
-        let value = Node::parse(&self.strict[place]).ok().filter(|_| depth == path.len())?;
-        Some(Raw::of(&value))
+        let (range, depth) = self.descend(path);
+        if depth < path.len() {
+            return None;
+        }
+        Some(Raw::of(&Node::parse(&self.strict[range]).ok()?))
     }
 
     pub fn set(&mut self, path: &[&str], value: Option<&Raw>) -> Result<(), String> {
@@ -117,15 +124,15 @@ impl Document {
             while self.remove(path) {}
             return Ok(());
         };
-        let (place, depth) = self.descend(path);
-        match &self.strict[place.clone()] {
+        let (range, depth) = self.descend(path);
+        match &self.strict[range.clone()] {
             found if depth == path.len() || found == "null" => {
                 let text =
-                    json::indented(&nested(&path[depth..], value), self.indent_at(place.start));
-                self.splice(place, &text);
+                    json::indented(&nested(&path[depth..], value), self.indent_at(range.start));
+                self.splice(range, &text);
             }
             found if found.starts_with('{') => {
-                self.append(place, path[depth], &nested(&path[depth + 1..], value));
+                self.append(range, path[depth], &nested(&path[depth + 1..], value));
             }
             _ => return Err(format!("`{}` is not an object", path[..depth].join("."))),
         }
@@ -135,14 +142,15 @@ impl Document {
     /// Makes `name` the provider in force. A model, address or key at the top of the file belongs
     /// to the provider chosen so far (`former`, if the file names none), and moves to its entry.
     pub fn choose_provider(&mut self, name: &str, former: &str) -> Result<(), String> {
-        let said = self.settings().map_err(|cause| format!("mend config.json first: {cause}"))?;
-        let entry = said.providers.get(said.choice.provider.as_deref().unwrap_or(""));
+        let settings =
+            self.settings().map_err(|cause| format!("mend config.json first: {cause}"))?;
+        let entry = settings.providers.get(settings.choice.provider.as_deref().unwrap_or(""));
         let unnamed = if self.get(&["base_url"]).is_some() { "custom" } else { former };
-        let owner = said.choice.provider.as_deref().unwrap_or(unnamed);
+        let owner = settings.choice.provider.as_deref().unwrap_or(unnamed);
         for key in Provider::KEYS {
             let Some(mut value) = self.get(&[key]) else { continue };
             if key == "model" {
-                // Without the provider's name before it.
+                // The entry has the model without its `provider/` prefix.
                 value = Raw::of(&entry.and_then(|entry| entry.model.as_ref()));
             }
             self.set(&["providers", owner, key], Some(&value))?;
@@ -151,20 +159,20 @@ impl Document {
         self.set(&["provider"], Some(&Raw::of(name)))
     }
 
-    /// The value at the longest start of `path` that exists, and that start's length.
+    /// Finds the value at the longest prefix of `path` that exists, and that prefix's length.
     fn descend(&self, path: &[&str]) -> (Range<usize>, usize) {
-        let mut place = self.skip_space(0)..self.strict.trim_end().len();
+        let mut range = self.skip_space(0)..self.strict.trim_end().len();
         for depth in 0..path.len() {
-            let mut members = self.members(place.start);
+            let mut members = self.members(range.start);
             match position(&members, &path[..=depth]) {
-                Some(at) => place = members.swap_remove(at).value,
-                None => return (place, depth),
+                Some(at) => range = members.swap_remove(at).value,
+                None => return (range, depth),
             }
         }
-        (place, path.len())
+        (range, path.len())
     }
 
-    /// The members of the object that starts at `open`, if one does.
+    /// Lists the members of the object that starts at `open`, if one does.
     fn members(&self, open: usize) -> Vec<Member> {
         let value_at = |at: usize| {
             let start = self.skip_space(at);
@@ -172,7 +180,8 @@ impl Document {
             let value: Node = values.next()?.ok()?;
             Some((value, start..start + values.byte_offset()))
         };
-        let (mut members, mut at) = (Vec::new(), open);
+        let mut members = Vec::new();
+        let mut at = open;
         while self.strict[at..].starts_with(if at == open { '{' } else { ',' })
             && let Some((name, key)) = value_at(at + 1)
             && let Some((_, value)) = value_at(self.skip_space(key.end) + 1)
@@ -184,46 +193,50 @@ impl Document {
     }
 
     fn append(&mut self, object: Range<usize>, name: &str, value: &Node) {
-        let (last, name) = (self.members(object.start).pop(), json::to_string(name));
+        let last = self.members(object.start).pop();
+        let name = json::to_string(name);
         let on_one_line = !self.text[object.clone()].contains('\n');
-        if let Some(Member { value: Range { end, .. }, .. }) = last.as_ref().filter(|_| on_one_line)
-        {
-            return self.splice(*end..*end, &format!(", {name}: {}", json::to_string(value)));
+        if on_one_line && let Some(last) = &last {
+            let end = last.value.end;
+            return self.splice(end..end, &format!(", {name}: {}", json::to_string(value)));
         }
         let outer = self.indent_at(object.start);
         let indent =
-            last.as_ref().map_or(format!("{outer}  "), |it| self.indent_at(it.start).into());
+            last.as_ref().map_or(format!("{outer}  "), |last| self.indent_at(last.start).into());
         let closing = if on_one_line { format!("\n{outer}") } else { String::new() };
-        // After any comment, which is about the member before it.
+        // The new member goes after any comment, which is about the member before it.
         let end = self.text[..object.end - 1].trim_end().len();
         let member = format!("\n{indent}{name}: {}{closing}", json::indented(value, &indent));
         self.splice(end..end, &member);
-        let previous = last.map(|last| last.value.end);
-        if let Some(end) = previous.filter(|end| self.comma_after(*end).is_none()) {
-            self.splice(end..end, ",");
+        if let Some(last) = last
+            && self.comma_after(last.value.end).is_none()
+        {
+            self.splice(last.value.end..last.value.end, ",");
         }
     }
 
-    /// Says whether there was such a key.
+    /// Removes the key at `path`, and says whether there was one.
     fn remove(&mut self, path: &[&str]) -> bool {
         let Some((_, parents)) = path.split_last() else { return false };
         let (object, depth) = self.descend(parents);
-        let members = self.members(object.start);
-        let Some(at) = position(&members, path).filter(|_| depth == parents.len()) else {
+        if depth < parents.len() {
             return false;
-        };
+        }
+        let members = self.members(object.start);
+        let Some(at) = position(&members, path) else { return false };
         let Member { start, value, .. } = &members[at];
         let own_comma = self.comma_after(value.end);
-        let earlier_comma = members[..at].last().and_then(|it| self.comma_after(it.value.end));
+        let earlier_comma =
+            members[..at].last().and_then(|member| self.comma_after(member.value.end));
         if let Some(comma) = own_comma {
             self.text.remove(comma);
         }
-        let (before, after) = (&self.text[..*start], &self.text[value.end..]);
-        let (before, after) = (before.trim_end_matches([' ', '\t']), after.trim_start_matches(' '));
+        let before = self.text[..*start].trim_end_matches([' ', '\t']);
+        let after = self.text[value.end..].trim_start_matches(' ');
         let rest_of_line = after.strip_prefix("\r\n").or(after.strip_prefix('\n'));
-        let cut = match rest_of_line.filter(|_| before.ends_with('\n')) {
-            Some(rest) => before.len()..self.text.len() - rest.len(),
-            None => *start..self.text.len() - after.len(),
+        let cut = match rest_of_line {
+            Some(rest) if before.ends_with('\n') => before.len()..self.text.len() - rest.len(),
+            _ => *start..self.text.len() - after.len(),
         };
         self.splice(cut, "");
         if let (None, Some(comma)) = (own_comma, earlier_comma) {
@@ -232,9 +245,10 @@ impl Document {
         true
     }
 
-    /// The comma that follows a value, even a trailing one, but none inside a comment.
+    /// Finds the comma that follows a value, even a trailing one, but none inside a comment.
     fn comma_after(&self, end: usize) -> Option<usize> {
-        let (text, strict) = (self.text.as_bytes(), self.strict.as_bytes());
+        let text = self.text.as_bytes();
+        let strict = self.strict.as_bytes();
         (end..=self.skip_space(end)).find(|at| text[*at] == b',' && strict[*at] != b' ')
     }
 
@@ -247,20 +261,27 @@ impl Document {
         &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
     }
 
-    fn splice(&mut self, place: Range<usize>, new: &str) {
+    fn splice(&mut self, range: Range<usize>, new: &str) {
         let ending = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
-        self.text.replace_range(place, &new.replace('\n', ending));
+        self.text.replace_range(range, &new.replace('\n', ending));
         self.strict = file::blank_extras(self.text.clone());
     }
 }
 
-/// The member that the last name of `path` means.
+/// Finds the member that the last name of `path` means.
 fn position(members: &[Member], path: &[&str]) -> Option<usize> {
     let (name, parents) = path.split_last()?;
-    let is_own = parents.last().is_some_and(|last| OF_NAMES.iter().any(|it| same_name(it, last)));
-    let alike = |it: &Member| match is_own {
-        true => it.name.eq_ignore_ascii_case(name),
-        false => same_name(&it.name, name),
+    let is_user_keyed =
+        parents.last().is_some_and(|last| USER_KEYED.iter().any(|key| same_name(key, last)));
+    let alike = |member: &Member| {
+        if is_user_keyed {
+            member.name.eq_ignore_ascii_case(name)
+        } else {
+            same_name(&member.name, name)
+        }
     };
-    members.iter().rposition(|it| it.name == *name).or_else(|| members.iter().position(alike))
+    members
+        .iter()
+        .rposition(|member| member.name == *name)
+        .or_else(|| members.iter().position(alike))
 }

@@ -1,4 +1,4 @@
-//! JSON files as people save them: a byte order mark, UTF-16, CRLF, comments, trailing commas.
+//! Reads JSON as people save it: with a byte order mark, UTF-16, CRLF, comments or trailing commas.
 
 use crate::base::json::Node;
 use crate::base::text::from_saved;
@@ -8,7 +8,7 @@ use std::path::Path;
 
 pub const MAX_BYTES: usize = 4 << 20;
 
-/// The file as strict JSON with every position unchanged, or nothing if it does not exist.
+/// Reads a file as strict JSON with every position unchanged. Returns `None` if it is absent.
 pub fn read(path: &Path) -> Result<Option<String>, String> {
     Ok(read_bytes(path)?.map(|bytes| blank_extras(from_saved(&bytes))))
 }
@@ -21,7 +21,7 @@ pub(super) fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>, String> {
     }
 }
 
-/// Puts one of Treadle's own files in place.
+/// Replaces one of Treadle's own files atomically.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
     replace_private(path, bytes).map_err(unwritable(path))
 }
@@ -34,7 +34,7 @@ pub fn parse<'a>(path: &Path, text: &'a str) -> Result<Node<'a>, String> {
     Node::parse(text).map_err(|error| format!("{} is not valid JSON: {error}", path.display()))
 }
 
-/// Like [`parse`], for a file that must hold an object. An empty file is an empty object.
+/// Parses a file that must hold an object. An empty file is an empty object.
 pub fn parse_object<'a>(path: &Path, text: &'a str) -> Result<Node<'a>, String> {
     match parse(path, if text.trim().is_empty() { "{}" } else { text })? {
         object @ Node::Map(_) => Ok(object),
@@ -46,7 +46,8 @@ pub fn parse_object<'a>(path: &Path, text: &'a str) -> Result<Node<'a>, String> 
 /// was which.
 pub fn blank_extras(text: String) -> String {
     let mut bytes = text.into_bytes();
-    let (mut at, mut last_comma) = (0, None);
+    let mut at = 0;
+    let mut last_comma = None;
     while at < bytes.len() {
         let rest = &bytes[at..];
         let comment = match rest {
@@ -55,10 +56,9 @@ pub fn blank_extras(text: String) -> String {
             _ => None,
         };
         if let Some(length) = comment {
-            bytes[at..at + length]
-                .iter_mut()
-                .filter(|byte| **byte != b'\n')
-                .for_each(|byte| *byte = b' ');
+            for byte in bytes[at..at + length].iter_mut().filter(|byte| **byte != b'\n') {
+                *byte = b' ';
+            }
             at += length;
             continue;
         }

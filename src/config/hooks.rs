@@ -1,4 +1,4 @@
-//! Hooks as users write them, in JuCode's form or Claude Code's. `workspace::hooks` runs them.
+//! Parses hooks as users write them, in JuCode's form or Claude Code's. The gate runs them.
 
 use super::keys::{fields, map, name_of, names, one_of, seconds, text};
 use super::rule::Target;
@@ -33,12 +33,12 @@ pub struct Hook {
     pub when: HookEvent,
     pub command: String,
     pub timeout: Duration,
-    /// The tools that it is for. With neither, it is for all.
+    /// `tools` and `matcher` pick the hook's tools. With neither, the hook is for all.
     tools: Vec<String>,
     matcher: Option<Regex>,
-    /// It comes from the project, so it runs only while the project's files are as trusted.
+    /// The hook comes from the project, so it runs only while the project's files stay trusted.
     pub of_project: bool,
-    /// The files of the plugin that it comes from.
+    /// This folder holds the files of the plugin that the hook comes from.
     pub plugin_root: Option<PathBuf>,
 }
 
@@ -50,8 +50,10 @@ impl std::fmt::Display for Hook {
 
 impl Hook {
     pub fn in_full(&self) -> String {
-        let tools =
-            self.matcher.as_ref().map_or_else(|| self.tools.join("|"), |it| it.as_str().into());
+        let tools = self
+            .matcher
+            .as_ref()
+            .map_or_else(|| self.tools.join("|"), |regex| regex.as_str().into());
         format!(
             "{self} (tools: {}; {} s)",
             if tools.is_empty() { "all" } else { &tools },
@@ -59,13 +61,13 @@ impl Hook {
         )
     }
 
-    /// `names` are a tool's own name and what other agents call it.
+    /// Whether the hook is for the tool that has these `names`, in Treadle and in other agents.
     pub fn is_for(&self, names: &[&str]) -> bool {
         let wanted = |name: &&str| {
             self.tools.iter().any(|tool| covers(tool, name))
                 || self.matcher.as_ref().is_some_and(|matcher| matcher.is_match(name))
         };
-        // A patch does the work of both, so their guards are its guards.
+        // A patch both edits and writes, so the hooks that guard those tools guard it too.
         let stands_for: &[&str] =
             if names.contains(&"apply_patch") { &["edit", "write", "str_replace"] } else { &[] };
         names.is_empty()
@@ -80,7 +82,7 @@ fn covers(listed: &str, tool: &str) -> bool {
     same_name(listed, tool) || tool.to_ascii_lowercase().starts_with(&prefix.to_ascii_lowercase())
 }
 
-/// Events with their hooks, perhaps inside an outer `hooks`.
+/// Parses events with their hooks, which may be inside an outer `hooks`.
 pub fn parse(events: &Node) -> Result<Vec<Hook>, String> {
     let mut hooks = Vec::new();
     for (name, entries) in map(events)? {
@@ -106,13 +108,13 @@ pub fn parse(events: &Node) -> Result<Vec<Hook>, String> {
     Ok(hooks)
 }
 
-/// A command, an object with one, or an object with a `matcher` and further `hooks`.
+/// Parses a command, an object with one, or an object with a `matcher` and further `hooks`.
 fn parse_entry(entry: &Node, mut hook: Hook, hooks: &mut Vec<Hook>) -> Result<(), String> {
     if entry.as_str().is_some() {
         hooks.push(Hook { command: text(entry)?, ..hook });
         return Ok(());
     }
-    // `hooks` comes last, since they inherit the rest.
+    // `hooks` comes last, since the inner hooks inherit the other keys.
     let keys = ["type", "command", "timeout", "tools", "matcher", "status_message", "hooks"];
     let before = hooks.len();
     fields(entry, &keys, &mut |key, value| {
@@ -123,24 +125,27 @@ fn parse_entry(entry: &Node, mut hook: Hook, hooks: &mut Vec<Hook>) -> Result<()
             "tools" => {
                 hook.tools = names(value)?;
                 // With a misspelt name, a guard would silently guard nothing.
-                hook.tools.iter().try_for_each(|tool| Target::parse(tool).map(drop))?
+                for tool in &hook.tools {
+                    Target::parse(tool)?;
+                }
             }
             "matcher" if !matches!(value.to_text().trim(), "" | "*") => {
                 let regex = Regex::new(&format!("(?i)^(?:{})$", value.to_text().trim()));
                 hook.matcher = Some(regex.map_err(|error| error.to_string())?)
             }
-            "hooks" => value
-                .items()
-                .iter()
-                .try_for_each(|entry| parse_entry(entry, hook.clone(), hooks))?,
+            "hooks" => {
+                for entry in value.items() {
+                    parse_entry(entry, hook.clone(), hooks)?;
+                }
+            }
             _ => {}
         }
         Ok(())
     })?;
-    match hook.command.is_empty() {
-        true if hooks.len() == before => return Err("a hook needs a `command`".into()),
-        true => {}
-        false => hooks.push(hook),
+    if !hook.command.is_empty() {
+        hooks.push(hook);
+    } else if hooks.len() == before {
+        return Err("a hook needs a `command`".into());
     }
     Ok(())
 }

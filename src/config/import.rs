@@ -1,5 +1,5 @@
-//! Provider settings in other agents' formats: JuCode's `config.json` and `auth.json`, FreeCode's
-//! `config.json`, and the output of `jan cli models list`. Their files are never written.
+//! Imports provider settings from JuCode's `config.json` and `auth.json`, FreeCode's `config.json`,
+//! and the output of `jan cli models list`. Their files are never written.
 
 use super::catalog::{ModelInfo, Price};
 use super::model::EFFORTS;
@@ -9,29 +9,31 @@ use crate::base::json::{Node, Raw};
 use crate::base::text::{from_saved, same_name};
 use std::path::{Path, PathBuf};
 
-/// Where JuCode and FreeCode keep theirs, in the home folder.
+/// JuCode and FreeCode keep their settings at these paths in the home folder.
 pub const USUAL_FILES: [&str; 2] = [".jucode/config.json", ".freecode/config.json"];
 
-/// Keys of Treadle's config, with checked values.
+/// Holds keys of Treadle's config, with checked values.
 #[derive(Default)]
 pub struct Imported(pub Vec<(Vec<String>, Raw)>);
 
 impl Imported {
-    /// A `config.json` brings the `auth.json` beside it. A file that is absent adds nothing.
+    /// Imports a file, and for a `config.json` the `auth.json` beside it. Either may be absent.
     pub fn add_file(&mut self, path: &Path) -> Result<(), String> {
-        let keys = path.ends_with("config.json").then(|| path.with_file_name("auth.json"));
-        for path in keys.into_iter().chain([path.into()]) {
-            self.add_text(&path, &file::read_bytes(&path)?.unwrap_or_default())?;
+        let mut add =
+            |path: &Path| self.add_text(path, &file::read_bytes(path)?.unwrap_or_default());
+        if path.ends_with("config.json") {
+            add(&path.with_file_name("auth.json"))?;
         }
-        Ok(())
+        add(path)
     }
 
-    /// The formats are told apart by their shapes. `source` is for errors.
+    /// Imports `bytes`, whose shape tells their format. `source` names them in errors.
     pub fn add_text(&mut self, source: &Path, bytes: &[u8]) -> Result<(), String> {
         let text = file::blank_extras(from_saved(bytes));
-        let added = match text.trim_start().starts_with('[') {
-            true => self.add_jan(file::parse(source, &text)?.items()),
-            false => self.add_object(&file::parse_object(source, &text)?),
+        let added = if text.trim_start().starts_with('[') {
+            self.add_jan(file::parse(source, &text)?.items())
+        } else {
+            self.add_object(&file::parse_object(source, &text)?)
         };
         added.map_err(|cause| format!("{}: {cause}", source.display()))
     }
@@ -48,14 +50,18 @@ impl Imported {
             id => name_for(id),
         };
         let at = |key| ["providers", &name, key];
-        let (protocol, key) = (get(root, "protocol"), self.get(&at("api_key")).cloned());
+        let protocol = get(root, "protocol");
+        let key = self.get(&at("api_key")).cloned();
         self.add(&["provider"], &Node::Text(name.as_str().into()))?;
         self.add(&at("model"), get(chosen, "model"))?;
         self.add(&at("base_url"), get(root, "base_url"))?;
         if same_name(protocol.str(), "azure") {
             self.add(&at("api_type"), &Node::Text("responses".into()))?;
-            let header = key.as_ref().filter(|_| name != "azure").map(Raw::node);
-            self.add(&["providers", &name, "headers", "api-key"], &header.unwrap_or_default())?;
+            if name != "azure"
+                && let Some(key) = &key
+            {
+                self.add(&["providers", &name, "headers", "api-key"], &key.node())?;
+            }
         } else {
             self.add(&at("api_type"), protocol)?;
         }
@@ -68,9 +74,9 @@ impl Imported {
         if EFFORTS.iter().any(|known| same_name(known, effort.str())) {
             self.add(&["effort"], effort)?;
         }
-        let patience = get(root, "read_timeout_seconds");
-        if patience.number() > Some(0.0) {
-            self.add(&["idle_timeout"], patience)?;
+        let timeout = get(root, "read_timeout_seconds");
+        if timeout.number() > Some(0.0) {
+            self.add(&["idle_timeout"], timeout)?;
         }
         self.add(&["retries"], get(root, "retry_attempts"))
     }
@@ -87,7 +93,7 @@ impl Imported {
                 self.add(&["providers", &name, "api_type"], get(row, "api_type"))?;
                 self.add_models(
                     &name,
-                    &mut rows.iter().filter(|it| get(it, "provider").str() == id),
+                    &mut rows.iter().filter(|row| get(row, "provider").str() == id),
                 )?;
                 done.push(id);
             }
@@ -102,13 +108,14 @@ impl Imported {
     ) -> Result<(), String> {
         let list = Raw::object(|outer| {
             let mut list = outer.list("models");
-            let models = entries.map(read_model).filter(|model| !model.id.is_empty());
-            models.for_each(|model| model.write(&mut list.object()));
+            for model in entries.map(read_model).filter(|model| !model.id.is_empty()) {
+                model.write(&mut list.object());
+            }
         });
         self.add(&["providers", provider, "models"], &list.node()["models"])
     }
 
-    /// These tools write an empty value for one that is not set.
+    /// Adds `value` unless it is empty, which is how the other agents write an unset one.
     fn add(&mut self, path: &[&str], value: &Node) -> Result<(), String> {
         if value.items().is_empty() || value.to_text().trim().is_empty() {
             return Ok(());
@@ -125,20 +132,22 @@ impl Imported {
     }
 }
 
-/// The file that JuCode's Desktop client edits, if that client is the host.
+/// Returns the file that JuCode's Desktop client edits, if that client is the host.
 pub fn desktop_file() -> Option<PathBuf> {
     let is_host = Node::Text(env("JUCODE_DESKTOP")?.into()).flag()?;
-    Some(user_home()?.join(USUAL_FILES[0])).filter(|_| is_host)
+    if is_host { Some(user_home()?.join(USUAL_FILES[0])) } else { None }
 }
 
 impl Settings {
     pub(super) fn apply_desktop(&mut self) -> Result<(), String> {
+        let Some(file) = desktop_file() else { return Ok(()) };
         let mut imported = Imported::default();
-        desktop_file().map_or(Ok(()), |path| imported.add_file(&path))?;
-        imported.0.iter().try_for_each(|(path, value)| {
+        imported.add_file(&file)?;
+        for (path, value) in &imported.0 {
             let path: Vec<_> = path.iter().map(String::as_str).collect();
-            self.apply_json(&edit::nested(&path, value))
-        })
+            self.apply_json(&edit::nested(&path, value))?;
+        }
+        Ok(())
     }
 }
 
@@ -147,7 +156,7 @@ fn get<'a>(object: &'a Node<'a>, key: &str) -> &'a Node<'a> {
     found.map_or(&Node::Null, |entry| &entry.1)
 }
 
-/// Others allow any text as a provider's id.
+/// Makes a valid provider name from another agent's id, which may be any text.
 fn name_for(id: &str) -> String {
     let words = id.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c));
     let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");

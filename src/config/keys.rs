@@ -1,4 +1,4 @@
-//! Reading the keys of a JSON object strictly. An error names the key, and says what was expected.
+//! Reads the keys of a JSON object strictly. An error names the key, and says what was expected.
 
 use crate::base::json::Node;
 use crate::base::text::{clip, nearest, same_name};
@@ -40,7 +40,7 @@ pub fn field(
     }
 }
 
-/// [`check_names`], and then [`field`] for each of `known` in turn.
+/// Calls [`check_names`], and then [`field`] for each of `known` in turn.
 pub fn fields(
     object: &Node,
     known: &[&str],
@@ -84,7 +84,7 @@ pub fn texts(value: &Node) -> Result<Vec<String>, String> {
     value.items().iter().map(text).collect()
 }
 
-/// A list, or one string with commas.
+/// Reads names from a list, or from one string with commas.
 pub fn names(value: &Node) -> Result<Vec<String>, String> {
     let joined = texts(value)?.join(",");
     Ok(joined.split([',', ' ']).filter(|name| !name.is_empty()).map(Into::into).collect())
@@ -94,7 +94,7 @@ pub fn count(value: &Node) -> Result<u64, String> {
     value.count().ok_or_else(|| expected("a whole number of 0 or more", value))
 }
 
-/// A limit, of which 0 is none.
+/// Reads a limit on tokens, where 0 means no limit.
 pub fn tokens(value: &Node) -> Result<Option<u64>, String> {
     count(value).map(|tokens| Some(tokens).filter(|tokens| *tokens > 0))
 }
@@ -107,7 +107,7 @@ pub fn flag(value: &Node) -> Result<bool, String> {
     value.flag().ok_or_else(|| expected("true or false", value))
 }
 
-/// Seconds, or a number with `ms`, `s`, `m` or `h`. At most a year, so that sums cannot overflow.
+/// Reads seconds, or a number with `ms`, `s`, `m` or `h`. The cap of a year prevents overflow.
 pub fn seconds(value: &Node) -> Result<Duration, String> {
     let text = value.to_text();
     let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
@@ -122,12 +122,12 @@ pub fn seconds(value: &Node) -> Result<Duration, String> {
 
 /// Looks a word up in a table whose first name for each value is the usual one.
 pub fn one_of<T: Copy + PartialEq>(word: &str, table: &[(&'static str, T)]) -> Result<T, String> {
-    fn refusal(word: &str, usual: &mut dyn Iterator<Item = &str>) -> String {
+    fn not_listed(word: &str, usual: &mut dyn Iterator<Item = &str>) -> String {
         format!("`{}` is not one of {}", clip(word, 40), usual.collect::<Vec<_>>().join(", "))
     }
     table.iter().find(|(name, _)| same_name(name, word)).map(|row| row.1).ok_or_else(|| {
         let usual = table.iter().filter(|(name, value)| name_of(*value, table) == *name);
-        refusal(word, &mut usual.map(|row| row.0))
+        not_listed(word, &mut usual.map(|row| row.0))
     })
 }
 

@@ -40,7 +40,7 @@ impl Settings {
         if let Some((name, _)) = overrides.iter().find(|(name, _)| table::find(name).is_none()) {
             return Err(keys::unknown(name, &mut KEYS.iter().map(|key| key.name)));
         }
-        // These decide which files are read at all.
+        // The early keys decide which files are read at all.
         settings.apply_overrides(overrides, true)?;
         if !settings.bare {
             settings.apply_files()?;
@@ -73,13 +73,15 @@ impl Settings {
         Ok(())
     }
 
-    /// The settings read again, for this project or another, with further changes.
+    /// Loads the settings again, for this project or another, with the changes in `new`.
     pub(crate) fn read_again(
         &self,
         project: &Path,
         new: &[(&'static str, String)],
     ) -> Result<Self, String> {
-        if let Some(checkout) = self.checkout.as_ref().filter(|_| project == self.project) {
+        if let Some(checkout) = &self.checkout
+            && project == self.project
+        {
             return Ok(self.read_again(checkout, new)?.working_in(project));
         }
         let is_new = |key: &str| new.iter().any(|(changed, _)| *changed == key);
@@ -98,7 +100,8 @@ impl Settings {
             &overrides.filter(|(key, _)| is_kept(key)).collect::<Vec<_>>(),
             earlier.chain(new).cloned().collect(),
         )?;
-        settings.keep_client_servers(self).map(|()| settings)
+        settings.keep_client_servers(self)?;
+        Ok(settings)
     }
 
     fn apply_change(&mut self, key: &str, value: &str) -> Result<(), String> {
@@ -106,7 +109,10 @@ impl Settings {
         match key {
             "provider" => self.switch_to(value),
             "model" => self.switch_model(value),
-            _ => table::find(key).map_or(Ok(()), |key| (key.set)(self, &Node::Text(value.into()))),
+            _ => match table::find(key) {
+                Some(key) => (key.set)(self, &Node::Text(value.into())),
+                None => Ok(()),
+            },
         }
     }
 
@@ -118,7 +124,7 @@ impl Settings {
         self.apply_plugins();
         self.rules.extend(grants::load(&self.home, &self.project)?);
         self.trust = trust::look_up(&self.home, &self.project, self.trust_flag)?;
-        let (folder, own_hooks) = (self.project.join(".treadle"), self.hooks.len());
+        let folder = self.project.join(".treadle");
         if let Trust::Given(_) = self.trust {
             self.apply_mcp_file(&self.project.join(".mcp.json"))?;
         }
@@ -126,8 +132,11 @@ impl Settings {
             _ if self.home.is_own_folder(&folder) => return Ok(()),
             Trust::NotNeeded => return Ok(()),
             Trust::Given(_) => {
+                let own_hooks = self.hooks.len();
                 self.apply_folder(&folder)?;
-                self.hooks[own_hooks..].iter_mut().for_each(|hook| hook.of_project = true);
+                for hook in &mut self.hooks[own_hooks..] {
+                    hook.of_project = true;
+                }
                 return Ok(());
             }
             Trust::Lapsed => "have changed since they were trusted",
@@ -137,7 +146,9 @@ impl Settings {
         let warning = format!(
             "this project's .treadle/config.json, hooks, skills and MCP servers {state}, so only their deny and ask rules apply; {advice}"
         );
-        self.warnings.extend((self.trust != Trust::Declined).then_some(warning));
+        if self.trust != Trust::Declined {
+            self.warnings.push(warning);
+        }
         self.read_json(&folder.join("config.json"), &|settings, root| {
             settings.add_rule_lists(root, false)
         })
@@ -180,7 +191,7 @@ impl Settings {
         Ok(())
     }
 
-    /// A damaged plugin is a warning, so that the command that removes it can start.
+    /// Applies the installed plugins. A damaged one only warns, so that `plugin remove` can start.
     fn apply_plugins(&mut self) {
         let mut seen = Vec::new();
         for plugin in plugins::installed(&self.home, &self.project) {

@@ -1,4 +1,4 @@
-//! An MCP server's entry as users write it. Nothing here starts or contacts one.
+//! Parses an MCP server's entry as users write it. Nothing here starts or contacts a server.
 
 use super::keys::{check_names, field, flag, map, name_of, one_of, seconds, text};
 use super::provider::{add_headers, checked_url};
@@ -9,7 +9,7 @@ use crate::base::text::{clip, head};
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// In the order of reading. The switches come first, so that they hold for an entry with a mistake.
+/// Keys are read in this order. The switches come first, so that they hold for a faulty entry.
 const KEYS: [&str; 16] = [
     "enabled",
     "active",
@@ -40,15 +40,15 @@ pub enum Transport {
     Sse,
 }
 
-/// Who wrote an entry.
+/// Says who wrote an entry.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Author {
-    /// In Treadle's own config, where a mistake stops the start.
+    /// The entry is in Treadle's own config, where a mistake stops the start.
     #[default]
     User,
-    /// In a file that other agents read too. Their keys are skipped, and a mistake fails one server.
+    /// Other agents read the file too. Their keys are skipped, and a mistake fails one server.
     Shared,
-    /// A protocol's client, whose values are taken as they are.
+    /// A protocol's client gave the entry, and its values are taken as they are.
     Client,
 }
 
@@ -56,17 +56,17 @@ pub enum Author {
 pub struct Server {
     pub name: String,
     pub transport: Transport,
-    /// The command or the URL. Here and below, variables are put in.
+    /// The target is the command or the URL. Variables are expanded here and in the fields below.
     pub target: String,
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     pub cwd: PathBuf,
     pub headers: Vec<(String, String)>,
-    /// For connecting, and for a call that shows no progress.
+    /// The timeout applies to connecting, and to a call that shows no progress.
     pub timeout: Duration,
-    /// The command and its arguments, or the URL less its query, with no variable put in.
+    /// Users are shown the command and its arguments, or the URL without its query, unexpanded.
     pub shown: Vec<String>,
-    /// Why it cannot be started.
+    /// The fault says why the server cannot be started.
     pub fault: Option<String>,
     pub source: String,
     pub(super) enabled: Option<bool>,
@@ -75,8 +75,8 @@ pub struct Server {
 
 /// A change to the user's own config.
 pub enum Edit {
-    /// With the entry. One that does not say whether it is enabled stays as it was, or if it is
-    /// new, gets the given state.
+    /// Saves the entry. If it does not say whether it is enabled, an existing server stays as it
+    /// was, and a new one gets the given state.
     Set(Raw, bool),
     Remove,
     Enable(bool),
@@ -97,7 +97,7 @@ impl Transport {
 }
 
 impl Server {
-    /// An entry that has its `name` in it, as ACP's clients send them.
+    /// Parses an entry that has its `name` in it, as ACP's clients send them.
     pub fn of_client(entry: &Node) -> Result<Self, String> {
         let name = text(&entry["name"]).map_err(|cause| format!("name: {cause}"))?;
         Self::parse(&name, entry, Author::Client, "the client")
@@ -109,8 +109,13 @@ impl Server {
         author: Author,
         source: &str,
     ) -> Result<Self, String> {
-        let (name, source, timeout) = (name.into(), source.into(), Duration::from_secs(60));
-        let mut server = Self { name, source, author, timeout, ..Self::default() };
+        let mut server = Self {
+            name: name.into(),
+            source: source.into(),
+            author,
+            timeout: Duration::from_secs(60),
+            ..Self::default()
+        };
         match server.read(entry) {
             Err(cause) if author == Author::Shared => {
                 server.fault = Some(format!("{}: {cause}", server.source))
@@ -121,8 +126,13 @@ impl Server {
     }
 
     fn read(&mut self, entry: &Node) -> Result<(), String> {
-        if self.author == Author::User { check_names(entry, &KEYS) } else { map(entry).map(drop) }?;
-        let (mut declared, mut is_remote) = (None, false);
+        if self.author == Author::User {
+            check_names(entry, &KEYS)?;
+        } else {
+            map(entry)?;
+        }
+        let mut declared = None;
+        let mut is_remote = false;
         for key in KEYS {
             field(entry, key, &mut |value| {
                 match key {
@@ -133,7 +143,8 @@ impl Server {
                     "url" | "server_url" if declared == Some(Transport::Stdio) => {}
                     "url" | "server_url" => {
                         let url = text(value)?;
-                        (self.target, is_remote) = (self.expand(&url), true);
+                        self.target = self.expand(&url);
+                        is_remote = true;
                         self.shown = vec![url.split('?').next().unwrap_or_default().into()];
                     }
                     other => self.set(other, value)?,
@@ -165,7 +176,9 @@ impl Server {
                 for arg in value.items().iter().map(Node::to_text) {
                     let expanded = self.expand(&arg);
                     self.args.push(expanded);
-                    self.shown.extend((!self.shown.is_empty()).then(|| arg.into()));
+                    if !self.shown.is_empty() {
+                        self.shown.push(arg.into());
+                    }
                 }
             }
             "env" => self.env = self.pairs(value)?,
@@ -184,7 +197,7 @@ impl Server {
             }
             "timeout_seconds" => {
                 let least = Duration::from_secs(1);
-                let given = if value.number().is_some_and(|it| it <= 0.0) {
+                let given = if value.number().is_some_and(|given| given <= 0.0) {
                     least
                 } else {
                     seconds(value)?
@@ -198,32 +211,40 @@ impl Server {
         Ok(())
     }
 
-    /// An object, or a list of objects with a `name` and a `value`.
+    /// Reads pairs from an object, or from a list of objects with a `name` and a `value`.
     fn pairs(&mut self, given: &Node) -> Result<Vec<(String, String)>, String> {
         let pairs: Vec<_> = match given {
-            Node::List(items) => items.iter().map(|it| (it["name"].str(), &it["value"])).collect(),
+            Node::List(items) => {
+                items.iter().map(|item| (item["name"].str(), &item["value"])).collect()
+            }
             object => map(object)?.iter().map(|(name, value)| (&**name, value)).collect(),
         };
-        let pair = |(name, value): (&str, &Node)| match name.is_empty() || name.contains('=') {
-            true => Err("a name must not be empty or have `=` in it".into()),
-            false => Ok((name.into(), self.expand(&value.to_text()))),
-        };
-        pairs.into_iter().map(pair).collect()
+        let mut expanded = Vec::new();
+        for (name, value) in pairs {
+            if name.is_empty() || name.contains('=') {
+                return Err("a name must not be empty or have `=` in it".into());
+            }
+            expanded.push((name.into(), self.expand(&value.to_text())));
+        }
+        Ok(expanded)
     }
 
-    /// Puts in each `${NAME}` and `${NAME:-default}`. One that is not set fails this server alone.
+    /// Expands each `${NAME}` and `${NAME:-default}`. An unset variable fails this server alone.
     fn expand(&mut self, mut rest: &str) -> String {
         let mut done = String::new();
         while self.author != Author::Client
             && let Some((before, after)) = rest.split_once("${")
             && let Some((inner, after)) = after.split_once('}')
         {
-            let (name, default) =
-                inner.split_once(":-").map_or((inner, None), |it| (it.0, Some(it.1)));
+            let (name, default) = match inner.split_once(":-") {
+                Some((name, default)) => (name, Some(default)),
+                None => (inner, None),
+            };
             let name = name.strip_prefix("env:").unwrap_or(name);
             let value = env(name).or(default.map(Into::into));
             if value.is_none() {
-                let (name, source) = (clip(name, 80), &self.source);
+                let name = clip(name, 80);
+                let source = &self.source;
                 self.fault = Some(format!("{source} needs the variable {name}, which is not set"));
             }
             done = done + before + &value.unwrap_or_default();
@@ -236,13 +257,13 @@ impl Server {
         self.enabled != Some(false)
     }
 
-    /// It only turns on or off a server that a project or a plugin defines.
+    /// Whether the entry only turns on or off a server that a project or a plugin defines.
     pub(super) fn is_switch(&self) -> bool {
         self.shown.is_empty() && self.fault.is_none()
     }
 
-    /// Its name as it stands in those of its tools. It never has `__` in it, so that a rule for one
-    /// server cannot cover another.
+    /// Returns the server's name as it stands in its tools' names. A label never has `__` in it, so
+    /// that a rule for one server cannot cover another.
     pub fn label(&self) -> String {
         label_of(&self.name)
     }

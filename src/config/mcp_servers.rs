@@ -1,5 +1,5 @@
-//! The servers that `mcp_servers`, a trusted `.mcp.json`, plugins and a client add up to, and
-//! changes to the user's own.
+//! Merges the MCP servers of `mcp_servers`, a trusted `.mcp.json`, plugins and a client, and edits
+//! the user's own.
 
 use super::keys::{field, map};
 use super::mcp::{Author, Edit, INCOMPLETE, Server};
@@ -12,7 +12,7 @@ use std::path::Path;
 const KEY: &str = "mcp_servers";
 const MAX_SERVERS: usize = 64;
 
-/// An object of entries by name, or a list of entries that have a `name`.
+/// Reads an object of entries by name, or a list of entries that have a `name`.
 fn entries<'a>(servers: &'a Node) -> Result<Vec<(&'a str, &'a Node<'a>)>, String> {
     let named = |entry: &'a Node<'a>| {
         Ok((entry["name"].as_str().ok_or("each entry of the list needs a name")?, entry))
@@ -24,7 +24,7 @@ fn entries<'a>(servers: &'a Node) -> Result<Vec<(&'a str, &'a Node<'a>)>, String
 }
 
 impl Settings {
-    /// Every configured server, enabled or not.
+    /// Lists every configured server, enabled or not.
     pub(crate) fn mcp_servers(&self) -> impl Iterator<Item = &Server> {
         self.mcp_entries.iter().filter(|server| !server.is_switch())
     }
@@ -35,13 +35,14 @@ impl Settings {
     }
 
     pub(super) fn add_servers(&mut self, servers: &Node, author: Author) -> Result<(), String> {
-        entries(servers)?.into_iter().try_for_each(|(name, entry)| {
-            self.add_server(Server::parse(name, entry, author, &self.source)?)
-        })
+        for (name, entry) in entries(servers)? {
+            self.add_server(Server::parse(name, entry, author, &self.source)?)?;
+        }
+        Ok(())
     }
 
-    /// It takes the place of one with its name. Whoever first said whether that is enabled still
-    /// decides, so a project cannot turn on what the user has turned off.
+    /// Adds `new`, in place of any server with its name. Whoever first said whether that is enabled
+    /// still decides, so a project cannot turn on what the user has turned off.
     pub(crate) fn add_server(&mut self, mut new: Server) -> Result<(), String> {
         let count = self.mcp_entries.len();
         match self.mcp_entries.iter_mut().find(|old| old.is_called(&new.name)) {
@@ -53,7 +54,9 @@ impl Settings {
                         format!("{source}: the MCP server {name} hides {}; rename one", old.name);
                     self.warnings.push(warning);
                 }
-                new.enabled = old.enabled.filter(|_| new.author != Author::Client).or(new.enabled);
+                if new.author != Author::Client {
+                    new.enabled = old.enabled.or(new.enabled);
+                }
                 *old = new;
             }
             None if count == MAX_SERVERS => {
@@ -64,7 +67,7 @@ impl Settings {
         Ok(())
     }
 
-    /// A file in the form of a `.mcp.json`. Says whether there is one.
+    /// Applies a file in the form of a `.mcp.json`, and says whether it exists.
     pub(super) fn apply_mcp_file(&mut self, path: &Path) -> Result<bool, String> {
         let Some(text) = file::read(path)? else { return Ok(false) };
         let root = file::parse_object(path, &text)?;
@@ -85,7 +88,7 @@ impl Settings {
         Ok(true)
     }
 
-    /// A plugin never replaces a server: where the name is taken, its own is put before it.
+    /// Adds a plugin's servers. If a name is taken, the plugin's own name is put before it.
     pub(super) fn add_plugin_servers(&mut self, plugin: &Plugin) -> Result<(), String> {
         let (file, source) = (plugin.servers(), format!("plugin {}", plugin.name));
         for (name, entry) in Node::parse(&file).unwrap_or_default()["mcpServers"].entries() {
@@ -101,10 +104,12 @@ impl Settings {
         Ok(())
     }
 
-    /// No file has these, so settings that are read again take them over.
+    /// Copies the servers that a client gave from `earlier`, since no file has them.
     pub(super) fn keep_client_servers(&mut self, earlier: &Self) -> Result<(), String> {
-        let mut given = earlier.mcp_entries.iter().filter(|it| it.author == Author::Client);
-        given.try_for_each(|server| self.add_server(server.clone()))
+        for server in earlier.mcp_entries.iter().filter(|server| server.author == Author::Client) {
+            self.add_server(server.clone())?;
+        }
+        Ok(())
     }
 
     pub(crate) fn edit_server(&self, name: &str, edit: &Edit) -> Result<(), String> {
@@ -119,16 +124,17 @@ impl Settings {
         }
         let name = known.as_ref().map_or(name, |server| &server.name);
         edit::update(&self.home, &mut |config| {
-            if let Some(list) = config.get(&[KEY]).filter(|it| it.text().starts_with('[')) {
+            if let Some(list) = config.get(&[KEY]).filter(|value| value.text().starts_with('[')) {
                 let list = list.node();
                 let by_name =
-                    entries(&list)?.into_iter().map(|(name, it)| (name.into(), it.clone()));
+                    entries(&list)?.into_iter().map(|(name, entry)| (name.into(), entry.clone()));
                 config.set(&[KEY], Some(&Raw::of(&Node::Map(by_name.collect()))))?;
             }
             let saved = config.get(&[KEY, name]);
-            let saved = saved.and_then(|it| Server::parse(name, &it.node(), Author::User, "").ok());
+            let saved =
+                saved.and_then(|entry| Server::parse(name, &entry.node(), Author::User, "").ok());
             let enabled = match edit {
-                Edit::Remove if saved.as_ref().is_none_or(|it| it.is_switch()) => {
+                Edit::Remove if saved.as_ref().is_none_or(|server| server.is_switch()) => {
                     let source = &known.clone()?.source;
                     return Err(format!(
                         "{name} comes from {source}; remove it there, or disable it"
@@ -138,14 +144,16 @@ impl Settings {
                 Edit::Enable(on) => *on,
                 Edit::Set(entry, if_new) => {
                     let new = Server::parse(name, &entry.node(), Author::User, "")?;
-                    new.shown.first().ok_or(INCOMPLETE)?;
+                    if new.shown.is_empty() {
+                        return Err(INCOMPLETE.into());
+                    }
                     config.set(&[KEY, name], Some(entry))?;
-                    new.enabled.or(saved.map(|it| it.is_enabled())).unwrap_or(*if_new)
+                    new.enabled.or(saved.map(|server| server.is_enabled())).unwrap_or(*if_new)
                 }
             };
-            ["name", "active", "disabled"]
-                .iter()
-                .try_for_each(|key| config.set(&[KEY, name, key], None))?;
+            for key in ["name", "active", "disabled"] {
+                config.set(&[KEY, name, key], None)?;
+            }
             config.set(&[KEY, name, "enabled"], Some(&Raw::of(&enabled)))
         })
     }

@@ -1,4 +1,4 @@
-//! Settings, resolved once at the door: flag > environment > trusted project > user > default.
+//! Resolves settings once, in this order: flag > environment > trusted project > user > default.
 //! Nothing here opens a connection or starts a process.
 
 mod api;
@@ -30,7 +30,7 @@ pub mod trust;
 pub use mode::{Mode, Sandbox};
 pub use settings::Settings;
 
-/// A variable's value. Empty counts as unset, since that is how CI systems leave them.
+/// Reads an environment variable. An empty one counts as unset, since CI systems leave them so.
 pub fn env(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
     Some(value).filter(|value| !value.is_empty())

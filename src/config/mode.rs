@@ -1,21 +1,21 @@
-//! The two dials of how much the agent may do: the approval mode and the sandbox's level.
+//! Defines how much the agent may do: the approval mode and the sandbox's level.
 
 use super::keys::{name_of, one_of};
 use crate::base::json::Node;
 use serde::{Deserialize, Serialize};
 
-/// How much runs without asking, from least to most.
+/// Says how much runs without asking. The modes are ordered from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Mode {
     /// Only what changes nothing runs.
     Plan,
-    /// Changes and commands ask.
+    /// Edits and commands need approval.
     Manual,
-    /// Commands ask.
+    /// Commands need approval.
     AutoEdit,
-    /// Commands ask unless they only read.
+    /// Commands need approval unless they only read.
     Auto,
     FullAccess,
 }
@@ -40,7 +40,7 @@ impl Mode {
     }
 }
 
-/// From least to most confined.
+/// The sandbox's levels are ordered from least to most confined.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sandbox {
@@ -58,7 +58,7 @@ impl Sandbox {
         ("full-access", Self::Off),
     ];
 
-    /// The level that a setting gives. Plain "on" keeps a stricter level that is already set.
+    /// Returns the level that `setting` gives. Plain "on" keeps a stricter level that is set.
     pub fn with(self, setting: &Node) -> Result<Self, String> {
         match setting.flag() {
             Some(true) => Ok(self.max(Self::WorkspaceWrite)),

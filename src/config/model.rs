@@ -1,4 +1,4 @@
-//! From the provider in force to the one model that a turn talks to, and its address.
+//! Resolves the provider in force to the model that a turn talks to, and to its address.
 
 use super::Settings;
 pub use super::api::Api;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub const SCRIPT: &str = "script";
 pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
-/// What shapes a request and prices its reply. It is journalled, so it holds no secret.
+/// Holds what shapes a request and prices its reply. It is journalled, so it holds no secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Model {
     pub provider: String,
@@ -19,33 +19,33 @@ pub struct Model {
     pub api: Api,
     pub base_url: String,
     pub context_window: Option<u64>,
-    /// The limit that the user set, or that an error forced.
+    /// The user set this limit, or an error forced it.
     pub max_output_tokens: Option<u64>,
-    /// The most that the model can write, for APIs that must be given a limit.
+    /// The model can write this many tokens at most. Some APIs must be given a limit.
     pub output_capacity: Option<u64>,
     pub effort: Option<String>,
     pub thinking_budget: Option<bool>,
     pub price: Option<Price>,
 }
 
-/// How to reach a provider. It is never journalled or printed.
+/// Says how to reach a provider. It is never journalled or printed.
 #[derive(Clone, PartialEq)]
 pub struct Endpoint {
     pub provider: String,
     pub api: Api,
     pub base_url: String,
-    /// `flag or variable`, `config` or `preset`.
+    /// The source is `flag or variable`, `config` or `preset`.
     pub base_url_source: &'static str,
-    /// The base URL's query with its `?`, which may hold a key.
+    /// The base URL's query includes its `?`, and may hold a key.
     pub query: String,
     pub key: Option<String>,
     pub headers: Vec<(String, String)>,
     pub tls: TlsFiles,
-    /// The system's policies, which say what may be contacted.
+    /// The system's policies say which hosts may be contacted.
     pub limits: Vec<super::system::SystemPolicy>,
 }
 
-/// The variable that holds a provider's key.
+/// Names the variable that holds a provider's key.
 pub fn key_variable(provider: &str) -> String {
     format!("{}_API_KEY", provider.to_ascii_uppercase().replace(['.', '-'], "_"))
 }
@@ -68,7 +68,7 @@ fn without_endpoint(address: &str) -> Option<(&str, Api)> {
 
 /// Adds the version path that people, and the providers' own SDKs, leave out.
 fn with_version(address: &str, api: Api, preset: &Preset) -> String {
-    // The address of the model list. Without a version before it, `/models` can be a base.
+    // People paste the model list's address. Without a version before it, `/models` can be a base.
     let versioned = |base: &&str| base.ends_with("/v1") || base.ends_with("/v1beta");
     let address = address.strip_suffix("/models").filter(versioned).unwrap_or(address);
     let is_origin = address.matches('/').count() == 2;
@@ -85,9 +85,9 @@ fn with_version(address: &str, api: Api, preset: &Preset) -> String {
 
 impl Settings {
     pub(crate) fn endpoint(&self, name: &str) -> Result<Endpoint, String> {
-        let (set, address_is_outside) = self.provider(name)?;
+        let (configured, address_is_outside) = self.provider(name)?;
         let preset = presets::find(name).unwrap_or(&COMPATIBLE);
-        let url = set.base_url.as_deref().unwrap_or(preset.base_url);
+        let url = configured.base_url.as_deref().unwrap_or(preset.base_url);
         if url.is_empty() && name != SCRIPT {
             let presets: Vec<_> = PRESETS
                 .iter()
@@ -112,13 +112,13 @@ impl Settings {
             Api::Gemini if address.ends_with("/openai") => Api::Chat,
             usual => usual,
         };
-        let api = set.api.or(stripped.map(|(_, api)| api)).unwrap_or(usual);
+        let api = configured.api.or(stripped.map(|(_, api)| api)).unwrap_or(usual);
         let base_url = match stripped {
             _ if name == SCRIPT => String::new(),
             Some((base, _)) => base.into(),
             None => with_version(address, api, preset),
         };
-        let in_file = if set.base_url.is_some() { "config" } else { "preset" };
+        let in_file = if configured.base_url.is_some() { "config" } else { "preset" };
         let base_url_source = if address_is_outside { "flag or variable" } else { in_file };
         Ok(Endpoint {
             provider: name.into(),
@@ -126,24 +126,24 @@ impl Settings {
             base_url,
             base_url_source,
             query: query.into(),
-            key: set.api_key,
-            headers: set.headers,
-            tls: set.tls,
+            key: configured.api_key,
+            headers: configured.headers,
+            tls: configured.tls,
             limits: self.limits.clone(),
         })
     }
 
-    /// Such a model gets fewer tools and a plainer prompt.
+    /// Whether `model` counts as small, and so gets fewer tools and a plainer prompt.
     pub(crate) fn is_small(&self, model: &Model) -> bool {
         self.small_model.unwrap_or(model.context_window.is_some_and(|window| window <= 16_384))
     }
 
-    /// Whoever has chosen the tools or the prompt gets just those.
+    /// Whether `model` gets hints and examples. A user's own tools or prompt turn them off.
     pub(crate) fn coaches(&self, model: &Model) -> bool {
         self.is_small(model) && self.tools.is_none() && self.system_prompt.is_none() && !self.chat
     }
 
-    /// The model to use, or what to do about its absence.
+    /// Returns the model to use. The error says how to configure one.
     pub(crate) fn model(&self) -> Result<(Model, Endpoint), String> {
         self.resolve_model(true)
     }
@@ -154,7 +154,8 @@ impl Settings {
 
     fn resolve_model(&self, needs_key: bool) -> Result<(Model, Endpoint), String> {
         let name = self.provider_in_force()?;
-        let (endpoint, (set, _)) = (self.endpoint(&name)?, self.provider(&name)?);
+        let endpoint = self.endpoint(&name)?;
+        let (configured, _) = self.provider(&name)?;
         let preset = presets::find(&name).unwrap_or(&COMPATIBLE);
         if needs_key
             && preset.needs_key
@@ -166,16 +167,16 @@ impl Settings {
                 key_variable(&name)
             ));
         }
-        let id = set
+        let id = configured
             .model
-            .or(set.models.first().map(|model| model.id.clone()))
+            .or(configured.models.first().map(|model| model.id.clone()))
             .unwrap_or_else(|| preset.model.into());
         if id.is_empty() {
             return Err(format!(
                 "no model is chosen for `{name}`: pass --model or set TREADLE_MODEL"
             ));
         }
-        let own = set
+        let own = configured
             .models
             .iter()
             .filter(|model| model.id == id)
@@ -188,8 +189,8 @@ impl Settings {
                 .given
                 .context_window
                 .or(own.context_window)
-                .or(set.context_window),
-            max_output_tokens: set.max_output_tokens,
+                .or(configured.context_window),
+            max_output_tokens: configured.max_output_tokens,
             output_capacity: own.max_output_tokens,
             effort: self.effort.map(Into::into),
             thinking_budget: own.thinking_budget,
@@ -218,7 +219,10 @@ impl Model {
     /// Fills in what the user left unsaid from a provider's list. A server with a single model
     /// answers to any name.
     pub fn learn(&mut self, list: &[ModelInfo]) {
-        let only = list.first().filter(|_| list.len() == 1 && !self.preset().needs_key);
+        let only = match list {
+            [only] if !self.preset().needs_key => Some(only),
+            _ => None,
+        };
         let Some(listed) = list.iter().find(|listed| listed.id == self.id).or(only) else { return };
         self.context_window = self.context_window.or(listed.context_window);
         self.output_capacity = self.output_capacity.or(listed.max_output_tokens);
@@ -226,7 +230,7 @@ impl Model {
         self.price = self.price.or(listed.price);
     }
 
-    /// The size at which the context is compacted.
+    /// Returns the size at which the context is compacted.
     pub fn context_limit(&self) -> Option<u64> {
         self.context_window.map(|window| window / 4 * 3)
     }

@@ -1,14 +1,14 @@
-//! Where Treadle's own files are. Nothing is created until something is written.
+//! Locates Treadle's own files. Nothing is created until something is written.
 
 use crate::base::sha256;
 use crate::base::text::slug;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-/// What `--dir` has put in the place of `TREADLE_HOME`.
+/// `--dir` puts this folder in the place of `TREADLE_HOME`.
 pub static GIVEN_HOME: OnceLock<PathBuf> = OnceLock::new();
 
-/// The two folders, where they can be known: a container may have no home at all.
+/// Holds Treadle's two folders. Either may be unknown, since a container may have no home.
 #[derive(Clone, Debug, Default)]
 pub struct Home {
     pub config: Option<PathBuf>,
@@ -23,7 +23,7 @@ pub fn user_home() -> Option<PathBuf> {
     env_path("HOME")
 }
 
-/// An XDG base folder. The specification has a relative value ignored.
+/// Returns an XDG base folder. A relative value is ignored, as the specification asks.
 pub fn xdg(variable: &str, default: &str) -> Option<PathBuf> {
     let set = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     set.or_else(|| Some(user_home()?.join(default)))
@@ -54,7 +54,7 @@ impl Home {
         self.config.as_ref().and_then(|own| own.canonicalize().ok()).is_some_and(|own| own == path)
     }
 
-    /// A project's own folder below `kind`, under a name by which a person can find it.
+    /// Returns a project's own folder below `kind`, named so that a person can find it.
     pub fn of_project(&self, kind: &str, project: &Path) -> Result<PathBuf, String> {
         let name = slug(&project.file_name().unwrap_or_default().to_string_lossy());
         Ok(self.state()?.join(kind).join(format!("{name}-{}", &project_key(project)[..12])))
@@ -67,7 +67,7 @@ impl Home {
     }
 }
 
-/// A project's name among Treadle's own files.
+/// Returns the name that a project has among Treadle's own files.
 pub fn project_key(project: &Path) -> String {
     sha256(project.as_os_str().as_encoded_bytes())[..16].into()
 }
@@ -80,7 +80,7 @@ pub fn expand(path: &str) -> PathBuf {
     }
 }
 
-/// The real path of a folder that must exist.
+/// Returns the real path of a folder that must exist.
 pub fn folder(path: &Path) -> Result<PathBuf, String> {
     match path.canonicalize() {
         Ok(real) if real.is_dir() => Ok(real),

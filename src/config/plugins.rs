@@ -1,5 +1,5 @@
-//! Installed plugins, as their records describe them. `workspace::plugins` installs them. They lie
-//! in Treadle's own folder, never in a project, where a command could rewrite them.
+//! Reads the records of installed plugins, which `ext::plugins` writes. They lie in Treadle's own
+//! folder, never in a project, where a command could rewrite them.
 
 use super::paths::{Home, project_key};
 use super::{file, hooks};
@@ -9,27 +9,27 @@ use std::path::{Path, PathBuf};
 
 pub const RECORD: &str = "installed.json";
 pub const FILES: &str = "files";
-/// How a plugin's hooks, servers and prompts find its files.
+/// A plugin's hooks, servers and prompts find its files through this variable.
 pub const ROOT_VARIABLE: &str = "CLAUDE_PLUGIN_ROOT";
 
 #[derive(Clone)]
 pub struct Plugin {
     pub name: String,
-    /// Holds [`RECORD`] and [`FILES`].
+    /// The folder holds [`RECORD`] and [`FILES`].
     pub folder: PathBuf,
-    /// For every project, not just this one.
+    /// The plugin is installed for every project.
     pub global: bool,
-    /// Where it came from and what it offers, or why that cannot be read.
+    /// The record says where the plugin came from and what it offers.
     pub record: Result<Raw, String>,
 }
 
-/// Where the plugins of a project are, or with none, those of all projects.
+/// Returns the folder of a project's plugins or, with no project, of the global ones.
 pub fn shelf(home: &Home, project: Option<&Path>) -> Result<PathBuf, String> {
     let name = project.map_or("global".into(), project_key);
     Ok(home.config()?.join("plugins").join(name))
 }
 
-/// The project's, then the global ones, each in order of name.
+/// Lists the project's plugins and then the global ones, each in order of name.
 pub fn installed(home: &Home, project: &Path) -> Vec<Plugin> {
     let mut plugins = Vec::new();
     for owner in [Some(project), None] {
@@ -42,7 +42,8 @@ pub fn installed(home: &Home, project: &Path) -> Vec<Plugin> {
 
 impl Plugin {
     pub fn read(folder: PathBuf, global: bool) -> Self {
-        let (name, path) = (folder.file_name().unwrap_or_default(), folder.join(RECORD));
+        let name = folder.file_name().unwrap_or_default();
+        let path = folder.join(RECORD);
         let record = file::read(&path).and_then(|text| {
             let text = text.ok_or_else(|| format!("{} is missing", path.display()))?;
             Ok(Raw::of(&file::parse(&path, &text)?))
@@ -62,15 +63,17 @@ impl Plugin {
         self.node()["enabled"].flag() != Some(false)
     }
 
-    /// The skills' folders or the commands' files.
+    /// Returns the paths that the record lists under `key`: skills' folders or commands' files.
     pub fn paths(&self, key: &str) -> Vec<PathBuf> {
         self.node()[key].items().iter().map(|path| self.root().join(path.str())).collect()
     }
 
-    /// Its MCP servers in the form of a `.mcp.json`, with its folder put in.
+    /// Returns the plugin's MCP servers in the form of a `.mcp.json`, with its folder filled in.
     pub fn servers(&self) -> String {
         let root = json::to_string(&self.root().to_string_lossy());
-        let file = Raw::object(|file| _ = file.put("mcpServers", &self.node()["mcpServers"]));
+        let file = Raw::object(|file| {
+            file.put("mcpServers", &self.node()["mcpServers"]);
+        });
         with_root(file.text(), &root[1..root.len() - 1])
     }
 
@@ -79,12 +82,14 @@ impl Plugin {
         for events in self.node()["hooks"].items() {
             all.extend(hooks::parse(events)?);
         }
-        all.iter_mut().for_each(|hook| hook.plugin_root = Some(self.root()));
+        for hook in &mut all {
+            hook.plugin_root = Some(self.root());
+        }
         Ok(all)
     }
 }
 
-/// Text of a plugin's, with its folder in place of the variable.
+/// Replaces [`ROOT_VARIABLE`] in a plugin's `text` by its folder.
 pub fn with_root(text: &str, root: &str) -> String {
     text.replace(&format!("${{{ROOT_VARIABLE}}}"), root)
 }

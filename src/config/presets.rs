@@ -1,50 +1,50 @@
-//! The providers that Treadle knows by name. Whatever differs between them is data here.
+//! Lists the providers that Treadle knows by name. Whatever differs between them is data here.
 
 use super::api::Api;
 
 pub struct Preset {
     pub name: &'static str,
-    /// Empty where each user has their own.
+    /// The base URL is empty where each user has their own.
     pub base_url: &'static str,
-    /// A variable that the provider's own tools read the address from.
+    /// The provider's own tools read the address from this variable.
     pub url_variable: &'static str,
-    /// A second variable for the key, beside `<NAME>_API_KEY`.
+    /// This variable may hold the key, beside `<NAME>_API_KEY`.
     pub key_variable: &'static str,
     pub api: Api,
-    /// Used when none is chosen. Empty where there is no obvious one.
+    /// This model is used when none is chosen. It is empty where there is no obvious one.
     pub model: &'static str,
     pub needs_key: bool,
-    /// The header that takes the bare key, in place of `Authorization: Bearer`.
+    /// This header takes the bare key, in place of `Authorization: Bearer`.
     pub key_header: &'static str,
-    /// Its model list gives windows, so it is worth fetching when the window is unknown.
+    /// The provider's model list gives context windows, so it is fetched when one is unknown.
     pub lists_windows: bool,
     pub max_tools: usize,
-    pub chat: ChatHabits,
+    pub chat: ChatQuirks,
 }
 
-/// How a server's Chat Completions differs from the common run.
-pub struct ChatHabits {
+/// Says how a server's Chat Completions differs from the usual.
+pub struct ChatQuirks {
     pub output_limit_field: &'static str,
     pub effort: EffortField,
-    /// It refuses fields that it does not know, ids other than nine letters or digits, and a
-    /// user message right after a tool message.
+    /// The server refuses unknown fields, ids other than nine letters or digits, and a user message
+    /// right after a tool message.
     pub mistral_rules: bool,
     /// Every assistant message must have `reasoning_content`.
     pub requires_reasoning: bool,
     pub takes_pdf: bool,
-    /// Claude models behind it cache only when asked to.
+    /// Claude models behind this server cache only when asked to.
     pub cache_control: bool,
 }
 
 pub enum EffortField {
     ReasoningEffort,
-    /// `reasoning: {effort}`.
+    /// The effort is sent as `reasoning: {effort}`.
     Reasoning,
-    /// `thinking: {type}` turns it on or off, beside `reasoning_effort`.
+    /// `thinking: {type}` turns reasoning on or off, beside `reasoning_effort`.
     Thinking,
 }
 
-const CHAT: ChatHabits = ChatHabits {
+const CHAT: ChatQuirks = ChatQuirks {
     output_limit_field: "max_tokens",
     effort: EffortField::ReasoningEffort,
     mistral_rules: false,
@@ -52,8 +52,8 @@ const CHAT: ChatHabits = ChatHabits {
     takes_pdf: false,
     cache_control: false,
 };
-const OPENAI_CHAT: ChatHabits =
-    ChatHabits { output_limit_field: "max_completion_tokens", takes_pdf: true, ..CHAT };
+const OPENAI_CHAT: ChatQuirks =
+    ChatQuirks { output_limit_field: "max_completion_tokens", takes_pdf: true, ..CHAT };
 
 const fn local(name: &'static str, base_url: &'static str) -> Preset {
     Preset {
@@ -75,7 +75,7 @@ const fn hosted(name: &'static str, base_url: &'static str, model: &'static str)
     Preset { model, needs_key: true, ..local(name, base_url) }
 }
 
-/// Any other name with a base URL.
+/// This preset serves any other provider that has a base URL.
 pub static COMPATIBLE: Preset = local("", "");
 
 pub static PRESETS: [Preset; 12] = [
@@ -105,7 +105,7 @@ pub static PRESETS: [Preset; 12] = [
         ..hosted("azure", "", "")
     },
     Preset {
-        chat: ChatHabits {
+        chat: ChatQuirks {
             effort: EffortField::Reasoning,
             takes_pdf: true,
             cache_control: true,
@@ -115,7 +115,7 @@ pub static PRESETS: [Preset; 12] = [
     },
     Preset {
         lists_windows: false,
-        chat: ChatHabits { effort: EffortField::Thinking, requires_reasoning: true, ..CHAT },
+        chat: ChatQuirks { effort: EffortField::Thinking, requires_reasoning: true, ..CHAT },
         ..hosted("deepseek", "https://api.deepseek.com/v1", "deepseek-chat")
     },
     Preset {
@@ -123,7 +123,7 @@ pub static PRESETS: [Preset; 12] = [
         ..hosted("groq", "https://api.groq.com/openai/v1", "openai/gpt-oss-120b")
     },
     Preset {
-        chat: ChatHabits { mistral_rules: true, ..CHAT },
+        chat: ChatQuirks { mistral_rules: true, ..CHAT },
         ..hosted("mistral", "https://api.mistral.ai/v1", "mistral-large-latest")
     },
     Preset {
@@ -139,7 +139,7 @@ pub fn find(name: &str) -> Option<&'static Preset> {
     PRESETS.iter().find(|preset| preset.name == name)
 }
 
-/// The preset whose habits apply: by its name, or by its address under a name of the user's.
+/// Finds a provider's preset by its name or, if the user named it, by its address.
 pub fn habits(name: &str, base_url: &str) -> &'static Preset {
     let by_address = || {
         PRESETS

@@ -1,4 +1,4 @@
-//! One provider's settings as the user gave them: an entry of `providers`, or flags and variables.
+//! Holds providers' settings as the user gave them, in `providers` or in flags and variables.
 
 use super::api::Api;
 use super::catalog::ModelInfo;
@@ -11,26 +11,26 @@ use std::path::PathBuf;
 pub struct Provider {
     pub base_url: Option<String>,
     pub api_key: Option<String>,
-    /// The variable that holds the key.
+    /// This variable holds the key.
     pub api_key_env: Option<String>,
     pub api: Option<Api>,
     pub model: Option<String>,
     pub context_window: Option<u64>,
     pub max_output_tokens: Option<u64>,
-    /// With lower-case names.
+    /// The headers' names are in lower case.
     pub headers: Vec<(String, String)>,
     pub tls: TlsFiles,
     pub models: Vec<ModelInfo>,
 }
 
-/// The provider in force, and what flags and variables say about it.
+/// Holds the provider in force, and what flags and variables say about it.
 #[derive(Clone, Default)]
 pub struct Choice {
     pub provider: Option<String>,
     pub given: Provider,
     /// Jan's variables for an address and headers apply only to a provider named for this run.
     pub named_outside_files: bool,
-    /// A model's prefix does not change the provider.
+    /// While the provider is pinned, a model's `provider/` prefix does not change it.
     pub(super) pinned: bool,
 }
 
@@ -42,12 +42,13 @@ impl Choice {
 
     pub fn set_provider(&mut self, name: &str) -> Result<(), String> {
         self.provider = Some(checked_name(name)?);
-        (self.pinned, self.named_outside_files) = (true, true);
+        self.pinned = true;
+        self.named_outside_files = true;
         Ok(())
     }
 }
 
-/// PEM files.
+/// Names a provider's PEM files.
 #[derive(Clone, Default, PartialEq)]
 pub struct TlsFiles {
     pub ca: Option<PathBuf>,
@@ -55,7 +56,7 @@ pub struct TlsFiles {
     pub key: Option<PathBuf>,
 }
 
-/// In order of name. What a file said without naming a provider is under the empty name.
+/// Holds providers in order of name. Settings that named no provider are under the empty name.
 #[derive(Clone, Default)]
 pub struct Providers(Vec<(String, Provider)>);
 
@@ -64,7 +65,7 @@ impl Providers {
         self.iter().find(|(own, _)| own == name).map(|(_, provider)| provider)
     }
 
-    /// Added if it is new.
+    /// Returns the provider called `name`, which is added if it is new.
     pub fn entry(&mut self, name: &str) -> &mut Provider {
         let at = self.0.partition_point(|(own, _)| **own < *name);
         if self.get(name).is_none() {
@@ -104,7 +105,7 @@ impl Provider {
         Ok(provider)
     }
 
-    /// `key` is one of [`Provider::KEYS`].
+    /// Sets `key`, which is one of [`Provider::KEYS`].
     pub fn set(&mut self, key: &str, value: &Node) -> Result<(), String> {
         let path = || text(value).map(|path| Some(expand(&path)));
         match key {
@@ -127,7 +128,7 @@ impl Provider {
         Ok(())
     }
 
-    /// These settings, with the gaps filled from `lower`.
+    /// Fills the gaps in these settings from `lower`.
     pub fn over(mut self, lower: &Self) -> Self {
         let mut lower = lower.clone();
         lower.headers.retain(|(name, _)| self.headers.iter().all(|(own, _)| own != name));
@@ -151,10 +152,11 @@ impl Provider {
     }
 }
 
-/// An object, or lines of `Name: value`. An error never shows a value, which may be a key.
+/// Adds headers from an object or `Name: value` lines. Errors hide values, which may be keys.
 pub(super) fn add_headers(headers: &mut Vec<(String, String)>, given: &Node) -> Result<(), String> {
     let mut add = |name: &str, value: &str| {
-        let (name, value) = (name.trim().to_ascii_lowercase(), value.trim());
+        let name = name.trim().to_ascii_lowercase();
+        let value = value.trim();
         if name.parse::<ureq::http::HeaderName>().is_err() {
             return Err("a header's name may have only letters, digits and `-`".to_owned());
         } else if !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
@@ -164,13 +166,17 @@ pub(super) fn add_headers(headers: &mut Vec<(String, String)>, given: &Node) -> 
         headers.push((name, value.into()));
         Ok(())
     };
-    let Some(lines) = given.as_str() else {
-        return map(given)?.iter().try_for_each(|(name, value)| add(name, &value.to_text()));
-    };
-    lines.lines().filter(|line| !line.trim().is_empty()).try_for_each(|line| {
-        let (name, value) = line.split_once(':').ok_or("expected `Name: value`")?;
-        add(name, value)
-    })
+    if let Some(lines) = given.as_str() {
+        for line in lines.lines().filter(|line| !line.trim().is_empty()) {
+            let (name, value) = line.split_once(':').ok_or("expected `Name: value`")?;
+            add(name, value)?;
+        }
+    } else {
+        for (name, value) in map(given)? {
+            add(name, &value.to_text())?;
+        }
+    }
+    Ok(())
 }
 
 pub fn checked_name(name: &str) -> Result<String, String> {

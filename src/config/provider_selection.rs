@@ -1,4 +1,4 @@
-//! Which provider is in force, and what files, variables and flags together say of it.
+//! Decides which provider is in force, and merges what files, variables and flags say of it.
 
 use super::keys::text;
 use super::model::{SCRIPT, key_variable};
@@ -25,44 +25,52 @@ impl Settings {
             .and_then(|name| self.providers.get(name))
             .is_some_and(|entry| entry.models.iter().any(|model| model.id == id));
         let stays_whole = own || self.choice.pinned || current == Some(SCRIPT);
-        match id
-            .split_once('/')
-            .filter(|(name, rest)| !stays_whole && !rest.is_empty() && known(name))
-        {
-            Some((provider, id)) => {
-                (self.choice.provider, self.choice.given.model) =
-                    (Some(provider.into()), Some(id.into()))
+        match id.split_once('/') {
+            Some((provider, id)) if !stays_whole && !id.is_empty() && known(provider) => {
+                self.choice.provider = Some(provider.into());
+                self.choice.given.model = Some(id.into());
             }
-            None => self.choice.given.model = Some(id.into()),
+            _ => self.choice.given.model = Some(id.into()),
         }
     }
 
-    /// What flags and variables said of the provider in force stays with it: its key and its address
-    /// must not follow a session to another.
+    /// Switches to `provider`. What flags and variables said of the former one stays with it, since
+    /// its key and address must not follow a session to another.
     pub(super) fn switch_to(&mut self, provider: &str) -> Result<(), String> {
-        if let Some(former) = self.provider_in_force().ok().filter(|former| former != provider) {
-            let (mut set, _) = self.provider(&former)?;
-            set.api = set.api.or(self.endpoint(&former).ok().map(|it| it.api));
-            *self.providers.entry(&former) = set;
+        if let Ok(former) = self.provider_in_force()
+            && former != provider
+        {
+            let (mut configured, _) = self.provider(&former)?;
+            configured.api =
+                configured.api.or(self.endpoint(&former).ok().map(|former| former.api));
+            *self.providers.entry(&former) = configured;
             *self.providers.entry("") = Provider::default();
-            (self.choice.given, self.choice.named_outside_files, self.price) = Default::default();
+            self.choice.given = Provider::default();
+            self.choice.named_outside_files = false;
+            self.price = None;
         }
         self.choice.provider = Some(checked_name(provider)?);
         Ok(())
     }
 
-    /// Takes `provider/id`, or an id of the provider in force.
-    pub(super) fn switch_model(&mut self, id: &str) -> Result<(), String> {
+    /// Switches to the model `provider/id`, or to an id of the provider in force.
+    pub(super) fn switch_model(&mut self, mut id: &str) -> Result<(), String> {
         let known = |name: &str| {
-            presets::find(name).is_some() || self.known_providers().iter().any(|it| it == name)
+            presets::find(name).is_some()
+                || self.known_providers().iter().any(|known| known == name)
         };
-        let named = id.split_once('/').filter(|(name, rest)| !rest.is_empty() && known(name));
-        named.map_or(Ok(()), |(provider, _)| self.switch_to(provider))?;
-        self.choice.given.model = Some(text(&Node::Text(named.map_or(id, |it| it.1).into()))?);
+        if let Some((provider, rest)) = id.split_once('/')
+            && !rest.is_empty()
+            && known(provider)
+        {
+            self.switch_to(provider)?;
+            id = rest;
+        }
+        self.choice.given.model = Some(text(&Node::Text(id.into()))?);
         Ok(())
     }
 
-    /// Those in the config, and those whose key is in the environment.
+    /// Lists the providers that are in the config, or whose key is in the environment.
     pub(crate) fn known_providers(&self) -> Vec<String> {
         let mut names = self.providers.names();
         let has_key = |preset: &&Preset| {
@@ -79,10 +87,11 @@ impl Settings {
 
     fn named_provider(&self) -> Option<String> {
         let unnamed = self.providers.get("").and_then(|entry| entry.base_url.as_ref());
-        self.choice
-            .provider
-            .clone()
-            .or_else(|| self.choice.given.base_url.as_ref().or(unnamed).map(|_| "custom".into()))
+        let has_address = self.choice.given.base_url.is_some() || unnamed.is_some();
+        match &self.choice.provider {
+            None if has_address => Some("custom".into()),
+            named => named.clone(),
+        }
     }
 
     pub(crate) fn provider_in_force(&self) -> Result<String, String> {
@@ -97,15 +106,16 @@ impl Settings {
         }
     }
 
-    /// A provider's settings from every source, and whether its address came from outside a file.
+    /// Merges a provider's settings, and says whether its address came from outside a file.
     pub(crate) fn provider(&self, name: &str) -> Result<(Provider, bool), String> {
         let preset = presets::find(name).unwrap_or(&COMPATIBLE);
         let in_force = self.provider_in_force().is_ok_and(|chosen| chosen == name);
         let mut from_files = self.providers.get(name).cloned().unwrap_or_default();
         let has_address = from_files.base_url.is_some() || !preset.base_url.is_empty();
-        // Settings from a file that named no provider, unless they describe another server.
-        if let Some(unnamed) =
-            self.providers.get("").filter(|it| in_force && (it.base_url.is_none() || !has_address))
+        // Settings that named no provider apply too, unless they describe another server.
+        if in_force
+            && let Some(unnamed) = self.providers.get("")
+            && (unnamed.base_url.is_none() || !has_address)
         {
             from_files = from_files.over(unnamed);
         }

@@ -1,5 +1,5 @@
-//! Each setting, declared once: its key in a file, its variable, its flag, its help, and how
-//! a value is checked.
+//! Declares each setting once: its key in a file, its variable, its flag, its help, and how a value
+//! is checked.
 
 use super::catalog::Price;
 use super::keys::{
@@ -19,12 +19,12 @@ type Setter = fn(&mut Settings, &Node) -> Result<(), String>;
 pub struct Key {
     pub name: &'static str,
     pub env: &'static str,
-    /// Without its dashes. Empty if only files take the key.
+    /// The flag is given without its dashes, and is empty if only files take the key.
     pub flag: &'static str,
-    /// What help calls the flag's value. Empty for a switch.
+    /// The help shows this name for the flag's value. A switch has none.
     pub value: &'static str,
     pub help: &'static str,
-    /// Applied before any file is read, and so never taken from one.
+    /// An early key is applied before any file is read, and so is never taken from one.
     pub early: bool,
     pub set: Setter,
 }
@@ -213,9 +213,9 @@ pub static KEYS: &[Key] = &[
     key("mcp_servers", |s, v| s.add_servers(v, Author::User)),
     key("mcp_config", |s, v| {
         for path in texts(v)? {
-            s.apply_mcp_file(&paths::expand(&path))?
-                .then_some(())
-                .ok_or_else(|| format!("{path} does not exist"))?;
+            if !s.apply_mcp_file(&paths::expand(&path))? {
+                return Err(format!("{path} does not exist"));
+            }
         }
         Ok(())
     })
@@ -272,7 +272,10 @@ pub static KEYS: &[Key] = &[
         Ok(())
     }),
     key("chat", |s, v| flag(v).map(|on| s.chat = on)),
-    key("marketplaces", |s, v| texts(v).map(|places| drop(s.marketplaces.splice(..0, places)))),
+    key("marketplaces", |s, v| {
+        s.marketplaces.splice(..0, texts(v)?);
+        Ok(())
+    }),
     key("memory", |s, v| flag(v).map(|on| s.memory = on)).flag(
         "memory",
         "",
@@ -320,14 +323,16 @@ pub fn find(name: &str) -> Option<&'static Key> {
 fn schema_in(path: &Path) -> Result<Raw, String> {
     let text = file::read(path)?.ok_or_else(|| format!("{} does not exist", path.display()))?;
     let schema = file::parse_object(path, &text)?;
-    let refuse = |cause| Err(format!("{}: {cause}", path.display()));
-    crate::base::schema::unsupported(&schema).map_or(Ok(Raw::of(&schema)), refuse)
+    match crate::base::schema::unsupported(&schema) {
+        Some(cause) => Err(format!("{}: {cause}", path.display())),
+        None => Ok(Raw::of(&schema)),
+    }
 }
 
 impl Settings {
-    pub(super) fn add_rules(&mut self, effect: RuleKind, list: &Node) -> Result<(), String> {
+    pub(super) fn add_rules(&mut self, kind: RuleKind, list: &Node) -> Result<(), String> {
         for text in texts(list)? {
-            self.rules.push(Rule::parse(effect, &text, &self.source)?);
+            self.rules.push(Rule::parse(kind, &text, &self.source)?);
         }
         Ok(())
     }
@@ -336,9 +341,7 @@ impl Settings {
     pub(super) fn add_rule_lists(&mut self, object: &Node, may_allow: bool) -> Result<(), String> {
         for (key, list) in map(object)?.iter().filter(|(_, value)| !value.is_null()) {
             let added = match one_of(key, &RuleKind::NAMES) {
-                Ok(effect) if may_allow || effect != RuleKind::Allow => {
-                    self.add_rules(effect, list)
-                }
+                Ok(kind) if may_allow || kind != RuleKind::Allow => self.add_rules(kind, list),
                 Err(_) if same_name(key, "permissions") => self.add_rule_lists(list, may_allow),
                 _ => Ok(()),
             };
@@ -348,6 +351,7 @@ impl Settings {
     }
 
     pub(super) fn add_hooks(&mut self, events: &Node) -> Result<(), String> {
-        hooks::parse(events).map(|hooks| self.hooks.extend(hooks))
+        self.hooks.extend(hooks::parse(events)?);
+        Ok(())
     }
 }
