@@ -1,4 +1,4 @@
-//! Tool calls as models really write them, made regular on the way in and strict on the way out.
+//! Repairs tool calls as models really write them, and makes them valid before they are sent back.
 
 use crate::base::json::Node;
 use crate::base::sha256;
@@ -10,7 +10,7 @@ fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
-/// A name that every API accepts, without a namespace before it or template markers after it.
+/// Makes a name that every API accepts, with no namespace before it or template marker after it.
 pub fn clean_name(name: &str) -> String {
     let mut name = name.trim_start_matches(|c| !is_name_char(c));
     for prefix in [
@@ -30,8 +30,8 @@ pub fn clean_name(name: &str) -> String {
     head(&format!("{lead}{name}"), 64).into()
 }
 
-/// The id itself if it is plain and at most `limit` long; else one derived from it, the same
-/// for a call and for its result.
+/// Returns `id` if it is plain and at most `limit` long. Otherwise derives one from it, which is
+/// the same for a call and for its result.
 pub fn plain_id(id: &str, limit: usize) -> Cow<'_, str> {
     if id.len() <= limit && id.bytes().all(|byte| is_name_char(byte.into())) {
         id.into()
@@ -44,12 +44,12 @@ fn is_object(text: &str) -> bool {
     text.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
-/// What to replay: servers refuse a history in which arguments are not a JSON object.
+/// Returns the arguments to send back. Servers refuse a history in which they are no JSON object.
 pub fn for_replay(arguments: &str) -> &str {
     if is_object(arguments) { arguments } else { "{}" }
 }
 
-/// The one object that the text clearly means. Anything doubtful is returned as it is, and the
+/// Returns the one object that `text` clearly means. Doubtful text is returned as it is, and the
 /// model is then told to correct it.
 pub fn repair(text: &str) -> Cow<'_, str> {
     if is_object(text) {
@@ -65,9 +65,10 @@ pub fn repair(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// An object among fences and markers, perhaps repeated or after an empty `{}`.
+/// Finds an object among fences and markers. It may be repeated, or follow an empty `{}`.
 fn only_object(text: &str) -> Option<&str> {
-    let (mut found, mut rest) = (None, text);
+    let mut found = None;
+    let mut rest = text;
     while let Some(start) = rest.find('{') {
         let mut values =
             serde_json::Deserializer::from_str(&rest[start..]).into_iter::<IgnoredAny>();
@@ -87,9 +88,11 @@ fn only_object(text: &str) -> Option<&str> {
     found
 }
 
-/// Small models put real newlines and tabs inside JSON strings.
+/// Escapes the raw newlines and tabs that small models put inside JSON strings.
 fn escape_raw_controls(text: &str) -> String {
-    let (mut out, mut in_string, mut escaped) = (String::with_capacity(text.len()), false, false);
+    let mut out = String::with_capacity(text.len());
+    let mut in_string = false;
+    let mut escaped = false;
     for c in text.chars() {
         match c {
             '\n' | '\r' | '\t' if in_string && !escaped => out.extend(c.escape_default()),

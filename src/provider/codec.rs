@@ -6,9 +6,9 @@ use super::request::Request;
 use crate::base::json::Node;
 
 pub struct Dialect {
-    /// The path and the query that follow the base URL, for a model's id.
+    /// Returns the path and the query that follow the base URL, for a model's id.
     pub path: fn(&str) -> (String, &'static str),
-    /// Empty for `Authorization: Bearer`.
+    /// This header takes the key. If it is empty, `Authorization: Bearer` does.
     pub key_header: &'static str,
     pub headers: &'static [(&'static str, &'static str)],
     pub body: fn(&Request) -> Vec<u8>,
@@ -16,13 +16,13 @@ pub struct Dialect {
 }
 
 pub trait Decoder {
-    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure>;
+    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure>;
 
-    /// The text of an event that brings nothing else, and would mean the same with other text.
+    /// Returns an event's text, if it brings nothing else and would mean the same with other text.
     fn lone_text<'a>(&self, _: &'a Node) -> Option<&'a str> {
         None
     }
 
-    /// Called when no more events will come.
+    /// Hands over what the decoder still holds, once no more events will come.
     fn finish(&mut self, _: &mut ReplyBuilder) {}
 }

@@ -1,4 +1,4 @@
-//! From a response's bytes to a draft, for any API: events, the errors among them, and the end.
+//! Decodes a response's bytes into a reply, for any API: its events, its errors and its end.
 
 use super::codec::Decoder;
 use super::failure::{self, Failure};
@@ -14,8 +14,8 @@ pub struct Decoding {
     frame: Frame,
 }
 
-/// What stood around the text of the last event. Most events differ from the one before only in
-/// their text, and parsing each would cost as much as all else in a stream.
+/// Remembers the JSON around the text of the last event. Most events differ from the one before
+/// only in their text, and parsing each would cost as much as all else in a stream.
 #[derive(Default)]
 struct Frame {
     before: String,
@@ -23,9 +23,9 @@ struct Frame {
 }
 
 impl Frame {
-    /// Text with escapes was copied out of the event, and leaves no frame.
+    /// Learns the frame around `text`. Text with escapes is a copy, and leaves no frame.
     fn learn(&mut self, event: &str, text: Option<&str>) {
-        let start = text.and_then(|it| it.as_ptr().addr().checked_sub(event.as_ptr().addr()));
+        let start = text.and_then(|text| text.as_ptr().addr().checked_sub(event.as_ptr().addr()));
         let around = start
             .zip(text)
             .and_then(|(start, text)| event.get(..start).zip(event.get(start + text.len()..)));
@@ -50,20 +50,21 @@ impl Decoding {
         }
     }
 
-    pub fn finish(mut self, draft: &mut ReplyBuilder) {
-        self.decoder.finish(draft);
+    pub fn finish(mut self, builder: &mut ReplyBuilder) {
+        self.decoder.finish(builder);
     }
 
-    /// Says whether more is wanted. No bytes means the end of the stream.
-    pub fn feed(&mut self, bytes: &[u8], draft: &mut ReplyBuilder) -> Result<bool, Failure> {
+    /// Decodes `bytes`, and says whether more are wanted. No bytes means the end of the stream.
+    pub fn feed(&mut self, bytes: &[u8], builder: &mut ReplyBuilder) -> Result<bool, Failure> {
         let decoded = self.splitter.feed(bytes, &mut |event| {
-            if draft.has_ended() {
+            if builder.has_ended() {
                 return Ok(());
-            } else if let Some(text) =
-                self.frame.text_in(event.data).filter(|_| event.name.is_empty())
+            }
+            if event.name.is_empty()
+                && let Some(text) = self.frame.text_in(event.data)
             {
-                draft.text(text);
-                return draft.check_size();
+                builder.text(text);
+                return builder.check_size();
             }
             match Node::parse(event.data) {
                 // Errors come inside a 200 too, and Gemini wraps its own in a list.
@@ -72,20 +73,21 @@ impl Decoding {
                 }
                 Ok(data) => {
                     self.frame.learn(event.data, self.decoder.lone_text(&data));
-                    data.items().iter().try_for_each(|item| {
-                        self.decoder.event(item, draft)?;
-                        draft.check_size()
-                    })
+                    for item in data.items() {
+                        self.decoder.event(item, builder)?;
+                        builder.check_size()?;
+                    }
+                    Ok(())
                 }
                 Err(_) if event.data == "[DONE]" => {
-                    draft.end();
+                    builder.end();
                     Ok(())
                 }
                 Err(_) if event.name == "error" => {
                     Err(Failure::in_stream(&Node::Text(event.data.into())))
                 }
                 Err(_) if bytes.is_empty() && event.data.starts_with('{') => Ok(()),
-                // Skipping it could drop part of the answer or of a call.
+                // Skipping a broken event could drop part of the answer or of a call.
                 Err(error) if event.data.starts_with('{') => Err(Failure::passing(format!(
                     "the provider sent an event that is not JSON ({error})"
                 ))),
@@ -96,8 +98,8 @@ impl Decoding {
                 Err(_) => Ok(()),
             }
         });
-        draft.flush();
+        builder.flush();
         decoded?;
-        Ok(!draft.has_ended())
+        Ok(!builder.has_ended())
     }
 }

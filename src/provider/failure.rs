@@ -1,4 +1,5 @@
-//! What a failed request means: try again, make room, or stop and tell the user what to do.
+//! Classifies a failed request: retry, compact, or stop and tell the user what to do. Providers'
+//! own wording is matched here and nowhere else.
 
 use crate::base::cancel::Cancelled;
 use crate::base::json::Node;
@@ -10,9 +11,9 @@ use std::time::Duration;
 pub struct Failure {
     pub kind: Kind,
     pub message: String,
-    /// How long the provider asked to be left alone.
+    /// The provider asked for this wait before the next try.
     pub wait: Option<Duration>,
-    /// Of the HTTP response, if that was no success.
+    /// The HTTP response had this status, if that was no success.
     pub status: Option<u16>,
 }
 
@@ -63,14 +64,14 @@ const OUTPUT_SIGNS: [&str; 4] =
 const REASONING_SIGNS: [&str; 5] =
     ["encrypted_content", "encrypted content", "'rs_", "signature", "thinking block"];
 const MEDIA_SIGNS: [&str; 5] = ["image", "multimodal", "modal", "vision", "pdf"];
-/// The words after which an overflow message names the window.
+/// An overflow message names the window after one of these phrases.
 const BEFORE_WINDOW: [&str; 4] = [
     "maximum context length is ",
     "tokens > ",
     "maximum number of tokens allowed (",
     "for model with ",
 ];
-/// For errors inside a 200, which have no status of their own.
+/// This table gives a status to errors inside a 200, which have none of their own.
 const STATUS_OF_TYPE: [(&str, u16); 8] = [
     ("rate_limit", 429),
     ("authentication", 401),
@@ -121,7 +122,7 @@ impl Failure {
         Self::classify(None, event)
     }
 
-    /// From a response that is not a success. `header` looks up one of its headers.
+    /// Classifies a response that is not a success. `header` looks up one of its headers.
     pub fn from_response(status: u16, body: &str, header: &dyn Fn(&str) -> Option<String>) -> Self {
         let body = Node::parse(body).unwrap_or(Node::Text(body.into()));
         let mut failure = Self::classify(Some(status), &body[0]);
@@ -129,7 +130,7 @@ impl Failure {
         failure.kind = match (failure.kind, header("x-should-retry").as_deref()) {
             (Kind::Passing, Some("false")) => Kind::Fatal,
             (Kind::Fatal, Some("true")) => Kind::Passing,
-            // OpenRouter, while earlier requests still hold the credit.
+            // OpenRouter answers 402 with a wait while earlier requests still hold the credit.
             (Kind::Fatal, _) if status == 402 && failure.wait.is_some() => Kind::Passing,
             (kind, _) => kind,
         };
@@ -138,7 +139,8 @@ impl Failure {
 
     fn classify(http_status: Option<u16>, body: &Node) -> Self {
         let error = body["error"].or(body);
-        let said = error["message"].or(&error["detail"]).or(&body["message"]).or(error).to_text();
+        let explanation =
+            error["message"].or(&error["detail"]).or(&body["message"]).or(error).to_text();
         let codes =
             [&error["type"], &error["code"], &error["status"], &error["details"]["error_code"]];
         let codes = codes.map(Node::to_text).join(" ").to_ascii_lowercase();
@@ -158,7 +160,10 @@ impl Failure {
         let about_media = words.any(|word| MEDIA_SIGNS.iter().any(|sign| word.starts_with(sign)));
         let details = error["details"].items();
         let daily = |detail: &Node| {
-            detail["violations"].items().iter().any(|it| it["quotaId"].str().contains("PerDay"))
+            detail["violations"]
+                .items()
+                .iter()
+                .any(|violation| violation["quotaId"].str().contains("PerDay"))
         };
 
         let (kind, advice) = if NO_CREDIT.iter().any(|sign| codes.contains(sign)) || status == 402 {
@@ -166,7 +171,7 @@ impl Failure {
         } else if details.iter().any(daily) {
             (Kind::Fatal, "The daily quota is used up; wait for tomorrow or choose another model.")
         } else if status == 413 || (!rate_limited && says(&OVERFLOW)) {
-            // A 413 that speaks of rate limits is larger than a minute's budget: waiting is of no use.
+            // A 413 about rate limits exceeds a whole minute's budget, so waiting cannot help.
             let window = error["n_ctx"].count().or_else(|| named_window(&everything));
             (
                 Kind::Overflow { window, blames_output: says(&OUTPUT_SIGNS) },
@@ -193,11 +198,11 @@ impl Failure {
         let lead = http_status.map_or("the provider failed during its reply".into(), |code| {
             format!("the provider answered {code}")
         });
-        let said = one_line(&said, 600);
+        let explanation = one_line(&explanation, 600);
         let message = format!(
             "{lead}{}{}. {advice}",
-            if said.is_empty() { "" } else { ": " },
-            said.trim_end_matches('.')
+            if explanation.is_empty() { "" } else { ": " },
+            explanation.trim_end_matches('.')
         );
         let delay = details
             .iter()

@@ -1,4 +1,4 @@
-//! What identifies a request without showing any of it.
+//! Identifies a request by hashes, without showing any of it.
 
 use crate::api::Provenance;
 use crate::base::hex;
@@ -18,11 +18,16 @@ impl Provenance {
         let mut images = Vec::new();
         for message in messages {
             match message {
-                Message::User(user) => images
-                    .extend(user.parts.iter().filter_map(Part::media).map(|it| (it.clone(), None))),
-                Message::Result(result) => images.extend(
-                    result.outcome.media.iter().map(|it| (it.clone(), Some(result.call.clone()))),
-                ),
+                Message::User(user) => {
+                    for media in user.parts.iter().filter_map(Part::media) {
+                        images.push((media.clone(), None));
+                    }
+                }
+                Message::Result(result) => {
+                    for media in &result.outcome.media {
+                        images.push((media.clone(), Some(result.call.clone())));
+                    }
+                }
                 Message::Reply(_) => {}
             }
         }
@@ -41,7 +46,7 @@ impl Provenance {
     }
 }
 
-/// JSON text in the one form that equal values share. Other text stays as it is.
+/// Rewrites JSON text in the one form that equal values share. Other text stays as it is.
 pub fn canonical(text: &str) -> String {
     Node::parse(text).map_or(text.into(), |mut value| {
         sort_keys(&mut value);
@@ -60,7 +65,7 @@ fn sort_keys(node: &mut Node) {
     }
 }
 
-/// Hashes as it writes, since a body can hold megabytes of images.
+/// Returns the hash and length of `node`'s text. It streams, since images can make that megabytes.
 fn digest(node: &Node) -> (String, usize) {
     struct Hashing(Sha256, usize);
     impl io::Write for Hashing {

@@ -1,5 +1,5 @@
-//! A reply while it streams in. Decoders say what arrived; whatever holds for every API (unique
-//! ids, clean names, `<think>` tags, running usage totals) is done here, once.
+//! Builds a reply while it streams in. Decoders say what arrived; whatever holds for every API
+//! (unique ids, clean names, `<think>` tags, running usage totals) is done here, once.
 
 use super::arguments::{clean_name, repair};
 use super::failure::Failure;
@@ -10,7 +10,7 @@ use crate::message::{Block, Call, CallIds, Passage, Reply, Usage};
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const MAX_BLOCKS: usize = 4096;
 
-/// Local models open their text with reasoning in tags.
+/// Tracks the `<think>` tags in which local models open their text with reasoning.
 #[derive(PartialEq)]
 enum Think {
     Undecided,
@@ -23,36 +23,35 @@ pub struct ReplyBuilder<'a> {
     reply: Reply,
     used_ids: &'a CallIds,
     show: &'a mut dyn FnMut(&mut Vec<Delta>),
-    unshown: Vec<Delta>,
+    pending: Vec<Delta>,
     began: bool,
     ended: bool,
     bytes: usize,
     think: Think,
     /// The last passage takes no more text.
     closed: bool,
-    /// Text that may be the start of a tag.
+    /// This text is held back, since it may be the start of a tag.
     held: String,
 }
 
-/// Which call of a draft.
+/// Identifies one call of the reply that is being built.
 #[derive(Clone, Copy)]
 pub struct CallSlot(usize);
 
 impl<'a> ReplyBuilder<'a> {
     /// `show` takes the deltas of one read from the network together.
     pub fn new(used_ids: &'a CallIds, show: &'a mut dyn FnMut(&mut Vec<Delta>)) -> Self {
-        let (reply, unshown, held) = Default::default();
         Self {
-            reply,
+            reply: Reply::default(),
             used_ids,
             show,
-            unshown,
+            pending: Vec::new(),
             began: false,
             ended: false,
             bytes: 0,
             think: Think::Undecided,
             closed: false,
-            held,
+            held: String::new(),
         }
     }
 
@@ -64,14 +63,16 @@ impl<'a> ReplyBuilder<'a> {
         if self.think == Think::Undecided {
             let start = held.trim_start();
             // Where the model's template opened the tag, only its end comes.
-            match start.strip_prefix("<think>").or(start.starts_with("</think>").then_some(start)) {
-                Some(inside) => (held, self.think) = (inside.into(), Think::Inside),
-                None if held.len() < 64
-                    && ["<think>", "</think>"].iter().any(|tag| tag.starts_with(start)) =>
-                {
-                    return self.held = held;
-                }
-                None => self.think = Think::Outside,
+            if start.starts_with("<think>") || start.starts_with("</think>") {
+                held = start.strip_prefix("<think>").unwrap_or(start).into();
+                self.think = Think::Inside;
+            } else if held.len() < 64
+                && ["<think>", "</think>"].iter().any(|tag| tag.starts_with(start))
+            {
+                self.held = held;
+                return;
+            } else {
+                self.think = Think::Outside;
             }
         }
         if self.think == Think::Inside {
@@ -81,7 +82,8 @@ impl<'a> ReplyBuilder<'a> {
                 return self.reasoning(&held);
             };
             self.reasoning(inside);
-            (held, self.think) = (after.into(), Think::JustClosed);
+            held = after.into();
+            self.think = Think::JustClosed;
         }
         let text = if self.think == Think::JustClosed { held.trim_start() } else { &held };
         if !text.is_empty() {
@@ -93,18 +95,18 @@ impl<'a> ReplyBuilder<'a> {
     fn push_text(&mut self, text: &str) {
         if !text.is_empty() {
             self.passage(false).text.push_str(text);
-            self.note(text.len(), Delta::Text(text.into()));
+            self.queue_delta(text.len(), Delta::Text(text.into()));
         }
     }
 
     pub fn reasoning(&mut self, text: &str) {
         if !text.is_empty() {
             self.passage(true).text.push_str(text);
-            self.note(text.len(), Delta::Reasoning(text.into()));
+            self.queue_delta(text.len(), Delta::Reasoning(text.into()));
         }
     }
 
-    /// The open passage of that kind. Another kind of block, or opaque data, closes one.
+    /// Returns the open passage of this kind. Another kind of block, or opaque data, closes one.
     fn passage(&mut self, reasoning: bool) -> &mut Passage {
         let open = match self.reply.blocks.last() {
             Some(Block::Text(last)) => !reasoning && last.opaque.is_none(),
@@ -112,9 +114,12 @@ impl<'a> ReplyBuilder<'a> {
             _ => false,
         };
         if std::mem::take(&mut self.closed) || !open {
-            self.reply
-                .blocks
-                .push(if reasoning { Block::Reasoning } else { Block::Text }(Passage::default()));
+            let new = Passage::default();
+            self.reply.blocks.push(if reasoning {
+                Block::Reasoning(new)
+            } else {
+                Block::Text(new)
+            });
         }
         match self.reply.blocks.last_mut() {
             Some(Block::Text(passage) | Block::Reasoning(passage)) => passage,
@@ -182,9 +187,11 @@ impl<'a> ReplyBuilder<'a> {
         let numbered = (self.used_ids.count + slot.0..).map(|number| format!("call_t{number}"));
         let id = given.into_iter().chain(numbered).find(is_free).unwrap_or_default();
         let call = self.call(slot);
-        (call.id, call.name) = (id.clone(), clean_name(name));
-        let (name, early) = (call.name.clone(), std::mem::take(&mut call.arguments));
-        self.note(0, Delta::CallBegan { id, name });
+        call.id = id.clone();
+        call.name = clean_name(name);
+        let name = call.name.clone();
+        let early = std::mem::take(&mut call.arguments);
+        self.queue_delta(0, Delta::CallBegan { id, name });
         self.arguments(slot, &early);
     }
 
@@ -194,7 +201,7 @@ impl<'a> ReplyBuilder<'a> {
         let id = call.id.clone();
         self.bytes += text.len();
         if !text.is_empty() && !id.is_empty() {
-            self.note(0, Delta::CallArguments { id, text: text.into() });
+            self.queue_delta(0, Delta::CallArguments { id, text: text.into() });
         }
     }
 
@@ -225,19 +232,19 @@ impl<'a> ReplyBuilder<'a> {
         self.reply.usage = self.reply.usage.merge(usage, |_, newer| newer);
     }
 
-    /// `cut` says that a token limit or a filter ended the reply.
+    /// Records why the reply stopped. `cut` says that a token limit or a filter ended it.
     pub fn stop(&mut self, reason: &str, cut: bool) {
         self.reply.stop_reason = crate::base::text::head(reason, 64).into();
         self.reply.cut = cut;
     }
 
-    /// The provider wants to be asked again, to go on with this reply.
+    /// Records that the provider wants to be asked again, to go on with this reply.
     pub fn pause(&mut self, reason: &str) {
         self.stop(reason, false);
         self.reply.paused = true;
     }
 
-    /// The API's own end marker has come.
+    /// Records that the API's own end marker has come.
     pub fn end(&mut self) {
         self.ended = true;
     }
@@ -257,18 +264,19 @@ impl<'a> ReplyBuilder<'a> {
         Ok(())
     }
 
-    fn note(&mut self, bytes: usize, delta: Delta) {
+    fn queue_delta(&mut self, bytes: usize, delta: Delta) {
         self.bytes += bytes;
-        self.unshown.push(delta);
+        self.pending.push(delta);
     }
 
     pub fn flush(&mut self) {
-        if !std::mem::replace(&mut self.began, true) {
-            self.unshown.insert(0, Delta::Began);
+        if !self.began {
+            self.began = true;
+            self.pending.insert(0, Delta::Began);
         }
-        if !self.unshown.is_empty() {
-            (self.show)(&mut self.unshown);
-            self.unshown.clear();
+        if !self.pending.is_empty() {
+            (self.show)(&mut self.pending);
+            self.pending.clear();
         }
     }
 
@@ -277,7 +285,7 @@ impl<'a> ReplyBuilder<'a> {
         if self.think == Think::Inside { self.reasoning(&held) } else { self.push_text(&held) }
     }
 
-    /// The reply as far as it came.
+    /// Returns the reply as far as it came.
     pub fn finish(mut self) -> Reply {
         self.release_held();
         for slot in (0..self.reply.blocks.len()).map(CallSlot) {
@@ -291,7 +299,7 @@ impl<'a> ReplyBuilder<'a> {
                 }
             }
         }
-        if !self.unshown.is_empty() {
+        if !self.pending.is_empty() {
             self.flush();
         }
         if self.reply.stop_reason.is_empty() {

@@ -1,13 +1,14 @@
 //! Holds the input of a request, and what the encoders of all APIs share.
 
+use crate::base::json::{Node, Raw};
 use crate::config::model::{Api, Model};
 use crate::message::{Message, Reply, ToolSpec};
 
-/// What Gemini takes in place of a signature, on a call that another model made.
+/// Gemini takes this in place of a signature, on a call that another model made.
 pub(super) const UNSIGNED: &str = "skip_thought_signature_validator";
 const DEFAULT_OUTPUT_TOKENS: u64 = 32_000;
 
-/// Everything that a request's body is made from.
+/// Holds everything that a request's body is made from.
 pub struct Request<'a> {
     pub model: &'a Model,
     pub system: &'a str,
@@ -16,7 +17,7 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    /// The messages without the replies that say nothing, which strict APIs refuse.
+    /// Returns the messages without the empty replies, which strict APIs refuse.
     pub(super) fn turns(&self) -> Vec<&'a Message> {
         let is_blank =
             |reply: &Reply| reply.calls().next().is_none() && reply.text().trim().is_empty();
@@ -24,14 +25,24 @@ impl<'a> Request<'a> {
     }
 }
 
-/// The limit on output that a request carries. Only Anthropic's API must be given one.
+/// Returns the limit on output that a request carries. Only Anthropic's API must be given one.
 pub fn output_limit(model: &Model) -> Option<u64> {
+    if model.max_output_tokens.is_some() || model.api != Api::Anthropic {
+        return model.max_output_tokens;
+    }
     let room = model.context_window.map_or(u64::MAX, |window| (window / 4).max(1));
-    let default = model.output_capacity.unwrap_or(u64::MAX).min(room).min(DEFAULT_OUTPUT_TOKENS);
-    model.max_output_tokens.or((model.api == Api::Anthropic).then_some(default))
+    Some(model.output_capacity.unwrap_or(u64::MAX).min(room).min(DEFAULT_OUTPUT_TOKENS))
 }
 
-/// An effort as a budget, for the models that take one.
+/// Returns opaque data for the model that made it, and null for any other, which would refuse it.
+pub(super) fn own_opaque(opaque: &Option<Raw>, is_own: bool) -> Node<'_> {
+    match opaque {
+        Some(opaque) if is_own => opaque.node(),
+        _ => Node::Null,
+    }
+}
+
+/// Converts an effort to a budget of tokens, for the models that take one.
 pub(super) fn thinking_tokens(effort: &str) -> u64 {
     match effort {
         "none" => 0,

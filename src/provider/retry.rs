@@ -1,4 +1,5 @@
-//! How long to wait before trying again. The engine does the waiting, so that it can be cut short.
+//! Decides how long to wait before a retry. The caller does the waiting, so that it can be cut
+//! short.
 
 use super::failure::{Failure, Kind};
 use crate::base::now_ms;
@@ -10,7 +11,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// A provider that asks for more than this is not waited for: the run ends with the cause.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
-/// The wait before retry number `retry` (from 1), or the failure to end with.
+/// Returns the wait before retry number `retry` (from 1), or the failure to end with.
 pub fn wait_before(
     retry: u64,
     allowed: u64,
@@ -26,7 +27,7 @@ pub fn wait_before(
         return Err(failure);
     }
     let backoff = first_wait.saturating_mul(1 << (retry - 1).min(10)).min(LONGEST_BACKOFF);
-    // Up to a quarter less, so that runs which failed together do not return together.
+    // Jitter takes off up to a quarter, so that runs which failed together do not return together.
     let jittered = backoff - backoff * u32::from(random::<1>()[0]) / 1024;
     let note = match failure.wait.unwrap_or(jittered) {
         _ if retry > allowed => format!("gave up after {retry} tries"),
@@ -36,7 +37,7 @@ pub fn wait_before(
     Err(Failure { message: format!("{} ({note})", failure.message), ..failure })
 }
 
-/// The wait that a response's headers ask for.
+/// Returns the wait that a response's headers ask for.
 pub fn asked_wait(header: &dyn Fn(&str) -> Option<String>) -> Option<Duration> {
     let seconds = |text: &str, unit: f64| {
         Duration::try_from_secs_f64(text.trim().parse::<f64>().ok()? * unit).ok()
@@ -49,7 +50,7 @@ pub fn asked_wait(header: &dyn Fn(&str) -> Option<String>) -> Option<Duration> {
     })
 }
 
-/// Seconds since 1970 for a date such as `Sun, 06 Nov 1994 08:49:37 GMT`.
+/// Parses a date such as `Sun, 06 Nov 1994 08:49:37 GMT` into seconds since 1970.
 fn http_date(date: &str) -> Option<u64> {
     let [_, day, month, year, hour, minute, second, _] =
         date.split([' ', ':']).collect::<Vec<_>>()[..]

@@ -1,4 +1,4 @@
-//! A stand-in model that plays replies from a JSON file, one for each request of the session.
+//! Stands in for a model by playing replies from a JSON file, one for each request of the session.
 //! Everything else is real: the engine, the tools and the journal. See `docs/script.md`.
 
 use super::failure::Failure;
@@ -14,27 +14,27 @@ use std::time::Duration;
 #[derive(Default)]
 pub struct Script {
     pub path: String,
-    replies: Vec<Scripted>,
+    replies: Vec<ScriptedReply>,
     repeat: bool,
-    /// For subagents, by their names.
+    /// Subagents play these scripts, which are chosen by name.
     agents: Vec<(String, Script)>,
 }
 
 #[derive(Default)]
-struct Scripted {
+struct ScriptedReply {
     reasoning: String,
     text: String,
-    /// Each name with its arguments.
+    /// Each call is a tool's name and its arguments.
     calls: Vec<(String, String)>,
     delay: Duration,
     word_delay: Duration,
     stop_reason: Option<String>,
     usage: Usage,
-    fault: Option<Fault>,
+    fault: Option<InjectedFault>,
 }
 
 #[derive(Clone, PartialEq)]
-enum Fault {
+enum InjectedFault {
     Cut,
     Stall,
     Status(u16, String),
@@ -63,7 +63,8 @@ impl Script {
         let mut take_replies = |replies: &Node| {
             for (at, reply) in replies.items().iter().enumerate() {
                 script.replies.push(
-                    Scripted::parse(reply).map_err(|cause| format!("reply {}: {cause}", at + 1))?,
+                    ScriptedReply::parse(reply)
+                        .map_err(|cause| format!("reply {}: {cause}", at + 1))?,
                 );
             }
             Ok(())
@@ -85,17 +86,16 @@ impl Script {
             })?;
         }
         if script.replies.is_empty() {
-            Err(r#"it has no replies; the shortest script is ["Hello"]"#.into())
-        } else {
-            Ok(script)
+            return Err(r#"it has no replies; the shortest script is ["Hello"]"#.into());
         }
+        Ok(script)
     }
 
     /// A request outside the conversation gets no reply, so that compaction cannot shift the script.
     pub fn play(
         &self,
         position: Option<u64>,
-        draft: &mut ReplyBuilder,
+        builder: &mut ReplyBuilder,
         cancel: &Cancel,
     ) -> Result<(), Failure> {
         let earlier =
@@ -108,11 +108,11 @@ impl Script {
                 at + 1
             ))
         };
-        self.replies.get(at).ok_or_else(ended)?.play(draft, cancel)
+        self.replies.get(at).ok_or_else(ended)?.play(builder, cancel)
     }
 }
 
-impl Scripted {
+impl ScriptedReply {
     fn parse(reply: &Node) -> Result<Self, String> {
         const KEYS: [&str; 8] = [
             "text",
@@ -144,10 +144,12 @@ impl Scripted {
             "calls" => {
                 for call in value.items() {
                     check_names(call, &["name", "arguments"])?;
-                    let (mut name, mut arguments) = (None, String::new());
+                    let mut name = None;
+                    let mut arguments = String::new();
                     field(call, "name", &mut |value| text(value).map(|text| name = Some(text)))?;
                     field(call, "arguments", &mut |value| {
-                        Ok(value.to_text()).map(|text| arguments = text.into())
+                        arguments = value.to_text().into();
+                        Ok(())
                     })?;
                     self.calls.push((name.ok_or("a call needs a `name`")?, arguments));
                 }
@@ -161,14 +163,14 @@ impl Scripted {
                     count(value).map(|n| self.usage.output = Some(n))
                 })?;
             }
-            _ => self.fault = Some(Fault::parse(value)?),
+            _ => self.fault = Some(InjectedFault::parse(value)?),
         }
         Ok(())
     }
 
-    fn play(&self, draft: &mut ReplyBuilder, cancel: &Cancel) -> Result<(), Failure> {
+    fn play(&self, builder: &mut ReplyBuilder, cancel: &Cancel) -> Result<(), Failure> {
         cancel.sleep(self.delay)?;
-        if let Some(Fault::Status(status, message)) = &self.fault {
+        if let Some(InjectedFault::Status(status, message)) = &self.fault {
             return Err(Failure::from_response(*status, message, &|_| None));
         }
         for (passage, push) in [
@@ -176,36 +178,40 @@ impl Scripted {
             (&self.text, ReplyBuilder::text),
         ] {
             for word in passage.split_inclusive(' ') {
-                push(draft, word);
-                draft.flush();
+                push(builder, word);
+                builder.flush();
                 cancel.sleep(self.word_delay)?;
             }
         }
         for (name, arguments) in &self.calls {
-            let slot = draft.open_call();
-            draft.name_call(slot, "", name);
-            draft.arguments(slot, arguments);
+            let slot = builder.open_call();
+            builder.name_call(slot, "", name);
+            builder.arguments(slot, arguments);
         }
-        draft.usage(self.usage);
-        draft.flush();
+        builder.usage(self.usage);
+        builder.flush();
         let usual = if self.calls.is_empty() { "stop" } else { "tool_calls" };
         match (&self.fault, self.stop_reason.as_deref().unwrap_or(usual)) {
-            (None, reason) => draft.stop(reason, reason == "length"),
-            (Some(Fault::Stall), _) => _ = cancel.closed().recv(),
+            (None, reason) => builder.stop(reason, reason == "length"),
+            (Some(InjectedFault::Stall), _) => {
+                // Nothing is ever sent: this returns when a cancel closes the channel.
+                let _ = cancel.closed().recv();
+            }
             (Some(_), _) => {}
         }
         Ok(())
     }
 }
 
-impl Fault {
+impl InjectedFault {
     fn parse(value: &Node) -> Result<Self, String> {
         if let Some(name) = value.as_str() {
             return one_of(name, &[("cut", false), ("stall", true)])
                 .map(|stall| if stall { Self::Stall } else { Self::Cut });
         }
         check_names(value, &["status", "message"])?;
-        let (mut status, mut message) = (500, String::new());
+        let mut status = 500;
+        let mut message = String::new();
         field(value, "status", &mut |value| {
             count(value).map(|code| status = code.min(599) as u16)
         })?;

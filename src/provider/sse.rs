@@ -1,11 +1,11 @@
-//! Server-sent events from bytes that may break anywhere. Only whole lines are decoded, so a
-//! read that ends inside a character does no harm.
+//! Splits server-sent events out of bytes that may break anywhere. Only whole lines are decoded, so
+//! a read that ends inside a character does no harm.
 
 use super::failure::Failure;
 use crate::base::text::BOM;
 
 const MAX_EVENT_BYTES: usize = 16 << 20;
-/// The name given to a body that had no events at all, such as plain JSON.
+/// A body that had no events at all, such as plain JSON, becomes one event of this name.
 pub const NOT_A_STREAM: &str = "(body)";
 
 pub struct Event<'a> {
@@ -13,7 +13,7 @@ pub struct Event<'a> {
     pub data: &'a str,
 }
 
-type Take<'a> = &'a mut dyn FnMut(Event) -> Result<(), Failure>;
+type OnEvent<'a> = &'a mut dyn FnMut(Event) -> Result<(), Failure>;
 
 #[derive(Default)]
 pub struct Splitter {
@@ -22,17 +22,17 @@ pub struct Splitter {
     name: String,
     data: Vec<u8>,
     next_id: Option<String>,
-    /// Lines that are no field, kept until a `data` field proves this a stream.
+    /// Lines that are no field are kept here until a `data` field proves that this is a stream.
     other: Vec<u8>,
     is_stream: bool,
-    /// The stream's latest `id` and `retry` fields, by which it can be taken up again.
+    /// The latest `id` and `retry` fields let a client resume the stream.
     pub last_id: String,
     pub retry_ms: Option<u64>,
 }
 
 impl Splitter {
     /// Hands each finished event to `take`. No bytes means the end of the stream.
-    pub fn feed(&mut self, mut bytes: &[u8], take: Take) -> Result<(), Failure> {
+    pub fn feed(&mut self, mut bytes: &[u8], take: OnEvent) -> Result<(), Failure> {
         if bytes.is_empty() {
             return self.finish(take);
         }
@@ -58,7 +58,7 @@ impl Splitter {
         Ok(())
     }
 
-    /// Forgets all but where the stream had got to.
+    /// Resets the splitter for a new connection, and keeps what resuming needs.
     pub fn restart(&mut self) {
         *self = Self {
             last_id: std::mem::take(&mut self.last_id),
@@ -67,16 +67,17 @@ impl Splitter {
         };
     }
 
-    fn finish(&mut self, take: Take) -> Result<(), Failure> {
+    fn finish(&mut self, take: OnEvent) -> Result<(), Failure> {
         let line = std::mem::take(&mut self.unfinished_line);
         self.line(&line, take)?;
         if !self.is_stream {
-            (self.name, self.data) = (NOT_A_STREAM.into(), std::mem::take(&mut self.other));
+            self.name = NOT_A_STREAM.into();
+            self.data = std::mem::take(&mut self.other);
         }
         self.dispatch(take)
     }
 
-    fn line(&mut self, line: &[u8], take: Take) -> Result<(), Failure> {
+    fn line(&mut self, line: &[u8], take: OnEvent) -> Result<(), Failure> {
         let line = line.strip_prefix(BOM).unwrap_or(line);
         let field = |name: &[u8]| {
             line.strip_prefix(name).map(|value| value.strip_prefix(b" ").unwrap_or(value))
@@ -110,7 +111,7 @@ impl Splitter {
         Ok(())
     }
 
-    fn dispatch(&mut self, take: Take) -> Result<(), Failure> {
+    fn dispatch(&mut self, take: OnEvent) -> Result<(), Failure> {
         let taken = match self.data.trim_ascii() {
             [] => Ok(()),
             data => match str::from_utf8(data) {
@@ -118,7 +119,9 @@ impl Splitter {
                 Err(_) => take(Event { name: &self.name, data: &String::from_utf8_lossy(data) }),
             },
         };
-        self.next_id.take().into_iter().for_each(|id| self.last_id = id);
+        if let Some(id) = self.next_id.take() {
+            self.last_id = id;
+        }
         self.name.clear();
         self.data.clear();
         taken

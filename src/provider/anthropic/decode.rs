@@ -1,4 +1,4 @@
-//! Messages events into a draft.
+//! Decodes Messages events into a reply.
 
 use crate::base::json::{Node, Raw};
 use crate::message::Usage;
@@ -8,76 +8,80 @@ use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 
 #[derive(Default)]
 pub struct Stream {
-    /// Each call with the index of its block.
+    /// Each call is paired with the index of its block.
     calls: Vec<(Option<u64>, CallSlot)>,
-    /// Of the thinking block that is open.
+    /// The signature belongs to the thinking block that is open.
     signature: Option<String>,
-    /// As reported here, `input` leaves the cached tokens out.
+    /// This API's `input` leaves the cached tokens out.
     usage: Usage,
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
-        let (index, delta) = (event["index"].count(), &event["delta"]);
+    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
+        let index = event["index"].count();
+        let delta = &event["delta"];
         match event["type"].str() {
-            "message_start" => self.note_usage(&event["message"]["usage"], draft),
-            "content_block_start" => self.open(index, &event["content_block"], draft),
+            "message_start" => self.note_usage(&event["message"]["usage"], builder),
+            "content_block_start" => self.open(index, &event["content_block"], builder),
             "content_block_delta" => {
-                self.content(delta, draft);
+                self.content(delta, builder);
                 let call =
                     self.calls.iter().rfind(|(known, _)| *known == index).or(self.calls.last());
-                call.into_iter()
-                    .for_each(|(_, slot)| draft.arguments(*slot, &delta["partial_json"].to_text()));
+                if let Some((_, slot)) = call {
+                    builder.arguments(*slot, &delta["partial_json"].to_text());
+                }
             }
-            "content_block_stop" => self.finish(draft),
-            "message_delta" => return self.stop(delta, &event["usage"], draft),
-            "message_stop" => draft.end(),
+            "content_block_stop" => self.finish(builder),
+            "message_delta" => return self.stop(delta, &event["usage"], builder),
+            "message_stop" => builder.end(),
             // A server that does not stream sends the message alone.
             "message" => {
                 for block in event["content"].items() {
-                    self.open(None, block, draft);
-                    draft.check_size()?;
+                    self.open(None, block, builder);
+                    builder.check_size()?;
                 }
-                return self.stop(event, &event["usage"], draft);
+                return self.stop(event, &event["usage"], builder);
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn finish(&mut self, draft: &mut ReplyBuilder) {
+    fn finish(&mut self, builder: &mut ReplyBuilder) {
         if let Some(signature) = self.signature.take() {
-            draft.seal_reasoning(Raw::object(|seal| _ = seal.put("signature", &signature)));
+            builder.seal_reasoning(Raw::object(|opaque| {
+                opaque.put("signature", &signature);
+            }));
         }
     }
 }
 
 impl Stream {
-    fn open(&mut self, index: Option<u64>, block: &Node, draft: &mut ReplyBuilder) {
-        self.finish(draft);
+    fn open(&mut self, index: Option<u64>, block: &Node, builder: &mut ReplyBuilder) {
+        self.finish(builder);
         match block["type"].str() {
             "tool_use" => {
-                let slot = draft.open_call();
-                draft.name_call(slot, &block["id"].to_text(), block["name"].str());
-                // Usually `{}`, with the real arguments to follow.
+                let slot = builder.open_call();
+                builder.name_call(slot, &block["id"].to_text(), block["name"].str());
+                // The input is usually `{}` here, and the real arguments follow.
                 if !block["input"].entries().is_empty() || !block["input"].str().is_empty() {
-                    draft.arguments(slot, &block["input"].to_text());
+                    builder.arguments(slot, &block["input"].to_text());
                 }
                 self.calls.push((index, slot));
             }
-            "redacted_thinking" => draft.seal_reasoning(Raw::of(block)),
+            "redacted_thinking" => builder.seal_reasoning(Raw::of(block)),
             kind => {
                 self.signature = (kind == "thinking").then(String::new);
-                self.content(block, draft);
+                self.content(block, builder);
             }
         }
     }
 
-    fn content(&mut self, piece: &Node, draft: &mut ReplyBuilder) {
-        draft.text(piece["text"].str());
-        draft.reasoning(piece["thinking"].str());
+    fn content(&mut self, piece: &Node, builder: &mut ReplyBuilder) {
+        builder.text(piece["text"].str());
+        builder.reasoning(piece["thinking"].str());
         if let Some(signature) = &mut self.signature {
-            draft.count_bytes(piece["signature"].str().len());
+            builder.count_bytes(piece["signature"].str().len());
             *signature += piece["signature"].str();
         }
     }
@@ -86,9 +90,9 @@ impl Stream {
         &mut self,
         holder: &Node,
         usage: &Node,
-        draft: &mut ReplyBuilder,
+        builder: &mut ReplyBuilder,
     ) -> Result<(), Failure> {
-        self.note_usage(usage, draft);
+        self.note_usage(usage, builder);
         match holder["stop_reason"].str() {
             "" => {}
             "schema_enforcement_failed" => {
@@ -96,8 +100,8 @@ impl Stream {
                     "the model's reply did not fit the tools' schemas".into(),
                 ));
             }
-            "pause_turn" => draft.pause("pause_turn"),
-            reason => draft.stop(
+            "pause_turn" => builder.pause("pause_turn"),
+            reason => builder.stop(
                 reason,
                 matches!(reason, "max_tokens" | "model_context_window_exceeded" | "refusal"),
             ),
@@ -105,7 +109,7 @@ impl Stream {
         Ok(())
     }
 
-    fn note_usage(&mut self, usage: &Node, draft: &mut ReplyBuilder) {
+    fn note_usage(&mut self, usage: &Node, builder: &mut ReplyBuilder) {
         let reported = Usage {
             input: usage["input_tokens"].count(),
             output: usage["output_tokens"].count(),
@@ -116,7 +120,7 @@ impl Stream {
         self.usage = self.usage.merge(reported, |_, newer| newer);
         let cached =
             self.usage.cache_read.unwrap_or(0).saturating_add(self.usage.cache_write.unwrap_or(0));
-        draft.usage(Usage {
+        builder.usage(Usage {
             input: self.usage.input.map(|fresh| fresh.saturating_add(cached)),
             ..self.usage
         });

@@ -1,18 +1,19 @@
-//! A conversation as a Messages request.
+//! Encodes a conversation as a Messages request.
 
 use crate::base::json::{self, List, Node, Object, Raw};
 use crate::config::model::Model;
-use crate::message::{Block, Media, Message, Part, Reply};
+use crate::message::{Block, Media, Message, Part, Passage, Reply};
 use crate::provider::arguments::{for_replay, plain_id};
 use crate::provider::request::{Request, output_limit, thinking_tokens};
 
 const MAX_ID: usize = 128;
 const MIN_THINKING_TOKENS: u64 = 1024;
-/// The models that take a thinking budget, where no model list says.
+/// These models take a thinking budget, unless a model list says otherwise.
 const BUDGET_MODELS: [&str; 5] = ["claude-3", "-4-0", "-4-1", "-4-2025", "-4-5"];
 
 pub fn body(request: &Request) -> Vec<u8> {
-    let (model, origin) = (request.model, request.model.origin());
+    let model = request.model;
+    let origin = model.origin();
     json::object(|body| {
         let limit = output_limit(model).unwrap_or_default();
         body.put("model", &model.id).put("stream", &true).put("max_tokens", &limit);
@@ -35,7 +36,9 @@ pub fn body(request: &Request) -> Vec<u8> {
             let mut content = entry
                 .put("role", if turn[0].is_reply() { "assistant" } else { "user" })
                 .list("content");
-            turn.iter().for_each(|message| write_message(&mut content, message, &origin));
+            for message in turn {
+                write_message(&mut content, message, &origin);
+            }
         }
     })
 }
@@ -43,10 +46,8 @@ pub fn body(request: &Request) -> Vec<u8> {
 fn write_thinking(body: &mut Object, model: &Model, limit: u64) {
     // Even `disabled` is an error on a model that lacks it, so "none" sends nothing.
     let Some(effort) = model.effort.as_deref().filter(|effort| *effort != "none") else { return };
-    if !model
-        .thinking_budget
-        .unwrap_or_else(|| BUDGET_MODELS.iter().any(|name| model.id.contains(name)))
-    {
+    let by_name = BUDGET_MODELS.iter().any(|name| model.id.contains(name));
+    if !model.thinking_budget.unwrap_or(by_name) {
         body.object("thinking").put_text("type", "adaptive").put_text("display", "summarized");
         body.object("output_config")
             .put("effort", if effort == "minimal" { "low" } else { effort });
@@ -58,13 +59,18 @@ fn write_thinking(body: &mut Object, model: &Model, limit: u64) {
 
 fn write_message(content: &mut List, message: &Message, origin: &str) {
     match message {
-        Message::User(user) => user.parts.iter().for_each(|part| match part {
-            Part::Text(text) => write_text(content, text),
-            Part::Media(media) => write_media(content, media),
-        }),
+        Message::User(user) => {
+            for part in &user.parts {
+                match part {
+                    Part::Text(text) => write_text(content, text),
+                    Part::Media(media) => write_media(content, media),
+                }
+            }
+        }
         Message::Reply(reply) => write_reply(content, reply, reply.origin == origin),
         Message::Result(result) => {
-            let (mut block, outcome) = (content.object(), &result.outcome);
+            let mut block = content.object();
+            let outcome = &result.outcome;
             block
                 .put_text("type", "tool_result")
                 .put_text("tool_use_id", &plain_id(&result.call, MAX_ID));
@@ -74,13 +80,15 @@ fn write_message(content: &mut List, message: &Message, origin: &str) {
             } else {
                 let mut inner = block.list("content");
                 write_text(&mut inner, &outcome.text);
-                outcome.media.iter().for_each(|media| write_media(&mut inner, media));
+                for media in &outcome.media {
+                    write_media(&mut inner, media);
+                }
             }
         }
     }
 }
 
-/// A blank text block is an error here.
+/// Writes a text block, unless it is blank, which this API refuses.
 fn write_text(content: &mut List, text: &str) {
     if !text.trim().is_empty() {
         content.object().put_text("type", "text").put("text", text);
@@ -98,25 +106,24 @@ fn write_media(content: &mut List, media: &Media) {
     );
 }
 
+/// Sends reasoning back with its signature or, if it was redacted, as the block that came.
+fn write_reasoning(content: &mut List, passage: &Passage) {
+    let Some(opaque) = passage.opaque.as_ref().map(Raw::node) else { return };
+    if opaque["type"].is_null() {
+        let mut block = content.object();
+        block.put_text("type", "thinking").put("thinking", &passage.text);
+        block.put("signature", &opaque["signature"]);
+    } else {
+        content.push(&opaque);
+    }
+}
+
 fn write_reply(content: &mut List, reply: &Reply, own: bool) {
     for block in &reply.blocks {
         match block {
             Block::Text(passage) => write_text(content, &passage.text),
-            Block::Reasoning(passage) => {
-                match passage.opaque.as_ref().filter(|_| own).map(Raw::node) {
-                    Some(whole_block) if !whole_block["type"].is_null() => {
-                        content.push(&whole_block)
-                    }
-                    Some(seal) => {
-                        _ = content
-                            .object()
-                            .put_text("type", "thinking")
-                            .put("thinking", &passage.text)
-                            .put("signature", &seal["signature"])
-                    }
-                    None => {}
-                }
-            }
+            Block::Reasoning(passage) if own => write_reasoning(content, passage),
+            Block::Reasoning(_) => {}
             Block::Call(call) => {
                 let mut block = content.object();
                 block

@@ -1,4 +1,4 @@
-//! Anthropic's Messages.
+//! Speaks Anthropic's Messages API.
 
 mod decode;
 mod encode;

@@ -1,4 +1,4 @@
-//! Chat Completions chunks into a draft.
+//! Decodes Chat Completions chunks into a reply.
 
 use crate::base::json::{Node, Raw};
 use crate::message::Usage;
@@ -8,17 +8,17 @@ use crate::provider::failure::Failure;
 use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
-const CUTS: [&str; 4] = ["length", "model_length", "max_tokens", "content_filter"];
+const TRUNCATING_STOPS: [&str; 4] = ["length", "model_length", "max_tokens", "content_filter"];
 
 #[derive(Default)]
 pub struct Stream {
-    calls: Vec<Streamed>,
+    calls: Vec<StreamedCall>,
     has_text: bool,
-    /// A name that came again after whole arguments. If more arguments follow, it began a call.
+    /// This name came again after complete arguments. If more arguments follow, it began a call.
     echoed: String,
     /// Reasoning goes back under the name that it came with.
     reasoning_field: Option<&'static str>,
-    /// OpenRouter's `reasoning_details`, with the pieces of each joined.
+    /// These are OpenRouter's `reasoning_details`, with the pieces of each joined.
     details: Vec<Vec<(String, Field)>>,
 }
 
@@ -29,7 +29,7 @@ enum Field {
 }
 
 /// A call as the server identifies it.
-struct Streamed {
+struct StreamedCall {
     index: Option<u64>,
     id: String,
     named: bool,
@@ -37,29 +37,29 @@ struct Streamed {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
+    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
         let choice = &event["choices"][0];
         // A server that does not stream sends one whole `message`, and some end a stream with it.
         let delta = choice["delta"].or(&choice["message"]);
         let is_recap = self.has_text && choice["delta"].is_null();
         self.has_text |= !choice["delta"]["content"].str().is_empty();
         if !is_recap {
-            self.words(delta, draft)?;
+            self.content(delta, builder)?;
         }
         for call in delta["tool_calls"].or(&delta["function_call"]).items() {
-            self.call(call, draft);
-            draft.check_size()?;
+            self.call(call, builder);
+            builder.check_size()?;
         }
         let usage = event["usage"].or(&event["x_groq"]["usage"]).or(&choice["usage"]);
         if !usage.is_null() {
-            draft.usage(read_usage(usage));
+            builder.usage(read_usage(usage));
         }
         match choice["finish_reason"].str() {
             "" | "null" => {}
             "error" | "insufficient_system_resource" => {
                 return Err(Failure::in_stream(choice["error"].or(&choice["finish_reason"])));
             }
-            reason => draft.stop(reason, CUTS.contains(&reason)),
+            reason => builder.stop(reason, TRUNCATING_STOPS.contains(&reason)),
         }
         Ok(())
     }
@@ -73,11 +73,11 @@ impl Decoder for Stream {
         choice["delta"]["content"].as_str().filter(|text| is_alone && !text.is_empty())
     }
 
-    fn finish(&mut self, draft: &mut ReplyBuilder) {
+    fn finish(&mut self, builder: &mut ReplyBuilder) {
         if self.reasoning_field.is_none() && self.details.is_empty() {
             return;
         }
-        draft.seal_reply(Raw::object(|opaque| {
+        builder.seal_reply(Raw::object(|opaque| {
             let mut details = opaque.put_some("field", self.reasoning_field).list("details");
             for detail in &self.details {
                 let mut entry = details.object();
@@ -93,30 +93,30 @@ impl Decoder for Stream {
 }
 
 impl Stream {
-    fn words(&mut self, delta: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
+    fn content(&mut self, delta: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
         if let Some(field) =
             REASONING_FIELDS.into_iter().find(|field| !delta[*field].str().is_empty())
         {
             self.reasoning_field = Some(field);
-            draft.reasoning(delta[field].str());
+            builder.reasoning(delta[field].str());
         }
         for piece in delta["reasoning_details"].items() {
-            self.detail(piece, draft)?;
+            self.detail(piece, builder)?;
         }
         for part in delta["content"].items() {
             for thought in part["thinking"].items() {
-                draft.reasoning(thought["text"].or(thought).str());
+                builder.reasoning(thought["text"].or(thought).str());
             }
             match part {
-                Node::Map(_) => draft.text(part["text"].str()),
-                plain => draft.text(&plain.to_text()),
+                Node::Map(_) => builder.text(part["text"].str()),
+                plain => builder.text(&plain.to_text()),
             }
         }
-        draft.text(delta["refusal"].str());
+        builder.text(delta["refusal"].str());
         Ok(())
     }
 
-    fn detail(&mut self, piece: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
+    fn detail(&mut self, piece: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
         let field = |value: &Node| {
             value
                 .as_str()
@@ -133,7 +133,7 @@ impl Stream {
         let at = at.unwrap_or(self.details.len());
         self.details.resize_with(self.details.len().max(at + 1), Vec::new);
         for (key, value) in piece.entries().iter().filter(|(_, value)| !value.is_null()) {
-            draft.count_bytes(value.str().len() + 8);
+            builder.count_bytes(value.str().len() + 8);
             match self.details[at].iter_mut().find(|(name, _)| name == key) {
                 Some((_, Field::Text(text))) if matches!(&**key, "text" | "summary" | "data") => {
                     *text += value.str()
@@ -141,32 +141,34 @@ impl Stream {
                 Some(_) if value.as_str() == Some("") => {}
                 Some((_, known)) => *known = field(value),
                 None => {
-                    draft.count_part()?;
+                    builder.count_part()?;
                     self.details[at].push((key.to_string(), field(value)))
                 }
             }
         }
         if self.reasoning_field.is_none() {
-            draft.reasoning(piece["text"].or(&piece["summary"]).str());
+            builder.reasoning(piece["text"].or(&piece["summary"]).str());
         }
         Ok(())
     }
 
-    fn call(&mut self, piece: &Node, draft: &mut ReplyBuilder) {
+    fn call(&mut self, piece: &Node, builder: &mut ReplyBuilder) {
         let function = piece["function"].or(piece);
-        let (index, id) = (piece["index"].count(), piece["id"].to_text());
-        let (name, arguments) = (function["name"].str().trim(), function["arguments"].to_text());
+        let index = piece["index"].count();
+        let id = piece["id"].to_text();
+        let name = function["name"].str().trim();
+        let arguments = function["arguments"].to_text();
         let echoed = std::mem::take(&mut self.echoed);
         let name = if name.is_empty() && arguments.starts_with('{') { &echoed } else { name };
-        let at = match self.continued(index, &id, name, &arguments, draft) {
+        let at = match self.continued(index, &id, name, &arguments, builder) {
             Some(at) => at,
             None if id.is_empty() && name.is_empty() && arguments.is_empty() => return,
             None => {
-                self.calls.push(Streamed {
+                self.calls.push(StreamedCall {
                     index,
                     id: String::new(),
                     named: false,
-                    slot: draft.open_call(),
+                    slot: builder.open_call(),
                 });
                 self.calls.len() - 1
             }
@@ -175,20 +177,20 @@ impl Stream {
         if call.id.is_empty() {
             call.id = id.into_owned();
         }
-        if arguments.is_empty() && is_whole(call, draft) {
+        if arguments.is_empty() && has_complete_arguments(call, builder) {
             self.echoed = name.into();
         }
         if !name.is_empty() {
             call.named = true;
-            draft.name_call(call.slot, &call.id, name);
+            builder.name_call(call.slot, &call.id, name);
         }
-        draft.arguments(call.slot, &arguments);
+        builder.arguments(call.slot, &arguments);
         if !piece["extra_content"].is_null() {
-            draft.seal_call(call.slot, Raw::of(&piece["extra_content"]));
+            builder.seal_call(call.slot, Raw::of(&piece["extra_content"]));
         }
     }
 
-    /// The call that a piece belongs to, unless it opens a new one. Servers leave out indexes
+    /// Finds the call that a piece belongs to, unless it opens a new one. Servers leave out indexes
     /// and ids, or repeat them, so neither alone decides.
     fn continued(
         &self,
@@ -196,35 +198,35 @@ impl Stream {
         id: &str,
         name: &str,
         arguments: &str,
-        draft: &mut ReplyBuilder,
+        builder: &mut ReplyBuilder,
     ) -> Option<usize> {
-        let same_index = |call: &Streamed| index.is_none() || call.index == index;
-        let same_id = |call: &Streamed| !id.is_empty() && call.id == id;
-        let find = |test: &dyn Fn(&Streamed) -> bool| self.calls.iter().rposition(test);
+        let same_index = |call: &StreamedCall| index.is_none() || call.index == index;
+        let same_id = |call: &StreamedCall| !id.is_empty() && call.id == id;
+        let find = |test: &dyn Fn(&StreamedCall) -> bool| self.calls.iter().rposition(test);
         let at = find(&|call| same_index(call) && same_id(call)).or_else(|| find(&same_index));
         if name.is_empty() {
-            // Some servers count every piece; then only the unfinished last call can be meant.
-            let stray =
-                id.is_empty() && self.calls.last().is_some_and(|last| !is_whole(last, draft));
-            return at
-                .or_else(|| find(&same_id))
-                .or_else(|| self.calls.len().checked_sub(1).filter(|_| stray));
+            // Some servers give each piece a new index. Only the unfinished last call can be meant.
+            let stray = id.is_empty()
+                && self.calls.last().is_some_and(|last| !has_complete_arguments(last, builder));
+            let last = if stray { Some(self.calls.len() - 1) } else { None };
+            return at.or_else(|| find(&same_id)).or(last);
         }
         let call = &self.calls[at?];
         let other_id = !id.is_empty() && !call.id.is_empty() && call.id != id;
-        let other_name = draft.name_differs(call.slot, name);
+        let other_name = builder.name_differs(call.slot, name);
         let repeated =
-            same_id(call) && !other_name && arguments == draft.arguments_so_far(call.slot);
+            same_id(call) && !other_name && arguments == builder.arguments_so_far(call.slot);
         let opens_arguments = arguments.trim_start().starts_with('{');
-        let starts_again = !repeated && (opens_arguments || other_name) && is_whole(call, draft)
-            || other_name && draft.arguments_so_far(call.slot) == "{}";
-        at.filter(|_| !call.named || !(other_id || starts_again))
+        let starts_again =
+            !repeated && (opens_arguments || other_name) && has_complete_arguments(call, builder)
+                || other_name && builder.arguments_so_far(call.slot) == "{}";
+        if call.named && (other_id || starts_again) { None } else { at }
     }
 }
 
 /// Whether a call has arguments, and they are complete.
-fn is_whole(call: &Streamed, draft: &mut ReplyBuilder) -> bool {
-    let so_far = draft.arguments_so_far(call.slot).trim();
+fn has_complete_arguments(call: &StreamedCall, builder: &mut ReplyBuilder) -> bool {
+    let so_far = builder.arguments_so_far(call.slot).trim();
     so_far.ends_with('}') && for_replay(so_far) != "{}"
 }
 

@@ -1,26 +1,27 @@
-//! A conversation as a Chat Completions request.
+//! Encodes a conversation as a Chat Completions request.
 
 use crate::base::json::{self, List, Object};
 use crate::base::sha256;
-use crate::config::presets::{ChatHabits, EffortField};
+use crate::config::presets::{ChatQuirks, EffortField};
 use crate::message::{Block, Media, Message, Part, Reply};
 use crate::provider::arguments::{for_replay, plain_id};
-use crate::provider::request::{Request, UNSIGNED};
+use crate::provider::request::{Request, UNSIGNED, own_opaque};
 use std::borrow::Cow;
 
 pub fn body(request: &Request) -> Vec<u8> {
-    let (model, habits) = (request.model, &request.model.preset().chat);
+    let model = request.model;
+    let quirks = &model.preset().chat;
     json::object(|body| {
         body.put("model", &model.id)
             .put("stream", &true)
-            .put_some(habits.output_limit_field, model.max_output_tokens);
-        if !habits.mistral_rules {
+            .put_some(quirks.output_limit_field, model.max_output_tokens);
+        if !quirks.mistral_rules {
             body.object("stream_options").put("include_usage", &true);
         }
-        if habits.cache_control && model.id.contains("claude") {
+        if quirks.cache_control && model.id.contains("claude") {
             body.object("cache_control").put_text("type", "ephemeral");
         }
-        write_effort(body, request, habits);
+        write_effort(body, request, quirks);
         if !request.tools.is_empty() {
             let mut tools = body.list("tools");
             for tool in request.tools {
@@ -29,49 +30,50 @@ pub fn body(request: &Request) -> Vec<u8> {
         }
         let mut messages = Messages {
             out: body.list("messages"),
-            habits,
+            quirks,
             origin: model.origin(),
             after_tool: false,
         };
         messages.out.object().put_text("role", "system").put("content", request.system);
         let is_result = |message: &Message| matches!(message, Message::Result(_));
-        request
-            .messages
-            .chunk_by(|a, b| is_result(a) && is_result(b))
-            .for_each(|run| messages.run(run));
+        for run in request.messages.chunk_by(|a, b| is_result(a) && is_result(b)) {
+            messages.run(run);
+        }
     })
 }
 
-fn write_effort(body: &mut Object, request: &Request, habits: &ChatHabits) {
-    // On this API these refuse tools unless they are told not to reason.
+fn write_effort(body: &mut Object, request: &Request, quirks: &ChatQuirks) {
+    // On this API, these models refuse tools unless they are told not to reason.
     let tools_forbid = !request.tools.is_empty()
         && ["gpt-5.6", "gpt-6"].iter().any(|name| request.model.id.starts_with(name));
-    let Some(effort) = (if tools_forbid { Some("none") } else { request.model.effort.as_deref() })
-    else {
-        return;
-    };
-    match habits.effort {
-        EffortField::ReasoningEffort => _ = body.put("reasoning_effort", effort),
-        EffortField::Reasoning => _ = body.object("reasoning").put("effort", effort),
+    let effort = if tools_forbid { Some("none") } else { request.model.effort.as_deref() };
+    let Some(effort) = effort else { return };
+    match quirks.effort {
+        EffortField::ReasoningEffort => {
+            body.put("reasoning_effort", effort);
+        }
+        EffortField::Reasoning => {
+            body.object("reasoning").put("effort", effort);
+        }
         EffortField::Thinking if effort == "none" => {
-            _ = body.object("thinking").put_text("type", "disabled")
+            body.object("thinking").put_text("type", "disabled");
         }
         EffortField::Thinking => {
-            _ = body.put("reasoning_effort", effort).object("thinking").put_text("type", "enabled")
+            body.put("reasoning_effort", effort).object("thinking").put_text("type", "enabled");
         }
     }
 }
 
 struct Messages<'a> {
     out: List<'a>,
-    habits: &'a ChatHabits,
+    quirks: &'a ChatQuirks,
     origin: String,
     after_tool: bool,
 }
 
-fn call_id<'a>(id: &'a str, habits: &ChatHabits) -> Cow<'a, str> {
+fn call_id<'a>(id: &'a str, quirks: &ChatQuirks) -> Cow<'a, str> {
     let fits_mistral = id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    if habits.mistral_rules && !fits_mistral {
+    if quirks.mistral_rules && !fits_mistral {
         sha256(id.as_bytes())[..9].to_owned().into()
     } else {
         plain_id(id, 40)
@@ -79,7 +81,7 @@ fn call_id<'a>(id: &'a str, habits: &ChatHabits) -> Cow<'a, str> {
 }
 
 impl Messages<'_> {
-    /// One message, or the results of one reply's calls.
+    /// Writes one message, or the results of one reply's calls.
     fn run(&mut self, run: &[Message]) {
         // A tool message takes no images, so they follow in a user message.
         let mut attached = Vec::new();
@@ -88,7 +90,7 @@ impl Messages<'_> {
                 Message::User(user) => self.user(&user.parts),
                 Message::Reply(reply) => self.reply(reply),
                 Message::Result(result) => {
-                    let id = call_id(&result.call, self.habits);
+                    let id = call_id(&result.call, self.quirks);
                     self.out
                         .object()
                         .put_text("role", "tool")
@@ -110,7 +112,7 @@ impl Messages<'_> {
     }
 
     fn user(&mut self, parts: &[Part]) {
-        if std::mem::take(&mut self.after_tool) && self.habits.mistral_rules {
+        if std::mem::take(&mut self.after_tool) && self.quirks.mistral_rules {
             self.out
                 .object()
                 .put_text("role", "assistant")
@@ -125,15 +127,18 @@ impl Messages<'_> {
         let mut content = message.list("content");
         for part in parts {
             match part {
-                Part::Text(text) => _ = content.object().put_text("type", "text").put("text", text),
-                Part::Media(media) => write_media(&mut content.object(), media, self.habits),
+                Part::Text(text) => {
+                    content.object().put_text("type", "text").put("text", text);
+                }
+                Part::Media(media) => write_media(&mut content.object(), media, self.quirks),
             }
         }
     }
 
     fn reply(&mut self, reply: &Reply) {
-        let (text, has_calls, own) =
-            (reply.text(), reply.calls().next().is_some(), reply.origin == self.origin);
+        let text = reply.text();
+        let has_calls = reply.calls().next().is_some();
+        let own = reply.origin == self.origin;
         if text.trim().is_empty() && !has_calls {
             return;
         }
@@ -142,53 +147,48 @@ impl Messages<'_> {
         message
             .put_text("role", "assistant")
             .put("content", &Some(text).filter(|text| !text.is_empty()));
-        let opaque = reply.opaque.as_ref().filter(|_| own).map(json::Raw::node).unwrap_or_default();
+        let opaque = own_opaque(&reply.opaque, own);
         let reasoning = reply.blocks.iter().filter_map(|block| match block {
             Block::Reasoning(passage) if own => Some(passage.text.as_str()),
             _ => None,
         });
         if !opaque["details"].items().is_empty() {
             message.put("reasoning_details", &opaque["details"]);
-        } else if let Some(field) = self
-            .habits
-            .requires_reasoning
-            .then_some("reasoning_content")
-            .or(opaque["field"].as_str())
-        {
+        } else if self.quirks.requires_reasoning {
+            message.put("reasoning_content", &reasoning.collect::<String>());
+        } else if let Some(field) = opaque["field"].as_str() {
             message.put(field, &reasoning.collect::<String>());
         }
         if has_calls {
             let mut calls = message.list("tool_calls");
             for call in reply.calls() {
                 let mut entry = calls.object();
-                entry.put_text("id", &call_id(&call.id, self.habits)).put_text("type", "function");
+                entry.put_text("id", &call_id(&call.id, self.quirks)).put_text("type", "function");
                 entry
                     .object("function")
                     .put_text("name", &call.name)
                     .put("arguments", for_replay(&call.arguments));
-                match call.opaque.as_ref().filter(|_| own) {
-                    Some(extra) => _ = entry.put("extra_content", extra),
-                    None if self.origin.starts_with("gemini/") && !own => {
-                        entry
-                            .object("extra_content")
-                            .object("google")
-                            .put("thought_signature", UNSIGNED);
-                    }
-                    None => {}
+                if own {
+                    entry.put_some("extra_content", call.opaque.as_ref());
+                } else if self.origin.starts_with("gemini/") {
+                    entry
+                        .object("extra_content")
+                        .object("google")
+                        .put("thought_signature", UNSIGNED);
                 }
             }
         }
     }
 }
 
-fn write_media(part: &mut Object, media: &Media, habits: &ChatHabits) {
+fn write_media(part: &mut Object, media: &Media, quirks: &ChatQuirks) {
     if media.is_image() {
         part.put_text("type", "image_url").object("image_url").put_base64(
             "url",
             &media.url_prefix(),
             &media.data,
         );
-    } else if habits.takes_pdf {
+    } else if quirks.takes_pdf {
         part.put_text("type", "file")
             .object("file")
             .put_text("filename", "document.pdf")

@@ -1,4 +1,4 @@
-//! OpenAI's Chat Completions, and the many servers that imitate it.
+//! Speaks OpenAI's Chat Completions API, which many servers imitate.
 
 mod decode;
 mod encode;

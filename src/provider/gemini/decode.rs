@@ -1,4 +1,4 @@
-//! Gemini events into a draft.
+//! Decodes Gemini events into a reply.
 
 use crate::base::json::{Node, Raw};
 use crate::message::Usage;
@@ -6,12 +6,12 @@ use crate::provider::codec::Decoder;
 use crate::provider::failure::{Failure, Kind};
 use crate::provider::reply_builder::ReplyBuilder;
 
-/// Stops that mean the model fumbled, and may do better on another try.
-const FUMBLES: [&str; 3] =
+/// These stops mean that the model's output was malformed, and another try may do better.
+const MALFORMED_STOPS: [&str; 3] =
     ["MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"];
 
-/// Stops that leave a reply unfinished: the output limit, and the filters.
-const CUTS: [&str; 8] = [
+/// These stops, the output limit and the filters, leave a reply unfinished.
+const TRUNCATING_STOPS: [&str; 8] = [
     "MAX_TOKENS",
     "SAFETY",
     "RECITATION",
@@ -24,13 +24,13 @@ const CUTS: [&str; 8] = [
 
 #[derive(Default)]
 pub struct Stream {
-    /// As reported here, `output` leaves the thoughts out.
+    /// This API's `output` leaves the thoughts out.
     usage: Usage,
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
-        self.note_usage(&event["usageMetadata"], draft);
+    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
+        self.note_usage(&event["usageMetadata"], builder);
         if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
             return Err(Failure::fatal(format!(
                 "the provider blocked the prompt ({reason}). Reword the task, or start a new session."
@@ -38,60 +38,61 @@ impl Decoder for Stream {
         }
         let candidate = &event["candidates"][0];
         for part in candidate["content"]["parts"].items() {
-            read_part(part, draft);
-            draft.check_size()?;
+            read_part(part, builder);
+            builder.check_size()?;
         }
         if !candidate["continuationToken"].is_null() {
-            draft.seal_reply(Raw::of(&candidate["continuationToken"]));
+            builder.seal_reply(Raw::of(&candidate["continuationToken"]));
         }
         match candidate["finishReason"].str() {
             "" | "FINISH_REASON_UNSPECIFIED" => {}
-            reason if FUMBLES.contains(&reason) => {
+            reason if MALFORMED_STOPS.contains(&reason) => {
                 return Err(Failure::new(
                     Kind::Fumbled,
                     format!("the model wrote a reply that the provider could not read ({reason})"),
                 ));
             }
-            "CONTINUATION" => draft.pause("CONTINUATION"),
-            reason => draft.stop(reason, CUTS.contains(&reason)),
+            "CONTINUATION" => builder.pause("CONTINUATION"),
+            reason => builder.stop(reason, TRUNCATING_STOPS.contains(&reason)),
         }
         Ok(())
     }
 }
 
-fn read_part(part: &Node, draft: &mut ReplyBuilder) {
-    let (call, signature) = (&part["functionCall"], part["thoughtSignature"].as_str());
-    let seal = || {
-        Raw::object(|seal| {
-            _ = seal.put_some("thoughtSignature", signature).put_some("id", call["id"].as_str())
+fn read_part(part: &Node, builder: &mut ReplyBuilder) {
+    let call = &part["functionCall"];
+    let signature = part["thoughtSignature"].as_str();
+    let opaque = || {
+        Raw::object(|opaque| {
+            opaque.put_some("thoughtSignature", signature).put_some("id", call["id"].as_str());
         })
     };
     if !call.is_null() {
-        let slot = draft.open_call();
-        draft.name_call(slot, &call["id"].to_text(), call["name"].str());
-        draft.arguments(slot, call["args"].or(&Node::Map(Vec::new())).to_text().as_ref());
-        draft.seal_call(slot, seal());
+        let slot = builder.open_call();
+        builder.name_call(slot, &call["id"].to_text(), call["name"].str());
+        builder.arguments(slot, call["args"].or(&Node::Map(Vec::new())).to_text().as_ref());
+        builder.seal_call(slot, opaque());
         return;
     }
     let is_thought = part["thought"].flag() == Some(true);
     if signature.is_some() {
         // A signature belongs to this very part, so its text must not join the text before it.
-        draft.close_passage();
+        builder.close_passage();
     }
     if is_thought {
-        draft.reasoning(part["text"].str())
+        builder.reasoning(part["text"].str())
     } else {
-        draft.text(part["text"].str())
+        builder.text(part["text"].str())
     }
     match signature {
-        Some(_) if is_thought => draft.seal_reasoning(seal()),
-        Some(_) => draft.seal_text(seal()),
+        Some(_) if is_thought => builder.seal_reasoning(opaque()),
+        Some(_) => builder.seal_text(opaque()),
         None => {}
     }
 }
 
 impl Stream {
-    fn note_usage(&mut self, usage: &Node, draft: &mut ReplyBuilder) {
+    fn note_usage(&mut self, usage: &Node, builder: &mut ReplyBuilder) {
         let reported = Usage {
             input: usage["promptTokenCount"].count(),
             output: usage["candidatesTokenCount"].count(),
@@ -104,6 +105,6 @@ impl Stream {
             .into_iter()
             .flatten()
             .reduce(u64::saturating_add);
-        draft.usage(Usage { output, ..self.usage });
+        builder.usage(Usage { output, ..self.usage });
     }
 }

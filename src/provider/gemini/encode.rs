@@ -1,10 +1,10 @@
-//! A conversation as a Gemini request.
+//! Encodes a conversation as a Gemini request.
 
 use crate::base::json::{self, List, Node, Object, Raw};
 use crate::config::model::Model;
 use crate::message::{Block, CallResult, Media, Message, Part, Reply};
 use crate::provider::arguments::for_replay;
-use crate::provider::request::{Request, UNSIGNED, thinking_tokens};
+use crate::provider::request::{Request, UNSIGNED, own_opaque, thinking_tokens};
 
 pub fn body(request: &Request) -> Vec<u8> {
     let model = request.model;
@@ -15,9 +15,11 @@ pub fn body(request: &Request) -> Vec<u8> {
         .last()
         .and_then(Message::reply)
         .filter(|reply| reply.paused && reply.origin == model.origin());
-    while paused.is_some()
-        && turns.pop_if(|last| last.reply().is_some_and(|reply| reply.paused)).is_some()
-    {}
+    if paused.is_some() {
+        while turns.last().and_then(|last| last.reply()).is_some_and(|reply| reply.paused) {
+            turns.pop();
+        }
+    }
     json::object(|body| {
         body.object("systemInstruction").list("parts").object().put("text", request.system);
         body.put_some("continuationToken", paused.and_then(|reply| reply.opaque.as_ref()));
@@ -42,17 +44,13 @@ pub fn body(request: &Request) -> Vec<u8> {
         for turn in turns.chunk_by(|a, b| std::mem::discriminant(*a) == std::mem::discriminant(*b))
         {
             let mut entry = contents.object();
-            writer.turn(
-                &mut entry
-                    .put("role", if turn[0].is_reply() { "model" } else { "user" })
-                    .list("parts"),
-                turn,
-            );
+            entry.put("role", if turn[0].is_reply() { "model" } else { "user" });
+            writer.turn(&mut entry.list("parts"), turn);
         }
     })
 }
 
-/// Before Gemini 3: thinking is a budget, and a function's response holds no images.
+/// Whether the model predates Gemini 3: thinking is a budget, and a tool's result has no images.
 fn is_old(model: &Model) -> bool {
     ["gemini-1", "gemini-2"].iter().any(|name| model.id.contains(name))
 }
@@ -75,12 +73,8 @@ fn write_config(config: &mut Object, model: &Model) {
 struct Writer<'a> {
     origin: String,
     is_old: bool,
-    /// The model's own last reply, for the ids that it gave its calls.
+    /// The model's own last reply supplies the ids that it gave its calls.
     answered: Option<&'a Reply>,
-}
-
-fn opaque(seal: Option<&Raw>, own: bool) -> Node<'_> {
-    seal.filter(|_| own).map(Raw::node).unwrap_or_default()
 }
 
 impl<'a> Writer<'a> {
@@ -88,18 +82,28 @@ impl<'a> Writer<'a> {
         let mut beside = Vec::new();
         for message in messages {
             match message {
-                Message::User(user) => user.parts.iter().for_each(|part| match part {
-                    Part::Text(text) => _ = parts.object().put("text", text),
-                    Part::Media(media) => write_media(parts, media),
-                }),
+                Message::User(user) => {
+                    for part in &user.parts {
+                        match part {
+                            Part::Text(text) => {
+                                parts.object().put("text", text);
+                            }
+                            Part::Media(media) => write_media(parts, media),
+                        }
+                    }
+                }
                 Message::Reply(reply) => self.reply(parts, reply),
                 Message::Result(result) => {
                     self.result(parts, result);
-                    beside.extend(result.outcome.media.iter().filter(|_| self.is_old));
+                    if self.is_old {
+                        beside.extend(&result.outcome.media);
+                    }
                 }
             }
         }
-        beside.into_iter().for_each(|media| write_media(parts, media));
+        for media in beside {
+            write_media(parts, media);
+        }
     }
 
     fn reply(&mut self, parts: &mut List, reply: &'a Reply) {
@@ -108,11 +112,9 @@ impl<'a> Writer<'a> {
         for block in &reply.blocks {
             match block {
                 Block::Text(passage) | Block::Reasoning(passage) => {
-                    let (seal, is_thought) = (
-                        opaque(passage.opaque.as_ref(), own),
-                        matches!(block, Block::Reasoning(_)),
-                    );
-                    let signature = seal["thoughtSignature"].as_str();
+                    let opaque = own_opaque(&passage.opaque, own);
+                    let is_thought = matches!(block, Block::Reasoning(_));
+                    let signature = opaque["thoughtSignature"].as_str();
                     if signature.is_some() || !(is_thought || passage.text.is_empty()) {
                         let mut part = parts.object();
                         part.put("text", &passage.text)
@@ -121,19 +123,19 @@ impl<'a> Writer<'a> {
                     }
                 }
                 Block::Call(call) => {
-                    let (seal, mut part) = (opaque(call.opaque.as_ref(), own), parts.object());
+                    let opaque = own_opaque(&call.opaque, own);
+                    let mut part = parts.object();
                     let arguments =
                         Node::parse(for_replay(&call.arguments)).unwrap_or(Node::Map(Vec::new()));
                     part.object("functionCall")
                         .put_text("name", &call.name)
                         .put("args", &arguments)
-                        .put_some("id", seal["id"].as_str());
-                    part.put_some(
-                        "thoughtSignature",
-                        seal["thoughtSignature"]
-                            .as_str()
-                            .or((!own && !self.is_old).then_some(UNSIGNED)),
-                    );
+                        .put_some("id", opaque["id"].as_str());
+                    if own {
+                        part.put_some("thoughtSignature", opaque["thoughtSignature"].as_str());
+                    } else if !self.is_old {
+                        part.put("thoughtSignature", UNSIGNED);
+                    }
                 }
             }
         }
@@ -142,17 +144,19 @@ impl<'a> Writer<'a> {
     fn result(&self, parts: &mut List, result: &CallResult) {
         let call =
             self.answered.and_then(|reply| reply.calls().find(|call| call.id == result.call));
-        let (seal, outcome) =
-            (opaque(call.and_then(|call| call.opaque.as_ref()), true), &result.outcome);
+        let opaque = call.and_then(|call| call.opaque.as_ref()).map(Raw::node).unwrap_or_default();
+        let outcome = &result.outcome;
         let mut part = parts.object();
         let mut response = part.object("functionResponse");
-        response.put("name", &result.tool).put_some("id", seal["id"].as_str());
+        response.put("name", &result.tool).put_some("id", opaque["id"].as_str());
         response
             .object("response")
             .put(if outcome.is_error { "error" } else { "output" }, &outcome.text);
         if !outcome.media.is_empty() && !self.is_old {
             let mut inner = response.list("parts");
-            outcome.media.iter().for_each(|media| write_media(&mut inner, media));
+            for media in &outcome.media {
+                write_media(&mut inner, media);
+            }
         }
     }
 }

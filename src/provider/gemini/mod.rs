@@ -1,4 +1,4 @@
-//! Google's Gemini, through `streamGenerateContent`.
+//! Speaks Google's Gemini API, through `streamGenerateContent`.
 
 mod decode;
 mod encode;
@@ -8,13 +8,8 @@ use crate::base::text::percent_encode;
 
 pub(super) static DIALECT: Dialect = Dialect {
     path: |id| {
-        (
-            format!(
-                "/models/{}:streamGenerateContent",
-                percent_encode(id.trim_start_matches("models/"))
-            ),
-            "alt=sse",
-        )
+        let id = percent_encode(id.trim_start_matches("models/"));
+        (format!("/models/{id}:streamGenerateContent"), "alt=sse")
     },
     key_header: "x-goog-api-key",
     headers: &[],

@@ -1,4 +1,4 @@
-//! Responses events into a draft. Deltas are shown as they come; the finished items are the
+//! Decodes Responses events into a reply. Deltas are shown as they come; the finished items are the
 //! authority, and supply whatever the deltas left out.
 
 use crate::base::json::{Node, Raw};
@@ -9,15 +9,15 @@ use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 
 #[derive(Default)]
 pub struct Stream {
-    calls: Vec<Streamed>,
+    calls: Vec<StreamedCall>,
     /// Whether deltas have come since the last finished item of that kind.
     streamed_text: bool,
     streamed_reasoning: bool,
     finished_items: usize,
 }
 
-struct Streamed {
-    /// Its item id and its call id. llama.cpp has only the second, and uses it as the first.
+struct StreamedCall {
+    /// The ids are the item's and the call's. llama.cpp has only the second, and uses it for both.
     ids: [String; 2],
     index: Option<u64>,
     slot: CallSlot,
@@ -25,38 +25,40 @@ struct Streamed {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, draft: &mut ReplyBuilder) -> Result<(), Failure> {
-        let (delta, item) = (event["delta"].str(), &event["item"]);
+    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
+        let delta = event["delta"].str();
+        let item = &event["item"];
         match event["type"].str().trim_start_matches("response.") {
             "output_text.delta" | "refusal.delta" => {
                 self.streamed_text |= !delta.is_empty();
-                draft.text(delta);
+                builder.text(delta);
             }
             "reasoning_summary_text.delta" | "reasoning_text.delta" => {
                 self.streamed_reasoning |= !delta.is_empty();
-                draft.reasoning(delta);
+                builder.reasoning(delta);
             }
-            "reasoning_summary_part.added" if self.streamed_reasoning => draft.reasoning("\n\n"),
+            "reasoning_summary_part.added" if self.streamed_reasoning => builder.reasoning("\n\n"),
             "output_item.added" if item["type"].str() == "function_call" => {
-                let at = self.open(event, item, draft);
-                draft.arguments(self.calls[at].slot, item["arguments"].str());
+                let at = self.open(event, item, builder);
+                builder.arguments(self.calls[at].slot, item["arguments"].str());
             }
             "function_call_arguments.delta" => {
                 let at = self.find(event, &Node::Null).or(self.calls.len().checked_sub(1));
-                at.into_iter().for_each(|at| draft.arguments(self.calls[at].slot, delta));
+                if let Some(at) = at {
+                    builder.arguments(self.calls[at].slot, delta);
+                }
             }
             "function_call_arguments.done" => {
-                let at = self.find(event, &Node::Null);
-                at.into_iter().for_each(|at| {
-                    draft.settle_arguments(self.calls[at].slot, &event["arguments"].to_text())
-                });
+                if let Some(at) = self.find(event, &Node::Null) {
+                    builder.settle_arguments(self.calls[at].slot, &event["arguments"].to_text());
+                }
             }
-            "output_item.done" => self.finish_item(event, item, draft),
+            "output_item.done" => self.finish_item(event, item, builder),
             "completed" | "incomplete" | "failed" | "done" => {
-                return self.end(&event["response"], event["type"].str(), draft);
+                return self.end(&event["response"], event["type"].str(), builder);
             }
             // A server that does not stream sends the response alone.
-            "" if !event["output"].is_null() => return self.end(event, "", draft),
+            "" if !event["output"].is_null() => return self.end(event, "", builder),
             _ => {}
         }
         Ok(())
@@ -64,13 +66,13 @@ impl Decoder for Stream {
 }
 
 impl Stream {
-    fn open(&mut self, event: &Node, item: &Node, draft: &mut ReplyBuilder) -> usize {
-        let slot = draft.open_call();
+    fn open(&mut self, event: &Node, item: &Node, builder: &mut ReplyBuilder) -> usize {
+        let slot = builder.open_call();
         if !item["name"].str().is_empty() {
-            draft.name_call(slot, &item["call_id"].or(&item["id"]).to_text(), item["name"].str());
+            builder.name_call(slot, &item["call_id"].or(&item["id"]).to_text(), item["name"].str());
         }
         let ids = [&item["id"], &item["call_id"]].map(|id| id.to_text().into_owned());
-        self.calls.push(Streamed {
+        self.calls.push(StreamedCall {
             ids,
             index: event["output_index"].count(),
             slot,
@@ -79,10 +81,10 @@ impl Stream {
         self.calls.len() - 1
     }
 
-    /// The unfinished call that an event is about: by an id if one fits, else by its index.
+    /// Finds the unfinished call that an event is about: by an id if one fits, else by its index.
     fn find(&self, event: &Node, item: &Node) -> Option<usize> {
         let ids = [&event["item_id"], &item["id"], &item["call_id"]].map(Node::to_text);
-        let find = |test: &dyn Fn(&Streamed) -> bool| {
+        let find = |test: &dyn Fn(&StreamedCall) -> bool| {
             self.calls.iter().position(|call| !call.finished && test(call))
         };
         let by_id = find(&|call| {
@@ -91,7 +93,7 @@ impl Stream {
         by_id.or_else(|| find(&|call| call.index == event["output_index"].count()))
     }
 
-    fn finish_item(&mut self, event: &Node, item: &Node, draft: &mut ReplyBuilder) {
+    fn finish_item(&mut self, event: &Node, item: &Node, builder: &mut ReplyBuilder) {
         self.finished_items += 1;
         let texts = |parts: &Node| {
             parts
@@ -102,29 +104,31 @@ impl Stream {
         };
         match item["type"].str() {
             "function_call" => {
-                let at = self.find(event, item).unwrap_or_else(|| self.open(event, item, draft));
+                let at = self.find(event, item).unwrap_or_else(|| self.open(event, item, builder));
                 let call = &mut self.calls[at];
                 call.finished = true;
-                draft.name_call(
+                builder.name_call(
                     call.slot,
                     &item["call_id"].or(&item["id"]).to_text(),
                     item["name"].str(),
                 );
-                draft.settle_arguments(call.slot, &item["arguments"].to_text());
+                builder.settle_arguments(call.slot, &item["arguments"].to_text());
             }
             "message" => {
                 if !std::mem::take(&mut self.streamed_text) {
-                    draft.text(&texts(&item["content"]));
+                    builder.text(&texts(&item["content"]));
                 }
                 if let Some(phase) = item["phase"].as_str() {
-                    draft.seal_text(Raw::object(|opaque| _ = opaque.put("phase", phase)));
+                    builder.seal_text(Raw::object(|opaque| {
+                        opaque.put("phase", phase);
+                    }));
                 }
             }
             "reasoning" => {
                 if !std::mem::take(&mut self.streamed_reasoning) {
-                    draft.reasoning(&(texts(&item["summary"]) + &texts(&item["content"])));
+                    builder.reasoning(&(texts(&item["summary"]) + &texts(&item["content"])));
                 }
-                // With neither, the item only points at something that was not stored.
+                // An item with no content only points at something that was not stored.
                 if !item["encrypted_content"].str().is_empty()
                     || !item["content"].items().is_empty()
                 {
@@ -132,7 +136,7 @@ impl Stream {
                         .entries()
                         .iter()
                         .filter(|(key, value)| key != "status" && !value.is_null());
-                    draft.seal_reasoning(Raw::of(&Node::Map(kept.cloned().collect())));
+                    builder.seal_reasoning(Raw::of(&Node::Map(kept.cloned().collect())));
                 }
             }
             _ => {}
@@ -143,10 +147,11 @@ impl Stream {
         &mut self,
         response: &Node,
         event: &str,
-        draft: &mut ReplyBuilder,
+        builder: &mut ReplyBuilder,
     ) -> Result<(), Failure> {
-        let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
-        draft.usage(Usage {
+        let usage = &response["usage"];
+        let details = &usage["input_tokens_details"];
+        builder.usage(Usage {
             input: usage["input_tokens"].count(),
             output: usage["output_tokens"].count(),
             cache_read: details["cached_tokens"].count(),
@@ -158,14 +163,14 @@ impl Stream {
             return Err(Failure::in_stream(&response["error"]));
         }
         for item in response["output"].items().iter().skip(self.finished_items) {
-            self.finish_item(&Node::Null, item, draft);
-            draft.check_size()?;
+            self.finish_item(&Node::Null, item, builder);
+            builder.check_size()?;
         }
         match response["incomplete_details"]["reason"].as_str() {
-            reason if is("incomplete") => draft.stop(reason.unwrap_or("incomplete"), true),
-            _ => draft.stop("completed", false),
+            reason if is("incomplete") => builder.stop(reason.unwrap_or("incomplete"), true),
+            _ => builder.stop("completed", false),
         }
-        draft.end();
+        builder.end();
         Ok(())
     }
 }

@@ -1,15 +1,16 @@
-//! A conversation as a Responses request.
+//! Encodes a conversation as a Responses request.
 
-use crate::base::json::{self, List, Object, Raw};
+use crate::base::json::{self, List, Object};
 use crate::message::{Block, Media, Message, Part, Reply};
 use crate::provider::arguments::{for_replay, plain_id};
-use crate::provider::request::Request;
+use crate::provider::request::{Request, own_opaque};
 
 const MAX_ID: usize = 64;
 const MIN_OUTPUT_TOKENS: u64 = 16;
 
 pub fn body(request: &Request) -> Vec<u8> {
-    let (model, origin) = (request.model, request.model.origin());
+    let model = request.model;
+    let origin = model.origin();
     json::object(|body| {
         body.put("model", &model.id)
             .put("stream", &true)
@@ -34,7 +35,7 @@ pub fn body(request: &Request) -> Vec<u8> {
                     .put_text("type", "function")
                     .put("name", &tool.name)
                     .put("description", &tool.description);
-                // Left out, it means true, and the model then fills in every optional argument.
+                // `strict` defaults to true, and the model then fills in every optional argument.
                 entry.put("parameters", &tool.parameters).put("strict", &false);
             }
         }
@@ -62,11 +63,9 @@ pub fn body(request: &Request) -> Vec<u8> {
                     } else {
                         let mut output = item.list("output");
                         write_text(&mut output, &result.outcome.text);
-                        result
-                            .outcome
-                            .media
-                            .iter()
-                            .for_each(|media| write_media(&mut output.object(), media));
+                        for media in &result.outcome.media {
+                            write_media(&mut output.object(), media);
+                        }
                     }
                 }
             }
@@ -94,8 +93,8 @@ fn write_media(part: &mut Object, media: &Media) {
     }
 }
 
-/// Items go without their ids: with nothing stored, an id only ties an item to reasoning that
-/// may have been dropped.
+/// Writes a reply's items without their ids. With nothing stored, an id only ties an item to
+/// reasoning that may have been dropped.
 fn write_reply(input: &mut List, reply: &Reply, own: bool) {
     let says_something = |block: &Block| match block {
         Block::Text(passage) => !passage.text.trim().is_empty(),
@@ -107,11 +106,12 @@ fn write_reply(input: &mut List, reply: &Reply, own: bool) {
     for block in &reply.blocks[..end] {
         match block {
             Block::Reasoning(passage) => {
-                passage.opaque.iter().filter(|_| own).for_each(|item| input.push(item))
+                if own && let Some(item) = &passage.opaque {
+                    input.push(item);
+                }
             }
             Block::Text(passage) if says_something(block) => {
-                let opaque =
-                    passage.opaque.as_ref().filter(|_| own).map(Raw::node).unwrap_or_default();
+                let opaque = own_opaque(&passage.opaque, own);
                 let mut item = input.object();
                 item.put_text("type", "message")
                     .put_text("role", "assistant")

@@ -1,4 +1,4 @@
-//! OpenAI's Responses. Nothing is stored at the provider: every request has the whole history.
+//! Speaks OpenAI's Responses API. The provider stores nothing: each request has the whole history.
 
 mod decode;
 mod encode;
