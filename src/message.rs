@@ -1,5 +1,5 @@
-//! The conversation, in no API's or protocol's terms. These types are stored in journals:
-//! a field may be added with a default, and never renamed or removed.
+//! Represents the conversation independently of any API or protocol. These types are stored in
+//! journals: a field may be added with a default, and never renamed or removed.
 
 use crate::base::json::Raw;
 use crate::base::sha256;
@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-/// The largest image or PDF that enters a conversation.
+/// No larger image or PDF enters a conversation.
 pub const MAX_MEDIA_BYTES: usize = 5 << 20;
 
 /// There are no tokenizer tables; providers' own counts correct this guess.
 pub const BYTES_PER_TOKEN: usize = 4;
-/// What an API's framing adds to each message or call.
+/// An API's framing adds about this much to each message or call.
 const FRAMING_BYTES: usize = 24;
 
 pub fn estimate_tokens(bytes: usize) -> u64 {
@@ -33,13 +33,13 @@ pub enum Message {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct UserMessage {
     pub parts: Vec<Part>,
-    /// Written by Treadle for the model, not by a person.
+    /// Treadle wrote the message for the model; no person did.
     #[serde(default, skip_serializing_if = "is_false")]
     pub automatic: bool,
-    /// What the user typed, where the model was given something else.
+    /// This is what the user typed, if the model was given something else.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub typed: Option<String>,
-    /// The paths that its images came from, and those of its attached files.
+    /// `images` and `files` hold the paths of the message's attachments.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -65,21 +65,21 @@ pub struct Media {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reply {
     pub blocks: Vec<Block>,
-    /// The provider's own word for why the reply ended.
+    /// The provider gave this word for why the reply ended.
     pub stop_reason: String,
-    /// A token limit ended it, so its last call may be incomplete.
+    /// A token limit ended the reply, so its last call may be incomplete.
     #[serde(default, skip_serializing_if = "is_false")]
     pub cut: bool,
-    /// The provider wants to be asked again, to go on with it.
+    /// The provider wants to be asked again, to go on with the reply.
     #[serde(default, skip_serializing_if = "is_false")]
     pub paused: bool,
     pub usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
-    /// What the API wants back with the reply as a whole.
+    /// The API wants this back with the reply as a whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opaque: Option<Raw>,
-    /// Which provider, API and model wrote it. Opaque data goes back only there.
+    /// This provider, API and model wrote the reply. Opaque data goes back only there.
     pub origin: String,
 }
 
@@ -94,7 +94,7 @@ pub enum Block {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Passage {
     pub text: String,
-    /// What the API wants back with this block, such as a signature.
+    /// The API wants this back with the block. A signature is one example.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opaque: Option<Raw>,
 }
@@ -103,7 +103,7 @@ pub struct Passage {
 pub struct Call {
     pub id: String,
     pub name: String,
-    /// As the model wrote them, which need not be JSON.
+    /// The arguments are as the model wrote them, and need not be JSON.
     pub arguments: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opaque: Option<Raw>,
@@ -116,7 +116,7 @@ pub struct CallResult {
     pub outcome: Outcome,
 }
 
-/// What a tool call came to: text and media for the model, and facts for clients.
+/// Holds a tool call's result: text and media for the model, and facts for clients.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub text: String,
@@ -128,7 +128,7 @@ pub struct Outcome {
     pub media: Vec<Media>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<Detail>,
-    /// What a host attached for its own display. It is neither saved nor shown to the model.
+    /// A host attached this for its own display. It is neither saved nor shown to the model.
     #[serde(skip)]
     pub host_details: Option<Raw>,
     /// The call named no tool that is on offer. This is not saved.
@@ -146,7 +146,7 @@ pub enum Detail {
     Changed {
         files: Vec<FileChange>,
         diff: String,
-        /// The ids of the hunks that were applied, and of those that were not, if the user chose.
+        /// If the user chose among the hunks, these are the ids of the applied and of the others.
         #[serde(skip_serializing_if = "Option::is_none")]
         hunks: Option<[Vec<String>; 2]>,
     },
@@ -154,7 +154,7 @@ pub enum Detail {
     Ran { exit_code: Option<i32>, timed_out: bool, job: Option<i32>, stdout: usize, stderr: usize },
 }
 
-/// A file's SHA-256 before and after a change; none where it does not exist.
+/// Holds a file's SHA-256 before and after a change, or `None` where the file did not exist.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileChange {
     pub path: String,
@@ -163,8 +163,8 @@ pub struct FileChange {
     pub bytes: usize,
 }
 
-/// Token counts. `None` is "not reported", which is not 0. `input` includes both cache
-/// counts, and `output` includes `reasoning`.
+/// Counts tokens. `None` is "not reported", which is not 0. `input` includes both cache counts, and
+/// `output` includes `reasoning`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Usage {
@@ -196,7 +196,7 @@ pub fn text_of(parts: &[Part]) -> String {
     texts.collect::<Vec<_>>().join("\n")
 }
 
-/// Adds changes to a list that has each file once.
+/// Merges `later` into `net`, which lists each file once.
 pub fn net_changes(net: &mut Vec<FileChange>, later: &[FileChange]) {
     for new in later {
         match net.iter_mut().find(|old| old.path == new.path) {
@@ -221,7 +221,7 @@ impl UserMessage {
         Self { parts: vec![Part::Text(text)], automatic: true, ..Self::default() }
     }
 
-    /// Its text as clients show it.
+    /// Returns the message's text as clients show it.
     pub fn shown(&self) -> String {
         self.typed.clone().unwrap_or_else(|| text_of(&self.parts))
     }
@@ -244,7 +244,7 @@ impl Message {
         }
     }
 
-    /// Its share of the context. Media do not count: their cost has nothing to do with their size.
+    /// Returns the message's size in the context, without media, whose cost is not in their bytes.
     pub fn bytes(&self) -> usize {
         FRAMING_BYTES
             + match self {
@@ -267,7 +267,7 @@ impl Block {
 }
 
 impl ToolSpec {
-    /// Its share of the context.
+    /// Returns the tool's size in the context.
     pub fn bytes(&self) -> usize {
         self.description.len() + self.parameters.text().len() + 60
     }
@@ -295,7 +295,7 @@ impl Part {
 }
 
 impl Media {
-    /// The type that a file's first bytes announce, if it is one that models take.
+    /// Returns the type that a file's first bytes announce, if it is one that models take.
     pub fn sniff(start: &[u8]) -> Option<&'static str> {
         Some(match start {
             [0x89, b'P', b'N', b'G', ..] => "image/png",
@@ -311,16 +311,16 @@ impl Media {
         Self { mime: mime.into(), sha256: sha256(&data), data: Arc::new(data) }
     }
 
-    /// The bytes say what it is, whatever a client calls it. The error says what it must be.
+    /// Decodes media. The bytes decide its type, whatever a client calls it.
     pub fn from_base64(text: &str) -> Result<Self, &'static str> {
         use base64::prelude::{BASE64_STANDARD, Engine};
         let data =
-            BASE64_STANDARD.decode(text.trim()).ok().filter(|it| it.len() <= MAX_MEDIA_BYTES);
+            BASE64_STANDARD.decode(text.trim()).ok().filter(|data| data.len() <= MAX_MEDIA_BYTES);
         let media = data.and_then(|data| Some(Self::new(Self::sniff(&data)?, data)));
         media.ok_or("must be the base64 of a PNG, JPEG, GIF, WebP or PDF of at most 5 MiB")
     }
 
-    /// What goes before the base64 in a `data:` URL.
+    /// Returns what goes before the base64 in a `data:` URL.
     pub fn url_prefix(&self) -> String {
         format!("data:{};base64,", self.mime)
     }
@@ -392,17 +392,19 @@ impl Usage {
         *self = self.merge(other, u64::saturating_add);
     }
 
-    /// Input and output together, if either was reported.
+    /// Adds input and output, if either was reported.
     pub fn total(&self) -> Option<u64> {
-        self.input.or(self.output)?;
+        if self.input.is_none() && self.output.is_none() {
+            return None;
+        }
         Some(self.input.unwrap_or(0).saturating_add(self.output.unwrap_or(0)))
     }
 }
 
-/// The ids that a session's calls have had, so that a new call gets another.
+/// Tracks the ids that a session's calls have had, so that a new call gets another.
 #[derive(Clone, Default)]
 pub struct CallIds {
     pub known: BTreeSet<String>,
-    /// Also of those that are forgotten. Ids that Treadle makes are numbered from here.
+    /// The count includes forgotten ids. Ids that Treadle makes are numbered from here.
     pub count: usize,
 }

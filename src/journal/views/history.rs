@@ -1,5 +1,5 @@
-//! What a session's records add up to. It is a pure fold: no clock, no disk, no settings but
-//! those recorded, so a resumed session is exactly the one that was left.
+//! Folds a session's records into the model's context. The fold uses no clock, no disk and only
+//! recorded settings, so a resumed session is exactly the one that was left.
 
 use crate::base::text::head_and_tail;
 use crate::journal::blobs::Blobs;
@@ -12,29 +12,29 @@ use std::collections::BTreeMap;
 
 /// Masking leaves a result this short as it is.
 pub const MASKED_ABOVE: usize = 200;
-/// With more than this, the ids of calls that have left the context are forgotten.
+/// Once there are more ids than this, those of calls that have left the context are forgotten.
 const MAX_CALL_IDS: usize = 500;
 const MEDIA_GONE: &str = "[An image or PDF was here. It is no longer available.]";
 
 #[derive(Clone, Default)]
 pub struct History {
     pub setup: Option<Box<RequestSettings>>,
-    /// Made up, and so kept apart: no summary or client may take them for work that was done.
+    /// Examples are made up, so they are kept where no summary or client can take them for work.
     pub examples: Vec<Message>,
-    /// The context of the next request.
+    /// These messages are the context of the next request.
     pub messages: Vec<Message>,
-    /// Calls of the last reply that have no result yet.
+    /// These calls of the last reply have no result yet.
     pub open_calls: Vec<OpenCall>,
-    /// Each file's hash when the model last knew all of its content.
+    /// Each file had this hash when the model last knew all of its content.
     pub seen: BTreeMap<String, String>,
-    /// The files that the user has attached, which the model may read wherever they are.
+    /// The user has attached these files, so the model may read them wherever they are.
     pub attached: Vec<String>,
     pub call_ids: CallIds,
-    /// Requests made for the conversation itself, so not for summaries.
+    /// This counts the requests of the conversation itself, and not those for summaries.
     pub requests: u64,
     pub cost_usd: f64,
     message_bytes: usize,
-    /// The context's size as the provider last reported it, and `message_bytes` at that time.
+    /// This pairs the provider's last count of the context with `message_bytes` at that time.
     reported: Option<(u64, usize)>,
 }
 
@@ -43,22 +43,22 @@ pub struct OpenCall {
     pub call: Call,
     /// Once there is an intent, the call may have had its effect.
     pub intent: Option<Vec<FileChange>>,
-    /// It was put to a client, and no answer is recorded.
+    /// A client was asked to approve the call, and no answer is recorded.
     pub waiting: bool,
 }
 
-/// How full the context is, and what the whole session has cost.
+/// Says how full the context is, and what the whole session has cost.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct ContextUsage {
     pub tokens: u64,
-    /// An estimate of the messages' share.
+    /// The messages take about this many of the tokens.
     pub in_messages: u64,
     pub cost_usd: f64,
 }
 
 impl History {
-    /// What holds across all branches.
+    /// Updates the counts that hold across all branches.
     pub(in crate::journal) fn count(&mut self, record: &Record) {
         match record {
             Record::Request { purpose, .. } => self.requests += u64::from(purpose.is_none()),
@@ -71,7 +71,7 @@ impl History {
         }
     }
 
-    /// Without its conversation.
+    /// Returns this history without its conversation.
     pub fn emptied(&self) -> Self {
         let Self { requests, cost_usd, .. } = *self;
         Self {
@@ -83,17 +83,15 @@ impl History {
         }
     }
 
-    fn open_call(&mut self, id: &str) -> impl Iterator<Item = &mut OpenCall> {
-        self.open_calls.iter_mut().filter(move |open| open.call.id == id)
+    fn update_call(&mut self, id: &str, update: impl FnMut(&mut OpenCall)) {
+        self.open_calls.iter_mut().filter(|open| open.call.id == id).for_each(update);
     }
 
     pub fn apply(&mut self, record: Record) {
         match record {
             Record::Settings(setup) => {
-                if self
-                    .setup
-                    .as_ref()
-                    .is_some_and(|old| old.prompt != setup.prompt || old.tools != setup.tools)
+                if let Some(old) = &self.setup
+                    && (old.prompt != setup.prompt || old.tools != setup.tools)
                 {
                     self.note_rewrite();
                 }
@@ -112,19 +110,18 @@ impl History {
                     .calls()
                     .map(|call| OpenCall { call: call.clone(), intent: None, waiting: false })
                     .collect();
-                let tokens = reply
-                    .usage
-                    .total()
-                    .filter(|_| reply.usage.input.is_some_and(|input| input > 0));
+                let usage = reply.usage;
                 self.push(Message::Reply(reply));
-                self.reported = tokens.map(|tokens| (tokens, self.message_bytes)).or(self.reported);
+                if usage.input > Some(0)
+                    && let Some(tokens) = usage.total()
+                {
+                    self.reported = Some((tokens, self.message_bytes));
+                }
             }
-            Record::Asked { call } => self.open_call(&call).for_each(|open| open.waiting = true),
-            Record::Permission { call, .. } => {
-                self.open_call(&call).for_each(|open| open.waiting = false)
-            }
+            Record::Asked { call } => self.update_call(&call, |open| open.waiting = true),
+            Record::Permission { call, .. } => self.update_call(&call, |open| open.waiting = false),
             Record::Intent { call, files } => {
-                self.open_call(&call).for_each(|open| open.intent = Some(files.clone()))
+                self.update_call(&call, |open| open.intent = Some(files.clone()))
             }
             Record::Result(result) => {
                 self.open_calls.retain(|open| open.call.id != result.call);
@@ -133,7 +130,9 @@ impl History {
             }
             Record::Compaction(compaction) => self.compact(compaction),
             Record::Forget { what } => {
-                self.messages.iter_mut().for_each(|message| forget(message, what));
+                for message in &mut self.messages {
+                    forget(message, what);
+                }
                 self.note_rewrite();
             }
             Record::Clear {} => {
@@ -182,17 +181,19 @@ impl History {
         }
     }
 
-    /// Something before the end of the conversation has changed.
+    /// Drops what no longer holds once something before the end of the conversation has changed.
     fn note_rewrite(&mut self) {
         self.examples.clear();
         // Claude's thinking is signed together with everything before it.
         let signed =
             |reply: &Reply| reply.origin.contains("/anthropic/") || reply.origin.contains("claude");
-        let replies =
-            self.messages.iter_mut().filter(|message| message.reply().is_some_and(signed));
-        replies.for_each(|message| forget(message, DroppedContent::Reasoning));
-        (self.message_bytes, self.reported) =
-            (self.messages.iter().map(Message::bytes).sum(), None);
+        for message in &mut self.messages {
+            if message.reply().is_some_and(signed) {
+                forget(message, DroppedContent::Reasoning);
+            }
+        }
+        self.message_bytes = self.messages.iter().map(Message::bytes).sum();
+        self.reported = None;
     }
 
     fn note_seen(&mut self, detail: Option<&Detail>) {
@@ -202,13 +203,13 @@ impl History {
             }
             Some(Detail::Changed { files, .. }) => {
                 for FileChange { path, before, after, .. } in files {
-                    // An edit to a file that someone else changed does not show the model their change.
+                    // Editing a file does not show the model what someone else changed in it.
                     let knew = before.is_none()
                         || self.seen.get(path).is_none_or(|seen| Some(seen) == before.as_ref());
-                    match after {
-                        Some(after) if knew => drop(self.seen.insert(path.clone(), after.clone())),
-                        Some(_) => {}
-                        None => drop(self.seen.remove(path)),
+                    if after.is_none() {
+                        self.seen.remove(path);
+                    } else if knew && let Some(after) = after {
+                        self.seen.insert(path.clone(), after.clone());
                     }
                 }
             }
@@ -216,24 +217,20 @@ impl History {
         }
     }
 
-    /// The size of the system prompt, the tools and the examples.
+    /// Returns the size of the system prompt, the tools and the examples.
     pub fn fixed_bytes(&self) -> usize {
-        self.setup.as_ref().map_or(0, |setup| {
-            let tools = setup
-                .tools
-                .iter()
-                .map(ToolSpec::bytes)
-                .chain(self.examples.iter().map(Message::bytes));
-            setup.prompt.iter().map(|section| section.text.len()).chain(tools).sum()
-        })
+        let Some(settings) = &self.setup else { return 0 };
+        let prompt = settings.prompt.iter().map(|section| section.text.len());
+        let tools = settings.tools.iter().map(ToolSpec::bytes);
+        prompt.chain(tools).chain(self.examples.iter().map(Message::bytes)).sum()
     }
 
-    /// The context's size from its bytes alone. Images do not count.
+    /// Estimates the context's tokens from its bytes alone. Images do not count.
     pub fn estimate(&self) -> u64 {
         estimate_tokens(self.fixed_bytes() + self.message_bytes)
     }
 
-    /// What the provider last reported, and an estimate of what has been added since.
+    /// Returns what the provider last reported, plus an estimate of what was added since.
     pub fn context_usage(&self) -> ContextUsage {
         let since = |(tokens, bytes): (u64, usize)| {
             tokens.saturating_add(estimate_tokens(self.message_bytes - bytes))
@@ -245,18 +242,18 @@ impl History {
         }
     }
 
-    /// The size to act on. A report far below the estimate is of a prompt that the server cut.
+    /// Returns the size to act on. A report far below the estimate means the server cut the prompt.
     pub fn tokens(&self) -> u64 {
         self.context_usage().tokens.max(self.estimate() / 4 * 3)
     }
 
-    /// How many bytes of this conversation make `tokens`.
+    /// Returns how many bytes of this conversation make `tokens`.
     pub fn bytes_for(&self, tokens: u64) -> usize {
         let density = (self.estimate() as f64 / self.tokens().max(1) as f64).min(1.0);
         (tokens as f64 * BYTES_PER_TOKEN as f64 * density) as usize
     }
 
-    /// The text of the paused replies that the next one continues.
+    /// Returns the text of the paused replies that the next one continues.
     pub fn paused_text(&self) -> String {
         let paused = self
             .messages
@@ -285,36 +282,42 @@ impl History {
 
     /// Fetches the bytes of the media that are still in context.
     pub(in crate::journal) fn load_media(&mut self, blobs: &Blobs) -> Result<(), String> {
-        self.messages.iter_mut().try_for_each(|message| match message {
-            Message::User(user) => {
-                blobs.load(&mut user.parts.iter_mut().filter_map(Part::media_mut))
+        for message in &mut self.messages {
+            match message {
+                Message::User(user) => {
+                    blobs.load(&mut user.parts.iter_mut().filter_map(Part::media_mut))?;
+                }
+                Message::Result(result) => blobs.load(&mut result.outcome.media.iter_mut())?,
+                Message::Reply(_) => {}
             }
-            Message::Result(result) => blobs.load(&mut result.outcome.media.iter_mut()),
-            Message::Reply(_) => Ok(()),
-        })
+        }
+        Ok(())
     }
 }
 
 fn as_messages(Example { request, call, result, answer }: Example) -> [Message; 4] {
     let reply = |block| Message::Reply(Reply { blocks: vec![block], ..Reply::default() });
-    let (id, tool, outcome) = (call.id.clone(), call.name.clone(), Outcome::text(result));
+    let result = CallResult {
+        call: call.id.clone(),
+        tool: call.name.clone(),
+        outcome: Outcome::text(result),
+    };
     [
         Message::User(UserMessage::automatic(request)),
         reply(Block::Call(call)),
-        Message::Result(CallResult { call: id, tool, outcome }),
+        Message::Result(result),
         reply(Block::Text(Passage { text: answer, opaque: None })),
     ]
 }
 
 fn forget(message: &mut Message, what: DroppedContent) {
     match (what, message) {
-        // With no origin, no model is sent its opaque data.
+        // A reply with no origin has its opaque data sent to no model.
         (DroppedContent::Reasoning, Message::Reply(reply)) => reply.origin.clear(),
         (DroppedContent::Media, Message::User(user)) => {
-            user.parts
-                .iter_mut()
-                .filter(|part| part.media().is_some())
-                .for_each(|part| *part = Part::Text(MEDIA_GONE.into()));
+            for part in user.parts.iter_mut().filter(|part| part.media().is_some()) {
+                *part = Part::Text(MEDIA_GONE.into());
+            }
         }
         (DroppedContent::Media, Message::Result(result)) if !result.outcome.media.is_empty() => {
             result.outcome.media.clear();

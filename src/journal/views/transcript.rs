@@ -1,4 +1,4 @@
-//! The conversation as clients show it: the active branch from its start, compacted or not, a
+//! Reads the conversation as clients show it: the active branch from its start, compacted or not, a
 //! bounded page at a time. Images are named by their hashes and not loaded.
 
 use super::session_state::Plan;
@@ -22,12 +22,12 @@ pub struct Entry {
 pub enum Item {
     User(UserMessage),
     Reply(Reply),
-    /// With no outcome while it runs.
+    /// A call has no outcome while it runs.
     Call(Call, Option<Outcome>),
-    /// In its latest state.
+    /// A plan is shown in its latest state.
     Plan(Arc<Plan>),
     Branch(String),
-    /// With the summary, if one was written.
+    /// A compaction has its summary, if one was written.
     Compaction(Option<String>),
     End {
         outcome: String,
@@ -35,8 +35,8 @@ pub enum Item {
     },
 }
 
-/// Which turns to keep, by the `seq` of their first entries: the last `turns` before one, or the
-/// first after one.
+/// Selects turns by the `seq` of their first entries: the last `turns` before `before`, or the
+/// first `turns` after `after`.
 #[derive(Clone, Copy)]
 pub struct Window {
     pub before: Option<u64>,
@@ -46,7 +46,7 @@ pub struct Window {
 
 #[derive(Debug, Default)]
 pub struct Transcript {
-    /// Oldest first. None is empty.
+    /// The oldest turn comes first, and no turn is empty.
     pub turns: VecDeque<VecDeque<Entry>>,
     pub has_older: bool,
     pub has_newer: bool,
@@ -74,27 +74,36 @@ impl Item {
 
 impl Transcript {
     pub fn read(store: &Store, id: &str, window: Window) -> Result<Self, String> {
-        let after = window.after.filter(|_| window.before.is_none());
-        let (mut page, mut turn_is_open, mut wanted) = (Self::default(), false, true);
+        let after = if window.before.is_none() { window.after } else { None };
+        let mut page = Self::default();
+        let mut turn_is_open = false;
+        let mut wanted = true;
         store.walk(id, &mut |Line { seq, at, record, on_branch }| {
             if let Record::Clear {} = record {
                 page = Self::default();
             }
             let ends = matches!(record, Record::End { .. } | Record::Checkout { .. });
             let items = if on_branch { page.items_of(record) } else { Vec::new() };
-            if !items.is_empty() && !std::mem::replace(&mut turn_is_open, true) {
+            if !items.is_empty() && !turn_is_open {
+                turn_is_open = true;
                 let is_full = page.turns.len() >= window.turns || page.bytes > MAX_PAGE_BYTES / 2;
                 let too_old = after.is_some_and(|after| seq <= after);
                 page.has_older |= too_old;
                 page.has_newer |= window.before.is_some_and(|before| seq >= before)
                     || (after.is_some() && is_full);
                 wanted = !too_old && !page.has_newer;
-                page.turns.extend(wanted.then(VecDeque::new));
+                if wanted {
+                    page.turns.push_back(VecDeque::new());
+                }
             }
-            for item in items.into_iter().filter(|_| wanted) {
-                page.push(Entry { seq, at, item }, window.turns);
+            if wanted {
+                for item in items {
+                    page.push(Entry { seq, at, item }, window.turns);
+                }
             }
-            turn_is_open &= !(ends && on_branch);
+            if ends && on_branch {
+                turn_is_open = false;
+            }
         })?;
         Ok(page)
     }
@@ -107,13 +116,14 @@ impl Transcript {
         self.turns.iter().flatten()
     }
 
-    /// A result or a plan's new state changes an earlier entry, and makes none.
+    /// Returns a record's items. A result or a plan's new state updates an earlier entry instead.
     fn items_of(&mut self, record: Record) -> Vec<Item> {
         let mut earlier = self.turns.iter_mut().flatten().rev().map(|entry| &mut entry.item);
         vec![match record {
             Record::User(message) => Item::User(message),
             Record::Reply(reply) => {
-                let calls: Vec<_> = reply.calls().map(|it| Item::Call(it.clone(), None)).collect();
+                let calls: Vec<_> =
+                    reply.calls().map(|call| Item::Call(call.clone(), None)).collect();
                 return [Item::Reply(reply)].into_iter().chain(calls).collect();
             }
             Record::Result(result) => {
@@ -143,23 +153,23 @@ impl Transcript {
 
     fn push(&mut self, entry: Entry, max_turns: usize) {
         self.bytes += entry.item.bytes();
-        self.turns.back_mut().into_iter().zip([entry]).for_each(|(turn, it)| turn.push_back(it));
+        if let Some(turn) = self.turns.back_mut() {
+            turn.push_back(entry);
+        }
         while self.turns.len() > max_turns || self.bytes > MAX_PAGE_BYTES {
-            // One turn that is too large by itself keeps its first entry, which names it.
-            let dropped: Vec<_> = match self.turns.len() {
-                0 | 1 => {
-                    let turn = self.turns.front_mut().filter(|turn| turn.len() > 2);
-                    turn.and_then(|turn| turn.remove(1)).into_iter().collect()
-                }
-                _ => {
-                    self.has_older = true;
-                    self.turns.pop_front().into_iter().flatten().collect()
-                }
-            };
-            if dropped.is_empty() {
+            let dropped = if self.turns.len() > 1 {
+                self.has_older = true;
+                self.turns.pop_front().unwrap_or_default()
+            } else if let Some(turn) = self.turns.front_mut()
+                && turn.len() > 2
+            {
+                // One turn that is too large by itself keeps its first entry, which names it.
+                turn.drain(1..2).collect()
+            } else {
                 return;
-            }
-            self.bytes = self.bytes.saturating_sub(dropped.iter().map(|it| it.item.bytes()).sum());
+            };
+            let bytes = dropped.iter().map(|entry| entry.item.bytes()).sum();
+            self.bytes = self.bytes.saturating_sub(bytes);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A session as a tree. Each record follows the one before it, except that a checkout follows
+//! Views a session as a tree. Each record follows the one before it, except that a checkout follows
 //! the record that it names. So going back loses nothing: the old branch stays in the file.
 
 use crate::base::text::one_line;
@@ -7,7 +7,7 @@ use crate::journal::store::Store;
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::RangeInclusive;
 
-/// The lines that lead to one line.
+/// A branch is the set of lines that lead to one line.
 pub struct Branch(Vec<RangeInclusive<u64>>);
 
 pub struct Line {
@@ -17,7 +17,7 @@ pub struct Line {
     pub on_branch: bool,
 }
 
-/// A place that one can go back to.
+/// A node is a point in the conversation that one can go back to.
 #[derive(Debug)]
 pub struct TreeNode {
     pub seq: u64,
@@ -30,7 +30,8 @@ pub struct TreeNode {
 
 impl Branch {
     pub fn ending_at(store: &Store, id: &str, last: u64) -> Result<Self, String> {
-        let (mut checkouts, blobs) = (Vec::new(), store.blobs());
+        let mut checkouts = Vec::new();
+        let blobs = store.blobs();
         store.skim(id, &mut |line| {
             if line.kind == "checkout"
                 && let Ok(Record::Checkout { to, .. }) = line.record(&blobs)
@@ -39,26 +40,28 @@ impl Branch {
             }
             if line.seq < last { Continue(()) } else { Break(()) }
         })?;
-        let (mut stretches, mut end) = (Vec::new(), last);
+        let mut ranges = Vec::new();
+        let mut end = last;
         for (seq, to) in checkouts.into_iter().rev() {
             if seq <= end {
-                stretches.push(seq..=end);
+                ranges.push(seq..=end);
                 end = to;
             }
         }
-        stretches.push(0..=end);
-        Ok(Self(stretches))
+        ranges.push(0..=end);
+        Ok(Self(ranges))
     }
 
     pub fn holds(&self, seq: u64) -> bool {
-        self.0.iter().any(|stretch| stretch.contains(&seq))
+        self.0.iter().any(|range| range.contains(&seq))
     }
 }
 
 impl Store {
     /// Visits every whole line, checking each link. The session may be running.
     pub fn walk(&self, id: &str, visit: &mut dyn FnMut(Line)) -> Result<(), String> {
-        let (branch, mut reader) = (Branch::ending_at(self, id, u64::MAX)?, self.reader(id)?);
+        let branch = Branch::ending_at(self, id, u64::MAX)?;
+        let mut reader = self.reader(id)?;
         let damaged = |cause| format!("{}: {cause}", self.path(id).display());
         while let Some(record) = reader.next_record().map_err(damaged)? {
             let seq = reader.chain.seq;
@@ -67,36 +70,41 @@ impl Store {
         Ok(())
     }
 
-    /// The user's messages, the answers and the named branches, oldest first.
+    /// Lists the user's messages, the answers and the named branches, oldest first.
     pub fn places(&self, id: &str) -> Result<Vec<TreeNode>, String> {
-        // From each of these lines on, which place was the latest on the branch.
-        let (mut places, mut tips) = (Vec::<TreeNode>::new(), vec![(0, None)]);
+        let mut nodes = Vec::<TreeNode>::new();
+        // Each tip pairs a line with the node that is the latest on the branch from there on.
+        let mut tips = vec![(0, None)];
         self.walk(id, &mut |Line { seq, at, record, on_branch }| {
             let tip_at = |line| tips.iter().rfind(|(from, _)| *from <= line).and_then(|tip| tip.1);
-            let (parent, is_user) = (tip_at(seq), matches!(record, Record::User(_)));
+            let parent = tip_at(seq);
+            let is_user = matches!(record, Record::User(_));
             let (parent, label) = match record {
                 Record::User(message) if !message.automatic => (parent, Some(message.shown())),
                 Record::Reply(reply) if reply.calls().next().is_none() => {
                     (parent, Some(reply.text()))
                 }
                 Record::Checkout { to, label } => (tip_at(to), label),
-                Record::Prune { place } => return prune(&mut places, place),
+                Record::Prune { place } => return prune(&mut nodes, place),
                 _ => return,
             };
-            tips.push((seq, label.as_ref().map(|_| seq).or(parent)));
-            let label = label.map(|label| one_line(&label, 80));
-            let active = on_branch;
-            places.extend(label.map(|label| TreeNode { seq, at, parent, label, is_user, active }));
+            let Some(label) = label else { return tips.push((seq, parent)) };
+            tips.push((seq, Some(seq)));
+            let label = one_line(&label, 80);
+            nodes.push(TreeNode { seq, at, parent, label, is_user, active: on_branch });
         })?;
-        Ok(places)
+        Ok(nodes)
     }
 }
 
-fn prune(places: &mut Vec<TreeNode>, top: u64) {
+/// Removes the node `top` and all below it.
+fn prune(nodes: &mut Vec<TreeNode>, top: u64) {
     let mut gone = vec![top];
-    places.retain(|place| {
-        let goes = place.seq == top || place.parent.is_some_and(|parent| gone.contains(&parent));
-        gone.extend(goes.then_some(place.seq));
+    nodes.retain(|node| {
+        let goes = node.seq == top || node.parent.is_some_and(|parent| gone.contains(&parent));
+        if goes {
+            gone.push(node.seq);
+        }
         !goes
     });
 }
