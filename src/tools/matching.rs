@@ -1,5 +1,5 @@
-//! Finding the text that a model means. Both sides are folded to hide differences that it cannot
-//! see or keep; a match is then traced back, so that only the file's own bytes there change.
+//! Finds the text that a model means. Both sides are folded to hide differences that it cannot see
+//! or keep; a match is then traced back, so that only the file's own bytes there change.
 
 use crate::base::text::{clip, similarity};
 use crate::policy::secrets::Secrets;
@@ -13,7 +13,7 @@ const SHOWN_LINES: usize = 20;
 #[derive(Debug, PartialEq)]
 pub enum Mismatch {
     Absent,
-    /// The lines, from 0, on which the first few matches start.
+    /// The first few matches start on these lines, counted from 0.
     Several(Vec<usize>),
     TooLarge,
 }
@@ -23,7 +23,8 @@ pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Mi
         return if text.is_empty() { Ok(new.into()) } else { Err(Mismatch::Absent) };
     }
     for loose in [false, true] {
-        let (folded, wanted) = (Folded::new(text, loose), Folded::new(old, loose).text);
+        let folded = Folded::new(text, loose);
+        let wanted = Folded::new(old, loose).text;
         let Some(first) = folded.text.find(&wanted) else { continue };
         if !all {
             // Overlapping matches count too: "aa" is in "aaa" twice.
@@ -53,14 +54,17 @@ fn splice(
     old: &str,
     new: &str,
 ) -> Result<String, Mismatch> {
-    let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
+    let old = old.replace("\r\n", "\n");
+    let new = new.replace("\r\n", "\n");
     let [old_lines, new_lines]: [Vec<&str>; 2] =
         [&old, &new].map(|text| text.split_inclusive('\n').collect());
     // Lines that were given only as context keep the file's own bytes.
     let (same_start, same_end) = common_ends(&old_lines, &new_lines);
     let changed = new_lines[same_start..new_lines.len() - same_end].concat();
-    let (changed_crlf, mostly_crlf) = (with_crlf(&changed), uses_crlf(text));
-    let (mut result, mut done) = (String::with_capacity(text.len()), 0);
+    let changed_crlf = with_crlf(&changed);
+    let mostly_crlf = uses_crlf(text);
+    let mut result = String::with_capacity(text.len());
+    let mut done = 0;
     for span in spans {
         let found: Vec<_> = text[span.clone()].split_inclusive('\n').collect();
         let crlf = if old.contains('\n') { uses_crlf(&text[span.clone()]) } else { mostly_crlf };
@@ -80,25 +84,25 @@ pub fn fold(text: &str, loose: bool) -> String {
     Folded::new(text, loose).text
 }
 
-/// Text with CRLF as LF and stray bytes as Latin-1. Loosely folded, it also has no trailing
+/// Holds text with CRLF as LF and stray bytes as Latin-1. Loosely folded, it also has no trailing
 /// spaces, and plain quotes, dashes and spaces.
 struct Folded {
     text: String,
-    /// Each stretch whose length folding changed: where it is in `text`, and where it ends in
+    /// Folding changed the length of these stretches. Each has its range in `text`, and its end in
     /// the original.
-    shifts: Vec<(Range<u32>, u32)>,
+    resized: Vec<(Range<u32>, u32)>,
 }
 
 impl Folded {
     fn new(original: &str, loose: bool) -> Self {
-        let mut folded = Self { text: String::with_capacity(original.len()), shifts: Vec::new() };
+        let mut folded = Self { text: String::with_capacity(original.len()), resized: Vec::new() };
         let mut read = 0;
         let mut put = |source: &str, plain: Option<char>| {
             let start = folded.text.len();
             folded.text.extend(plain);
             read += source.len();
             if folded.text.len() - start != source.len() {
-                folded.shifts.push((start as u32..folded.text.len() as u32, read as u32));
+                folded.resized.push((start as u32..folded.text.len() as u32, read as u32));
             }
         };
         for line in original.split_inclusive('\n') {
@@ -117,17 +121,19 @@ impl Folded {
         folded
     }
 
-    /// Dropped spaces at either edge stay outside the span.
+    /// Traces `span` back to the original. Dropped spaces at either edge stay outside it.
     fn original(&self, span: Range<usize>) -> Range<usize> {
-        let trace =
-            |at: usize, passed: usize| match passed.checked_sub(1).map(|last| &self.shifts[last]) {
-                Some((folded, original_end)) => *original_end as usize + at - folded.end as usize,
-                None => at,
-            };
+        let trace = |at: usize, passed: usize| match passed
+            .checked_sub(1)
+            .map(|last| &self.resized[last])
+        {
+            Some((folded, original_end)) => *original_end as usize + at - folded.end as usize,
+            None => at,
+        };
         let before_start =
-            self.shifts.partition_point(|(folded, _)| folded.end as usize <= span.start);
+            self.resized.partition_point(|(folded, _)| folded.end as usize <= span.start);
         let before_end =
-            self.shifts.partition_point(|(folded, _)| (folded.start as usize) < span.end);
+            self.resized.partition_point(|(folded, _)| (folded.start as usize) < span.end);
         trace(span.start, before_start)..trace(span.end, before_end)
     }
 }
@@ -142,7 +148,7 @@ fn plain(c: char) -> char {
     }
 }
 
-/// A file's text, for quoting to a model whose change did not fit.
+/// Quotes a file's text to a model whose change did not fit.
 pub struct Excerpts(String);
 
 impl Excerpts {
@@ -153,13 +159,13 @@ impl Excerpts {
         Self(text)
     }
 
-    /// The lines with these numbers, from 0.
+    /// Quotes the lines with these numbers, counted from 0.
     pub fn places(&self, places: &[usize]) -> String {
         let shown = &places[..places.len().min(SHOWN_PLACES)];
         self.quote(&|at| shown.contains(&at)) + if shown == places { "" } else { "\n…" }
     }
 
-    /// A short file whole, or else the lines around the one most like the longest line of `old`.
+    /// Quotes a short file whole, or the lines around the one most like the longest line of `old`.
     pub fn near(&self, old: &str) -> String {
         if self.0.lines().nth(SHOWN_LINES).is_none() {
             return format!("The file is:{}", self.quote(&|_| true));

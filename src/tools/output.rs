@@ -1,4 +1,4 @@
-//! Output of any size in bounded memory and disk: the model gets its head and tail, and the
+//! Holds output of any size in bounded memory and disk: the model gets its head and tail, and the
 //! rest goes to a capped file that `read` and `grep` can open.
 
 use super::ToolEnv;
@@ -29,7 +29,7 @@ impl Spill {
     }
 
     fn create(&self) -> io::Result<(File, PathBuf)> {
-        let _alone = lock(&self.numbering);
+        let _lock = lock(&self.numbering);
         create_private_dir(&self.folder)?;
         let numbered = |entry: fs::DirEntry| {
             Some((
@@ -61,7 +61,7 @@ impl Drop for Spill {
     }
 }
 
-/// Everything that a call printed, in order. It stays in memory while it is short.
+/// Holds everything that a call printed, in order. Short output stays in memory.
 pub struct Log {
     spill: Arc<Spill>,
     short: Vec<u8>,
@@ -72,31 +72,35 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new(bench: &ToolEnv) -> Self {
-        let (spill, threshold) = (bench.spill.clone(), bench.output_limit());
+    pub fn new(env: &ToolEnv) -> Self {
+        let spill = env.spill.clone();
+        let threshold = env.output_limit();
         Self { spill, short: Vec::new(), threshold, file: None, written: 0, full: false }
     }
 
-    /// Keeps the start: what passes the cap is dropped.
+    /// Appends `bytes`. What passes the cap is dropped, so the start is kept.
     pub fn push(&mut self, bytes: &[u8]) {
         if self.file.is_none() && self.short.len() + bytes.len() <= self.threshold {
             return self.short.extend_from_slice(bytes);
         }
         self.open();
         let fits = &bytes[..bytes.len().min(MAX_FILE_BYTES - self.written)];
-        if let (Some(Ok((file, _))), false) = (&mut self.file, self.full) {
+        if !self.full
+            && let Some(Ok((file, _))) = &mut self.file
+        {
             self.full = file.write_all(fits).is_err() || fits.len() < bytes.len();
             self.written += fits.len();
         }
     }
 
-    /// Keeps the end, as a server's log should: at the cap the file starts again.
+    /// Appends `bytes`. At the cap the file starts again, so the end is kept, as suits a server.
     pub fn push_rolling(&mut self, bytes: &[u8]) {
         if let Some(Ok((file, _))) = &mut self.file
             && self.written + bytes.len() > MAX_FILE_BYTES
             && file.set_len(0).and_then(|()| file.rewind()).is_ok()
         {
-            (self.written, self.full) = (0, false);
+            self.written = 0;
+            self.full = false;
             self.push(b"[earlier output dropped]\n");
         }
         self.push(bytes);
@@ -124,7 +128,7 @@ impl Log {
     }
 }
 
-/// The start and the end of one stream.
+/// Keeps the start and the end of one stream.
 pub struct HeadTailBuffer {
     limit: usize,
     start: Vec<u8>,
@@ -143,19 +147,20 @@ impl HeadTailBuffer {
         keep_last(&mut self.end, bytes, self.limit);
     }
 
-    /// At most about `limit` bytes, cut at line ends where there are any, else between characters.
+    /// Returns about `limit` bytes at most, cut at line ends if possible, else between characters.
     pub fn text(&self, limit: usize) -> String {
         if self.total <= limit {
             return String::from_utf8_lossy(&self.start).into();
         }
-        let (start, end) = (&self.start[..limit / 2], &self.end[self.end.len() - limit / 2..]);
+        let start = &self.start[..limit / 2];
+        let end = &self.end[self.end.len() - limit / 2..];
         let line_end = memchr::memrchr(b'\n', start).filter(|at| *at >= limit / 4).map(|at| at + 1);
         let start = &start[..line_end.unwrap_or(complete_len(start))];
         let line_start = memchr::memchr(b'\n', end).filter(|at| *at < limit / 4).map(|at| at + 1);
-        let end = &end[line_start
-            .unwrap_or(end.iter().take(3).take_while(|byte| **byte & 0xC0 == 0x80).count())..];
-        let (cut, gap) =
-            (self.total - start.len() - end.len(), if line_end.is_some() { "" } else { "\n" });
+        let char_start = end.iter().take(3).take_while(|byte| **byte & 0xC0 == 0x80).count();
+        let end = &end[line_start.unwrap_or(char_start)..];
+        let cut = self.total - start.len() - end.len();
+        let gap = if line_end.is_some() { "" } else { "\n" };
         format!(
             "{}{gap}[… {cut} bytes cut …]\n{}",
             String::from_utf8_lossy(start),
@@ -172,7 +177,7 @@ pub fn keep_last(kept: &mut Vec<u8>, bytes: &[u8], limit: usize) {
     }
 }
 
-/// A result that is a list, one entry a line.
+/// Builds a result that is a list, with one entry on each line.
 pub struct Listing {
     ends: HeadTailBuffer,
     log: Log,
@@ -184,10 +189,10 @@ pub struct Listing {
 impl Listing {
     const MAX_ENTRIES: usize = 10_000;
 
-    pub fn new(bench: &ToolEnv) -> Self {
+    pub fn new(env: &ToolEnv) -> Self {
         Self {
-            ends: HeadTailBuffer::new(bench.output_limit()),
-            log: Log::new(bench),
+            ends: HeadTailBuffer::new(env.output_limit()),
+            log: Log::new(env),
             entries: 0,
             batch: String::new(),
         }
@@ -216,11 +221,12 @@ impl Listing {
         self.entries >= Self::MAX_ENTRIES
     }
 
-    /// `notes` follow the entries; empty ones are left out.
+    /// Builds the result. `notes` follow the entries, and empty ones are left out.
     pub fn finish(mut self, notes: &[&str]) -> Outcome {
         self.store_batch();
         let mut text = self.ends.text(self.ends.limit);
-        let (entries, truncated) = (text.lines().count(), self.ends.total > self.ends.limit);
+        let entries = text.lines().count();
+        let truncated = self.ends.total > self.ends.limit;
         if truncated {
             let stopped = if self.is_full() { "stopped at " } else { "" };
             text += &format!(
@@ -229,7 +235,9 @@ impl Listing {
                 self.log.whereabouts()
             );
         }
-        notes.iter().filter(|note| !note.is_empty()).for_each(|note| text += &format!("{note}\n"));
+        for note in notes.iter().filter(|note| !note.is_empty()) {
+            text += &format!("{note}\n");
+        }
         text.pop();
         Outcome { text, truncated, detail: Some(Detail::Listed { entries }), ..Outcome::default() }
     }

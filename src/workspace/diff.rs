@@ -1,4 +1,4 @@
-//! Line diffs by Myers' algorithm, as unified hunks that `git apply` accepts.
+//! Compares lines by Myers' algorithm, and gives unified hunks that `git apply` accepts.
 
 use std::ops::Range;
 
@@ -8,10 +8,10 @@ const CONTEXT: usize = 3;
 const MAX_DISTANCE: usize = 1000;
 
 pub struct Hunk {
-    /// The lines of each side that it covers, counted from 0.
+    /// The hunk covers these lines of each side, counted from 0.
     pub old: Range<usize>,
     pub new: Range<usize>,
-    /// Lines that start with a space, `-` or `+`.
+    /// Each line of the body starts with a space, `-` or `+`.
     pub body: String,
 }
 
@@ -48,7 +48,8 @@ pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {
     let mut hunks = Vec::new();
     for group in replacements(&old, &new).chunk_by(|a, b| b.0.start - a.0.end <= 2 * CONTEXT) {
         let lead = group[0].0.start.min(CONTEXT);
-        let (old_start, new_start) = (group[0].0.start - lead, group[0].1.start - lead);
+        let old_start = group[0].0.start - lead;
+        let new_start = group[0].1.start - lead;
         let mut hunk =
             Hunk { old: old_start..old_start, new: new_start..new_start, body: String::new() };
         for (removed, added) in group {
@@ -62,7 +63,7 @@ pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {
     hunks
 }
 
-/// How many items two lists share at their start, and then at their end.
+/// Counts the items that two lists share at their start, and then at their end.
 pub fn common_ends(a: &[&str], b: &[&str]) -> (usize, usize) {
     let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
     let end =
@@ -72,15 +73,17 @@ pub fn common_ends(a: &[&str], b: &[&str]) -> (usize, usize) {
 
 fn replacements(old: &[&str], new: &[&str]) -> Vec<Replacement> {
     let (start, end) = common_ends(old, new);
-    let (old, new) = (&old[start..old.len() - end], &new[start..new.len() - end]);
+    let old = &old[start..old.len() - end];
+    let new = &new[start..new.len() - end];
     let steps = shortest_path(old, new).unwrap_or_else(|| vec![(0..old.len(), 0..new.len())]);
     let mut merged: Vec<Replacement> = Vec::new();
     for (removed, added) in steps {
-        let (removed, added) =
-            (removed.start + start..removed.end + start, added.start + start..added.end + start);
+        let removed = removed.start + start..removed.end + start;
+        let added = added.start + start..added.end + start;
         match merged.last_mut() {
             Some(last) if last.0.end == removed.start => {
-                (last.0.end, last.1.end) = (removed.end, added.end)
+                last.0.end = removed.end;
+                last.1.end = added.end;
             }
             _ => merged.push((removed, added)),
         }
@@ -88,11 +91,11 @@ fn replacements(old: &[&str], new: &[&str]) -> Vec<Replacement> {
     merged
 }
 
-/// The fewest single-line removals and additions that turn `old` into `new`, in order.
+/// Finds the fewest single-line removals and additions that turn `old` into `new`, in order.
 fn shortest_path(old: &[&str], new: &[&str]) -> Option<Vec<Replacement>> {
-    // rounds[d][r]: how far into `old` a path gets with d steps, of which r are removals.
+    // `rounds[d][r]` is how far into `old` a path gets with `d` steps, of which `r` are removals.
     let mut rounds: Vec<Vec<u32>> = Vec::new();
-    // Where such a path stood before its last step, and whether that step is a removal.
+    // `origin` says where a path stood before its last step, and whether that step is a removal.
     let origin =
         |before: &[u32], r: usize| match (r.checked_sub(1).map(|r| before[r]), before.get(r)) {
             (Some(left), above) if above.is_none_or(|above| left >= *above) => {

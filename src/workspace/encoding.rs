@@ -1,5 +1,5 @@
-//! A file's bytes as text and back, without loss: decoding and then encoding gives the same
-//! bytes, whatever the mark, the encoding or the stray bytes.
+//! Converts a file's bytes to text and back without loss, whatever its byte order mark, its
+//! encoding or its stray bytes.
 
 use crate::base::text::{BOM, from_saved, from_utf16};
 use crate::sys::io::open_regular;
@@ -8,7 +8,7 @@ use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
-/// The largest file that is edited, or held whole for any other reason.
+/// No larger file is edited, or held whole for any other reason.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 /// A byte that is not UTF-8 is held as this private character plus its value.
 const STRAY_BASE: u32 = 0x10_FF00;
@@ -20,7 +20,7 @@ pub enum Encoding {
     Utf8WithMark,
     Utf16Le,
     Utf16Be,
-    /// Has stray bytes and no other non-ASCII text, so new text is written as Latin-1 too.
+    /// The file has stray bytes and no other non-ASCII text, so new text is written as Latin-1.
     Latin1,
 }
 
@@ -34,12 +34,12 @@ fn stray(byte: &u8) -> Option<char> {
     char::from_u32(STRAY_BASE + u32::from(*byte))
 }
 
-/// The byte that `c` stands for, if it stands for a stray one.
+/// Returns the byte that `c` stands for, if it stands for a stray one.
 pub fn stray_byte(c: char) -> Option<u8> {
     u8::try_from(u32::from(c).checked_sub(STRAY_BASE)?).ok()
 }
 
-/// Any bytes as text, from which [`Encoding::Utf8`] gives them back.
+/// Turns any bytes into text, from which [`Encoding::Utf8`] gives them back.
 pub fn hold_bytes(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
@@ -49,7 +49,7 @@ pub fn hold_bytes(bytes: &[u8]) -> String {
     text
 }
 
-/// Text as the model sees it, with stray bytes read as Latin-1.
+/// Returns `text` as the model sees it, with stray bytes read as Latin-1.
 pub fn visible(text: &str) -> String {
     text.chars().map(|c| stray_byte(c).map_or(c, char::from)).collect()
 }
@@ -77,7 +77,7 @@ impl Encoding {
         matches!(self, Self::Utf16Le | Self::Utf16Be)
     }
 
-    /// Real text as a document holds it. A private character that would pass for a stray byte is
+    /// Escapes real text for a document. A private character that would pass for a stray byte is
     /// held as its own four bytes.
     pub fn hold(self, text: &str) -> Cow<'_, str> {
         if self.is_utf16() || !text.as_bytes().contains(&0xF4) {
@@ -105,7 +105,8 @@ impl Encoding {
         };
         bytes.reserve_exact(text.len());
         for c in text.chars() {
-            match stray_byte(c).or_else(|| u8::try_from(c).ok().filter(|_| self == Self::Latin1)) {
+            let latin1 = if self == Self::Latin1 { u8::try_from(c).ok() } else { None };
+            match stray_byte(c).or(latin1) {
                 Some(byte) => bytes.push(byte),
                 None => bytes.extend(c.encode_utf8(&mut [0; 4]).bytes()),
             }
@@ -114,13 +115,13 @@ impl Encoding {
     }
 }
 
-/// Git's test: a NUL among the first 8,000 bytes. UTF-16 is full of them, and is text.
+/// Applies git's test, a NUL among the first 8,000 bytes. UTF-16 is full of them, and is text.
 pub fn is_binary(start: &[u8]) -> bool {
     !Encoding::marked(start).is_utf16() && start[..start.len().min(8000)].contains(&0)
 }
 
 impl Document {
-    /// None for a binary file.
+    /// Decodes a file's bytes. Returns `None` for a binary file.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut encoding = Encoding::marked(bytes);
         if encoding.is_utf16() {
@@ -147,9 +148,10 @@ pub fn with_crlf(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\n', "\r\n")
 }
 
-/// The text of at most `limit` bytes of a file as people save it, and what is known of the file.
+/// Reads at most `limit` bytes of a file as people save it. Returns the text and the metadata.
 pub fn read_start(path: &Path, limit: usize) -> io::Result<(String, Metadata)> {
-    let (file, mut bytes) = (open_regular(path)?, Vec::with_capacity(limit));
+    let file = open_regular(path)?;
+    let mut bytes = Vec::with_capacity(limit);
     let metadata = file.metadata()?;
     file.take(limit as u64).read_to_end(&mut bytes)?;
     // The cut may have fallen between the halves of a UTF-16 character.
@@ -159,12 +161,12 @@ pub fn read_start(path: &Path, limit: usize) -> io::Result<(String, Metadata)> {
     Ok((from_saved(&bytes), metadata))
 }
 
-/// A file opened for reading in order, whatever its size.
+/// Opens a file of any size for reading in order.
 pub fn open_buffered(path: &Path) -> io::Result<BufReader<File>> {
     Ok(BufReader::with_capacity(64 << 10, open_regular(path)?))
 }
 
-/// The text of a file as a stream, without its mark and with UTF-16 converted. None if binary.
+/// Streams a file's text, without its mark and with UTF-16 converted. Returns `None` if binary.
 pub fn text_stream<'a>(
     mut file: impl BufRead + 'a,
 ) -> io::Result<Option<(Encoding, Box<dyn BufRead + 'a>)>> {

@@ -1,12 +1,12 @@
-//! The `---` block at the top of a Markdown file. People write it by eye, and much of it is not
-//! valid YAML, so this takes top-level keys as one line of text each and rejects nothing.
+//! Reads the `---` block at the top of a Markdown file. People write it by eye, and much of it is
+//! not valid YAML, so this takes top-level keys as one line of text each and rejects nothing.
 
 use crate::base::json::Node;
 use crate::base::text::same_name;
 use std::path::Path;
 
 pub struct Document<'a> {
-    /// Each key, with the rest of its line and the lines up to the next key.
+    /// Each key is paired with the rest of its line and the lines up to the next key.
     fields: Vec<(&'a str, Vec<&'a str>)>,
     pub body: &'a str,
 }
@@ -24,13 +24,14 @@ impl<'a> Document<'a> {
     fn with_block(text: &'a str) -> Option<Self> {
         let (_, mut rest) = text.trim_start().split_once('\n').filter(|(top, _)| is_fence(top))?;
         let mut fields: Vec<(&str, Vec<&str>)> = Vec::new();
-        let (mut key_indent, mut only_comments) = (usize::MAX, true);
+        let mut key_indent = usize::MAX;
+        let mut only_comments = true;
         while !rest.is_empty() {
             let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
             rest = after;
             if is_fence(line) || line.trim_end() == "..." {
-                return (only_comments || !fields.is_empty())
-                    .then_some(Self { fields, body: rest });
+                let is_block = only_comments || !fields.is_empty();
+                return is_block.then_some(Self { fields, body: rest });
             }
             let content = line.trim_start();
             let indent = line.len() - content.len();
@@ -38,19 +39,19 @@ impl<'a> Document<'a> {
                 continue;
             }
             only_comments = false;
-            match (key_of(content).filter(|_| indent <= key_indent), fields.last_mut()) {
-                (Some((key, value)), _) => {
-                    key_indent = indent;
-                    fields.push((key, vec![value.trim()]));
-                }
-                (None, Some((_, lines))) => lines.push(content.trim_end()),
-                (None, None) => {}
+            if indent <= key_indent
+                && let Some((key, value)) = key_of(content)
+            {
+                key_indent = indent;
+                fields.push((key, vec![value.trim()]));
+            } else if let Some((_, lines)) = fields.last_mut() {
+                lines.push(content.trim_end());
             }
         }
         None
     }
 
-    /// A key's value on one line, or nothing. Letter case, `-` and `_` do not matter in the key.
+    /// Returns a key's value on one line, or "". Letter case, `-` and `_` do not matter in the key.
     pub fn get(&self, key: &str) -> String {
         let text = match self.lines(key) {
             [header, lines @ ..] if opens_block(header) => lines.join(" "),
@@ -61,7 +62,7 @@ impl<'a> Document<'a> {
         text.split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
-    /// A key's values, written as `[a, b]`, as `a, b` or on lines that start with `-`.
+    /// Returns a key's values, written as `[a, b]`, as `a, b` or on lines that start with `-`.
     pub fn list(&self, key: &str) -> Vec<String> {
         let lines = self.lines(key);
         if let Ok(Node::List(items)) = Node::parse(&lines.join(" ")) {
@@ -90,7 +91,7 @@ fn key_of(line: &str) -> Option<(&str, &str)> {
     (plain && !key.is_empty() && !value.starts_with("//")).then_some((key, value))
 }
 
-/// `>`, `|-`, `>2+` and the like.
+/// Whether `header` opens a block scalar, as `>`, `|-` and `>2+` do.
 fn opens_block(header: &str) -> bool {
     let marks = without_comment(header).trim_end().strip_prefix(['>', '|']);
     marks.is_some_and(|marks| marks.chars().all(|c| c.is_ascii_digit() || "+-".contains(c)))
@@ -101,11 +102,12 @@ fn without_comment(line: &str) -> &str {
     if line.starts_with("# ") { "" } else { line.split(" # ").next().unwrap_or(line) }
 }
 
-/// What is between the quotes, if they enclose the whole value. Quotes that were left unescaped
-/// inside are kept.
+/// Returns what is between the quotes, if they enclose the whole value. Quotes that were left
+/// unescaped inside are kept.
 fn unquoted(value: &str) -> Option<String> {
     let mut chars = value.chars();
-    let (quote, mut text) = (chars.next().filter(|c| matches!(c, '"' | '\''))?, String::new());
+    let quote = chars.next().filter(|c| matches!(c, '"' | '\''))?;
+    let mut text = String::new();
     while let Some(c) = chars.next() {
         let after = chars.as_str();
         text.push(match (quote, c) {

@@ -1,5 +1,5 @@
-//! The paths that git tracks, read from its index without running git. Of a split index, it may
-//! also name paths that were tracked earlier.
+//! Reads the paths that git tracks from its index, without running git. A split index may also name
+//! paths that were tracked earlier.
 
 use super::repository_root;
 use crate::sys::folder::children;
@@ -9,12 +9,12 @@ use std::io::{BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// For an index, and for its paths once they are spelt out.
+/// This limit holds for an index, and for its paths once they are spelt out.
 const MAX_BYTES: usize = 128 << 20;
 const MAX_NAME_BYTES: u64 = 64 << 10;
 const SUBMODULE: u8 = 0o16;
 
-/// In git's order, each with whether it is a submodule.
+/// Names are in git's order, each with whether it is a submodule.
 type Names = Vec<(Vec<u8>, bool)>;
 
 pub struct GitIndex {
@@ -23,54 +23,60 @@ pub struct GitIndex {
 }
 
 impl GitIndex {
-    /// That of the checkout which holds `folder`, if all of it can be read. It knows only
-    /// what is in that folder.
+    /// Reads the index of the checkout that holds `folder`, if all of it can be read. The result
+    /// knows only what is in that folder.
     pub fn above(folder: &Path) -> Option<Self> {
         let root = repository_root(folder)?;
         let mut git = root.join(".git");
-        // In a worktree or a submodule it is a file that says where the folder is.
+        // In a worktree or a submodule, `.git` is a file that says where the folder is.
         if let Ok(pointer) = read_limited(&git, 8 << 10) {
             git = root.join(OsStr::from_bytes(pointer.strip_prefix(b"gitdir:")?.trim_ascii()));
         }
         let mut files = children(&git);
-        files.retain(|it| it.file_stem().is_some_and(|stem| stem == "sharedindex"));
+        files.retain(|file| file.file_stem().is_some_and(|stem| stem == "sharedindex"));
         files.push(git.join("index"));
-        let (mut lists, inside) =
-            (Vec::new(), folder.strip_prefix(root).ok()?.as_os_str().as_bytes());
+        let inside = folder.strip_prefix(root).ok()?.as_os_str().as_bytes();
+        let mut lists = Vec::new();
         for file in files {
             let before = lists.len();
             let read = |hash_bytes| {
                 parse(&mut BufReader::new(open_regular(&file).ok()?), hash_bytes, inside)
             };
-            // It does not say whether its hashes are SHA-1 or SHA-256.
+            // An index does not say whether its hashes are SHA-1 or SHA-256.
             lists.extend([20, 32].into_iter().filter_map(read));
-            lists.get(before)?;
+            if lists.len() == before {
+                return None;
+            }
         }
         Some(Self { root: root.into(), lists })
     }
 
-    /// Whether it names this file, or this folder as a submodule or as the way to a file.
+    /// Whether the index names this file, or this folder as a submodule or as the way to a file.
     pub fn has(&self, path: &Path, is_folder: bool) -> bool {
         let Ok(name) = path.strip_prefix(&self.root) else { return false };
         let name = name.as_os_str().as_bytes();
         let inside = [name, b"/"].concat();
         self.lists.iter().any(|names| {
-            let first_from = |name| names.get(names.partition_point(|it| &*it.0 < name));
-            first_from(name).is_some_and(|it| it.0 == name && it.1 == is_folder)
-                || (is_folder && first_from(&inside).is_some_and(|it| it.0.starts_with(&inside)))
+            let first_from = |name| names.get(names.partition_point(|entry| &*entry.0 < name));
+            first_from(name).is_some_and(|entry| entry.0 == name && entry.1 == is_folder)
+                || (is_folder
+                    && first_from(&inside).is_some_and(|entry| entry.0.starts_with(&inside)))
         })
     }
 }
 
-/// The names that start with `prefix`. Versions 2 to 4, as gitformat-index(5) has them.
+/// Parses an index of version 2 to 4 (gitformat-index(5)), and keeps the names under `prefix`.
 pub fn parse(index: &mut dyn BufRead, hash_bytes: usize, prefix: &[u8]) -> Option<Names> {
     let index = &mut index.take(MAX_BYTES as u64);
     let [b'D', b'I', b'R', b'C', 0, 0, 0, version @ 2..=4, count @ ..] = take::<12>(index)? else {
         return None;
     };
-    let (mut names, mut name, mut room) = (Vec::new(), Vec::new(), MAX_BYTES);
+    let mut names = Vec::new();
+    let mut name = Vec::new();
+    let mut room = MAX_BYTES;
     for _ in 0..u32::from_be_bytes(count) {
-        let (start, status) = (index.limit(), take::<40>(index)?);
+        let start = index.limit();
+        let status = take::<40>(index)?;
         skip(index, hash_bytes)?;
         let flags = u16::from_be_bytes(take(index)?);
         skip(index, if flags & 0x4000 == 0 { 0 } else { 2 })?;
@@ -85,8 +91,9 @@ pub fn parse(index: &mut dyn BufRead, hash_bytes: usize, prefix: &[u8]) -> Optio
         if name.len().min(0xFFF) != usize::from(flags & 0xFFF) {
             return None;
         }
-        names
-            .extend(name.starts_with(prefix).then(|| (name.clone(), status[26] >> 4 == SUBMODULE)));
+        if name.starts_with(prefix) {
+            names.push((name.clone(), status[26] >> 4 == SUBMODULE));
+        }
     }
     Some(names)
 }

@@ -1,4 +1,4 @@
-//! Wildcards as git has them: `*`, `?`, `[a-z]` and `**` between slashes. Matching takes time
+//! Matches wildcards as git does: `*`, `?`, `[a-z]` and `**` between slashes. Matching takes time
 //! in proportion to pattern times path, whatever the pattern.
 
 const MAX_ALTERNATIVES: usize = 256;
@@ -14,17 +14,15 @@ impl Glob {
         if pattern.len() > MAX_BYTES {
             return Err("the pattern is longer than 4 KiB".into());
         }
-        let (mut done, mut pending) = (Vec::new(), vec![pattern.to_owned()]);
+        let mut done = Vec::new();
+        let mut pending = vec![pattern.to_owned()];
         while let Some(pattern) = pending.pop() {
             let close = pattern.find('}');
             match close.and_then(|close| Some((pattern[..close].rfind('{')?, close))) {
                 Some((open, close)) => {
-                    let choices = pattern[open + 1..close].split(',');
-                    pending.extend(
-                        choices.map(|choice| {
-                            [&pattern[..open], choice, &pattern[close + 1..]].concat()
-                        }),
-                    );
+                    for choice in pattern[open + 1..close].split(',') {
+                        pending.push([&pattern[..open], choice, &pattern[close + 1..]].concat());
+                    }
                 }
                 None if pattern.contains('/') => done.push(pattern.trim_start_matches("./").into()),
                 None => done.push(format!("**/{pattern}")),
@@ -50,7 +48,7 @@ fn first_part(path: &[u8]) -> (&[u8], Option<&[u8]>) {
         .map_or((path, None), |slash| (&path[..slash], Some(&path[slash + 1..])))
 }
 
-/// Like [`first_part`], except that a slash in a class, as in `[^/]`, divides nothing.
+/// Splits as [`first_part`] does, except that a slash in a class, as in `[^/]`, divides nothing.
 fn first_pattern(pattern: &[u8]) -> (&[u8], Option<&[u8]>) {
     let mut rest = pattern;
     loop {
@@ -59,9 +57,9 @@ fn first_pattern(pattern: &[u8]) -> (&[u8], Option<&[u8]>) {
                 return (&pattern[..pattern.len() - rest.len()], Some(below));
             }
             [b'[', b'!' | b'^', class @ ..] | [b'[', class @ ..] => {
-                take_class(class, 0).map(|it| it.1)
+                take_class(class, 0).map(|(_, rest)| rest)
             }
-            _ => literal(rest).map(|it| it.1),
+            _ => literal(rest).map(|(_, rest)| rest),
         };
         let Some(after) = after else { return (pattern, None) };
         rest = after;
@@ -69,7 +67,8 @@ fn first_pattern(pattern: &[u8]) -> (&[u8], Option<&[u8]>) {
 }
 
 pub fn path_matches(pattern: &[u8], path: &[u8]) -> bool {
-    let (mut pattern, mut path) = (Some(pattern), Some(path));
+    let mut pattern = Some(pattern);
+    let mut path = Some(path);
     // Only the latest `**` ever needs to take more, so one place to go back to is enough.
     let mut retry = None;
     loop {
@@ -81,18 +80,19 @@ pub fn path_matches(pattern: &[u8], path: &[u8]) -> bool {
                 if rest.is_none() {
                     return true;
                 }
-                (pattern, retry) = (rest, path.map(|path| (rest, path)));
+                pattern = rest;
+                retry = path.map(|path| (rest, path));
             }
             (Some((wanted, rest)), Some((name, below))) if name_matches(wanted, name) => {
-                (pattern, path) = (rest, below)
+                pattern = rest;
+                path = below;
             }
             _ => {
-                let Some((rest, Some(below))) =
-                    retry.map(|(rest, from)| (rest, first_part(from).1))
-                else {
-                    return false;
-                };
-                (pattern, path, retry) = (rest, Some(below), Some((rest, below)));
+                let Some((rest, from)) = retry else { return false };
+                let (_, Some(below)) = first_part(from) else { return false };
+                pattern = rest;
+                path = Some(below);
+                retry = Some((rest, below));
             }
         }
     }
@@ -103,28 +103,34 @@ pub fn name_matches(mut pattern: &[u8], mut name: &[u8]) -> bool {
     let mut retry = None;
     loop {
         if let [b'*', rest @ ..] = pattern {
-            (pattern, retry) = (rest, Some((rest, name)));
+            pattern = rest;
+            retry = Some((rest, name));
         } else if pattern.is_empty() && name.is_empty() {
             return true;
         } else if let Some(rest) = name.first().and_then(|byte| take_byte(pattern, *byte)) {
-            (pattern, name) = (rest, &name[1..]);
+            pattern = rest;
+            name = &name[1..];
         } else if let Some((rest, [_, shorter @ ..])) = retry {
-            (pattern, name, retry) = (rest, shorter, Some((rest, shorter)));
+            pattern = rest;
+            name = shorter;
+            retry = Some((rest, shorter));
         } else {
             return false;
         }
     }
 }
 
-/// The rest of the pattern, if its first item matches `byte`.
+/// Returns the rest of the pattern, if its first item matches `byte`.
 fn take_byte(pattern: &[u8], byte: u8) -> Option<&[u8]> {
     match pattern {
         [b'?', rest @ ..] => Some(rest),
         [b'[', b'!' | b'^', class @ ..] => {
-            take_class(class, byte).filter(|it| !it.0).map(|it| it.1)
+            take_class(class, byte).filter(|(found, _)| !found).map(|(_, rest)| rest)
         }
-        [b'[', class @ ..] => take_class(class, byte).filter(|it| it.0).map(|it| it.1),
-        _ => literal(pattern).filter(|(wanted, _)| *wanted == byte).map(|it| it.1),
+        [b'[', class @ ..] => {
+            take_class(class, byte).filter(|(found, _)| *found).map(|(_, rest)| rest)
+        }
+        _ => literal(pattern).filter(|(wanted, _)| *wanted == byte).map(|(_, rest)| rest),
     }
 }
 
@@ -133,7 +139,7 @@ fn literal(pattern: &[u8]) -> Option<(u8, &[u8])> {
     unescaped.split_first().map(|(byte, rest)| (*byte, rest))
 }
 
-/// Whether `byte` is in the class, and what follows its `]`. None if it is never closed.
+/// Returns whether `byte` is in the class and what follows its `]`, or `None` if it has no `]`.
 fn take_class(mut class: &[u8], byte: u8) -> Option<(bool, &[u8])> {
     let mut found = false;
     loop {

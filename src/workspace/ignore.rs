@@ -1,4 +1,4 @@
-//! Git's ignore rules, without git.
+//! Applies git's ignore rules without running git.
 
 use super::glob::{name_matches, path_matches};
 use super::repository_root;
@@ -10,13 +10,13 @@ use std::path::Path;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
-/// The rules in force in one folder, weakest first.
+/// Holds the rules in force in one folder, weakest first.
 #[derive(Default)]
 pub struct Ignore(Vec<Rule>);
 
 struct Rule {
     pattern: String,
-    /// How much of a path is the folder that the rule came from, with its slash.
+    /// This many bytes of a path are the folder that the rule came from, with its slash.
     base: usize,
     anchored: bool,
     only_folders: bool,
@@ -24,20 +24,23 @@ struct Rule {
 }
 
 impl Ignore {
-    /// The rules that reach `folder` from above: the user's, the repository's, and those of each
-    /// folder between. Outside a repository, the search for them stops at `project`.
+    /// Loads the rules that reach `folder` from above: the user's, the repository's, and those of
+    /// each folder between. Outside a repository, the search for them stops at `project`.
     pub fn above(folder: &Path, project: &Path) -> Self {
         let mut rules = Self::default();
         let repository = repository_root(folder);
         if let Some(root) = repository {
-            let users = xdg("XDG_CONFIG_HOME", ".config").map(|config| config.join("git/ignore"));
-            users.iter().for_each(|file| _ = rules.load(file, root));
+            if let Some(config) = xdg("XDG_CONFIG_HOME", ".config") {
+                rules.load(&config.join("git/ignore"), root);
+            }
             rules.load(&root.join(".git/info/exclude"), root);
         }
         let top = repository.unwrap_or(project);
         let between: Vec<_> =
             folder.ancestors().skip(1).take_while(|above| above.starts_with(top)).collect();
-        between.into_iter().rev().for_each(|above| _ = rules.enter(above));
+        for above in between.into_iter().rev() {
+            rules.enter(above);
+        }
         rules
     }
 
@@ -46,9 +49,10 @@ impl Ignore {
         self.load(&folder.join(".gitignore"), folder)
     }
 
-    /// As [`Ignore::enter`], with these bytes in place of the folder's file.
+    /// Enters a folder as [`Ignore::enter`] does, with `rules` in place of its file.
     pub fn enter_with(&mut self, folder: &Path, rules: &[u8]) -> usize {
-        let (before, base) = (self.0.len(), folder.join("").as_os_str().len());
+        let before = self.0.len();
+        let base = folder.join("").as_os_str().len();
         self.0.extend(from_saved(rules).lines().filter_map(|line| Rule::parse(line, base)));
         before
     }
@@ -61,15 +65,17 @@ impl Ignore {
         self.enter_with(folder, &read_limited(file, MAX_FILE_BYTES).unwrap_or_default())
     }
 
-    /// `path` is absolute, and lies in the folder entered last.
+    /// Whether git ignores `path`, which is absolute and lies in the folder entered last.
     pub fn hides(&self, path: &Path, is_folder: bool) -> bool {
         let name = path.file_name().unwrap_or_default().as_bytes();
-        let applies = |rule: &&Rule| match rule.anchored {
-            _ if rule.only_folders && !is_folder => false,
-            true => {
+        let applies = |rule: &&Rule| {
+            if rule.only_folders && !is_folder {
+                false
+            } else if rule.anchored {
                 path_matches(rule.pattern.as_bytes(), &path.as_os_str().as_bytes()[rule.base..])
+            } else {
+                name_matches(rule.pattern.as_bytes(), name)
             }
-            false => name_matches(rule.pattern.as_bytes(), name),
         };
         name == b".git" || self.0.iter().rfind(applies).is_some_and(|rule| !rule.negated)
     }
@@ -85,7 +91,10 @@ impl Rule {
         let pattern = positive.unwrap_or(line);
         let folder = pattern.strip_suffix('/');
         let pattern = folder.unwrap_or(pattern);
-        (!pattern.is_empty() && !line.starts_with('#')).then(|| Self {
+        if pattern.is_empty() || line.starts_with('#') {
+            return None;
+        }
+        Some(Self {
             pattern: pattern.strip_prefix('/').unwrap_or(pattern).into(),
             base,
             anchored: pattern.contains('/'),

@@ -1,4 +1,4 @@
-//! The files under a folder that git would not ignore, in name order. Links are listed and
+//! Walks the files under a folder that git would not ignore, in name order. Links are listed and
 //! never followed, so a walk cannot leave its folder or go round in circles.
 
 use super::ignore::Ignore;
@@ -36,7 +36,7 @@ impl Walk {
         Ok(walk)
     }
 
-    /// Depth 1 is the folder's own entries.
+    /// Limits the walk to `max_depth`, where depth 1 is the folder's own entries.
     pub fn down_to(self, max_depth: usize) -> Self {
         Self { max_depth, ..self }
     }

@@ -1,4 +1,4 @@
-//! The quick half of `grep`: text that every match must hold, and the files that hold it.
+//! Speeds `grep` up: finds text that every match must hold, and drops the files that lack it.
 
 use crate::sys::io::open_regular;
 use memchr::memmem::Finder;
@@ -6,11 +6,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// A larger file is passed unread, since the search itself streams it.
-const MAX_SIFTED_BYTES: usize = 256 << 10;
+const MAX_READ_BYTES: usize = 256 << 10;
 const MAX_THREADS: usize = 4;
 
 pub struct Prefilter {
-    /// Every match holds one of these. With none, everything passes.
+    /// Every match holds one of these needles. With none, every file passes.
     pub needles: Vec<Finder<'static>>,
     /// The needles are in lower case, and must be looked for in lower-case text.
     pub folds: bool,
@@ -37,14 +37,14 @@ impl Prefilter {
             return;
         }
         let threads =
-            std::thread::available_parallelism().map_or(1, |it| it.get().min(MAX_THREADS));
+            std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
         let share = files.len().div_ceil(threads).max(32);
         let mut fails = vec![false; files.len()];
         std::thread::scope(|scope| {
             for (files, fails) in files.chunks(share).zip(fails.chunks_mut(share)) {
-                // If there is no thread to be had, its files pass.
+                // If a thread cannot be started, its files pass.
                 let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-                    let mut buffer = vec![0; MAX_SIFTED_BYTES];
+                    let mut buffer = vec![0; MAX_READ_BYTES];
                     for (file, fails) in files.iter().zip(fails) {
                         *fails = self.may_match(file, &mut buffer) == Some(false);
                     }
@@ -56,7 +56,8 @@ impl Prefilter {
     }
 
     fn may_match(&self, path: &Path, buffer: &mut [u8]) -> Option<bool> {
-        let (mut file, mut length) = (open_regular(path).ok()?, 0);
+        let mut file = open_regular(path).ok()?;
+        let mut length = 0;
         while let count @ 1.. = file.read(&mut buffer[length..]).ok()? {
             length += count;
         }
@@ -67,21 +68,25 @@ impl Prefilter {
         Some(
             length == buffer.len()
                 || is_utf16
-                || self.needles.iter().any(|it| it.find(&buffer[..length]).is_some()),
+                || self.needles.iter().any(|needle| needle.find(&buffer[..length]).is_some()),
         )
     }
 }
 
-/// For each top-level alternative, the longest plain text that it requires. Empty if one has
-/// none, or if the pattern has anything that this does not fully understand.
+/// Returns the longest plain text that each top-level alternative requires. The list is empty if
+/// one has none, or if the pattern has anything that this does not fully understand.
 fn required_texts(pattern: &str) -> Vec<String> {
     if pattern.split("(?").skip(1).any(|group| !group.starts_with(':')) {
         return Vec::new();
     }
-    let (mut alternatives, mut runs, mut run) = (Vec::new(), Vec::new(), String::new());
-    let (mut chars, mut depth) = (pattern.chars(), 0);
+    let mut alternatives = Vec::new();
+    let mut runs = Vec::new();
+    let mut run = String::new();
+    let mut chars = pattern.chars();
+    let mut depth = 0;
     loop {
-        let (next, mut plain) = (chars.next(), None);
+        let next = chars.next();
+        let mut plain = None;
         match next {
             Some('\\') => match chars.next() {
                 Some(c) if c.is_ascii_punctuation() && c != '<' && c != '>' => plain = Some(c),
@@ -107,14 +112,16 @@ fn required_texts(pattern: &str) -> Vec<String> {
                 }
             }
             // `a+?`, `a+*` and `a++` parse as a repeat of the repeat.
-            Some('+') if chars.as_str().starts_with(['?', '*', '{', '+']) => _ = run.pop(),
+            Some('+') if chars.as_str().starts_with(['?', '*', '{', '+']) => {
+                run.pop();
+            }
             // The file may have a non-ASCII letter in Latin-1.
             Some(c) if c.is_ascii() && !".+^$|".contains(c) => plain = Some(c),
             _ => {}
         }
-        match plain.filter(|_| depth == 0) {
-            Some(c) => run.push(c),
-            None => runs.push(std::mem::take(&mut run)),
+        match plain {
+            Some(c) if depth == 0 => run.push(c),
+            _ => runs.push(std::mem::take(&mut run)),
         }
         if next.is_none() || (next == Some('|') && depth == 0) {
             alternatives.push(runs.drain(..).max_by_key(String::len).unwrap_or_default());

@@ -1,39 +1,42 @@
-//! Placing hunks in a text. A hunk that fits several places is refused, never guessed at, and
-//! every line that it does not remove keeps the file's own bytes.
+//! Places hunks in a text. A hunk that fits several places is refused, never guessed at, and every
+//! line that it does not remove keeps the file's own bytes.
 
 use super::Hunk;
 use crate::workspace::encoding::uses_crlf;
 use std::collections::BinaryHeap;
 
-/// Why a hunk cannot be applied.
+/// Says why a hunk cannot be applied.
 #[derive(Debug, PartialEq)]
 pub enum Misfit {
     Absent,
-    /// The lines, from 0, on which it could start.
+    /// The hunk could start on any of these lines, counted from 0.
     Several(Vec<usize>),
-    /// It removes a line that an earlier hunk has removed.
+    /// The hunk removes a line that an earlier hunk has removed.
     Overlaps,
 }
 
 /// Hides differences that a model cannot see, and more of them if `loose`. It keeps every line.
 pub type Fold = fn(text: &str, loose: bool) -> String;
 
-/// The text after the hunks, or the index of the one that does not fit.
+/// Returns the text after the hunks, or the index of the one that does not fit.
 pub fn apply(text: &str, hunks: &[Hunk], fold: Fold) -> Result<String, (usize, Misfit)> {
     let lines: Vec<_> = text.split_inclusive('\n').collect();
     let folded = [false, true].map(|loose| fold(text, loose));
     let views = folded.each_ref().map(|text| text.split_terminator('\n').collect());
     let mut finder = Finder { views, fold, done: 0, drift: 0 };
     let usual_ending = if uses_crlf(text) { "\r\n" } else { "\n" };
-    let (mut removed, mut added) = (vec![false; lines.len()], BinaryHeap::new());
+    let mut removed = vec![false; lines.len()];
+    let mut added = BinaryHeap::new();
     for (index, hunk) in hunks.iter().enumerate() {
         let mut at = finder.place(hunk).map_err(|misfit| (index, misfit))?;
         let found = lines[at..at + hunk.old().count()].concat();
         // A hunk that has the file's endings right is trusted with those of its new lines.
-        let ending = match found.contains('\n') {
-            true if hunk.old().collect::<String>() == found => None,
-            true => Some(if uses_crlf(&found) { "\r\n" } else { "\n" }),
-            false => text.contains('\n').then_some(usual_ending),
+        let ending = if !found.contains('\n') {
+            text.contains('\n').then_some(usual_ending)
+        } else if hunk.old().collect::<String>() == found {
+            None
+        } else {
+            Some(if uses_crlf(&found) { "\r\n" } else { "\n" })
         };
         for (sign, line) in &hunk.lines {
             match (sign, ending.zip(without_ending(line))) {
@@ -45,14 +48,21 @@ pub fn apply(text: &str, hunks: &[Hunk], fold: Fold) -> Result<String, (usize, M
                 ('-', _) => removed[at] = true,
                 _ => {}
             }
-            at += usize::from(*sign != '+');
-            finder.done = if *sign == ' ' { finder.done } else { at };
+            if *sign != '+' {
+                at += 1;
+            }
+            if *sign != ' ' {
+                finder.done = at;
+            }
         }
     }
     let added = added.into_sorted_vec();
-    let (mut result, mut added) = (String::with_capacity(text.len()), added.iter().peekable());
+    let mut added = added.iter().peekable();
+    let mut result = String::with_capacity(text.len());
     let mut push = |line: &str| {
-        result += if result.is_empty() || result.ends_with('\n') { "" } else { usual_ending };
+        if !result.is_empty() && !result.ends_with('\n') {
+            result += usual_ending;
+        }
         result += line;
     };
     let kept = lines.iter().zip(&removed).map(|(line, removed)| (!removed).then_some(line));
@@ -60,7 +70,9 @@ pub fn apply(text: &str, hunks: &[Hunk], fold: Fold) -> Result<String, (usize, M
         while let Some((.., line)) = added.next_if(|(before, ..)| *before == at) {
             push(line);
         }
-        line.into_iter().for_each(|line| push(line));
+        if let Some(line) = line {
+            push(line);
+        }
     }
     // A file without a final newline stays so, unless the patch speaks of it.
     let mut all = hunks.iter().flat_map(|hunk| &hunk.lines);
@@ -75,19 +87,20 @@ fn without_ending(line: &str) -> Option<&str> {
 }
 
 struct Finder<'a> {
-    /// The file's lines, folded strictly and then loosely.
+    /// The views are the file's lines, folded strictly and then loosely.
     views: [Vec<&'a str>; 2],
     fold: Fold,
-    /// The line after the last change.
+    /// The last change ended before this line.
     done: usize,
-    /// How far the last hunk was from where it said.
+    /// The last hunk was this many lines away from where its header said.
     drift: isize,
 }
 
 impl Finder<'_> {
     fn place(&mut self, hunk: &Hunk) -> Result<usize, Misfit> {
         let old: String = hunk.old().collect();
-        let (length, end) = (hunk.old().count(), self.views[0].len());
+        let length = hunk.old().count();
+        let end = self.views[0].len();
         let mut places = Vec::new();
         for (view, loose) in self.views.iter().zip([false, true]) {
             let folded = (self.fold)(&old, loose);
@@ -99,7 +112,8 @@ impl Finder<'_> {
             }
         }
         let drifted = hunk.stated.map(|at| at.saturating_add_signed(self.drift));
-        let named = [end.checked_sub(length).filter(|_| hunk.at_end), drifted, hunk.stated];
+        let at_end = if hunk.at_end { end.checked_sub(length) } else { None };
+        let named = [at_end, drifted, hunk.stated];
         if let Some(at) = named.into_iter().flatten().find(|at| places.binary_search(at).is_ok()) {
             places = vec![at];
         } else {
@@ -121,15 +135,16 @@ impl Finder<'_> {
         Ok(at)
     }
 
-    /// The first of `places` under each occurrence of the hunk's anchors. A hunk may repeat its
-    /// last anchor as its own first line, unless it `only_adds`.
+    /// Finds the first of `places` under each occurrence of the hunk's anchors. A hunk may repeat
+    /// its last anchor as its own first line, unless it `only_adds`.
     fn below_anchors(&self, hunk: &Hunk, places: &[usize], only_adds: bool) -> Vec<usize> {
         let first_from = |sorted: &[usize], line: usize| {
             sorted.get(sorted.partition_point(|at| *at < line)).copied()
         };
         let mut starts = Vec::new();
         for (depth, anchor) in hunk.anchors.iter().enumerate() {
-            let (anchor, view) = ((self.fold)(anchor, true), &self.views[1]);
+            let anchor = (self.fold)(anchor, true);
+            let view = &self.views[1];
             let mut found: Vec<_> =
                 (0..view.len()).filter(|at| view[*at].contains(&anchor)).collect();
             if found.iter().any(|at| view[*at].trim() == anchor) {

@@ -1,5 +1,5 @@
-//! Patches as models write them: unified diffs and the `*** Begin Patch` form. Both become the
-//! same values, and nothing here touches a file.
+//! Handles patches as models write them: unified diffs and the `*** Begin Patch` form. Both become
+//! the same values, and nothing here touches a file.
 
 mod apply;
 mod parse;
@@ -7,31 +7,31 @@ mod parse;
 pub use apply::{Misfit, apply};
 pub use parse::parse;
 
-/// What a patch does to one file. The two names differ for a move.
+/// Describes what a patch does to one file. The two names differ for a move.
 #[derive(Default)]
 pub struct FilePatch {
-    /// None for a new file.
+    /// A new file has no old name.
     pub from: Option<String>,
-    /// None for a file to delete.
+    /// A deleted file has no new name.
     pub to: Option<String>,
-    /// It is new, and git's header gives it mode 755.
+    /// The file is new, and git's header gives it mode 755.
     pub executable: bool,
     pub hunks: Vec<Hunk>,
 }
 
 #[derive(Default)]
 pub struct Hunk {
-    /// The text of its `@@` lines: each is found below the one before, and the hunk below them.
+    /// Anchors come from `@@` lines. Each is found below the one before, and the hunk below them.
     pub anchors: Vec<String>,
-    /// How many lines its header says lie above it. Models often get this wrong.
+    /// The header says that this many lines lie above the hunk. Models often get this wrong.
     pub stated: Option<usize>,
     pub at_end: bool,
-    /// A space, `-` or `+`, and the line with its ending, which only a file's last line lacks.
+    /// Each line has a sign (a space, `-` or `+`) and its ending, which only a file's last lacks.
     pub lines: Vec<(char, String)>,
 }
 
 impl Hunk {
-    /// The lines that must be in the file.
+    /// Returns the lines that must be in the file.
     pub fn old(&self) -> impl Iterator<Item = &str> {
         self.lines.iter().filter(|(sign, _)| *sign != '+').map(|(_, line)| line.as_str())
     }

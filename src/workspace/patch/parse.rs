@@ -1,5 +1,5 @@
-//! Reading a patch. A hunk runs to the next header, since the counts that models state are
-//! seldom right. No line that adds or removes text is ever passed over in silence.
+//! Parses a patch. A hunk runs to the next header, since the counts that models state are seldom
+//! right. No line that adds or removes text is ever passed over in silence.
 
 use super::{FilePatch, Hunk};
 use crate::base::text::clip;
@@ -28,7 +28,7 @@ const STARTS: [&str; 9] = [
     "*** Delete File:",
     "*** Move to:",
 ];
-/// Git's headers for what a change to text cannot express.
+/// Git writes these headers for what a change to text cannot express.
 const UNSUPPORTED: [&str; 6] = [
     "GIT binary patch",
     "Binary files ",
@@ -38,7 +38,7 @@ const UNSUPPORTED: [&str; 6] = [
     "new file mode 160000",
 ];
 
-/// Each one is looked for in the whole of its file.
+/// Hunks are limited, since each is looked for in the whole of its file.
 const MAX_HUNKS: usize = 2000;
 
 pub fn parse(patch: &str) -> Result<Vec<FilePatch>, String> {
@@ -50,10 +50,11 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>, String> {
     if lines.first() == Some(&"*** Begin Patch") && lines.last() == Some(&"+*** End Patch") {
         lines.pop();
     }
-    let heredoc_end = lines.iter().take(2).find_map(|line| {
-        let (_, word) = line.split_once("<<").filter(|_| !line.starts_with(['@', '*']))?;
-        Some(word.trim_matches([' ', '-', '\'', '"']))
-    });
+    let heredoc_end = lines
+        .iter()
+        .take(2)
+        .filter(|line| !line.starts_with(['@', '*']))
+        .find_map(|line| Some(line.split_once("<<")?.1.trim_matches([' ', '-', '\'', '"'])));
     let mut parser = Parser { rest: &lines, heredoc_end, files: Vec::new() };
     while let [line, rest @ ..] = parser.rest {
         let number = lines.len() - rest.len();
@@ -94,7 +95,9 @@ impl Parser<'_> {
             self.file()?.to = Some(path);
             self.hunk(Hunk::default())?;
         } else if line == "*** End of File" {
-            self.file()?.hunks.last_mut().into_iter().for_each(|hunk| hunk.at_end = true);
+            if let Some(hunk) = self.file()?.hunks.last_mut() {
+                hunk.at_end = true;
+            }
         } else if let Some(heading) = line.strip_prefix("@@") {
             let hunk = self.headings(heading);
             self.hunk(hunk)?;
@@ -114,7 +117,8 @@ impl Parser<'_> {
             return Err("is more than a change to text. Use a shell command for that.".into());
         } else if let Some(mode) = after("new file mode ") {
             let file = self.file()?;
-            (file.from, file.executable) = (None, mode.ends_with("755"));
+            file.from = None;
+            file.executable = mode.ends_with("755");
         } else if line.starts_with("deleted file mode ") {
             self.file()?.to = None;
         } else if line.starts_with("*** ") && !STARTS.iter().any(|lead| line.starts_with(lead)) {
@@ -133,7 +137,7 @@ impl Parser<'_> {
         self.files.last_mut().ok_or_else(|| format!("comes before any file's name. {FORM}"))
     }
 
-    /// `---` and `+++`, which may repeat what another header has said.
+    /// Takes the `---` and `+++` lines, which may repeat what another header has said.
     fn names(&mut self, old: &str, new: &str) -> Result<(), String> {
         let (from, to) = sides(old, new);
         let path = to.as_ref().or(from.as_ref()).ok_or("names no file.")?;
@@ -141,27 +145,38 @@ impl Parser<'_> {
             file.hunks.is_empty() && file.to.as_ref().or(file.from.as_ref()) == Some(path)
         };
         match self.files.last_mut().filter(same) {
-            Some(file) => (file.from, file.to) = (from.and(file.from.take()), to),
+            Some(file) => {
+                if from.is_none() {
+                    file.from = None;
+                }
+                file.to = to;
+            }
             None => self.open(from, to),
         }
         Ok(())
     }
 
-    /// `@@ -3,2 +3,4 @@ text`, `@@ text` or a bare `@@`, and any more of them straight after.
+    /// Takes `@@ -3,2 +3,4 @@ text`, `@@ text` or a bare `@@`, and any more of them straight after.
     fn headings(&mut self, first: &str) -> Hunk {
-        let (mut hunk, mut next) = (Hunk::default(), Some(first));
+        let mut hunk = Hunk::default();
+        let mut next = Some(first);
         while let Some(heading) = next.map(str::trim) {
             let mut anchor = heading.trim_end_matches('@');
-            if let Some((range, rest)) = heading.strip_prefix('-').and_then(|it| it.split_once(' '))
+            if let Some((range, rest)) =
+                heading.strip_prefix('-').and_then(|text| text.split_once(' '))
             {
                 let (start, count) = range.split_once(',').unwrap_or((range, "1"));
                 let own_line = usize::from(count != "0");
                 hunk.stated = start.parse().ok().map(|line: usize| line.saturating_sub(own_line));
                 anchor = rest.split_once("@@").map_or("", |(_, text)| text);
             }
-            hunk.anchors.extend(Some(anchor.trim().to_owned()).filter(|it| !it.is_empty()));
+            if !anchor.trim().is_empty() {
+                hunk.anchors.push(anchor.trim().to_owned());
+            }
             next = self.rest.first().and_then(|line| line.strip_prefix("@@"));
-            self.rest = &self.rest[usize::from(next.is_some())..];
+            if next.is_some() {
+                self.rest = &self.rest[1..];
+            }
         }
         hunk
     }
@@ -170,7 +185,7 @@ impl Parser<'_> {
         let length = (0..self.rest.len()).find(|at| is_header(&self.rest[*at..]));
         let (mut body, rest) = self.rest.split_at(length.unwrap_or(self.rest.len()));
         self.rest = rest;
-        // A closing fence or the end of a heredoc, and whatever is said after it.
+        // A closing fence or the end of a heredoc ends the body, whatever is said after it.
         let changed = body.iter().rposition(|line| line.starts_with(['+', '-'])).unwrap_or(0);
         let closes = |line: &&str| line.starts_with("```") || Some(*line) == self.heredoc_end;
         if let Some(end) = body[changed..].iter().position(closes) {
@@ -184,7 +199,9 @@ impl Parser<'_> {
             let (sign, text) = match line.chars().next() {
                 Some('\\') if line.starts_with("\\ ") => {
                     hunk.at_end = true;
-                    hunk.lines.last_mut().map(|(_, last)| last.pop());
+                    if let Some((_, last)) = hunk.lines.last_mut() {
+                        last.pop();
+                    }
                     continue;
                 }
                 Some(sign @ (' ' | '-' | '+')) => (sign, &line[1..]),
@@ -200,7 +217,9 @@ impl Parser<'_> {
             }
             hunk.lines.push((sign, format!("{text}\n")));
         }
-        file.hunks.extend((!hunk.lines.is_empty()).then_some(hunk));
+        if !hunk.lines.is_empty() {
+            file.hunks.push(hunk);
+        }
         Ok(())
     }
 }
@@ -219,10 +238,10 @@ fn is_header(lines: &[&str]) -> bool {
     }
 }
 
-/// The two names of a unified diff, without git's `a/` and `b/`.
+/// Returns the two names of a unified diff, without git's `a/` and `b/`.
 fn sides(old: &str, new: &str) -> (Option<String>, Option<String>) {
     let [old, new] = [old, new].map(|text| Some(name(text)).filter(|name| name != NO_FILE));
-    let has = |name: &Option<String>, lead| name.as_ref().is_none_or(|it| it.starts_with(lead));
+    let has = |name: &Option<String>, lead| name.as_ref().is_none_or(|path| path.starts_with(lead));
     if has(&old, "a/") && has(&new, "b/") {
         return (old.map(|name| name[2..].into()), new.map(|name| name[2..].into()));
     }
@@ -230,13 +249,14 @@ fn sides(old: &str, new: &str) -> (Option<String>, Option<String>) {
     (old.map(|old| new.clone().unwrap_or(old)), new)
 }
 
-/// A name without the date that may follow it, or the quotes and escapes that git gives it.
+/// Returns a name without the date that may follow it, or the quotes and escapes that git adds.
 fn name(text: &str) -> String {
     let text = text.trim().split('\t').next().unwrap_or_default();
     let Some(quoted) = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
         return text.into();
     };
-    let (mut rest, mut bytes) = (quoted.as_bytes(), Vec::new());
+    let mut rest = quoted.as_bytes();
+    let mut bytes = Vec::new();
     loop {
         let (byte, after) = match rest {
             [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', after @ ..] => {
