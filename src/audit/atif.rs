@@ -1,7 +1,7 @@
-//! A session in Harbor's Agent Trajectory Interchange Format, with its subagents embedded.
+//! Exports a session in Harbor's Agent Trajectory Interchange Format, with its subagents embedded.
 
 use super::Sink;
-use super::steps::{Scene, tell};
+use super::steps::{Step, for_each_step};
 use super::totals::Totals;
 use super::verify::{Checked, Verified};
 use crate::base::json::{self, Node, Object};
@@ -22,36 +22,39 @@ fn trajectory(verified: &Verified, at: usize, out: Sink) -> Result<Totals, Strin
         agent.map(|(_, at)| &*verified.journals[*at].subject.id)
     };
     let head = (at == 0).then_some(&*verified.head);
-    let (mut totals, mut steps, mut setup) =
-        (Totals::default(), 0_u64, None::<Box<RequestSettings>>);
+    let mut totals = Totals::default();
+    let mut steps = 0_u64;
+    let mut settings = None::<Box<RequestSettings>>;
     out(br#"{"schema_version":"ATIF-v1.7","steps":["#)?;
-    tell(subject, &mut |scene| {
-        totals.take(&scene);
-        let (source, message) = match &scene.record {
+    for_each_step(subject, &mut |step| {
+        totals.take(&step);
+        let (source, message) = match &step.record {
             Record::Settings(new) => ("system", new.system_prompt()),
             Record::User(message) => {
                 (if message.automatic { "system" } else { "user" }, text_of(&message.parts))
             }
             Record::Reply(reply) | Record::Aside(reply) => ("agent", reply.text()),
             Record::SideCall(_) => ("agent", String::new()),
-            Record::Compaction(it) => {
-                ("system", it.summary.clone().unwrap_or("Old tool output was removed.".into()))
-            }
+            Record::Compaction(compaction) => (
+                "system",
+                compaction.summary.clone().unwrap_or("Old tool output was removed.".into()),
+            ),
             _ => return Ok(()),
         };
         steps += 1;
         out(if steps > 1 { b",\n" } else { b"\n" })?;
-        out(&json::object(|step| {
-            step.put("step_id", &steps)
-                .put("timestamp", &iso(scene.at))
+        out(&json::object(|object| {
+            object
+                .put("step_id", &steps)
+                .put("timestamp", &iso(step.at))
                 .put("source", source)
                 .put("message", &message);
-            step.object("extra").put("journal_line", &scene.seq);
-            add_reply(step, &scene, setup.as_ref().map(|it| &*it.model.id));
-            add_calls(step, &scene, &started_by);
+            object.object("extra").put("journal_line", &step.seq);
+            add_reply(object, &step, settings.as_ref().map(|settings| &*settings.model.id));
+            add_calls(object, &step, &started_by);
         }))?;
-        if let Record::Settings(new) = scene.record {
-            setup = Some(new);
+        if let Record::Settings(new) = step.record {
+            settings = Some(new);
         }
         Ok(())
     })?;
@@ -68,7 +71,7 @@ fn trajectory(verified: &Verified, at: usize, out: Sink) -> Result<Totals, Strin
     out(&json::object(|root| {
         root.put("session_id", &totals.id).put("trajectory_id", &totals.id);
         root.object("extra").put_some("journal_head", head).put("outcome", &totals.ending);
-        add_agent(&mut root.object("agent"), setup.as_deref());
+        add_agent(&mut root.object("agent"), settings.as_deref());
         root.object("final_metrics")
             .put_some("total_prompt_tokens", totals.usage.input)
             .put_some("total_completion_tokens", totals.usage.output)
@@ -79,53 +82,61 @@ fn trajectory(verified: &Verified, at: usize, out: Sink) -> Result<Totals, Strin
     Ok(totals)
 }
 
-fn add_agent(agent: &mut Object, setup: Option<&RequestSettings>) {
-    agent.put("name", "treadle").put("version", setup.map_or("unknown", |it| &it.version));
-    let mut tools =
-        agent.put_some("model_name", setup.map(|it| &it.model.id)).list("tool_definitions");
-    for tool in setup.iter().flat_map(|it| &it.tools) {
+fn add_agent(agent: &mut Object, settings: Option<&RequestSettings>) {
+    agent
+        .put("name", "treadle")
+        .put("version", settings.map_or("unknown", |settings| &settings.version));
+    let mut tools = agent
+        .put_some("model_name", settings.map(|settings| &settings.model.id))
+        .list("tool_definitions");
+    for tool in settings.iter().flat_map(|settings| &settings.tools) {
         tools.object().put("type", "function").put("function", tool);
     }
 }
 
-fn add_reply(step: &mut Object, scene: &Scene, model: Option<&str>) {
-    let Some(reply) = scene.reply() else { return };
-    let thoughts = reply
-        .blocks
-        .iter()
-        .filter_map(|it| if let Block::Reasoning(it) = it { Some(&*it.text) } else { None });
-    let reasoning = Some(thoughts.collect::<String>()).filter(|it| !it.is_empty());
-    step.put_some("model_name", model).put_some("reasoning_content", reasoning);
-    step.object("metrics")
+fn add_reply(object: &mut Object, step: &Step, model: Option<&str>) {
+    let Some(reply) = step.reply() else { return };
+    let thoughts = reply.blocks.iter().filter_map(|block| match block {
+        Block::Reasoning(passage) => Some(&*passage.text),
+        _ => None,
+    });
+    let reasoning = Some(thoughts.collect::<String>()).filter(|text| !text.is_empty());
+    object.put_some("model_name", model).put_some("reasoning_content", reasoning);
+    object
+        .object("metrics")
         .put_some("prompt_tokens", reply.usage.input)
         .put_some("completion_tokens", reply.usage.output)
         .put_some("cached_tokens", reply.usage.cache_read)
         .put_some("cost_usd", reply.cost_usd);
 }
 
-fn add_calls<'a>(step: &mut Object, scene: &Scene, started_by: &dyn Fn(&str) -> Option<&'a str>) {
-    if scene.acts.is_empty() {
+fn add_calls<'a>(object: &mut Object, step: &Step, started_by: &dyn Fn(&str) -> Option<&'a str>) {
+    if step.calls.is_empty() {
         return;
     }
-    let mut calls = step.list("tool_calls");
-    for act in &scene.acts {
+    let mut calls = object.list("tool_calls");
+    for entry in &step.calls {
         let mut call = calls.object();
-        call.put("tool_call_id", &act.call.id).put("function_name", &act.call.name);
-        match Node::parse(&act.call.arguments) {
-            Ok(arguments @ Node::Map(_)) => _ = call.put("arguments", &arguments),
-            _ => _ = call.object("arguments").put("unparsed", &act.call.arguments),
+        call.put("tool_call_id", &entry.call.id).put("function_name", &entry.call.name);
+        match Node::parse(&entry.call.arguments) {
+            Ok(arguments @ Node::Map(_)) => {
+                call.put("arguments", &arguments);
+            }
+            _ => {
+                call.object("arguments").put("unparsed", &entry.call.arguments);
+            }
         }
-        call.object("extra").put("permission", &act.permission());
+        call.object("extra").put("permission", &entry.permission());
     }
     drop(calls);
-    let mut observation = step.object("observation");
+    let mut observation = object.object("observation");
     let mut results = observation.list("results");
-    for act in &scene.acts {
+    for entry in &step.calls {
         let mut result = results.object();
         result
-            .put("source_call_id", &act.call.id)
-            .put_some("content", act.outcome.as_ref().map(|it| &it.text));
-        if let Some(agent) = started_by(&act.call.id) {
+            .put("source_call_id", &entry.call.id)
+            .put_some("content", entry.outcome.as_ref().map(|outcome| &outcome.text));
+        if let Some(agent) = started_by(&entry.call.id) {
             result.list("subagent_trajectory_ref").object().put("trajectory_id", agent);
         }
     }

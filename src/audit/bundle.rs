@@ -1,5 +1,5 @@
-//! A tar file with all that verifying a session needs: its journal first, then its signature, its
-//! subagents' journals and its blobs. The old bytes of changed files stay out.
+//! Packs and unpacks a tar file with all that verifying a session needs: its journal first, then
+//! its signature, its subagents' journals and its blobs. The old bytes of changed files stay out.
 
 use super::verify::{Checked, Verified};
 use super::{Sink, Subject};
@@ -32,7 +32,8 @@ fn add(name: &str, file: io::Result<File>, at_most: u64, out: Sink) -> Result<()
     let unreadable = |error| format!("cannot read {name}: {error}");
     let mut file = file.map_err(unreadable)?;
     let size = file.metadata().map_err(unreadable)?.len().min(at_most);
-    let (mut header, mut buffer) = ([0; BLOCK], vec![0; 64 << 10]);
+    let mut header = [0; BLOCK];
+    let mut buffer = vec![0; 64 << 10];
     let numbers = format!("0000600\x000000000\x000000000\0{size:011o}\x0000000000000\0        0");
     for (at, field) in [(0, name.as_bytes()), (100, numbers.as_bytes()), (257, MAGIC)] {
         header[at..at + field.len()].copy_from_slice(field);
@@ -48,7 +49,7 @@ fn add(name: &str, file: io::Result<File>, at_most: u64, out: Sink) -> Result<()
     out(&[0; BLOCK][..(size.next_multiple_of(BLOCK as u64) - size) as usize])
 }
 
-/// A bundle in a temporary folder, which goes when this does.
+/// Owns the temporary folder of an unpacked bundle, and removes it when dropped.
 pub struct Unpacked(PathBuf);
 
 impl Drop for Unpacked {
@@ -57,26 +58,31 @@ impl Drop for Unpacked {
     }
 }
 
-/// None if the file is no tar. Only the names that a bundle has are taken, so none leads elsewhere.
+/// Unpacks a bundle, or returns `None` if the file is no tar. Only the names that a bundle has are
+/// taken, so none leads elsewhere.
 pub fn unpack(path: &Path) -> io::Result<Option<(Subject, Unpacked)>> {
-    let (mut file, mut header) = (open_regular(path)?, [0; BLOCK]);
+    let mut file = open_regular(path)?;
+    let mut header = [0; BLOCK];
     if file.read_exact(&mut header).is_err()
         || header.starts_with(b"{")
         || header[257..262] != MAGIC[..5]
     {
         return Ok(None);
     }
-    let (folder, mut first) =
-        (Unpacked(std::env::temp_dir().join(format!("treadle-{}", new_id()))), None);
+    let folder = Unpacked(std::env::temp_dir().join(format!("treadle-{}", new_id())));
+    let mut first = None;
     while header != [0; BLOCK] {
         let field = |bytes| str::from_utf8(bytes).unwrap_or_default().trim_matches(['\0', ' ']);
         let (kind, name) = field(&header[..100]).split_once('/').unwrap_or_default();
         let is_known =
             ["sessions", "blobs"].contains(&kind) && !name.contains('/') && header[156] == b'0';
-        let size = u64::from_str_radix(field(&header[124..136]), 8).ok().filter(|_| is_known);
-        let size = size.ok_or_else(|| {
-            io::Error::other("it is not a bundle as `treadle audit export` writes one")
-        })?;
+        let size = match u64::from_str_radix(field(&header[124..136]), 8) {
+            Ok(size) if is_known => size,
+            _ => {
+                let cause = "it is not a bundle as `treadle audit export` writes one";
+                return Err(io::Error::other(cause));
+            }
+        };
         create_private_dir(&folder.0.join(kind))?;
         let mut copy = private_file().create_new(true).open(folder.0.join(kind).join(name))?;
         io::copy(&mut (&mut file).take(size), &mut copy)?;

@@ -1,7 +1,7 @@
-//! One page that needs nothing else, and runs no script. All text goes through [`escaped`].
+//! Exports one page that needs nothing else and runs no script. All text goes through [`escaped`].
 
-use super::steps::tell;
-use super::timeline::{Entry, entries};
+use super::steps::for_each_step;
+use super::timeline::{Entry, EntryKind, entries};
 use super::totals::Totals;
 use super::verify::Verified;
 use super::{Sink, Subject};
@@ -37,28 +37,23 @@ pub fn export(
         if totals.went_well && !totals.answer.is_empty() { &totals.answer } else { &totals.ending },
     );
     page += &match verdict {
-        Ok(it) => {
-            let signer = it.signer.iter().map(|signer| format!("Signed by {signer}."));
-            let found = [
-                format!("{} lines chained; {}.", it.lines, it.findings()),
-                format!("Head: {}", it.head),
+        Ok(verified) => {
+            let mut lines = vec![
+                format!("{} lines chained; {}.", verified.lines, verified.findings()),
+                format!("Head: {}", verified.head),
             ];
-            let lines: Vec<_> = found
-                .into_iter()
-                .chain(signer)
-                .chain(it.notes.iter().map(|it| format!("Note: {it}.")))
-                .collect();
+            if let Some(signer) = &verified.signer {
+                lines.push(format!("Signed by {signer}."));
+            }
+            lines.extend(verified.notes.iter().map(|note| format!("Note: {note}.")));
             card(true, "The journal verifies", &lines.join("\n"))
         }
         Err(problem) => card(false, "The journal fails verification", problem),
     };
     page += "</section><dl>";
-    page.extend(
-        totals
-            .facts()
-            .iter()
-            .map(|(name, fact)| format!("<dt>{name}</dt><dd>{}</dd>", escaped(fact))),
-    );
+    for (name, fact) in totals.facts() {
+        page += &format!("<dt>{name}</dt><dd>{}</dd>", escaped(&fact));
+    }
     page += "</dl><h2>Files changed</h2>";
     if totals.changes.is_empty() {
         page += "<p class=\"dim\">None is recorded, or all were taken back.</p>";
@@ -66,7 +61,7 @@ pub fn export(
         page += "<table><tr><th>Change<th>Path<th>SHA-256 before<th>after";
         for change in &totals.changes {
             let [before, after] =
-                [&change.before, &change.after].map(|it| escaped(it.as_deref().unwrap_or("–")));
+                [&change.before, &change.after].map(|hash| escaped(hash.as_deref().unwrap_or("–")));
             page += &format!(
                 "<tr><td>{}<td>{}<td class=\"hash\">{before}<td class=\"hash\">{after}",
                 change.kind(),
@@ -94,7 +89,7 @@ pub fn export(
     out(b"</main></html>\n")
 }
 
-/// Stacked bars. With many turns, each bar is the sum of a few.
+/// Draws stacked bars. With many turns, each bar is the sum of a few.
 fn chart(
     title: &str,
     legend: &str,
@@ -103,8 +98,9 @@ fn chart(
     spell: &dyn Fn(f64) -> String,
 ) -> String {
     let width = turns.len().div_ceil(MAX_BARS).max(1);
-    let sum =
-        |turns: &[[f64; 3]]| series.clone().map(|at| turns.iter().map(|it| it[at]).sum()).collect();
+    let sum = |turns: &[[f64; 3]]| {
+        series.clone().map(|at| turns.iter().map(|turn| turn[at]).sum()).collect()
+    };
     let bars: Vec<Vec<f64>> = turns.chunks(width).map(sum).collect();
     let top = bars.iter().map(|bar| bar.iter().sum()).fold(0.0, f64::max);
     if top <= 0.0 {
@@ -115,7 +111,8 @@ fn chart(
         spell(top)
     );
     for (at, bar) in bars.iter().enumerate() {
-        let (first, values) = (at * width + 1, bar.iter().map(|it| spell(*it)).collect::<Vec<_>>());
+        let first = at * width + 1;
+        let values: Vec<_> = bar.iter().map(|value| spell(*value)).collect();
         let label =
             if at % bars.len().div_ceil(12) == 0 { first.to_string() } else { String::new() };
         let last = if width > 1 {
@@ -138,20 +135,22 @@ fn chart(
 
 fn timeline(title: &str, subject: &Subject, out: Sink) -> Result<(), String> {
     out(format!("<h2>{}</h2><ol>", escaped(title)).as_bytes())?;
-    let told = tell(subject, &mut |scene| {
-        let time = iso(scene.at);
+    let visited = for_each_step(subject, &mut |step| {
+        let time = iso(step.at);
         let when = format!(
             "<time title=\"{time}, line {}\">{}</time>",
-            scene.seq,
+            step.seq,
             time.get(11..19).unwrap_or("")
         );
-        entries(&scene).iter().try_for_each(|entry| out(row(&when, entry).as_bytes()))
+        entries(&step).iter().try_for_each(|entry| out(row(&when, entry).as_bytes()))
     });
-    let damage = told.err().map(|cause| format!("<p class=\"card bad\">{}</p>", escaped(&cause)));
+    let damage =
+        visited.err().map(|cause| format!("<p class=\"card bad\">{}</p>", escaped(&cause)));
     out(format!("</ol>{}", damage.unwrap_or_default()).as_bytes())
 }
 
-fn row(when: &str, Entry { kind, title, remark, body, is_diff }: &Entry) -> String {
+fn row(when: &str, entry: &Entry) -> String {
+    let Entry { kind, title, remark, body, is_diff } = entry;
     let heading = format!("<strong>{}</strong> <small>{}</small>", escaped(title), escaped(remark));
     let mut body = escaped(&head_and_tail(body.trim_end(), MAX_BODY_BYTES));
     if *is_diff {
@@ -162,10 +161,20 @@ fn row(when: &str, Entry { kind, title, remark, body, is_diff }: &Entry) -> Stri
         };
         body = body.split_inclusive('\n').map(paint).collect();
     }
-    let open = if *is_diff || matches!(*kind, "user" | "model") { " open" } else { "" };
-    let content = match body.is_empty() {
-        true => format!("<div>{heading}</div>"),
-        false => format!("<details{open}><summary>{heading}</summary><pre>{body}</pre></details>"),
+    let open =
+        if *is_diff || matches!(kind, EntryKind::User | EntryKind::Model) { " open" } else { "" };
+    let content = if body.is_empty() {
+        format!("<div>{heading}</div>")
+    } else {
+        format!("<details{open}><summary>{heading}</summary><pre>{body}</pre></details>")
     };
-    format!("<li class=\"{kind}\">{when}{content}</li>\n")
+    let class = match kind {
+        EntryKind::User => "user",
+        EntryKind::Model => "model",
+        EntryKind::Call => "call",
+        EntryKind::Failure => "bad",
+        EntryKind::Denied => "denied",
+        EntryKind::Note => "note",
+    };
+    format!("<li class=\"{class}\">{when}{content}</li>\n")
 }

@@ -1,5 +1,5 @@
-//! Reading saved journals for people who did not see the run: checking them, and telling them in
-//! other forms. Nothing here changes a journal or opens a connection.
+//! Verifies saved journals and renders them in other forms, for people who did not see the run.
+//! Nothing here changes a journal or opens a connection.
 
 pub mod atif;
 pub mod bundle;
@@ -30,10 +30,12 @@ impl Subject {
     fn agent(&self, id: &str) -> Result<Self, String> {
         let is_id =
             id.len() == 36 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-        let agent = is_id.then(|| Self { store: self.store.clone(), id: id.into() });
-        agent.ok_or_else(|| "a subagent's id is not a UUID".into())
+        if !is_id {
+            return Err("a subagent's id is not a UUID".into());
+        }
+        Ok(Self { store: self.store.clone(), id: id.into() })
     }
 }
 
-/// Where an export goes, piece by piece.
+/// A sink takes an export piece by piece.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), String>;

@@ -1,7 +1,7 @@
-//! A session as one OpenTelemetry trace in OTLP's JSON encoding, under the GenAI conventions'
-//! names. It holds times, counts and decisions, and none of the conversation's text.
+//! Exports a session as one OpenTelemetry trace in OTLP's JSON encoding, under the GenAI
+//! conventions' names. It holds times, counts and decisions, and none of the conversation's text.
 
-use super::steps::tell;
+use super::steps::for_each_step;
 use super::verify::{Checked, Verified};
 use super::{Sink, Subject};
 use crate::base::json::{self, List};
@@ -13,7 +13,7 @@ const CLIENT: u8 = 3;
 
 #[derive(Default)]
 struct Span<'a> {
-    /// Within its journal.
+    /// The key is unique within the span's journal.
     key: String,
     parent: Option<String>,
     operation: &'a str,
@@ -63,10 +63,13 @@ fn add_texts(list: &mut List, texts: &[(&str, &str)]) {
 
 impl Trace<'_> {
     fn add(&mut self, journal: &Checked, parent: Option<String>) -> Result<(), String> {
-        let (subject, journals) = (&journal.subject, self.journals);
-        let (mut session, mut provider, mut model) = <(String, String, String)>::default();
-        // The open turn's first line and time, and the latest time.
-        let (mut turn, mut now) = (None::<(u64, u64)>, 0);
+        let subject = &journal.subject;
+        let mut session = String::new();
+        let mut provider = String::new();
+        let mut model = String::new();
+        // An open turn is known by its first line and that line's time.
+        let mut turn = None::<(u64, u64)>;
+        let mut now = 0;
         let close = |trace: &mut Self,
                      (seq, began): (u64, u64),
                      at,
@@ -80,31 +83,32 @@ impl Trace<'_> {
                     operation: "invoke_agent",
                     target: "treadle",
                     times: [began, at],
-                    failure: Some(outcome).filter(|it| *it != "done"),
+                    failure: (outcome != "done").then_some(outcome),
                     texts: &[("gen_ai.conversation.id", session), ("gen_ai.agent.name", "treadle")],
                     ..Span::default()
                 },
             )
         };
-        tell(subject, &mut |scene| {
-            now = scene.acts.iter().map(|it| it.ended).fold(now.max(scene.at), u64::max);
-            if matches!(scene.record, Record::User(_) | Record::Reply(_) | Record::Aside(_)) {
-                turn.get_or_insert((scene.seq, scene.began));
+        for_each_step(subject, &mut |step| {
+            now = step.calls.iter().map(|call| call.ended).fold(now.max(step.at), u64::max);
+            if matches!(step.record, Record::User(_) | Record::Reply(_) | Record::Aside(_)) {
+                turn.get_or_insert((step.seq, step.began));
             }
             let parent = turn.map(|(seq, _)| span_id(subject, &format!("turn {seq}")));
-            match &scene.record {
+            match &step.record {
                 Record::Session { id, .. } | Record::Fork { id, .. } => session.clone_from(id),
-                Record::Settings(setup) => {
-                    (provider, model) = (setup.model.provider.clone(), setup.model.id.clone())
+                Record::Settings(settings) => {
+                    provider.clone_from(&settings.model.provider);
+                    model.clone_from(&settings.model.id);
                 }
                 Record::Reply(reply) | Record::Aside(reply) => self.write(
                     subject,
                     Span {
-                        key: format!("reply {}", scene.seq),
+                        key: format!("reply {}", step.seq),
                         parent: parent.clone(),
                         operation: "chat",
                         target: &model,
-                        times: [scene.began, scene.at],
+                        times: [step.began, step.at],
                         texts: &[
                             ("gen_ai.provider.name", &provider),
                             ("gen_ai.request.model", &model),
@@ -117,58 +121,64 @@ impl Trace<'_> {
                     },
                 )?,
                 Record::End { outcome, .. } => {
-                    turn.take().map_or(Ok(()), |it| close(self, it, now, &session, outcome))?
+                    if let Some(turn) = turn.take() {
+                        close(self, turn, now, &session, outcome)?;
+                    }
                 }
                 _ => {}
             }
-            scene.acts.iter().try_for_each(|act| {
-                let failed = act.outcome.as_ref().is_none_or(|it| it.is_error);
+            for entry in &step.calls {
+                let failed = entry.outcome.as_ref().is_none_or(|outcome| outcome.is_error);
+                let failure = if entry.is_denied() { "denied" } else { "tool_error" };
                 self.write(
                     subject,
                     Span {
-                        key: act.call.id.clone(),
+                        key: entry.call.id.clone(),
                         parent: parent.clone(),
                         operation: "execute_tool",
-                        target: &act.call.name,
-                        times: [act.began, act.ended],
-                        failure: failed.then_some(if act.is_denied() {
-                            "denied"
-                        } else {
-                            "tool_error"
-                        }),
+                        target: &entry.call.name,
+                        times: [entry.began, entry.ended],
+                        failure: failed.then_some(failure),
                         texts: &[
-                            ("gen_ai.tool.name", &act.call.name),
-                            ("gen_ai.tool.call.id", &act.call.id),
-                            ("treadle.permission", &act.permission()),
+                            ("gen_ai.tool.name", &entry.call.name),
+                            ("gen_ai.tool.call.id", &entry.call.id),
+                            ("treadle.permission", &entry.permission()),
                         ],
                         counts: &[],
                     },
-                )
-            })
+                )?;
+            }
+            Ok(())
         })?;
-        turn.map_or(Ok(()), |it| close(self, it, now, &session, "unfinished"))?;
-        let mut agents = journal.agents.iter();
-        agents.try_for_each(|(call, at)| self.add(&journals[*at], Some(span_id(subject, call))))
+        if let Some(turn) = turn {
+            close(self, turn, now, &session, "unfinished")?;
+        }
+        for (call, at) in &journal.agents {
+            self.add(&self.journals[*at], Some(span_id(subject, call)))?;
+        }
+        Ok(())
     }
 
     fn write(&mut self, subject: &Subject, span: Span) -> Result<(), String> {
         (self.out)(if std::mem::take(&mut self.is_first) { b"\n" } else { b",\n" })?;
         let [began, ended] = span.times.map(|ms| format!("{ms}000000"));
-        (self.out)(&json::object(|it| {
-            it.put("traceId", &self.id)
+        (self.out)(&json::object(|object| {
+            object
+                .put("traceId", &self.id)
                 .put("spanId", &span_id(subject, &span.key))
                 .put_some("parentSpanId", span.parent);
-            it.put("name", &format!("{} {}", span.operation, span.target));
-            it.put("kind", if span.operation == "chat" { &CLIENT } else { &INTERNAL });
-            it.put("startTimeUnixNano", &began).put("endTimeUnixNano", &ended);
-            it.object("status").put_some("code", span.failure.map(|_| 2_u8));
-            let mut attributes = it.list("attributes");
+            object.put("name", &format!("{} {}", span.operation, span.target));
+            object.put("kind", if span.operation == "chat" { &CLIENT } else { &INTERNAL });
+            object.put("startTimeUnixNano", &began).put("endTimeUnixNano", &ended);
+            object.object("status").put_some("code", span.failure.map(|_| 2_u8));
+            let mut attributes = object.list("attributes");
             add_texts(&mut attributes, &[("gen_ai.operation.name", span.operation)]);
             add_texts(&mut attributes, span.texts);
-            add_texts(&mut attributes, span.failure.map(|it| ("error.type", it)).as_slice());
-            for (key, count) in
-                span.counts.iter().filter_map(|(key, count)| Some((*key, (*count)?)))
-            {
+            if let Some(failure) = span.failure {
+                add_texts(&mut attributes, &[("error.type", failure)]);
+            }
+            for &(key, count) in span.counts {
+                let Some(count) = count else { continue };
                 attributes
                     .object()
                     .put("key", key)

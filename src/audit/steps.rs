@@ -1,4 +1,4 @@
-//! A journal as what happened: each reply with its calls, who allowed them, and what came of them.
+//! Reads a journal as steps: each reply with its calls, who allowed them, and their results.
 
 use super::Subject;
 use crate::journal::cursor::Cursor;
@@ -6,32 +6,35 @@ use crate::journal::record::{DecidedBy, Record};
 use crate::message::{Call, Outcome, Reply};
 use std::collections::VecDeque;
 
-/// A call that a crash left open holds back no more than this.
+/// A call that a crash left open holds back no more steps than this.
 const MAX_HELD_BACK: usize = 256;
 
-pub struct Scene {
+pub struct Step {
     pub seq: u64,
     pub at: u64,
-    /// When the request for a reply was made.
+    /// The request for a reply was made at this time.
     pub began: u64,
-    /// Never one that an act has taken in.
+    /// This is never a permission or a result, which are folded into `calls`.
     pub record: Record,
-    pub acts: Vec<Act>,
+    pub calls: Vec<CallRecord>,
 }
 
-pub struct Act {
+pub struct CallRecord {
     pub call: Call,
     pub ruling: Option<(bool, DecidedBy)>,
-    /// Why it had to be asked about.
+    /// The call needed approval for this reason.
     pub asked: Option<String>,
-    /// Only these were allowed.
+    /// Only these hunks were allowed.
     hunks: Option<Vec<String>>,
     pub outcome: Option<Outcome>,
     pub began: u64,
     pub ended: u64,
 }
 
-impl Scene {
+impl Step {
+    fn is_complete(&self) -> bool {
+        self.calls.iter().all(|entry| entry.outcome.is_some())
+    }
     pub fn reply(&self) -> Option<&Reply> {
         if let Record::Reply(reply) | Record::Aside(reply) = &self.record {
             Some(reply)
@@ -41,7 +44,7 @@ impl Scene {
     }
 }
 
-impl Act {
+impl CallRecord {
     pub fn is_denied(&self) -> bool {
         matches!(self.ruling, Some((false, _))) && !self.is_deferred()
     }
@@ -74,20 +77,27 @@ impl Act {
     }
 }
 
-/// What comes before a damaged line is told, and then the damage is the error.
-pub fn tell(
+/// Visits each step. If a line is damaged, the steps before it are visited and then it fails.
+pub fn for_each_step(
     subject: &Subject,
-    visit: &mut dyn FnMut(Scene) -> Result<(), String>,
+    visit: &mut dyn FnMut(Step) -> Result<(), String>,
 ) -> Result<(), String> {
-    let (mut tape, mut held, mut asked_at) =
-        (Cursor::open(&subject.store, &subject.id)?, VecDeque::new(), 0);
+    let mut cursor = Cursor::open(&subject.store, &subject.id)?;
+    let mut held = VecDeque::new();
+    let mut requested_at = 0;
     loop {
-        let record = match tape.take() {
+        let record = match cursor.take() {
             Ok(Some(record)) => record,
-            end => return held.into_iter().try_for_each(visit).and(end.map(drop)),
+            end => {
+                for step in held {
+                    visit(step)?;
+                }
+                return end.map(drop);
+            }
         };
-        let (seq, at) = (tape.seq(), tape.reader.at);
-        let open = |call: &Call| Act {
+        let seq = cursor.seq();
+        let at = cursor.reader.at;
+        let open = |call: &Call| CallRecord {
             call: call.clone(),
             ruling: None,
             asked: None,
@@ -97,41 +107,44 @@ pub fn tell(
             ended: at,
         };
         match record {
-            Record::Request { .. } => asked_at = at,
+            Record::Request { .. } => requested_at = at,
             Record::Intent { .. } | Record::Asked { .. } => {}
             Record::Permission { call, allowed, by, asked, hunks } => {
-                if let Some(act) = waiting(&mut held, &call) {
-                    (act.ruling, act.asked, act.began, act.ended) =
-                        (Some((allowed, by)), asked, at, at);
-                    act.hunks = hunks;
+                if let Some(entry) = open_call(&mut held, &call) {
+                    entry.ruling = Some((allowed, by));
+                    entry.asked = asked;
+                    entry.began = at;
+                    entry.ended = at;
+                    entry.hunks = hunks;
                 }
             }
             Record::Result(result) | Record::SideResult(result) => {
-                if let Some(act) = waiting(&mut held, &result.call) {
-                    (act.outcome, act.ended) = (Some(result.outcome), at);
+                if let Some(entry) = open_call(&mut held, &result.call) {
+                    entry.outcome = Some(result.outcome);
+                    entry.ended = at;
                 }
             }
             record => {
-                let (acts, began) = match &record {
-                    Record::Reply(reply) => (reply.calls().map(open).collect(), asked_at),
-                    Record::Aside(_) => (Vec::new(), asked_at),
+                let (calls, began) = match &record {
+                    Record::Reply(reply) => (reply.calls().map(open).collect(), requested_at),
+                    Record::Aside(_) => (Vec::new(), requested_at),
                     Record::SideCall(call) => (vec![open(call)], at),
                     _ => (Vec::new(), at),
                 };
-                held.push_back(Scene { seq, at, began, record, acts });
+                held.push_back(Step { seq, at, began, record, calls });
             }
         }
-        while held.len() > MAX_HELD_BACK
-            || held.front().is_some_and(|it| it.acts.iter().all(|act| act.outcome.is_some()))
+        while (held.len() > MAX_HELD_BACK || held.front().is_some_and(Step::is_complete))
+            && let Some(step) = held.pop_front()
         {
-            held.pop_front().map_or(Ok(()), &mut *visit)?;
+            visit(step)?;
         }
     }
 }
 
-fn waiting<'a>(held: &'a mut VecDeque<Scene>, id: &str) -> Option<&'a mut Act> {
+fn open_call<'a>(held: &'a mut VecDeque<Step>, id: &str) -> Option<&'a mut CallRecord> {
     held.iter_mut()
         .rev()
-        .flat_map(|it| &mut it.acts)
-        .find(|it| it.call.id == id && it.outcome.is_none())
+        .flat_map(|step| &mut step.calls)
+        .find(|entry| entry.call.id == id && entry.outcome.is_none())
 }

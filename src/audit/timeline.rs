@@ -1,6 +1,6 @@
-//! The words of a timeline, which the terminal and the page share.
+//! Words a timeline's rows, which the terminal and the page share.
 
-use super::steps::{Act, Scene};
+use super::steps::{CallRecord, Step};
 use crate::base::json::{self, Node};
 use crate::base::text::{count, one_line};
 use crate::journal::path_change::PathChange;
@@ -10,20 +10,31 @@ use crate::tools::label;
 
 /// One row of a timeline.
 pub struct Entry {
-    /// `user`, `model`, `call`, `bad`, `denied` or `note`.
-    pub kind: &'static str,
+    pub kind: EntryKind,
     pub title: String,
     pub remark: String,
     pub body: String,
     pub is_diff: bool,
 }
 
+#[derive(Clone, Copy)]
+pub enum EntryKind {
+    User,
+    Model,
+    Call,
+    Failure,
+    Denied,
+    Note,
+}
+
 pub fn ending(outcome: &str, error: &Option<String>) -> String {
-    outcome.replace('_', " ") + &error.as_ref().map(|it| format!(": {it}")).unwrap_or_default()
+    outcome.replace('_', " ")
+        + &error.as_ref().map(|error| format!(": {error}")).unwrap_or_default()
 }
 
 pub fn describe(change: &FileChange) -> String {
-    let short = |hash: &Option<String>| hash.as_ref().map_or("none".into(), |it| one_line(it, 12));
+    let short =
+        |hash: &Option<String>| hash.as_ref().map_or("none".into(), |hash| one_line(hash, 12));
     format!(
         "{} {} ({} → {})",
         change.kind(),
@@ -33,28 +44,37 @@ pub fn describe(change: &FileChange) -> String {
     )
 }
 
-fn entry(kind: &'static str, title: String, body: String) -> Entry {
+fn entry(kind: EntryKind, title: String, body: String) -> Entry {
     Entry { kind, title, remark: String::new(), body, is_diff: false }
 }
 
-fn of_act(act: &Act) -> Entry {
-    let (label, arguments) = (label(&act.call), &act.call.arguments);
+fn of_call(record: &CallRecord) -> Entry {
+    let label = label(&record.call);
+    let arguments = &record.call.arguments;
     let subject =
         if label.subject.is_empty() && arguments != "{}" { arguments } else { &label.subject };
     let title = format!("{} {}", label.tool, one_line(subject, 160)).trim_end().to_owned();
-    let mut shown = Entry { remark: act.permission(), ..entry("bad", title, String::new()) };
-    let Some(outcome) = &act.outcome else {
+    let mut shown =
+        Entry { remark: record.permission(), ..entry(EntryKind::Failure, title, String::new()) };
+    let Some(outcome) = &record.outcome else {
         return Entry { remark: shown.remark + "; no result is recorded", ..shown };
     };
-    shown.kind = match outcome.is_error {
-        _ if act.is_denied() => "denied",
-        _ if act.is_deferred() => "note",
-        true => "bad",
-        false => "call",
+    shown.kind = if record.is_denied() {
+        EntryKind::Denied
+    } else if record.is_deferred() {
+        EntryKind::Note
+    } else if outcome.is_error {
+        EntryKind::Failure
+    } else {
+        EntryKind::Call
     };
-    let arguments = Node::parse(arguments).map_or(arguments.clone(), |it| json::indented(&it, ""));
+    let arguments =
+        Node::parse(arguments).map_or(arguments.clone(), |node| json::indented(&node, ""));
     match &outcome.detail {
-        Some(Detail::Changed { diff, .. }) => (shown.body, shown.is_diff) = (diff.clone(), true),
+        Some(Detail::Changed { diff, .. }) => {
+            shown.body = diff.clone();
+            shown.is_diff = true;
+        }
         _ => shown.body = format!("{arguments}\n\n{}", outcome.text),
     }
     if let Some(Detail::Ran { exit_code: Some(code), .. }) = outcome.detail {
@@ -63,38 +83,54 @@ fn of_act(act: &Act) -> Entry {
     shown
 }
 
-pub fn entries(scene: &Scene) -> Vec<Entry> {
-    of_record(&scene.record).into_iter().chain(scene.acts.iter().map(of_act)).collect()
+pub fn entries(step: &Step) -> Vec<Entry> {
+    of_record(&step.record).into_iter().chain(step.calls.iter().map(of_call)).collect()
 }
 
 fn of_record(record: &Record) -> Option<Entry> {
-    let (mut kind, mut remark, mut body) = ("note", String::new(), String::new());
+    let mut kind = EntryKind::Note;
+    let mut remark = String::new();
+    let mut body = String::new();
     let mut list = |title: &str, files: &mut dyn Iterator<Item = FileChange>| {
-        let lines: Vec<_> = files.map(|it| describe(&it)).collect();
+        let lines: Vec<_> = files.map(|file| describe(&file)).collect();
         body = lines.join("\n");
         format!("{title}: {}", count(lines.len(), "file"))
     };
     let title = match record {
         Record::User(message) => {
-            let media = message.parts.iter().filter_map(|it| it.media()).map(|it| it.mime.as_str());
-            (remark, body) = (media.collect::<Vec<_>>().join(", "), text_of(&message.parts));
-            kind = if message.automatic { "note" } else { "user" };
+            let media = message
+                .parts
+                .iter()
+                .filter_map(|part| part.media())
+                .map(|media| media.mime.as_str());
+            remark = media.collect::<Vec<_>>().join(", ");
+            body = text_of(&message.parts);
+            kind = if message.automatic { EntryKind::Note } else { EntryKind::User };
             if message.automatic { "Treadle told the model" } else { "User" }.into()
         }
         Record::Reply(reply) => {
-            (kind, body) = ("model", Some(reply.text()).filter(|it| !it.trim().is_empty())?);
+            kind = EntryKind::Model;
+            body = reply.text();
+            if body.trim().is_empty() {
+                return None;
+            }
             "Model".into()
         }
-        Record::Settings(setup) => {
-            let tools: Vec<_> = setup.tools.iter().map(|it| it.name.as_str()).collect();
-            let guards: String =
-                setup.rules.iter().chain(&setup.hooks).map(|it| format!("{it}\n")).collect();
-            body = format!("Tools: {}\n{guards}\n{}", tools.join(", "), setup.system_prompt());
-            let (mode, sandbox) = (setup.mode.name(), setup.sandbox.name());
-            format!("Settings: {}, {mode} mode, sandbox {sandbox}", setup.model.id)
+        Record::Settings(settings) => {
+            let tools: Vec<_> = settings.tools.iter().map(|tool| tool.name.as_str()).collect();
+            let guards: String = settings
+                .rules
+                .iter()
+                .chain(&settings.hooks)
+                .map(|guard| format!("{guard}\n"))
+                .collect();
+            body = format!("Tools: {}\n{guards}\n{}", tools.join(", "), settings.system_prompt());
+            let mode = settings.mode.name();
+            let sandbox = settings.sandbox.name();
+            format!("Settings: {}, {mode} mode, sandbox {sandbox}", settings.model.id)
         }
-        Record::Compaction(it) => {
-            body = it.summary.clone().unwrap_or_default();
+        Record::Compaction(compaction) => {
+            body = compaction.summary.clone().unwrap_or_default();
             "The context was compacted".into()
         }
         Record::Agent(run) => {
@@ -123,7 +159,7 @@ fn of_record(record: &Record) -> Option<Entry> {
             format!("The user {} {id}", if *allowed { "allowed" } else { "denied" })
         }
         Record::End { outcome, error, .. } => {
-            kind = if outcome == "done" { "note" } else { "bad" };
+            kind = if outcome == "done" { EntryKind::Note } else { EntryKind::Failure };
             format!("End: {}", ending(outcome, error))
         }
         _ => return None,

@@ -1,7 +1,7 @@
-//! What a session adds up to: its outcome, its cost and its changes to files.
+//! Adds up a session: its outcome, its cost and its changes to files.
 
 use super::Subject;
-use super::steps::{Scene, tell};
+use super::steps::{Step, for_each_step};
 use super::timeline::ending;
 use crate::base::text::one_line;
 use crate::base::time::iso;
@@ -16,10 +16,10 @@ pub struct Totals {
     project: String,
     models: Vec<String>,
     span: [u64; 2],
-    /// Of the last turn.
+    /// The ending is that of the last turn.
     pub ending: String,
     pub went_well: bool,
-    /// The first message, and the last reply.
+    /// The task is the first message, and the answer is the last reply.
     pub task: String,
     pub answer: String,
     check: Option<String>,
@@ -30,35 +30,39 @@ pub struct Totals {
     denied: usize,
     pub usage: Usage,
     pub cost_usd: Option<f64>,
-    /// Tokens in and out, and the cost, of each reply.
+    /// Each reply has its tokens in, its tokens out and its cost.
     pub turns: Vec<[f64; 3]>,
     pub changes: Vec<FileChange>,
-    /// Each with its path.
+    /// Each subagent's journal is paired with the subagent's path.
     pub agents: Vec<(String, Subject)>,
 }
 
 impl Totals {
-    /// As far as the journal can be read. Usage and calls include the subagents'.
+    /// Adds up as much of the journal as can be read. Usage and calls include the subagents'.
     pub fn of(subject: &Subject) -> Self {
-        let (mut totals, mut runs) = (Self::default(), Runs::default());
+        let mut totals = Self::default();
+        let mut runs = Runs::default();
         totals.read(subject, Self::take);
         for at in 0.. {
             let Some((_, agent)) = totals.agents.get(at).cloned() else { break };
             totals.read(&agent, Self::count);
         }
         let _ = subject.store.walk(&subject.id, &mut |line| runs.take(line.seq, line.record));
-        runs.standing.iter().for_each(|run| net_changes(&mut totals.changes, &run.files()));
-        totals.changes.retain(|it| it.before != it.after);
+        for run in &runs.standing {
+            net_changes(&mut totals.changes, &run.files());
+        }
+        totals.changes.retain(|change| change.before != change.after);
         totals
     }
 
-    fn read(&mut self, subject: &Subject, take: fn(&mut Self, &Scene)) {
-        let _ = tell(subject, &mut |scene| {
-            take(self, &scene);
-            if let Record::Agent(run) = &scene.record
-                && self.agents.iter().all(|(_, it)| it.id != run.session)
+    fn read(&mut self, subject: &Subject, take: fn(&mut Self, &Step)) {
+        let _ = for_each_step(subject, &mut |step| {
+            take(self, &step);
+            if let Record::Agent(run) = &step.record
+                && self.agents.iter().all(|(_, agent)| agent.id != run.session)
+                && let Ok(agent) = subject.agent(&run.session)
             {
-                self.agents.extend(subject.agent(&run.session).map(|it| (run.path.clone(), it)));
+                self.agents.push((run.path.clone(), agent));
             }
             Ok(())
         });
@@ -69,54 +73,59 @@ impl Totals {
         self.cost_usd = cost_usd.map(|usd| usd + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd);
     }
 
-    /// Takes a scene of a subagent's.
-    fn count(&mut self, scene: &Scene) {
-        self.calls += scene.acts.len();
-        self.denied += scene.acts.iter().filter(|it| it.is_denied()).count();
-        if let Some(reply) = scene.reply() {
+    /// Counts a step's calls and usage, which is all that a subagent's step adds.
+    fn count(&mut self, step: &Step) {
+        self.calls += step.calls.len();
+        self.denied += step.calls.iter().filter(|call| call.is_denied()).count();
+        if let Some(reply) = step.reply() {
             self.spend(reply.usage, reply.cost_usd);
         }
     }
 
-    /// Takes a scene of the session's own.
-    pub fn take(&mut self, scene: &Scene) {
-        self.count(scene);
-        self.span = [if scene.seq == 1 { scene.at } else { self.span[0] }, scene.at];
-        for act in &scene.acts {
-            let Some(outcome) = &act.outcome else { continue };
+    /// Adds a step of the session's own.
+    pub fn take(&mut self, step: &Step) {
+        self.count(step);
+        self.span = [if step.seq == 1 { step.at } else { self.span[0] }, step.at];
+        for entry in &step.calls {
+            let Some(outcome) = &entry.outcome else { continue };
             self.has_untracked |=
                 !self.is_tracked && matches!(outcome.detail, Some(Detail::Ran { .. }));
-            if act.is_check() {
+            if entry.is_check() {
                 let verdict = if outcome.is_error { "failed" } else { "passed" };
-                self.check = Some(format!("`{}` {verdict}", label(&act.call).subject));
+                self.check = Some(format!("`{}` {verdict}", label(&entry.call).subject));
             }
         }
-        match &scene.record {
+        match &step.record {
             Record::Checkpoint { .. } => self.is_tracked = true,
             Record::Agent(_) => self.has_untracked |= !self.is_tracked,
             Record::Session { id, project, .. } => {
-                (self.id, self.project) = (id.clone(), project.clone())
+                self.id.clone_from(id);
+                self.project.clone_from(project);
             }
             Record::Fork { id, .. } => self.id.clone_from(id),
-            Record::Settings(setup) => {
-                let name = format!("{}/{}", setup.model.provider, setup.model.id);
-                self.models.extend((!self.models.contains(&name)).then_some(name));
+            Record::Settings(settings) => {
+                let name = format!("{}/{}", settings.model.provider, settings.model.id);
+                if !self.models.contains(&name) {
+                    self.models.push(name);
+                }
             }
             Record::User(message) => {
-                (self.ending, self.went_well) = ("no end is recorded".into(), false);
+                self.ending = "no end is recorded".into();
+                self.went_well = false;
                 if self.task.is_empty() && !message.automatic {
                     self.task = one_line(&message.shown(), 300);
                 }
             }
             Record::End { outcome, error, .. } => {
-                (self.ending, self.went_well) = (ending(outcome, error), outcome == "done");
+                self.ending = ending(outcome, error);
+                self.went_well = outcome == "done";
                 self.is_tracked = false;
             }
             Record::Reply(reply) | Record::Aside(reply) => {
-                let [input, output] =
-                    [reply.usage.input, reply.usage.output].map(|it| it.unwrap_or(0) as f64);
+                let [input, output] = [reply.usage.input, reply.usage.output]
+                    .map(|tokens| tokens.unwrap_or(0) as f64);
                 self.turns.push([input, output, reply.cost_usd.unwrap_or(0.0)]);
-                if matches!(scene.record, Record::Reply(_)) {
+                if matches!(step.record, Record::Reply(_)) {
                     self.answer = one_line(&reply.text(), 300);
                 }
             }
@@ -125,7 +134,7 @@ impl Totals {
     }
 
     pub fn facts(&self) -> Vec<(&'static str, String)> {
-        let tokens = |count: Option<u64>| count.map_or("?".into(), |it| it.to_string());
+        let tokens = |count: Option<u64>| count.map_or("?".into(), |count| count.to_string());
         let seconds = self.span[1].saturating_sub(self.span[0]) as f64 / 1000.0;
         let mut facts = vec![
             ("Session", self.id.clone()),
@@ -140,9 +149,13 @@ impl Totals {
             ),
             ("Cost", self.cost_usd.map_or("no price is known".into(), |usd| format!("${usd:.4}"))),
         ];
-        facts.extend(self.check.clone().map(|it| ("Check", it)));
-        let gap = "files that commands changed are not listed; --track-changes finds them";
-        facts.extend(self.has_untracked.then(|| ("Note", gap.into())));
+        if let Some(check) = &self.check {
+            facts.push(("Check", check.clone()));
+        }
+        if self.has_untracked {
+            let gap = "files that commands changed are not listed; --track-changes finds them";
+            facts.push(("Note", gap.into()));
+        }
         facts
     }
 }
