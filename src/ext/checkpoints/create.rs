@@ -1,5 +1,5 @@
-//! Making a checkpoint. Each file has its place in the copy before any is read, so that two threads
-//! can share the reading and the hashing.
+//! Creates a checkpoint. Each file has its place in the copy before any is read, so that two
+//! threads can share the reading and the hashing.
 
 use super::state::{describe, has_content, identity, version, without_hash};
 use super::walk::{Seen, tour};
@@ -24,7 +24,7 @@ const ENTRIES_AT_A_TIME: usize = 64;
 const BUFFER_BYTES: usize = 256 << 10;
 
 impl Checkpoint {
-    /// `spared` is left alone, and so are the files that this process prints to.
+    /// Copies the project to `path`, except for `spared` and the files that this process prints to.
     pub fn take(
         project: &Path,
         spared: &[PathBuf],
@@ -49,8 +49,9 @@ impl Checkpoint {
         let own = self.path.parent().into_iter().chain(spared.iter().map(PathBuf::as_path));
         let outputs = ["/proc/self/fd/1", "/proc/self/fd/2"].map(Path::new);
         let spared: Vec<_> =
-            own.chain(outputs).flat_map(fs::metadata).map(|it| inode(&it)).collect();
-        let (lately, mut offset) = ((now_ms() / 1000) as i64 - COARSEST_TICK_SECONDS, 0u64);
+            own.chain(outputs).flat_map(fs::metadata).map(|file| inode(&file)).collect();
+        let lately = (now_ms() / 1000) as i64 - COARSEST_TICK_SECONDS;
+        let mut offset = 0u64;
         tour(&self.project, &Ignore::enter, &mut |Seen { full, path, file, is_ignored }| {
             let is_kept = !is_ignored
                 && !spared.contains(&inode(file))
@@ -60,10 +61,12 @@ impl Checkpoint {
                     file.is_file() || file.is_symlink()
                 });
             let size = if is_kept && file.is_file() { file.len() } else { 0 };
-            let stamp = match is_kept {
-                true if file.ctime() < lately => version(file),
-                true => 0,
-                false => identity(file),
+            let stamp = if !is_kept {
+                identity(file)
+            } else if file.ctime() < lately {
+                version(file)
+            } else {
+                0
             };
             let state = is_kept.then(|| without_hash(file));
             self.entries.push(Entry { path: path.into(), state, offset, size, stamp });
@@ -81,24 +84,36 @@ impl Checkpoint {
         let shares = Mutex::new(self.entries.chunks_mut(ENTRIES_AT_A_TIME));
         let work = || copy_planned(&self.project, &shares, &self.path, cancel);
         thread::scope(|scope| {
-            // Without a second thread, this one does it all.
-            let helper = thread::Builder::new().name("copy".into()).spawn_scoped(scope, work);
+            let second = thread::Builder::new().name("copy".into()).spawn_scoped(scope, work);
             let own = work();
-            helper
-                .map_or(Ok(()), |it| it.join().unwrap_or(Err(io::ErrorKind::Other.into())))
-                .and(own)
+            // Without a second thread, this one has done it all.
+            if let Ok(second) = second {
+                second.join().unwrap_or(Err(io::ErrorKind::Other.into()))?;
+            }
+            own
         })?;
-        let (mut out, mut end, mut listing) = (BufWriter::new(file), planned, Vec::new());
+        let mut out = BufWriter::new(file);
+        let mut end = planned;
+        let mut listing = Vec::new();
         out.seek(SeekFrom::Start(end))?;
         for entry in &mut self.entries {
-            if entry.state.as_ref().is_some_and(|it| has_content(it) && it.sha256.is_empty()) {
+            if entry
+                .state
+                .as_ref()
+                .is_some_and(|state| has_content(state) && state.sha256.is_empty())
+            {
                 append(&self.project.join(&entry.path), entry, end, &mut out)?;
                 end += entry.size;
             }
             entry.write(&mut listing)?;
         }
-        out.write_all(&listing).and_then(|()| out.flush())?;
-        let files = self.entries.iter().flat_map(|it| &it.state).filter(|it| it.kind() != FOLDER);
+        out.write_all(&listing)?;
+        out.flush()?;
+        let files = self
+            .entries
+            .iter()
+            .flat_map(|entry| &entry.state)
+            .filter(|state| state.kind() != FOLDER);
         Ok(Seal { files: files.count(), bytes: end, sha256: sha256(&listing) })
     }
 }
@@ -119,12 +134,15 @@ fn copy_planned(
     copy: &Path,
     cancel: &Cancel,
 ) -> io::Result<()> {
-    let (mut out, mut at) = (BufWriter::with_capacity(BUFFER_BYTES, private_file().open(copy)?), 0);
-    let (mut options, next_share) = (File::options(), || lock(shares).next());
-    // It was a regular file a moment ago. What has taken its place is not followed or waited for.
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, private_file().open(copy)?);
+    let mut at = 0;
+    let next_share = || lock(shares).next();
+    let mut options = File::options();
+    // Each was a regular file a moment ago. What has replaced one is not followed or waited for.
     options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY);
     for Entry { path, state, offset, size, .. } in std::iter::from_fn(next_share).flatten() {
-        let Some(PathState { sha256, .. }) = state.as_mut().filter(|it| it.kind() == FILE) else {
+        let Some(PathState { sha256, .. }) = state.as_mut().filter(|state| state.kind() == FILE)
+        else {
             continue;
         };
         let Ok(mut file) = options.open(project.join(path)) else { continue };
@@ -141,14 +159,20 @@ fn copy_planned(
     out.flush()
 }
 
-/// For a link, and a file that has changed since it was listed. What is unreadable is left alone.
+/// Appends a link, or a file that has changed since it was listed. Unreadable ones are left out.
 fn append(path: &Path, entry: &mut Entry, offset: u64, out: &mut dyn Write) -> io::Result<()> {
     let file = fs::symlink_metadata(path).ok();
     match file.as_ref().map(|file| describe(path, file, out)).transpose()? {
         Some((state, size)) if !state.sha256.is_empty() => {
-            (entry.state, entry.offset, entry.size) = (Some(state), offset, size)
+            entry.state = Some(state);
+            entry.offset = offset;
+            entry.size = size;
         }
-        _ => (entry.state, entry.size, entry.stamp) = (None, 0, file.as_ref().map_or(0, identity)),
+        _ => {
+            entry.state = None;
+            entry.size = 0;
+            entry.stamp = file.as_ref().map_or(0, identity);
+        }
     }
     Ok(())
 }
@@ -157,11 +181,12 @@ fn append(path: &Path, entry: &mut Entry, offset: u64, out: &mut dyn Write) -> i
 mod tests {
     use super::*;
 
-    /// Not through the binary, which cannot be stopped between the two steps.
+    /// This is a unit test, since the binary cannot be stopped between the two steps.
     #[test]
     fn files_that_change_between_the_plan_and_the_copy_are_copied_whole() {
         let [project, state] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let (project, path) = (project.path(), state.path().join("copy"));
+        let project = project.path();
+        let path = state.path().join("copy");
         let wanted = [("grows", "much longer"), ("same", "old"), ("shrinks", "o"), ("then", "old")];
         wanted.iter().for_each(|(name, _)| fs::write(project.join(name), "old").unwrap());
         let file = File::create(&path).unwrap();

@@ -1,4 +1,4 @@
-//! The turns that changed files and have not been undone. It is a pure fold of the records.
+//! Lists the turns that changed files and have not been undone, by a pure fold of the records.
 
 use crate::journal::path_change::PathChange;
 use crate::journal::record::{Record, Seal};
@@ -6,13 +6,13 @@ use crate::message::{FileChange, net_changes};
 
 #[derive(Default)]
 pub struct Run {
-    /// Its first line that has to do with files, which names it.
+    /// The run is named by its first journal line that has to do with files.
     pub since: u64,
     pub project: String,
     pub checkpoint: Option<(String, Seal)>,
-    /// What a survey found at its end. A turn that was killed has none.
+    /// A survey at the run's end found these changes. A turn that was killed has none.
     pub shifts: Option<Vec<PathChange>>,
-    /// What the file tools set out to do, in order.
+    /// The file tools set out to make these changes, in order.
     pub intents: Vec<FileChange>,
 }
 
@@ -40,7 +40,8 @@ impl Runs {
             Record::Session { project, .. } => self.project = project,
             Record::Settings(setup) => self.project = setup.project,
             Record::Checkpoint { name, project, seal, .. } => {
-                (self.project, self.is_open) = (project, false);
+                self.project = project;
+                self.is_open = false;
                 self.current(seq).checkpoint = Some((name, seal));
             }
             Record::Intent { files, .. } | Record::Touched { files, .. } if !files.is_empty() => {
@@ -61,7 +62,8 @@ impl Runs {
     }
 
     fn current(&mut self, since: u64) -> &mut Run {
-        if !std::mem::replace(&mut self.is_open, true) {
+        if !self.is_open {
+            self.is_open = true;
             self.standing.push(Run { since, project: self.project.clone(), ..Run::default() });
         }
         let last = self.standing.len() - 1;

@@ -1,4 +1,4 @@
-//! A walk over the project in the order of its paths, which says of each whether git ignores it.
+//! Walks the project in the order of its paths, and says of each whether git ignores it.
 
 use crate::sys::folder::list;
 use crate::workspace::git_index::GitIndex;
@@ -11,7 +11,7 @@ use std::vec;
 
 pub struct Seen<'a> {
     pub full: &'a Path,
-    /// From the project, whose own is empty.
+    /// The path is relative to the project, whose own is empty.
     pub path: &'a Path,
     pub file: &'a Metadata,
     pub is_ignored: bool,
@@ -23,12 +23,12 @@ type Rules<'a> = &'a dyn Fn(&mut Ignore, &Path) -> usize;
 type Visit<'a> = &'a mut dyn FnMut(Seen) -> bool;
 
 /// A folder that is being walked. They are in a list, since a tree can be deeper than the stack.
-struct Open {
+struct OpenFolder {
     folder: PathBuf,
     entries: vec::IntoIter<(OsString, FileType)>,
-    /// What [`Ignore::leave`] wants.
+    /// [`Ignore::leave`] takes this when the folder is done.
     entered: usize,
-    /// If it is the top of a checkout, or of the project.
+    /// Only the top of a checkout, or of the project, has an index.
     index: Option<GitIndex>,
 }
 
@@ -40,12 +40,13 @@ pub fn tour(project: &Path, rules: Rules, visit: Visit) {
     let enter = |folder: PathBuf, entered| {
         let entries = list(&folder).unwrap_or_default();
         let is_top = folder == project || entries.iter().any(|(name, _)| name == ".git");
-        let index = is_top.then(|| GitIndex::above(&folder)).flatten();
-        Open { folder, entries: entries.into_iter(), entered, index }
+        let index = if is_top { GitIndex::above(&folder) } else { None };
+        OpenFolder { folder, entries: entries.into_iter(), entered, index }
     };
-    let (base, mut ignore) = (project.join("").as_os_str().len(), Ignore::above(project, project));
+    let base = project.join("").as_os_str().len();
+    let mut ignore = Ignore::above(project, project);
     let mut open = vec![enter(project.into(), rules(&mut ignore, project))];
-    while let Some(Open { folder, entries, entered, .. }) = open.last_mut() {
+    while let Some(OpenFolder { folder, entries, entered, .. }) = open.last_mut() {
         let Some((name, _)) = entries.next() else {
             ignore.leave(*entered);
             open.pop();
@@ -53,9 +54,9 @@ pub fn tour(project: &Path, rules: Rules, visit: Visit) {
         };
         let full = folder.join(name);
         let Ok(file) = &fs::symlink_metadata(&full) else { continue };
-        let (is_hidden, mut indexes) =
-            (ignore.hides(&full, file.is_dir()), open.iter().flat_map(|it| &it.index));
-        let is_tracked = is_hidden && indexes.any(|it| it.has(&full, file.is_dir()));
+        let is_hidden = ignore.hides(&full, file.is_dir());
+        let mut indexes = open.iter().flat_map(|above| &above.index);
+        let is_tracked = is_hidden && indexes.any(|index| index.has(&full, file.is_dir()));
         let path = OsStr::from_bytes(&full.as_os_str().as_bytes()[base..]).as_ref();
         if visit(Seen { full: &full, path, file, is_ignored: is_hidden && !is_tracked })
             && file.is_dir()
@@ -68,7 +69,7 @@ pub fn tour(project: &Path, rules: Rules, visit: Visit) {
     }
 }
 
-/// Not through the binary, in which a tree deep enough for its stack takes a minute to put back.
+/// This is a unit test: in the binary, a tree deep enough for the stack takes a minute to restore.
 #[test]
 fn depth_takes_no_stack() {
     let project = tempfile::tempdir().unwrap();

@@ -1,5 +1,5 @@
-//! One connection to a server, on any transport and in any revision: how it is opened, and how a
-//! request waits for its reply. Every wait has a deadline and ends on cancel.
+//! Opens one connection to a server, on any transport and in any revision, and sends requests on
+//! it. Every wait has a deadline and ends on cancel.
 
 use super::headers::{self, Mirror};
 use super::http::{Http, Message};
@@ -17,8 +17,8 @@ use crossbeam_channel::{at, select_biased};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// Some servers with a handshake leave `server/discover` unanswered.
-const PROBE: Duration = Duration::from_secs(3);
+/// The probe gets only this long, since older servers may leave `server/discover` unanswered.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_INPUT_ROUNDS: usize = 8;
 
 pub enum Wire {
@@ -39,9 +39,9 @@ pub struct McpRequest<'a> {
     pub mirrors: &'a [Mirror],
     /// Each report of progress goes here, and gives the server its timeout anew.
     pub progress: Option<&'a dyn Fn(String)>,
-    /// Doing it twice does no harm.
+    /// Sending the request twice does no harm.
     pub repeatable: bool,
-    /// Unset, it is the server's timeout from now.
+    /// Without a deadline, the request has the server's timeout from now.
     pub deadline: Option<Instant>,
     pub cancel: &'a Cancel,
 }
@@ -82,15 +82,19 @@ impl Connection {
             )
         };
         let is_stateless = |reply: &Reply| {
-            let has_it = |found: &Raw| {
-                found.node()["supportedVersions"].items().iter().any(|it| it.str() == STATELESS)
+            let lists_stateless = |found: &Raw| {
+                found.node()["supportedVersions"]
+                    .items()
+                    .iter()
+                    .any(|version| version.str() == STATELESS)
             };
-            reply.as_ref().is_ok_and(has_it)
+            reply.as_ref().is_ok_and(lists_stateless)
         };
         if probes {
             let is_local = matches!(self.wire, Wire::Process(_));
-            let patience = if is_local { PROBE.min(self.timeout / 3) } else { self.timeout / 2 };
-            let mut found = discover(Instant::now() + patience);
+            let timeout =
+                if is_local { PROBE_TIMEOUT.min(self.timeout / 3) } else { self.timeout / 2 };
+            let mut found = discover(Instant::now() + timeout);
             if is_bad_version(&found) {
                 found = discover(deadline);
             }
@@ -99,9 +103,10 @@ impl Connection {
             }
         }
         match (self.shake_hands(deadline, cancel), &self.wire) {
-            // It was only slow to start, and has since taken the probe.
+            // The server was only slow to start, and has since taken the probe.
             (refused, _) if is_bad_version(&refused) => {
-                Some(discover(deadline)).filter(is_stateless).unwrap_or(refused)
+                let found = discover(deadline);
+                if is_stateless(&found) { found } else { refused }
             }
             (
                 Err(refused @ Failure { kind: Kind::Refused(_, 400 | 404 | 405), .. }),
@@ -123,7 +128,7 @@ impl Connection {
         let greeting = self.request(McpRequest::new("initialize", &params, cancel).by(deadline))?;
         let chosen = one_line(greeting.node()["protocolVersion"].str(), 40);
         self.board.table().revision =
-            HANDSHAKE.into_iter().find(|it| *it == chosen).ok_or_else(|| {
+            HANDSHAKE.into_iter().find(|known| *known == chosen).ok_or_else(|| {
                 format!(
                     "it speaks MCP revision `{chosen}`, which Treadle does not; update one of them"
                 )
@@ -144,19 +149,24 @@ impl Connection {
     pub fn subscribe(&self, capabilities: &Node) -> Result<(), String> {
         let mut changing = vec!["tools", "prompts", "resources"];
         changing.retain(|list| capabilities[*list]["listChanged"].flag() == Some(true));
-        let params = Raw::object(|params| {
-            let mut wanted = params.object("notifications");
-            changing.iter().for_each(|list| _ = wanted.put(&format!("{list}ListChanged"), &true));
-        });
-        let request = || {
-            self.message(Some(self.board.open().id), "subscriptions/listen", &params.node(), &[])
-        };
-        match (&self.wire, self.is_stateless().then(request)) {
-            _ if changing.is_empty() => Ok(()),
+        if changing.is_empty() {
+            return Ok(());
+        }
+        let mut request = None;
+        if self.is_stateless() {
+            let params = Raw::object(|params| {
+                let mut wanted = params.object("notifications");
+                for list in &changing {
+                    wanted.put(&format!("{list}ListChanged"), &true);
+                }
+            });
+            let id = self.board.open().id;
+            request = Some(self.message(Some(id), "subscriptions/listen", &params.node(), &[]));
+        }
+        match (&self.wire, request) {
             (Wire::Http(http), request) => http.listen(request),
-            (Wire::Process(process), request) => {
-                request.map_or(Ok(()), |it| process.send(&it.body))
-            }
+            (Wire::Process(process), Some(request)) => process.send(&request.body),
+            (Wire::Process(_), None) => Ok(()),
         }
     }
 
@@ -165,8 +175,10 @@ impl Connection {
         let body = json::object(|message| {
             message.put("jsonrpc", "2.0").put_some("id", id).put("method", method);
             let mut all = message.object("params");
-            params.entries().iter().for_each(|(key, value)| _ = all.put(key, value));
-            let token = id.filter(|_| method == "tools/call");
+            for (key, value) in params.entries() {
+                all.put(key, value);
+            }
+            let token = if method == "tools/call" { id } else { None };
             if is_stateless && id.is_some() {
                 let mut meta = all.object("_meta");
                 meta.put_some("progressToken", token)
@@ -182,17 +194,18 @@ impl Connection {
         Message { body: body.into(), headers }
     }
 
-    /// One request, with the further rounds that the stateless revision may need.
-    pub fn request(&self, ask: McpRequest) -> Reply {
-        let (mut params, mut may_repeat) = (ask.params.clone(), ask.repeatable);
+    /// Sends one request, with the further rounds that the stateless revision may need.
+    pub fn request(&self, request: McpRequest) -> Reply {
+        let mut params = request.params.clone();
+        let mut may_repeat = request.repeatable;
         for _ in 0..MAX_INPUT_ROUNDS {
-            match self.exchange(McpRequest { params: &params, ..ask }) {
-                Err(Failure { kind: Kind::Broken, .. }) if std::mem::take(&mut may_repeat) => {}
+            match self.exchange(McpRequest { params: &params, ..request }) {
+                Err(Failure { kind: Kind::Broken, .. }) if may_repeat => may_repeat = false,
                 Ok(result)
                     if self.is_stateless()
                         && result.node()["resultType"].str() == "input_required" =>
                 {
-                    params = with_input(ask.params, &result.node())?;
+                    params = with_input(request.params, &result.node())?;
                 }
                 reply => return reply,
             }
@@ -200,26 +213,31 @@ impl Connection {
         Err("it keeps asking for more input".to_owned().into())
     }
 
-    fn exchange(&self, ask: McpRequest) -> Reply {
-        ask.cancel.check()?;
-        self.board.cause().map_or(Ok(()), Err)?;
-        let (ticket, stop, started) = (self.board.open(), Cancel::default(), Instant::now());
-        let message = self.message(Some(ticket.id), ask.method, &ask.params.node(), ask.mirrors);
+    fn exchange(&self, request: McpRequest) -> Reply {
+        request.cancel.check()?;
+        if let Some(cause) = self.board.cause() {
+            return Err(cause);
+        }
+        let ticket = self.board.open();
+        let stop = Cancel::default();
+        let started = Instant::now();
+        let message =
+            self.message(Some(ticket.id), request.method, &request.params.node(), request.mirrors);
         match &self.wire {
             Wire::Process(process) => process.send(&message.body)?,
             Wire::Http(http) => http.request(ticket.id, message, stop.clone())?,
         }
-        let mut deadline = ask.deadline.unwrap_or(started + self.timeout);
+        let mut deadline = request.deadline.unwrap_or(started + self.timeout);
         let failure = loop {
             select_biased! {
-                recv(ask.cancel.closed()) -> _ => break Cancelled.into(),
-                recv(at(deadline)) -> _ => break self.silence(ask.method),
-                recv(ticket.bell) -> _ => {}
+                recv(request.cancel.closed()) -> _ => break Cancelled.into(),
+                recv(at(deadline)) -> _ => break self.timed_out(request.method),
+                recv(ticket.wake_rx) -> _ => {}
                 recv(self.board.ended.closed()) -> _ => {}
             }
             let cause = self.board.cause();
             let (reports, reply) = ticket.take();
-            if let Some(show) = ask.progress {
+            if let Some(show) = request.progress {
                 deadline = (Instant::now() + self.timeout).min(started + MAX_TIMEOUT);
                 reports.into_iter().for_each(show);
             }
@@ -228,13 +246,13 @@ impl Connection {
             }
         };
         stop.cancel();
-        if !["initialize", "server/discover"].contains(&ask.method) {
-            self.withdraw(ticket.id);
+        if !["initialize", "server/discover"].contains(&request.method) {
+            self.send_cancel(ticket.id);
         }
         Err(failure)
     }
 
-    fn silence(&self, method: &str) -> Failure {
+    fn timed_out(&self, method: &str) -> Failure {
         let words = if let Wire::Process(process) = &self.wire {
             process.last_words()
         } else {
@@ -244,13 +262,15 @@ impl Connection {
         format!("it did not answer {method} in {seconds} s; raise its timeout_seconds if it is just slow{words}").into()
     }
 
-    /// Never waits.
-    fn withdraw(&self, id: u64) {
-        let params = Raw::object(|params| _ = params.put("requestId", &id));
+    /// Tells the server that the request `id` is cancelled, without waiting.
+    fn send_cancel(&self, id: u64) {
+        let params = Raw::object(|params| {
+            params.put("requestId", &id);
+        });
         let message = self.message(None, "notifications/cancelled", &params.node(), &[]);
         let _ = match &self.wire {
             Wire::Process(process) => process.send(&message.body),
-            // The closed stream has said it.
+            // Closing the stream has already told the server.
             Wire::Http(_) if self.is_stateless() => Ok(()),
             Wire::Http(http) => {
                 let http = http.clone();
@@ -259,7 +279,7 @@ impl Connection {
         };
     }
 
-    /// Returns once nothing of it runs.
+    /// Closes the connection, and returns once nothing of it runs.
     pub fn close(&self) {
         self.board.end("it was stopped".to_owned().into());
         match &self.wire {
@@ -269,11 +289,11 @@ impl Connection {
     }
 }
 
-/// The params of a request's next round. Nobody is asked for a server, so its forms are declined.
+/// Makes the params of a request's next round. No user is asked, so a server's forms are declined.
 fn with_input(first: &Raw, result: &Node) -> Result<Raw, String> {
     let requests = result["inputRequests"].entries();
     if let Some((_, other)) =
-        requests.iter().find(|(_, it)| it["method"].str() != "elicitation/create")
+        requests.iter().find(|(_, request)| request["method"].str() != "elicitation/create")
     {
         return Err(format!(
             "it needs {}, which Treadle does not offer",
@@ -281,11 +301,15 @@ fn with_input(first: &Raw, result: &Node) -> Result<Raw, String> {
         ));
     }
     Ok(Raw::object(|params| {
-        first.node().entries().iter().for_each(|(key, value)| _ = params.put(key, value));
+        for (key, value) in first.node().entries() {
+            params.put(key, value);
+        }
         params.put_some("requestState", result["requestState"].as_str());
         if !requests.is_empty() {
             let mut responses = params.object("inputResponses");
-            requests.iter().for_each(|(key, _)| _ = responses.object(key).put("action", "decline"));
+            for (key, _) in requests {
+                responses.object(key).put("action", "decline");
+            }
         }
     }))
 }

@@ -1,5 +1,5 @@
-//! What a connection's readers and callers share: the one table of open requests. It takes whatever
-//! a server sends, and does no I/O. No message, however odd, ends the connection.
+//! Holds the one table of open requests, which a connection's readers and callers share. It takes
+//! whatever a server sends, and does no I/O. No message, however odd, ends the connection.
 
 use crate::base::cancel::{Cancel, Cancelled};
 use crate::base::json::{self, Node, Raw};
@@ -12,7 +12,7 @@ pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const MAX_UNREAD_PROGRESS: usize = 32;
 
 pub struct PendingRequests {
-    /// Cancelled once the connection is of no more use.
+    /// This is cancelled once the connection is of no more use.
     pub ended: Cancel,
     table: Mutex<Table>,
     on_list_changed: Box<dyn Fn() + Send + Sync>,
@@ -20,27 +20,27 @@ pub struct PendingRequests {
 
 #[derive(Default)]
 pub struct Table {
-    /// Empty until it is agreed or tried.
+    /// The revision is empty until one is agreed or tried.
     pub revision: &'static str,
     last_id: u64,
-    open: Vec<Open>,
-    /// Why it ended.
+    open: Vec<OpenRequest>,
+    /// The connection ended for this cause.
     cause: Option<Failure>,
 }
 
-struct Open {
+struct OpenRequest {
     id: u64,
-    bell: Sender<()>,
+    wake_tx: Sender<()>,
     progress: Vec<String>,
     reply: Option<Reply>,
 }
 
-/// An open request. Once this is dropped, its reply is ignored.
+/// A ticket stands for an open request. Once it is dropped, the reply is ignored.
 pub struct Ticket<'a> {
     pub id: u64,
-    /// Rings when there is something to take.
-    pub bell: Receiver<()>,
-    board: &'a PendingRequests,
+    /// A message arrives here when there is progress or a reply to take.
+    pub wake_rx: Receiver<()>,
+    pending: &'a PendingRequests,
 }
 
 pub type Reply = Result<Raw, Failure>;
@@ -53,7 +53,7 @@ pub struct Failure {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
-    /// With the code of the server's error, and the HTTP status or 0.
+    /// The server refused, with this error code and this HTTP status or 0.
     Refused(i32, u16),
     /// The stream ended early, so the server may or may not have acted.
     Broken,
@@ -72,28 +72,30 @@ impl PendingRequests {
     }
 
     pub fn open(&self) -> Ticket<'_> {
-        let (mut table, (ringer, bell)) = (self.table(), bounded(1));
+        let (wake_tx, wake_rx) = bounded(1);
+        let mut table = self.table();
         table.last_id += 1;
         let id = table.last_id;
-        table.open.push(Open { id, bell: ringer, progress: Vec::new(), reply: None });
-        Ticket { id, bell, board: self }
+        table.open.push(OpenRequest { id, wake_tx, progress: Vec::new(), reply: None });
+        Ticket { id, wake_rx, pending: self }
     }
 
     pub fn is_waiting(&self, id: u64) -> bool {
         self.table().open.iter().any(|open| open.id == id && open.reply.is_none())
     }
 
-    fn update(&self, id: Option<u64>, change: &mut dyn FnMut(&mut Open)) {
+    fn update(&self, id: Option<u64>, change: impl FnOnce(&mut OpenRequest)) {
         if let Some(open) = self.table().open.iter_mut().find(|open| Some(open.id) == id) {
             change(open);
-            let _ = open.bell.try_send(());
+            let _ = open.wake_tx.try_send(());
         }
     }
 
-    /// Only a request's first reply counts.
+    /// Stores a request's reply. Only the first one counts.
     pub fn settle(&self, id: Option<u64>, reply: Reply) {
-        let mut reply = Some(reply);
-        self.update(id, &mut |open| open.reply = open.reply.take().or(reply.take()));
+        self.update(id, |open| {
+            open.reply.get_or_insert(reply);
+        });
     }
 
     pub fn list_changed(&self) {
@@ -104,11 +106,12 @@ impl PendingRequests {
     pub fn receive(&self, text: &str, answer: &mut dyn FnMut(Vec<u8>)) -> bool {
         let batch = Node::parse(text).unwrap_or_default();
         for message in batch.items() {
-            let (id, params) = (&message["id"], &message["params"]);
+            let id = &message["id"];
+            let params = &message["params"];
             match message["method"].as_str() {
                 Some(method) if !id.is_null() => answer(reply_to(id, method)),
                 Some("notifications/progress") => {
-                    self.update(params["progressToken"].count(), &mut |open| {
+                    self.update(params["progressToken"].count(), |open| {
                         open.progress.truncate(MAX_UNREAD_PROGRESS - 1);
                         open.progress.push(progress_line(params));
                     })
@@ -127,21 +130,19 @@ impl PendingRequests {
         !batch[0]["jsonrpc"].is_null()
     }
 
-    /// The first cause is kept.
+    /// Ends the connection. The first cause is kept.
     pub fn end(&self, cause: Failure) {
         self.table().cause.get_or_insert(cause);
         self.ended.cancel();
     }
 
-    /// Ends, with a cause that is the reply to one request and plain words to all others.
+    /// Ends the connection. The request `id` gets `cause`, and all others only its message.
     pub fn end_after(&self, id: u64, cause: Failure) {
         let mut table = self.table();
         table.cause.get_or_insert(cause.message.clone().into());
-        table
-            .open
-            .iter_mut()
-            .filter(|open| open.id == id)
-            .for_each(|open| open.reply = Some(Err(cause.clone())));
+        if let Some(open) = table.open.iter_mut().find(|open| open.id == id) {
+            open.reply = Some(Err(cause));
+        }
         drop(table);
         self.ended.cancel();
     }
@@ -155,9 +156,10 @@ impl PendingRequests {
 fn reply_to(id: &Node, method: &str) -> Vec<u8> {
     json::object(|reply| {
         reply.put("jsonrpc", "2.0").put("id", id);
-        match method {
-            "ping" => drop(reply.object("result")),
-            _ => _ = reply.object("error").put("code", &-32601).put("message", "method not found"),
+        if method == "ping" {
+            reply.object("result");
+        } else {
+            reply.object("error").put("code", &-32601).put("message", "method not found");
         }
     })
 }
@@ -169,9 +171,9 @@ fn progress_line(params: &Node) -> String {
 }
 
 impl Ticket<'_> {
-    /// The progress since the last look, and the reply if it has come.
+    /// Takes the progress since the last call, and the reply if it has come.
     pub fn take(&self) -> (Vec<String>, Option<Reply>) {
-        let mut table = self.board.table();
+        let mut table = self.pending.table();
         let Some(at) = table.open.iter().position(|open| open.id == self.id) else {
             return Default::default();
         };
@@ -183,15 +185,15 @@ impl Ticket<'_> {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        self.board.table().open.retain(|open| open.id != self.id);
+        self.pending.table().open.retain(|open| open.id != self.id);
     }
 }
 
 impl Failure {
     pub fn of_error(error: &Node, status: u16) -> Self {
         let code = error["code"].number().unwrap_or_default() as i32;
-        let said = one_line(&error["message"].or(error).to_text(), 2000);
-        let message = format!("error {code}: {said} {}", one_line(&error["data"].to_text(), 1000));
+        let text = one_line(&error["message"].or(error).to_text(), 2000);
+        let message = format!("error {code}: {text} {}", one_line(&error["data"].to_text(), 1000));
         Self { kind: Kind::Refused(code, status), message: message.trim_end().into() }
     }
 

@@ -1,4 +1,5 @@
-//! One note, and its form as a Markdown file. Any text file is a note: what it leaves out has a default.
+//! Reads and writes a note as a Markdown file. Any text file is a note: what it leaves out has a
+//! default.
 
 use crate::api::notes::{Kind, Note};
 use crate::base::json;
@@ -19,14 +20,14 @@ impl Note {
         same_name(&self.name, &squeezed(name))
     }
 
-    /// As an entry of a list.
+    /// Formats the note as an entry of a list.
     pub fn line(&self) -> String {
         let about = if self.description.is_empty() { &self.content } else { &self.description };
         let about = one_line(about.trim().lines().next().unwrap_or_default(), 200);
         format!("- {} ({}): {about}", one_line(&self.name, MAX_NAME_BYTES), self.kind.name())
     }
 
-    /// Whole, for the model.
+    /// Formats the whole note for the model.
     pub fn text(&self) -> String {
         let Self { name, description, kind, content, .. } = self;
         let gap = if description.is_empty() { "" } else { "\n" };
@@ -35,12 +36,16 @@ impl Note {
 
     pub(super) fn read(path: &Path) -> Option<Self> {
         let (text, metadata) = read_start(path, MAX_FILE_BYTES).ok()?;
+        if text.trim().is_empty() || text.contains('\0') {
+            return None;
+        }
         let is_cut = metadata.len() > MAX_FILE_BYTES as u64;
         let document = Document::parse(&text);
-        let (name, modified) = (document.get("name"), metadata.modified().ok()?);
+        let name = document.get("name");
+        let modified = metadata.modified().ok()?;
         let updated_at = modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         let cut = if is_cut { "\n[The rest of this note is cut.]" } else { "" };
-        let note = Self {
+        Some(Self {
             name: if name.is_empty() {
                 squeezed(&path.file_stem()?.to_string_lossy())
             } else {
@@ -53,14 +58,14 @@ impl Note {
             updated_at,
             tags: document.list("tags"),
             supersedes: document.list("supersedes"),
-        };
-        (!text.trim().is_empty() && !text.contains('\0')).then_some(note)
+        })
     }
 
-    /// The file's text. The time of the last change is the file's own, which an editor keeps true.
+    /// Renders the note's file. The time of the last change is the file's, so an editor updates it.
     pub(super) fn render(&self) -> Result<String, String> {
         let quoted = |text: &str| json::to_string(&squeezed(text));
-        let (tags, supersedes) = (json::to_string(&self.tags), json::to_string(&self.supersedes));
+        let tags = json::to_string(&self.tags);
+        let supersedes = json::to_string(&self.supersedes);
         for (field, text, limit) in [
             ("name", &self.name, MAX_NAME_BYTES),
             ("description", &self.description, MAX_DESCRIPTION_BYTES),
@@ -77,7 +82,8 @@ impl Note {
         } else if self.content.contains('\0') {
             return Err("content: it is not text; leave out the NUL characters".into());
         }
-        let (name, description) = (quoted(&self.name), quoted(&self.description));
+        let name = quoted(&self.name);
+        let description = quoted(&self.description);
         let Self { kind, created_at, content, .. } = self;
         Ok(format!(
             "---\nname: {name}\ndescription: {description}\ntype: {}\ntags: {tags}\nsupersedes: {supersedes}\ncreated_at: {created_at}\n---\n{content}\n",
@@ -86,7 +92,7 @@ impl Note {
     }
 }
 
-/// On one line, with single spaces and no control characters.
+/// Puts `text` on one line, with single spaces and no control characters.
 fn squeezed(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")

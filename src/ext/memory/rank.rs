@@ -1,4 +1,4 @@
-//! Ordering notes by the keywords that they share with a query. No model is asked.
+//! Orders notes by the keywords that they share with a query. No model is asked.
 
 use super::Note;
 use crate::base::text::head;
@@ -12,7 +12,8 @@ them then there these they this to us was we were what when where which who why 
 /// A word counts for more in a name or a tag, and the fewer notes have it. A note must have
 /// `least_share` of the query's words, or three of them. Equal notes keep their order.
 pub fn best(query: &str, notes: Vec<Note>, limit: usize, least_share: f32) -> Vec<Note> {
-    let (query, mut terms) = (head(query, MAX_QUERY_BYTES).to_lowercase(), Vec::new());
+    let query = head(query, MAX_QUERY_BYTES).to_lowercase();
+    let mut terms = Vec::new();
     for word in words(&query).filter(|word| !COMMON.split(' ').any(|common| common == *word)) {
         if terms.len() < MAX_TERMS && !terms.contains(&stem(word)) {
             terms.push(stem(word));
@@ -32,7 +33,7 @@ pub fn best(query: &str, notes: Vec<Note>, limit: usize, least_share: f32) -> Ve
     ranked.into_iter().take(limit).map(|(_, note)| note).collect()
 }
 
-/// For each term, the weight of the weightiest field that has it.
+/// Returns, for each term, the weight of the heaviest field that has it.
 fn weights(note: &Note, terms: &[&str]) -> Vec<f32> {
     let mut row = vec![0.0; terms.len()];
     let fields = [(&note.content, 1.0), (&note.description, 1.5), (&note.name, 2.0)];
@@ -53,13 +54,13 @@ fn words(mut text: &str) -> impl Iterator<Item = &str> {
         text = text.trim_start_matches(|c: char| !c.is_alphanumeric());
         let end =
             text.find(|c: char| !c.is_alphanumeric() || stands_alone(c)).unwrap_or(text.len());
-        let word;
-        (word, text) = text.split_at(end.max(text.chars().next()?.len_utf8()));
+        let (word, rest) = text.split_at(end.max(text.chars().next()?.len_utf8()));
+        text = rest;
         Some(word)
     })
 }
 
-/// Rough, and enough to make `release`, `releases` and `released` one word.
+/// Strips common endings, so that `release`, `releases` and `released` are one word.
 fn stem(word: &str) -> &str {
     ["s", "ing", "ed", "e", "s", "y", "i"].iter().fold(word, |word, ending| {
         word.strip_suffix(ending).filter(|stem| stem.len() >= 3).unwrap_or(word)

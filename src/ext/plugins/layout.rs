@@ -1,5 +1,5 @@
-//! What a folder in Claude Code's plugin layout offers. It is only read, and no path or link in it
-//! may lead outside it.
+//! Reads what a folder in Claude Code's plugin layout offers. No path or link in the folder may
+//! lead outside it.
 
 use super::source::inner_path;
 use crate::base::json::{Node, Object, Raw};
@@ -10,14 +10,14 @@ use crate::workspace::front_matter::is_markdown;
 use std::path::Path;
 
 pub const MANIFEST: &str = ".claude-plugin/plugin.json";
-/// Parts of the layout that Treadle has no use for.
+/// Treadle has no use for these parts of the layout.
 const UNUSED: [&str; 4] = ["agents", "bin", "output-styles", ".lsp.json"];
 
 #[derive(Default)]
 pub struct Layout {
     skills: Vec<String>,
     commands: Vec<String>,
-    /// Each is one event with one entry.
+    /// Each hook is one event with one entry.
     hooks: Vec<Raw>,
     servers: Vec<(String, Raw)>,
     left_out: Vec<String>,
@@ -30,7 +30,7 @@ pub fn check_links(root: &Path) -> Result<(), String> {
         match path.read_link() {
             Ok(target)
                 if target.is_relative()
-                    && path.canonicalize().is_ok_and(|it| it.starts_with(root)) => {}
+                    && path.canonicalize().is_ok_and(|real| real.starts_with(root)) => {}
             Ok(_) => {
                 let link = path.strip_prefix(root).unwrap_or(&path).display();
                 return Err(format!(
@@ -43,7 +43,7 @@ pub fn check_links(root: &Path) -> Result<(), String> {
     Ok(())
 }
 
-/// A JSON file of the plugin's, if it exists.
+/// Reads a JSON file of the plugin's, if it exists.
 pub fn read_object(root: &Path, name: &str) -> Result<Option<Raw>, String> {
     let Some(text) = file::read(&root.join(name))? else { return Ok(None) };
     Ok(Some(Raw::of(&file::parse_object(name.as_ref(), &text)?)))
@@ -54,8 +54,9 @@ impl Layout {
     /// commands that they name replace the usual folders; hooks and servers add to the usual files.
     pub fn read(root: &Path, declarations: [&Node; 2]) -> Result<Self, String> {
         let mut layout = Self::default();
-        let declared =
-            |key: &str| declarations.iter().flat_map(|it| it[key].items()).collect::<Vec<_>>();
+        let declared = |key: &str| {
+            declarations.iter().flat_map(|declaration| declaration[key].items()).collect::<Vec<_>>()
+        };
         let is_skill = |path: &Path| SKILL_FILES.iter().any(|name| path.join(name).is_file());
         let is_command = |path: &Path| path.is_file() && is_markdown(path);
         let usual = if is_skill(root) { "" } else { "skills" };
@@ -106,7 +107,9 @@ impl Layout {
             .put("commands", &self.commands)
             .put("hooks", &self.hooks);
         let mut servers = record.put("left_out", &self.left_out).object("mcpServers");
-        self.servers.iter().for_each(|(name, server)| _ = servers.put(name, server));
+        for (name, server) in &self.servers {
+            servers.put(name, server);
+        }
     }
 }
 
@@ -120,24 +123,32 @@ fn declared_path(root: &Path, path: &Node) -> Result<String, String> {
     }
 }
 
-/// Each place is itself an entry, or a folder of them. In `commands` they may be in groups.
+/// Lists skills or commands. A place is an entry or a folder of them; `commands` may have groups.
 fn entries(
     root: &Path,
     declared: &[&Node],
     usual: &str,
     is_entry: &dyn Fn(&Path) -> bool,
 ) -> Result<Vec<String>, String> {
-    let places = declared.iter().map(|path| declared_path(root, path));
+    let mut places = Vec::new();
+    for path in declared {
+        places.push(declared_path(root, path)?);
+    }
+    if declared.is_empty() {
+        places.push(usual.into());
+    }
     let mut found: Vec<String> = Vec::new();
-    for place in places.chain(declared.is_empty().then(|| Ok(usual.into()))) {
-        let place = root.join(place?);
+    for place in places {
+        let place = root.join(place);
         let mut paths = if is_entry(&place) { vec![place.clone()] } else { children(&place) };
         if place == root.join("commands") {
-            children(&place).iter().for_each(|group| paths.extend(children(group)));
+            for group in children(&place) {
+                paths.extend(children(&group));
+            }
         }
         let entries = paths.iter().filter(|path| is_entry(path));
         for name in entries.filter_map(|path| path.strip_prefix(root).ok()?.to_str()) {
-            if let Err(at) = found.binary_search_by(|it| Path::new(it).cmp(name.as_ref())) {
+            if let Err(at) = found.binary_search_by(|known| Path::new(known).cmp(name.as_ref())) {
                 found.insert(at, name.into());
             }
         }
@@ -145,7 +156,7 @@ fn entries(
     Ok(found)
 }
 
-/// The usual file, then each declared one or object in place. None comes twice.
+/// Reads the usual file, and then each declared file or inline object. None is taken twice.
 fn objects(root: &Path, declared: &[&Node], usual: &str) -> Result<Vec<Raw>, String> {
     let mut all = Vec::from_iter(read_object(root, usual)?);
     for item in declared {
@@ -153,7 +164,11 @@ fn objects(root: &Path, declared: &[&Node], usual: &str) -> Result<Vec<Raw>, Str
             Node::Map(_) => Some(Raw::of(item)),
             path => read_object(root, &declared_path(root, path)?)?,
         };
-        all.extend(object.filter(|object| !all.contains(object)));
+        if let Some(object) = object
+            && !all.contains(&object)
+        {
+            all.push(object);
+        }
     }
     Ok(all)
 }

@@ -1,5 +1,5 @@
-//! Where a plugin or a marketplace comes from: a repository, a ref in it, and a folder in that.
-//! Nothing that git could take for an option or a command gets past here.
+//! Parses where a plugin or a marketplace comes from: a repository, a ref in it, and a folder in
+//! that. Nothing that git could take for an option or a command gets past here.
 
 use crate::base::text::{clip, percent_decode};
 use crate::config::paths;
@@ -11,17 +11,17 @@ pub const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
 
 #[derive(Clone, Default)]
 pub struct Source {
-    /// A URL, `user@host:path`, or an absolute path.
+    /// The repository is at a URL, `user@host:path`, or an absolute path.
     pub url: String,
-    /// Empty for the default branch.
+    /// The ref is empty for the default branch.
     pub reference: String,
     pub folder: String,
-    /// From a tree URL, which does not show where a ref with slashes ends and the folder begins.
+    /// The source was a tree URL, which does not show where a ref ends and the folder begins.
     pub from_tree: bool,
 }
 
 impl Source {
-    /// A git URL or a local path, perhaps with `#ref`, or the URL of a folder's web page.
+    /// Parses a git URL or a local path, perhaps with `#ref`, or the URL of a folder's web page.
     pub fn parse(text: &str) -> Result<Self, String> {
         let (place, reference) = text.trim().split_once('#').unwrap_or((text.trim(), ""));
         let mut source = Self { url: place.trim_end_matches('/').into(), ..Self::default() };
@@ -44,7 +44,7 @@ impl Source {
         source.at(reference)
     }
 
-    /// A repository on this machine, or a folder in one.
+    /// Makes the source of a repository on this machine, or of a folder in one.
     pub fn local(path: &Path) -> Result<Self, String> {
         let path = paths::folder(path)?;
         let is_bare = path.join("HEAD").is_file() && path.join("objects").is_dir();
@@ -54,7 +54,7 @@ impl Source {
         Ok(Self { url: top.display().to_string(), folder, ..Self::default() })
     }
 
-    /// As in `https://host/owner/repo/tree/main/plugins/x`; GitLab puts `/-` before `/tree`.
+    /// Splits a URL such as `https://host/owner/repo/tree/main/x`. GitLab puts `/-` before `/tree`.
     fn split_tree(&mut self) {
         let url = self.url.split('?').next().unwrap_or("").to_owned();
         let follows_repository = |(at, _): &(usize, _)| url[..*at].matches('/').count() >= 4;
@@ -71,10 +71,11 @@ impl Source {
         }
     }
 
-    /// At this ref, unless it is empty.
+    /// Moves the source to `reference`, unless that is empty.
     pub fn at(mut self, reference: &str) -> Result<Self, String> {
         if !reference.is_empty() {
-            (self.reference, self.from_tree) = (reference.into(), false);
+            self.reference = reference.into();
+            self.from_tree = false;
         }
         let is_odd = |c: char| c.is_whitespace() || c.is_control() || ":*?[\\^~".contains(c);
         if self.reference.starts_with(['-', '+']) || self.reference.contains(is_odd) {
@@ -91,25 +92,24 @@ impl Source {
         Ok(self)
     }
 
-    /// The same place, read with one more part of the folder as part of the ref.
+    /// Returns the same tree URL, read with one more part of the folder as part of the ref.
     pub fn with_longer_ref(&self) -> Option<Self> {
         let (part, folder) = self.folder.split_once('/').unwrap_or((&self.folder, ""));
+        if !self.from_tree || part.is_empty() {
+            return None;
+        }
         let longer = self.clone().at(&format!("{}/{part}", self.reference)).ok()?;
-        (self.from_tree && !part.is_empty()).then(|| Self {
-            folder: folder.into(),
-            from_tree: true,
-            ..longer
-        })
+        Some(Self { folder: folder.into(), from_tree: true, ..longer })
     }
 
-    /// What a plugin with no name of its own is called.
+    /// Returns the name for a plugin that has none of its own.
     pub fn last_name(&self) -> &str {
         let path = if self.folder.is_empty() { &self.url } else { &self.folder };
         path.trim_end_matches(".git").trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or("")
     }
 }
 
-/// The host and port that git would contact for a URL. None for a path on this machine.
+/// Returns the host and port that git would contact, or `None` for a path on this machine.
 pub fn address(url: &str) -> Result<Option<Uri>, String> {
     let (scheme, rest) = match (url.split_once("://"), url.split_once(':')) {
         (Some(("file", _)), _) => return Ok(None),
@@ -126,14 +126,15 @@ pub fn address(url: &str) -> Result<Option<Uri>, String> {
         "git" if !has_port => ":9418",
         _ => "",
     };
-    // With these, git and this parser could disagree about which part is the host.
+    // With these characters, git and this parser could disagree about which part is the host.
     let is_clear = !authority.starts_with('-') && !authority.contains(['?', '#', '\\', '%']);
-    let parsed = format!("{scheme}://{host}{port}").parse().ok();
-    let parsed = parsed.filter(|_| is_clear && host.chars().all(is_plain));
-    parsed.map(Some).ok_or_else(|| format!("`{}` is not a host", clip(host, 80)))
+    match format!("{scheme}://{host}{port}").parse() {
+        Ok(uri) if is_clear && host.chars().all(is_plain) => Ok(Some(uri)),
+        _ => Err(format!("`{}` is not a host", clip(host, 80))),
+    }
 }
 
-/// A relative path that cannot climb, without `.` or spare slashes.
+/// Checks that `path` is relative and cannot climb, and removes `.` and spare slashes.
 pub fn inner_path(path: &str) -> Result<String, String> {
     let mut parts = Vec::new();
     for part in Path::new(path).components() {

@@ -1,13 +1,13 @@
-//! The text of a page, in the character set that its mark, its header or its own start declares.
+//! Decodes a page in the character set that its mark, its header or its own start declares.
 
 use crate::base::text::{BOM, complete_len, from_utf16};
 use crate::sys::charset::to_utf8;
 
-/// Windows-1252 from 0x80 to 0x9F. Elsewhere it is Latin-1.
+/// These are the characters of Windows-1252 from 0x80 to 0x9F. Elsewhere it is Latin-1.
 const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8D}Ž\u{8F}\u{90}‘’“”•–—˜™š›œ\u{9D}žŸ";
 const LATIN: [&str; 6] = ["windows-1252", "iso-8859-1", "latin1", "cp1252", "us-ascii", "ascii"];
-/// The start of a label, and the system's name for it if that differs. A page may pick no other of
-/// the system's converters.
+/// Each row has the start of a label, and the system's name for it if that differs. A page may pick
+/// no other of the system's converters.
 const LEGACY: [(&str, &str); 13] = [
     ("windows-125", ""),
     ("iso-8859-", ""),
@@ -54,7 +54,7 @@ pub fn windows_1252(byte: u8) -> char {
     special.and_then(|at| WINDOWS_1252.chars().nth(at.into())).unwrap_or(byte.into())
 }
 
-/// The value in `key=value`, with or without quotes.
+/// Finds the value in `key=value`, with or without quotes.
 fn declared<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     let value = text.split(key).skip(1).find_map(|rest| rest.trim_start().strip_prefix('='))?;
     let value = value.trim_start_matches([' ', '"', '\'']);

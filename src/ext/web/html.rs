@@ -1,26 +1,26 @@
-//! HTML as text with a little Markdown: headings, lists, tables, code and links. It makes one pass
-//! with no tree and no recursion, and no markup is an error.
+//! Converts HTML to text with a little Markdown: headings, lists, tables, code and links. It makes
+//! one pass with no tree and no recursion, and no markup is an error.
 
 use super::charset::windows_1252;
 use crate::base::text::head;
 use crate::base::url::Url;
 
-/// Links grow when they are made absolute.
+/// The text needs a limit of its own, since links grow when they are made absolute.
 const MAX_TEXT_BYTES: usize = 4 << 20;
 const MAX_LINK_BYTES: usize = 500;
-/// Their content is not markup, and is not shown.
+/// The content of these elements is not markup, and is not shown.
 const RAW: &str = "script style iframe noembed noframes";
 const UNSHOWN: &str = "svg template select";
 const PARAGRAPHS: &str = "p blockquote table dl figure hr section article main header footer title";
 const LINES: &str = "div tr dt dd nav aside form caption details summary address figcaption";
-/// The names of U+00A0 to U+00FF, in order.
+/// These entities name U+00A0 to U+00FF, in order.
 const LATIN_1: &str = "nbsp iexcl cent pound curren yen brvbar sect uml copy ordf laquo not shy reg \
 macr deg plusmn sup2 sup3 acute micro para middot cedil sup1 ordm raquo frac14 frac12 frac34 iquest \
 Agrave Aacute Acirc Atilde Auml Aring AElig Ccedil Egrave Eacute Ecirc Euml Igrave Iacute Icirc Iuml \
 ETH Ntilde Ograve Oacute Ocirc Otilde Ouml times Oslash Ugrave Uacute Ucirc Uuml Yacute THORN szlig \
 agrave aacute acirc atilde auml aring aelig ccedil egrave eacute ecirc euml igrave iacute icirc iuml \
 eth ntilde ograve oacute ocirc otilde ouml divide oslash ugrave uacute ucirc uuml yacute thorn yuml";
-/// Each name, followed by its character.
+/// Each entity's name is followed by its character.
 const ENTITIES: &str = "amp& lt< gt> quot\" apos' ndash– mdash— lsquo‘ rsquo’ ldquo“ rdquo” bdquo„ \
 hellip… bull• trade™ euro€ larr← rarr→ uarr↑ darr↓ harr↔ rArr⇒ le≤ ge≥ ne≠ minus− infin∞ asymp≈ \
 check✓ dagger† lsaquo‹ rsaquo› oeligœ OEligŒ alphaα betaβ gammaγ deltaδ lambdaλ muμ piπ sigmaσ \
@@ -29,26 +29,33 @@ ensp\u{A0} emsp\u{A0} thinsp\u{A0} zwnj\u{200C} zwj\u{200D} lbrace{ rbrace} lsqb
 struct Page {
     base: Url,
     text: String,
-    /// What separates the next word from the last: line ends, or else a space.
+    /// This many line ends, or else a space, separate the next word from the last.
     breaks: usize,
     space: bool,
-    /// Marks that are written only if a word follows.
+    /// These marks are written only if a word follows.
     opening: String,
     link: Option<String>,
-    /// For each open list, the next number if it has numbers.
+    /// Each open list has its next number, if it is numbered.
     lists: Vec<Option<u32>>,
     preformatted: bool,
     in_cell: bool,
-    /// The element that is being left out, and how many of its name are open.
+    /// This element is being left out, and this many of its name are open.
     unshown: Option<(String, usize)>,
 }
 
 pub fn to_text(mut html: &str, address: &Url) -> String {
-    let (text, opening, link, lists, unshown) = Default::default();
-    let (breaks, space, preformatted, in_cell) = Default::default();
-    let base = address.clone();
-    let mut page =
-        Page { base, text, breaks, space, opening, link, lists, preformatted, in_cell, unshown };
+    let mut page = Page {
+        base: address.clone(),
+        text: String::new(),
+        breaks: 0,
+        space: false,
+        opening: String::new(),
+        link: None,
+        lists: Vec::new(),
+        preformatted: false,
+        in_cell: false,
+        unshown: None,
+    };
     while !html.is_empty() && page.text.len() < MAX_TEXT_BYTES {
         let (words, rest) = html.split_at(html.find('<').unwrap_or(html.len()));
         page.words(&unescape(words));
@@ -90,15 +97,17 @@ fn attributes(mut text: &str) -> (Vec<(&str, &str)>, bool, &str) {
         }
         let (name, rest) = up_to(start, "/=>");
         let given = rest.trim_start().strip_prefix('=').map(str::trim_start);
-        let value;
-        (value, text) = match given.map(|given| (given, given.chars().next())) {
+        let (value, rest) = match given.map(|given| (given, given.chars().next())) {
             Some((given, Some(quote @ ('"' | '\'')))) => {
                 given[1..].split_once(quote).unwrap_or_default()
             }
             Some((given, _)) => up_to(given, ">"),
             None => ("", rest),
         };
-        found.extend((found.len() < 64).then_some((name, value)));
+        text = rest;
+        if found.len() < 64 {
+            found.push((name, value));
+        }
     }
 }
 
@@ -110,9 +119,10 @@ fn up_to<'a>(text: &'a str, ends: &str) -> (&'a str, &'a str) {
 impl Page {
     /// Takes the tag that `html` starts in, and returns what follows it.
     fn tag<'a>(&mut self, html: &'a str) -> &'a str {
-        let (closes, (name, rest)) =
-            (html.starts_with('/'), up_to(html.trim_start_matches('/'), "/>"));
-        let (name, (attributes, is_empty, rest)) = (name.to_ascii_lowercase(), attributes(rest));
+        let closes = html.starts_with('/');
+        let (name, rest) = up_to(html.trim_start_matches('/'), "/>");
+        let name = name.to_ascii_lowercase();
+        let (attributes, is_empty, rest) = attributes(rest);
         let attribute = |wanted: &str| {
             let found = attributes.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
             found.map(|(_, value)| unescape(value))
@@ -120,7 +130,7 @@ impl Page {
         if !closes && !is_empty && among(RAW, &name) {
             let ends = |at: &usize| {
                 rest.get(at + 2..at + 2 + name.len())
-                    .is_some_and(|it| it.eq_ignore_ascii_case(&name))
+                    .is_some_and(|tag| tag.eq_ignore_ascii_case(&name))
             };
             return rest
                 .match_indices("</")
@@ -159,14 +169,18 @@ impl Page {
             "a" => {
                 self.close("a");
                 self.link = target(&self.base).map(|url| url.to_string());
-                self.opening.extend(self.link.as_ref().map(|_| '['));
+                if self.link.is_some() {
+                    self.opening.push('[');
+                }
             }
             "code" => self.opening.push('`'),
             "img" => {
                 self.words(&attribute("alt").map(|alt| format!(" {alt} ")).unwrap_or_default())
             }
             "ul" => self.lists.push(None),
-            "ol" => self.lists.push(attribute("start").and_then(|it| it.parse().ok()).or(Some(1))),
+            "ol" => {
+                self.lists.push(attribute("start").and_then(|start| start.parse().ok()).or(Some(1)))
+            }
             "li" => {
                 let indent = "  ".repeat(self.lists.len().clamp(1, 8) - 1);
                 let number = self
@@ -179,7 +193,8 @@ impl Page {
             "td" | "th" => {
                 self.space = true;
                 self.write("|");
-                (self.space, self.in_cell) = (true, true);
+                self.space = true;
+                self.in_cell = true;
             }
             _ => self.opening.insert_str(0, heading(name)),
         }
@@ -192,13 +207,15 @@ impl Page {
                 self.text += "\n```";
             }
             _ if self.preformatted => {}
-            "a" => self
-                .link
-                .take()
-                .into_iter()
-                .for_each(|url| self.end_mark("[", &format!("]({url})"))),
+            "a" => {
+                if let Some(url) = self.link.take() {
+                    self.end_mark("[", &format!("]({url})"));
+                }
+            }
             "code" => self.end_mark("`", "`"),
-            "ul" | "ol" => drop(self.lists.pop()),
+            "ul" | "ol" => {
+                self.lists.pop();
+            }
             "li" => self.opening.clear(),
             "td" | "th" => self.in_cell = false,
             _ if !heading(name).is_empty() => self.end_mark(heading(name), ""),
@@ -223,22 +240,26 @@ impl Page {
             _ if among(LINES, name) || name == "li" || is_list => 1,
             _ => return,
         };
-        match self.preformatted {
-            true if !self.text.ends_with('\n') => self.text.push('\n'),
-            true => {}
-            false if self.in_cell => self.space = true,
-            false => self.breaks = self.breaks.max(if self.lists.is_empty() { breaks } else { 1 }),
+        if self.preformatted {
+            if !self.text.ends_with('\n') {
+                self.text.push('\n');
+            }
+        } else if self.in_cell {
+            self.space = true;
+        } else {
+            self.breaks = self.breaks.max(if self.lists.is_empty() { breaks } else { 1 });
         }
     }
 
     fn words(&mut self, text: &str) {
-        // So that a flood of empty elements does not pile their marks up.
+        // A flood of empty elements must not pile their marks up.
         self.opening.truncate(64);
         if self.unshown.is_some() {
             return;
         } else if self.preformatted {
             let is_first = self.text.ends_with("```\n");
-            return self.text += if is_first { text.trim_start_matches('\n') } else { text };
+            self.text += if is_first { text.trim_start_matches('\n') } else { text };
+            return;
         }
         for (at, word) in text.split(char::is_whitespace).enumerate() {
             self.space |= at > 0;
@@ -252,11 +273,12 @@ impl Page {
         let gap = [if self.space { " " } else { "" }, "\n", "\n\n"][self.breaks];
         let gap = if self.text.is_empty() { "" } else { gap };
         self.text.extend([gap, &std::mem::take(&mut self.opening), word]);
-        (self.breaks, self.space) = (0, false);
+        self.breaks = 0;
+        self.space = false;
     }
 }
 
-/// The mark of a heading; empty for any other element.
+/// Returns the Markdown mark of a heading, or "" for any other element.
 fn heading(name: &str) -> &'static str {
     match name.as_bytes() {
         [b'h', level @ b'1'..=b'6'] => &"###### "[usize::from(b'6' - level)..],
