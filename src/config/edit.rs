@@ -239,7 +239,9 @@ impl Document {
             _ => *start..self.text.len() - after.len(),
         };
         self.splice(cut, "");
-        if let (None, Some(comma)) = (own_comma, earlier_comma) {
+        if own_comma.is_none()
+            && let Some(comma) = earlier_comma
+        {
             self.splice(comma..comma + 1, "");
         }
         true

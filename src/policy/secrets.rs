@@ -120,7 +120,7 @@ impl Secrets {
         found.min_by_key(|(at, _)| *at)
     }
 
-    /// Copies `bytes` up to `end`, masked, and returns how far it got: a secret may reach past `end`.
+    /// Copies `bytes` up to `end`, masked. Returns how far it got, since a secret may pass `end`.
     fn replace(&self, bytes: &[u8], end: usize, out: &mut Vec<u8>) -> usize {
         let mut done = 0;
         while let Some((at, (value, marker))) =

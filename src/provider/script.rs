@@ -91,7 +91,8 @@ impl Script {
         Ok(script)
     }
 
-    /// A request outside the conversation gets no reply, so that compaction cannot shift the script.
+    /// Plays the reply at `position`. A request outside the conversation gets none, so that
+    /// compaction cannot shift the script.
     pub fn play(
         &self,
         position: Option<u64>,
