@@ -53,7 +53,7 @@ pub enum Part {
     Media(Media),
 }
 
-/// An image or a PDF. A journal holds its hash, and the blob store its bytes.
+/// Media is an image or a PDF. A journal holds its hash, and the blob store its bytes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Media {
     pub mime: String,
@@ -180,7 +180,7 @@ pub struct Usage {
     pub reasoning: Option<u64>,
 }
 
-/// A tool as the model sees it.
+/// Describes a tool as the model sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,

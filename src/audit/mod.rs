@@ -16,7 +16,7 @@ pub mod verify;
 use crate::journal::store::Store;
 pub use text::show;
 
-/// A journal, and the store in which its blobs and its subagents' journals are.
+/// Names a journal, and the store that has its blobs and its subagents' journals.
 #[derive(Clone)]
 pub struct Subject {
     pub store: Store,

@@ -8,7 +8,7 @@ use crate::journal::record::Record;
 use crate::message::{Detail, FileChange, text_of};
 use crate::tools::label;
 
-/// One row of a timeline.
+/// An entry is one row of a timeline.
 pub struct Entry {
     pub kind: EntryKind,
     pub title: String,

@@ -61,7 +61,7 @@ pub(super) fn nested<'a>(path: &[&'a str], value: &'a Raw) -> Node<'a> {
     path.iter().rfold(value.node(), |inner, name| Node::Map(vec![((*name).into(), inner)]))
 }
 
-/// A JSON object as the user wrote it.
+/// A document is a JSON object as the user wrote it.
 pub struct Document {
     text: String,
     /// This is `text` as strict JSON, with every byte in the same place.

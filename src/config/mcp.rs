@@ -73,7 +73,7 @@ pub struct Server {
     pub(super) author: Author,
 }
 
-/// A change to the user's own config.
+/// Describes a change to a server in the user's own config.
 pub enum Edit {
     /// Saves the entry. If it does not say whether it is enabled, an existing server stays as it
     /// was, and a new one gets the given state.

@@ -24,7 +24,7 @@ const KEYS: [&str; 10] = [
     "secret_env",
 ];
 
-/// One policy file. Its rules and secret names join those of the settings.
+/// Holds one policy file's limits. Its rules and secret names join those of the settings.
 #[derive(Clone, Default, PartialEq)]
 pub struct SystemPolicy {
     pub file: String,

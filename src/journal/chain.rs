@@ -55,7 +55,7 @@ impl Chain {
     }
 }
 
-/// The start of a line, which always has these fields in this order.
+/// Holds the start of a line, which always has these fields in this order.
 pub struct LineHeader<'a> {
     pub seq: u64,
     pub at: u64,

@@ -15,7 +15,7 @@ const MAX_FILE_BYTES: usize = 8 << 20;
 /// A session's older files are removed to stay under this.
 const MAX_FOLDER_BYTES: u64 = 64 << 20;
 
-/// A session's folder of long output.
+/// Owns the folder that takes a session's long output.
 pub struct Spill {
     pub folder: PathBuf,
     /// The folder goes when the session does.

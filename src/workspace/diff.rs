@@ -40,7 +40,7 @@ impl Hunk {
     }
 }
 
-/// A stretch of old lines, and the new lines that take its place.
+/// Pairs a stretch of old lines with the new lines that take its place.
 type Replacement = (Range<usize>, Range<usize>);
 
 pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {

@@ -4,8 +4,8 @@
 const MAX_ALTERNATIVES: usize = 256;
 const MAX_BYTES: usize = 4 << 10;
 
-/// A pattern as users and models write it: `{a,b}` works, and without a slash it matches a
-/// name at any depth.
+/// A glob is a pattern as users and models write it: `{a,b}` works, and without a slash it matches
+/// a name at any depth.
 #[derive(Clone)]
 pub struct Glob(Vec<String>);
 

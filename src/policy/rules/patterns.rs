@@ -8,7 +8,7 @@ use crate::workspace::scope::real_path;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// A folder or file, and a pattern below it.
+/// Covers a folder or file, or the paths below it that match a glob.
 #[derive(Clone)]
 pub struct PathPattern {
     base: PathBuf,

@@ -14,20 +14,20 @@ mod wrappers;
 /// Substitutions and wrappers may nest this deep.
 const MAX_DEPTH: usize = 24;
 
-/// The result of analysing one command line.
+/// Holds the result of analysing one command line.
 #[derive(Debug, Default)]
 pub struct Analysis {
-    /// Every simple command that could run, in the order of the text: those in lists, pipes,
-    /// loops, subshells and substitutions, and those that a wrapper would start.
+    /// The parts are all simple commands that could run, in the order of the text: those in lists,
+    /// pipes, loops, subshells and substitutions, and those that a wrapper would start.
     pub parts: Vec<Part>,
     /// The command could run or write something that `parts` does not show.
     pub opaque: bool,
 }
 
-/// One simple command, with the paths that it uses.
+/// A part is one simple command, with the paths that it uses.
 #[derive(Debug, Default)]
 pub struct Part {
-    /// The program and its arguments. A bare redirection or assignment has none.
+    /// The words are the program and its arguments. A bare redirection or assignment has none.
     pub words: Vec<Word>,
     pub effect: Effect,
     /// The command reads the content of these files.
@@ -53,7 +53,7 @@ pub enum Effect {
     Unknown,
 }
 
-/// A word with its quotes removed.
+/// A word has had its quotes removed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Word {
     pub text: String,

@@ -4,10 +4,10 @@
 use super::syntax::Parser;
 use super::{Form, Word, is_name, is_name_char};
 
-/// A word, and what the grammar needs to know of its spelling.
+/// A token is a word, with what the grammar needs to know of its spelling.
 pub struct Token {
     pub word: Word,
-    /// The word's characters, with a `"` in place of each quoted or expanded stretch.
+    /// This is the word with a `"` in place of each quoted or expanded stretch.
     pub bare: String,
 }
 

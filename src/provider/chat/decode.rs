@@ -28,7 +28,7 @@ enum Field {
     Other(Raw),
 }
 
-/// A call as the server identifies it.
+/// Tracks a call by what the server identifies it with.
 struct StreamedCall {
     index: Option<u64>,
     id: String,
