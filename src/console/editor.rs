@@ -5,7 +5,7 @@ use crate::base::text::{head, printable, tail};
 
 const MAX_HISTORY: usize = 100;
 const MAX_HISTORY_BYTES: usize = 64 << 10;
-/// On each side of the cursor. A screen holds no more.
+/// This much text is laid out on each side of the cursor. A screen holds no more.
 const LAID_OUT_BYTES: usize = 4 << 10;
 
 #[derive(Default)]
@@ -13,11 +13,11 @@ pub struct Editor {
     pub text: String,
     cursor: usize,
     history: Vec<String>,
-    /// The entry on show, and the draft that it stands in for.
+    /// The history entry that is on show is kept with the draft that it stands in for.
     recalled: Option<(usize, String)>,
 }
 
-/// Rows that each fit the terminal, and the row and column of the cursor.
+/// A layout has rows that each fit the terminal, and the cursor's row and column.
 pub struct Layout {
     pub rows: Vec<String>,
     pub cursor: (usize, usize),
@@ -61,7 +61,8 @@ impl Editor {
 
     fn place(&self, reach: Reach) -> usize {
         let (before, after) = self.text.split_at(self.cursor);
-        let (in_word, is_mark) = (|c: char| !c.is_whitespace(), |c| width(c) == 0);
+        let in_word = |c: char| !c.is_whitespace();
+        let is_mark = |c| width(c) == 0;
         match reach {
             Reach::Left => before.rfind(|c| !is_mark(c)).unwrap_or(0),
             Reach::WordLeft => before.trim_end().trim_end_matches(in_word).len(),
@@ -77,9 +78,10 @@ impl Editor {
         }
     }
 
-    /// To the line above or below, or past the last of them into the history.
+    /// Moves to the line above or below, or past the last of them into the history.
     fn climb(&mut self, up: bool) {
-        let (start, end) = (self.place(Reach::LineStart), self.place(Reach::LineEnd));
+        let start = self.place(Reach::LineStart);
+        let end = self.place(Reach::LineEnd);
         let line =
             if up { start.checked_sub(1) } else { (end < self.text.len()).then_some(end + 1) };
         if let Some(within) = line {
@@ -87,7 +89,8 @@ impl Editor {
             self.cursor = within;
             self.cursor = self.place(Reach::LineStart);
             let skipped = self.text[self.cursor..self.place(Reach::LineEnd)].chars().take(column);
-            return self.cursor += skipped.map(char::len_utf8).sum::<usize>();
+            self.cursor += skipped.map(char::len_utf8).sum::<usize>();
+            return;
         }
         let (at, draft) =
             self.recalled.take().unwrap_or_else(|| (self.history.len(), self.text.clone()));
@@ -100,8 +103,11 @@ impl Editor {
         let (before, after) = self.text.split_at(self.cursor);
         let start = self.cursor - tail(before, LAID_OUT_BYTES).len();
         let shown = &self.text[start..self.cursor + head(after, LAID_OUT_BYTES).len()];
-        let (mut rows, mut row, mut column) = (Vec::new(), String::new(), 0);
-        let (hidden, mut cursor) = (hidden_from(&self.text), (0, 0));
+        let hidden = hidden_from(&self.text);
+        let mut rows = Vec::new();
+        let mut row = String::new();
+        let mut column = 0;
+        let mut cursor = (0, 0);
         for (at, c) in shown.char_indices().chain([(shown.len(), '\n')]) {
             let piece = match c {
                 '\n' => String::new(),
@@ -128,7 +134,7 @@ impl Editor {
     }
 }
 
-/// Where the key in `/login PROVIDER KEY` begins; for any other line, its end.
+/// Finds where the key in `/login PROVIDER KEY` begins. For any other line it returns the end.
 pub fn hidden_from(line: &str) -> usize {
     let key = line
         .trim_start()
@@ -137,7 +143,7 @@ pub fn hidden_from(line: &str) -> usize {
     line.len() - key.map_or(0, |(_, key)| key.len())
 }
 
-/// The columns that a character takes. Where this is wrong, only the cursor is out of place.
+/// Counts the columns that a character takes. Where it is wrong, only the cursor is out of place.
 fn width(c: char) -> usize {
     match u32::from(c) {
         0x300..=0x36F | 0x200B..=0x200F | 0x20D0..=0x20FF | 0x3099..=0x309A | 0xFE00..=0xFE0F => 0,

@@ -1,4 +1,4 @@
-//! A terminal's bytes as keys. Nothing in a paste counts as a key, so no paste sends itself.
+//! Decodes a terminal's bytes into keys. Nothing in a paste is a key, so no paste sends itself.
 
 use crate::base::text::complete_len;
 use memchr::memmem;
@@ -9,7 +9,7 @@ const PASTE_END: &[u8] = b"\x1b[201~";
 #[derive(Clone, Debug, PartialEq)]
 pub enum Key {
     Text(String),
-    /// A paste above the limit.
+    /// A paste was above the limit.
     TooLong,
     Enter,
     Tab,
@@ -18,7 +18,7 @@ pub enum Key {
     Up,
     Down,
     Interrupt,
-    /// Ctrl-D.
+    /// This key is Ctrl-D.
     End,
     Clear,
     Suspend,
@@ -38,7 +38,7 @@ pub struct Decoder {
     /// The terminal sends whole lines.
     by_line: bool,
     pending: Vec<u8>,
-    /// In a paste: whether some of it has been dropped.
+    /// During a paste, this says whether some of it has been dropped.
     paste: Option<bool>,
 }
 
@@ -47,13 +47,14 @@ impl Decoder {
         Self { by_line, pending: Vec::new(), paste: None }
     }
 
-    /// `bytes` are those of one read.
+    /// Decodes the bytes of one read.
     pub fn take(&mut self, bytes: &[u8]) -> Vec<Key> {
         // Ctrl-C by itself also gets out of a paste that never ends.
         if bytes == b"\x03" {
             *self = Self::new(self.by_line);
         }
-        let (mut keys, searched) = (Vec::new(), self.pending.len().saturating_sub(PASTE_END.len()));
+        let mut keys = Vec::new();
+        let searched = self.pending.len().saturating_sub(PASTE_END.len());
         let mut pending = std::mem::take(&mut self.pending);
         pending.extend(bytes);
         let mut at = 0;
@@ -72,7 +73,7 @@ impl Decoder {
         keys
     }
 
-    /// Here and below, returns how many bytes were used, or none if more are needed.
+    /// This and `typed` return how many bytes they used, or none if they need more.
     fn pasted(&mut self, bytes: &[u8], searched: usize, keys: &mut Vec<Key>) -> Option<usize> {
         let Some(found) = memmem::find(&bytes[searched..], PASTE_END) else {
             let is_over = bytes.len() > MAX_MESSAGE_BYTES + PASTE_END.len();
@@ -101,10 +102,11 @@ impl Decoder {
             _ => {
                 let end =
                     bytes.iter().position(u8::is_ascii_control).unwrap_or(complete_len(bytes));
-                keys.extend(
-                    (end > 0).then(|| Key::Text(String::from_utf8_lossy(&bytes[..end]).into())),
-                );
-                return (end > 0).then_some(end);
+                if end == 0 {
+                    return None;
+                }
+                keys.push(Key::Text(String::from_utf8_lossy(&bytes[..end]).into()));
+                return Some(end);
             }
         };
         match &bytes[..used] {
@@ -140,7 +142,7 @@ fn named(sequence: &[u8]) -> Option<Key> {
         b"\x1bd" => Erase(WordRight),
         b"\x1b\x7f" => Erase(WordLeft),
         b"\x7f" => Erase(Left),
-        // With Ctrl.
+        // These letters are typed with Ctrl.
         _ => match sequence.first()? + b'@' {
             b'A' => Move(LineStart),
             b'B' => Move(Left),

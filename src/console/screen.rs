@@ -7,12 +7,12 @@ const MAX_INPUT_ROWS: usize = 12;
 const MAX_HELD_BYTES: usize = 4 << 10;
 
 pub struct Footer {
-    /// Rows above and below the input. They are cut at the terminal's edge.
+    /// The rows above and below the input are cut at the terminal's edge.
     pub above: Vec<String>,
     pub below: Vec<String>,
-    /// It keeps an empty line between itself and the text.
+    /// The footer keeps an empty line between itself and the text.
     pub apart: bool,
-    /// Two columns wide.
+    /// The prompt is two columns wide.
     pub prompt: String,
     pub input: Layout,
 }
@@ -22,11 +22,11 @@ pub struct Screen {
     /// The terminal cannot move its cursor, and shows what is typed by itself.
     pub plain: bool,
     unwritten: String,
-    /// How many line ends the text so far lacks to end in an empty line.
+    /// The text so far lacks this many line ends to end in an empty line.
     lacking: usize,
-    /// The same, of the text that has been written.
+    /// The text that has been written lacks this many.
     shown_lacking: usize,
-    /// The footer as it was drawn, and how many of its rows are above the cursor.
+    /// The footer is kept as it was drawn, with the number of its rows above the cursor.
     drawn: (String, usize),
 }
 
@@ -54,7 +54,7 @@ impl Screen {
         self.stream(&"\n"[..self.lacking / 2]);
     }
 
-    /// An empty line, unless there is one.
+    /// Leaves an empty line, unless there is one.
     pub fn gap(&mut self) {
         self.stream(&"\n\n"[..self.lacking]);
     }
@@ -63,12 +63,14 @@ impl Screen {
         self.unwritten += "\x1b[H\x1b[2J\n";
     }
 
-    /// A plain terminal has shown the line that was entered.
+    /// Notes that a plain terminal has shown the line that was entered.
     pub fn entered(&mut self) {
-        (self.drawn, self.lacking, self.shown_lacking) = (Default::default(), 1, 1);
+        self.drawn = Default::default();
+        self.lacking = 1;
+        self.shown_lacking = 1;
     }
 
-    /// What to write now. Above a footer, text comes a whole line at a time.
+    /// Returns what to write now. Above a footer, text comes a whole line at a time.
     pub fn frame(&mut self, footer: Option<Footer>, (_, height): (usize, usize)) -> String {
         let whole = self.unwritten.rfind('\n').map_or(0, |at| at + 1);
         let holds = footer.is_some() && self.unwritten.len() - whole < MAX_HELD_BYTES;
@@ -84,24 +86,29 @@ impl Screen {
             if self.plain { (it.prompt, 0) } else { it.draw(height, self.shown_lacking) }
         });
         let (old, above) = std::mem::replace(&mut self.drawn, drawn.unwrap_or_default());
-        let erase = match () {
-            _ if text.is_empty() && old == self.drawn.0 => return text,
-            _ if old.is_empty() => String::new(),
-            _ if self.plain => "\n".into(),
-            _ => format!("\r{}\x1b[J", step(above, 'A')),
+        if text.is_empty() && old == self.drawn.0 {
+            return text;
+        }
+        let erase = if old.is_empty() {
+            String::new()
+        } else if self.plain {
+            "\n".into()
+        } else {
+            format!("\r{}\x1b[J", step(above, 'A'))
         };
         erase + &text + &self.drawn.0
     }
 }
 
 impl Footer {
-    /// With wrapping off, so that its rows can be counted whatever their width.
+    /// Draws the footer with wrapping off, so that its rows can be counted whatever their width.
     fn draw(self, height: usize, lacking: usize) -> (String, usize) {
         let Self { above: mut rows, below, apart, prompt, input } = self;
         if apart && lacking > 0 {
             rows.insert(0, String::new());
         }
-        let (room, (row, column)) = (height.max(2) - 1, input.cursor);
+        let room = height.max(2) - 1;
+        let (row, column) = input.cursor;
         rows.truncate(room / 2);
         let visible = MAX_INPUT_ROWS.min(room - rows.len());
         let first = (row + 1).saturating_sub(visible);

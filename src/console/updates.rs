@@ -10,10 +10,10 @@ use crate::frontend::{CallTitle, LiveSession, Update, describe_age, describe_key
 use crate::message::{Call, Detail, Outcome};
 use crate::wire::text::{BOLD, DIM, RED};
 
-/// How much is shown of a conversation that the person comes back to.
+/// This many steps are shown of a conversation that the person comes back to.
 const RECENT_ITEMS: usize = 8;
 
-/// The model and the goal as they were last shown, since they are reported even when nothing is new.
+/// The model and the goal are kept as last shown, since they are reported even when nothing is new.
 #[derive(Default)]
 pub struct Shown {
     model: String,

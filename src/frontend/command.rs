@@ -7,7 +7,7 @@ use crate::config::mcp::Edit;
 use crate::config::{Mode, Settings};
 use std::sync::Arc;
 
-/// Every variant but `Engine` needs what the [`Controller`](super::Controller) knows of the session.
+/// Every variant but `Engine` needs what the `Controller` knows of the session.
 pub enum UserCommand {
     Engine(Op, OnReply),
     Message { text: String, images: Vec<String>, files: Vec<String> },

@@ -18,11 +18,11 @@ pub const HOST: &str = "host-";
 type Emit<'s> = &'s mut dyn FnMut(&StreamEvent);
 
 pub struct Events {
-    /// Each open request's number in the engine, and its id.
+    /// Each open request has a number in the engine and an id on the wire.
     open: Vec<(u64, String)>,
     permissions: u64,
     host_calls: u64,
-    /// What this channel calls a withdrawal that the client asked for.
+    /// This is the channel's word for a withdrawal that the client asked for.
     stopped: &'static str,
 }
 
@@ -46,7 +46,7 @@ impl Events {
         self.open.iter().find(|open| open.0 == request.number).map_or("", |open| &open.1)
     }
 
-    /// Says what Jan would, which may be nothing. The end of a turn is left to the channel.
+    /// Emits what Jan would, which may be nothing. The end of a turn is left to the channel.
     pub fn translate(&mut self, session: &str, kind: &Kind, emit: Emit) {
         match kind {
             Kind::Asked(request) => self.ask(request, emit),

@@ -14,7 +14,8 @@ use std::sync::Arc;
 const PREFIX: &str = "host__";
 const MAX_NAME: usize = 64;
 const MAX_TOOLS: usize = 1024;
-/// These names are those of Jan's own tools. The prefix keeps a host's tools apart from Treadle's, so those names stay free.
+/// These are the names of Jan's own tools. Treadle's names stay free, since the prefix keeps a
+/// host's tools apart from them.
 const RESERVED: &str = "read ls find grep write edit shell bash web_search web_fetch memory_list \
 memory_read memory_write skill_list skill_read skill_write ask todo monitor dispatch_subagent \
 list_subagents";
@@ -32,7 +33,8 @@ params! {
     }
 }
 
-/// With `gated` the host decides for itself, and nobody is asked. The error names the entry.
+/// Reads a host's declarations. With `gated` the host decides for itself, and nobody is asked.
+/// The error names the entry.
 pub fn declare(list: &Node, gated: bool) -> Result<Vec<Arc<HostTool>>, String> {
     let entries = match list {
         Node::List(entries) if entries.len() <= MAX_TOOLS => entries,
@@ -69,7 +71,9 @@ fn tool(entry: &Node, gated: bool, earlier: &[Arc<HostTool>]) -> Result<HostTool
     let parameters = Raw::object(|out| {
         // Providers refuse a schema that does not say so.
         out.put_some("type", schema["type"].is_null().then_some("object"));
-        schema.entries().iter().for_each(|(key, value)| _ = out.put(key, value));
+        for (key, value) in schema.entries() {
+            out.put(key, value);
+        }
         if schema.entries().is_empty() {
             out.object("properties");
         }
@@ -79,7 +83,7 @@ fn tool(entry: &Node, gated: bool, earlier: &[Arc<HostTool>]) -> Result<HostTool
     Ok(HostTool { name: declared.into(), spec, class })
 }
 
-/// Refuses keywords that the checker would pass over, which would leave an actuator without its limit.
+/// Refuses what the checker would pass over, which would leave an actuator without its limit.
 fn require_checkable(schema: &Node) -> Result<(), String> {
     const BOUNDS: &str =
         "minimum maximum exclusiveMinimum exclusiveMaximum minItems maxItems minLength maxLength";

@@ -98,7 +98,9 @@ impl Run {
         let model = match &profile.model {
             Ok(model) => self.model.insert(model.id.clone()),
             Err(cause) => {
-                profile.notices.iter().for_each(|warning| self.text.warn(warning, out));
+                for warning in &profile.notices {
+                    self.text.warn(warning, out);
+                }
                 return self.cannot_start(cause.clone(), out);
             }
         };
@@ -116,7 +118,9 @@ impl Run {
                 input_content_parts: is_read.then_some(LIMITS),
             });
         }
-        profile.notices.iter().for_each(|text| self.show(&Kind::Notice(text.clone()), out));
+        for text in &profile.notices {
+            self.show(&Kind::Notice(text.clone()), out);
+        }
         if let Some(mut task) = self.task.take() {
             if let Some(Part::Text(text)) = task.message.parts.first()
                 && let Some(word) = text.split_whitespace().next()

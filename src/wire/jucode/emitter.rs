@@ -1,4 +1,4 @@
-//! Writes JuCode's events, for those that both a turn and a command can lead to.
+//! Writes JuCode's lines, and builds the events that both a turn and a command can lead to.
 
 use super::tool_calls;
 use super::types::{Agent, Goal, Hunk, McpServer, McpTool, Out, SlashCommand, Step};

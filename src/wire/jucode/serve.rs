@@ -134,8 +134,8 @@ impl Protocol for Serve {
             let start = UserCommand::Engine(Op::Send(task), OnReply::Start);
             out.commands.push(self.controller.submit(Ok(start)));
         }
-        // The Desktop client has one card for approvals, which a later request, an error or a status
-        // takes away. Without this the turn would wait for an answer that cannot be given.
+        // The Desktop client has one card for approvals, which a later request, an error or a
+        // status takes away. Without this the turn would wait for an answer that cannot be given.
         if self.is_desktop
             && may_hide_approval
             && let Some((call_id, request)) = self.controller.approvals.first()

@@ -42,6 +42,14 @@ fn every_op_of_the_schema_and_every_listed_command_is_known() {
 }
 
 #[test]
+fn the_model_list_follows_a_choice_that_was_sent_in_the_same_write() {
+    let (place, server) = (Place::new(), Server::play([]).listing(listing(&["test-model"])));
+    let mut host = serve(&place, &server, &[]);
+    host.send_bytes(format!("{}\n{}\n", command("/effort high"), command("/model")));
+    assert_fits(&host.expect("model_view"), json!({"active_effort": "high"}));
+}
+
+#[test]
 fn the_model_list_gains_what_is_newly_listed_and_drops_nothing() {
     let (place, server) = (Place::new(), Server::play([]).listing(listing(&["test-model", "old"])));
     let mut host = serve(&place, &server, &["--effort=low"]);
