@@ -4,9 +4,11 @@
 use std::path::Path;
 use std::process::Command;
 
-/// A release binary aborts on a panic, and so never reads the tables that unwinding needs.
+/// A release binary aborts on a panic, and so never reads the tables that unwinding needs. The C
+/// runtime's start-up code refers to its own few bytes of them, which must stay for GNU ld.
 const DISCARD_UNWIND_TABLES: &str = "SECTIONS { /DISCARD/ : { \
-    *(.eh_frame) *(.gcc_except_table .gcc_except_table.*) } } INSERT AFTER .text;";
+    *(EXCLUDE_FILE(*crtbegin* *crtend*) .eh_frame) \
+    *(.gcc_except_table .gcc_except_table.*) } } INSERT AFTER .text;";
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
