@@ -7,7 +7,6 @@
 compile_error!("unsupported: Treadle needs Linux, whose subreapers end what a command starts");
 
 pub mod charset;
-#[cfg(feature = "ipc")]
 pub mod date;
 pub mod echo;
 pub mod folder;
