@@ -1,3 +1,21 @@
-//! The agent loop, and the seam through which extensions take part in it.
+//! The agent loop, and the seam through which extensions take part in it. Nothing here names an
+//! extension or knows a protocol.
 
+mod acceptance;
+pub mod budget;
+mod compaction;
+pub mod context;
+pub mod conversation;
+pub mod extension;
+mod file_edits;
+pub mod handle;
+pub mod link;
+mod loop_detector;
+pub mod model;
+pub mod prompt;
+pub mod requirements;
 pub mod session;
+pub mod tool_calls;
+pub mod toolset;
+pub mod turn;
+mod user_input;

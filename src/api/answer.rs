@@ -1,6 +1,6 @@
 //! What the engine answers to a command.
 
-use super::{QueryResult, ServerList, SessionId, SkillKind, SkillRegistry, ViewResult};
+use super::{QueryResult, ServerList, SessionId, SkillRegistry, ViewResult};
 use crate::config::model::Model;
 use crate::config::{Mode, Settings};
 use crate::journal::store::ResumeError;
@@ -116,10 +116,7 @@ pub struct BranchResult {
 impl Profile {
     /// Whether `/name` is a skill, a custom command or an MCP prompt.
     pub(crate) fn can_invoke(&self, name: &str) -> bool {
-        let is_listed = |sort| self.skills.find(sort, name).is_some();
-        is_listed(SkillKind::Skill)
-            || is_listed(SkillKind::Command)
-            || self.servers.may_have_prompt(name)
+        self.skills.invoked(name).is_some() || self.servers.may_have_prompt(name)
     }
 
     pub fn tool_names(&self) -> Vec<&str> {

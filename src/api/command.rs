@@ -4,7 +4,7 @@ use super::{Answer, CommandError, Input, Query, View};
 use crate::agent::session::SessionHandle;
 use crate::base::cancel::Cancel;
 use crate::config::{Mode, Settings, mcp};
-use crate::engine::replay::Recording;
+use crate::journal::store::Store;
 use crate::journal::views::session_state::{GoalStatus, SessionMetadata};
 use crate::message::{Outcome, ToolSpec};
 use crate::policy::EffectClass;
@@ -69,10 +69,6 @@ pub enum InternalOp {
     },
     /// Unattended, a call that would ask is put off and the turn goes on.
     Attend(bool),
-    DecideAction {
-        id: String,
-        allow: bool,
-    },
     /// Nobody is left to answer: open and later requests are denied or withdrawn.
     Leave,
     /// Replaces the host's tools. The session must be idle.
@@ -90,7 +86,7 @@ pub enum InternalOp {
     Configure(ConfigChange),
     /// Records a label, and takes on the mode and model in it. Answered with the profile.
     Label(Box<SessionMetadata>),
-    Amend(Amendment),
+    Extension(ExtensionOp),
     /// Goes to another place in the session, which must be idle.
     Travel(BranchOp),
     /// Reads from a session, on a thread of its own.
@@ -192,7 +188,7 @@ pub struct Open {
 
 /// Where protocols differ in what their clients can do, or expect.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct ClientCapabilities {
+pub struct ClientCapabilities {
     pub questions: bool,
     pub plans: bool,
     pub goals: bool,
@@ -273,7 +269,13 @@ pub enum ConfigChange {
     Reconnect(Option<String>),
 }
 
-pub enum Amendment {
+/// What a client may ask of an extension.
+pub enum ExtensionOp {
+    /// Allows or denies a call that was put off while nobody attended.
+    DecideAction {
+        id: String,
+        allow: bool,
+    },
     SetGoal {
         objective: String,
         token_budget: Option<u64>,
@@ -292,6 +294,18 @@ pub enum Amendment {
         id: String,
         feedback: String,
     },
+}
+
+impl ExtensionOp {
+    /// Returns the name of the extension that carries it out.
+    pub(crate) fn extension(&self) -> &'static str {
+        match self {
+            Self::DecideAction { .. } => "deferred",
+            Self::SetGoal { .. } | Self::GoalStatus(_) => "goals",
+            Self::Pin(_) => "skills",
+            Self::ApprovePlan { .. } | Self::RevisePlan { .. } => "plans",
+        }
+    }
 }
 
 /// Places are those of [`SessionHandle::places`].
@@ -338,4 +352,15 @@ pub enum Cause {
     ClientGone,
     /// The client has stopped reading.
     Unread,
+    /// The engine has failed by a bug of its own.
+    InternalError,
+}
+
+/// A saved session to play again.
+#[derive(Clone)]
+pub struct Recording {
+    pub store: Store,
+    pub id: String,
+    /// The calls that ran are run again, beside the conversation, which keeps the recorded results.
+    pub execute: bool,
 }

@@ -237,7 +237,7 @@ pub struct Approval {
 }
 
 #[derive(Debug)]
-pub(crate) struct Hunk {
+pub struct Hunk {
     /// `f0h1` is the first hunk of the first file.
     pub id: String,
     pub file: String,

@@ -19,6 +19,8 @@ pub struct Input {
     pub(crate) label: Option<Box<SessionMetadata>>,
     /// The label is taken on even so.
     pub(crate) always_labels: bool,
+    /// Clients are shown the message although the user did not write it.
+    pub(crate) is_report: bool,
     /// Given by the engine. It names the input in events.
     pub(crate) ticket: u64,
 }
@@ -47,6 +49,9 @@ pub enum Busy {
 }
 
 impl Input {
+    /// One input, or all that wait together, may be this large.
+    pub(crate) const MAX_BYTES: usize = 32 << 20;
+
     pub fn text(text: impl Into<String>) -> Self {
         Self::of(vec![Part::Text(text.into())])
     }
@@ -83,7 +88,7 @@ impl Input {
     pub(crate) fn read_images(&mut self, project: &Path) -> Result<Vec<String>, String> {
         let mut skipped = Vec::new();
         for path in std::mem::take(&mut self.unread) {
-            let attached = match self.bytes() > crate::engine::queue::MAX_BYTES {
+            let attached = match self.bytes() > Self::MAX_BYTES {
                 true => Err(format!("{path}: the message would pass the limit of 32 MiB")),
                 false => self.attach(&project.join(expand(&path))),
             };

@@ -42,6 +42,11 @@ pub struct TrustedProject {
 }
 
 impl SkillRegistry {
+    /// Finds the skill, or else the custom command, that `/name` means.
+    pub fn invoked(&self, name: &str) -> Option<&Skill> {
+        self.find(SkillKind::Skill, name).or_else(|| self.find(SkillKind::Command, name))
+    }
+
     pub fn find(&self, sort: SkillKind, name: &str) -> Option<&Skill> {
         let of_sort = || self.entries.iter().filter(move |entry| entry.sort == sort);
         let exact = of_sort().find(|entry| entry.name == name);

@@ -1,6 +1,7 @@
 //! How a turn ended, and what it came to.
 
 use super::Cause;
+use crate::base::cancel::Cancelled;
 use crate::journal::views::history::ContextUsage;
 use crate::journal::writer::Head;
 use crate::message::{Call, FileChange, Usage};
@@ -31,7 +32,8 @@ pub struct Summary {
     /// The patch that holds what an atomic turn took back.
     pub attempt: Option<PathBuf>,
     pub next: Next,
-    pub(crate) proposed_plan: bool,
+    /// A tool has ended the turn, as a proposed plan does, to wait for the user.
+    pub(crate) awaits_user: bool,
     /// The kind and name of each note that was saved.
     pub(crate) remembered: Vec<(String, String)>,
     pub(crate) context: ContextUsage,
@@ -101,6 +103,15 @@ impl Fault {
 }
 
 impl Summary {
+    /// Fails a turn that went well, if its records could not be written.
+    pub(crate) fn fail_unless(&mut self, recorded: Result<(), String>) {
+        if let Err(cause) = recorded
+            && self.ending.problem().is_none()
+        {
+            self.ending = Ending::journal_failure(cause);
+        }
+    }
+
     /// `strict` also counts a budget stop and a denied call.
     pub(crate) fn is_failure(&self, strict: bool) -> bool {
         self.ending.problem().is_some()
@@ -114,7 +125,29 @@ impl Default for Ending {
     }
 }
 
+impl From<Cancelled> for Ending {
+    /// The dispatcher knows the real cause, and fills it in.
+    fn from(_: Cancelled) -> Self {
+        Self::Interrupted(Cause::User)
+    }
+}
+
 impl Ending {
+    pub(crate) fn internal_error() -> Self {
+        Self::Failed(
+            Fault::Internal,
+            "internal error; the session is saved and can be resumed".into(),
+        )
+    }
+
+    pub(crate) fn setup_failure(message: String) -> Self {
+        Self::Failed(Fault::Setup, message)
+    }
+
+    pub(crate) fn journal_failure(message: String) -> Self {
+        Self::Failed(Fault::Journal, message)
+    }
+
     /// What went wrong, if the turn did not end well.
     pub fn problem(&self) -> Option<String> {
         Some(match self {
@@ -125,6 +158,7 @@ impl Ending {
             Self::Interrupted(Cause::Timeout) => "stopped by --timeout".into(),
             Self::Interrupted(Cause::Signal(number)) => format!("interrupted by signal {number}"),
             Self::Interrupted(Cause::ClientGone) => "interrupted: the output was closed".into(),
+            Self::Interrupted(Cause::InternalError) => "stopped by an internal error".into(),
             Self::Interrupted(Cause::Unread) => "interrupted: the output was not read".into(),
             Self::Interrupted(Cause::User | Cause::Promotion | Cause::Shutdown) => {
                 "interrupted".into()

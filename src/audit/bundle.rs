@@ -3,7 +3,7 @@
 
 use super::verify::{Checked, Verified};
 use super::{Sink, Subject};
-use crate::engine::signing::signature_of;
+use crate::gate::signing::signature_of;
 use crate::journal::store::{Store, new_id};
 use crate::sys::io::{create_private_dir, open_regular, private_file};
 use std::fs::{self, File};

@@ -4,6 +4,7 @@
 pub mod atif;
 pub mod bundle;
 pub mod html;
+pub mod manifest;
 pub mod otlp;
 #[cfg(test)]
 mod properties;

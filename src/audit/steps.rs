@@ -50,11 +50,11 @@ impl CallRecord {
     }
 
     pub fn is_deferred(&self) -> bool {
-        matches!(&self.ruling, Some((_, DecidedBy::Nobody(why))) if why.starts_with("deferred"))
+        matches!(&self.ruling, Some((_, by)) if by.is_deferral())
     }
 
     pub fn is_check(&self) -> bool {
-        matches!(&self.ruling, Some((_, DecidedBy::Client(client))) if client == "--check")
+        matches!(&self.ruling, Some((_, by)) if *by == DecidedBy::check())
     }
 
     pub fn permission(&self) -> String {
@@ -109,7 +109,7 @@ pub fn for_each_step(
         match record {
             Record::Request { .. } => requested_at = at,
             Record::Intent { .. } | Record::Asked { .. } => {}
-            Record::Permission { call, allowed, by, asked, hunks } => {
+            Record::Permission { call, allowed, by, asked, hunks, .. } => {
                 if let Some(entry) = open_call(&mut held, &call) {
                     entry.ruling = Some((allowed, by));
                     entry.asked = asked;

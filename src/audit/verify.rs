@@ -1,10 +1,12 @@
 //! What can be checked of a journal with nothing but its files.
 
 use super::{MAX_DEPTH, Subject};
+use crate::agent::model::request_body::request_body;
 use crate::base::text::{clip, count};
 use crate::base::{VERSION, sha256};
-use crate::engine::request_body;
-use crate::engine::signing::{NAMESPACE, signature_of, ssh_keygen};
+use crate::config::Settings;
+use crate::gate::Gate;
+use crate::gate::signing::{NAMESPACE, permit_ssh_keygen, signature_of, ssh_keygen};
 use crate::journal::cursor::Cursor;
 use crate::journal::fold;
 use crate::journal::record::Record;
@@ -100,7 +102,8 @@ fn signer_of(journal: &Path, head: &str, signers: &Path) -> Result<String, Strin
     }
     let files = ["-f".as_ref(), signers.as_os_str(), "-s".as_ref(), signature.as_os_str()];
     let run = |words: &[&str]| {
-        ssh_keygen(&words.iter().map(OsStr::new).chain(files).collect::<Vec<_>>(), head)
+        let args: Vec<_> = words.iter().map(OsStr::new).chain(files).collect();
+        ssh_keygen(permit_ssh_keygen(&Gate::without_session(&Settings::default()), &args)?, head)
     };
     let found = run(&["find-principals"])
         .map_err(|cause| format!("no signer in {} signed it; {cause}", signers.display()))?;

@@ -10,7 +10,7 @@ use crate::base::text::printable;
 use crate::config::Settings;
 use crate::config::mcp::{Edit, Server, Transport};
 use crate::ext::mcp::McpClients;
-use crate::policy::secrets::Secrets;
+use crate::gate::Gate;
 use std::sync::Arc;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
@@ -95,12 +95,14 @@ fn entry(args: &Args, rest: &[String]) -> Result<Raw, Stop> {
 }
 
 fn show(settings: &Arc<Settings>, only: Option<&Server>, args: &Args) -> Result<u8, Stop> {
-    let (secrets, reveals) = (Arc::new(Secrets::of(settings)), args.has("show-secrets"));
+    let reveals = args.has("show-secrets");
     let servers: Vec<_> =
         settings.mcp_servers().filter(|it| only.is_none_or(|only| only == *it)).collect();
     let hub = McpClients::new(Arc::new(|_, _| {}));
     if args.has("connect") {
-        hub.configure(settings, &secrets, &|server| servers.contains(&server));
+        hub.configure(settings, &|| Gate::without_session(settings), &|server| {
+            servers.contains(&server)
+        });
         hub.start();
         let _ = hub.settle(&Cancel::default());
     }

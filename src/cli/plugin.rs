@@ -5,7 +5,7 @@ use super::{Stop, Subcommand, print, print_json};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Node, Object};
 use crate::config::plugins::Plugin;
-use crate::engine::plugins;
+use crate::ext::plugins::commands;
 
 const ACTIONS: [&str; 8] =
     ["list", "search", "install", "update", "remove", "uninstall", "enable", "disable"];
@@ -26,7 +26,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
 fn run(args: &Args) -> Result<u8, Stop> {
     let (action, words) = args.action(&ACTIONS)?;
     let (settings, cancel, global) = (args.settings()?, Cancel::default(), args.has("global"));
-    let store = plugins::open(&settings, &cancel);
+    let store = commands::open(&settings, &cancel);
     match (action, words) {
         ("list", []) => print_json(&json::list(|rows| {
             let shown = store.list().into_iter().filter(|plugin| plugin.global || !global);
@@ -44,7 +44,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
                 }
             }))
         }
-        (_, [what]) if action != "list" => match plugins::change(&store, action, what, global)? {
+        (_, [what]) if action != "list" => match commands::change(&store, action, what, global)? {
             (_, line) if matches!(action, "remove" | "uninstall") => print(&(line + "\n")),
             (plugin, _) => print_json(&json::object(|entry| describe(entry, &plugin))),
         },

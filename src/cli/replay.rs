@@ -2,10 +2,9 @@
 
 use super::flags::{Args, Keys, PROJECT, flag};
 use super::{Stop, Subcommand, audit, run};
-use crate::api::Open;
+use crate::api::{Open, Recording};
 use crate::audit::Subject;
 use crate::config::Settings;
-use crate::engine::replay::Recording;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "replay",

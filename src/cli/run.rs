@@ -3,10 +3,10 @@
 use super::flags::{Args, Flag, Keys, flag};
 use super::{Stop, Subcommand, print_json, session};
 use crate::api::{HostTool, Input, Open};
+use crate::audit::manifest::Manifest;
 use crate::base::text::from_saved;
 use crate::config::file;
 use crate::config::keys::{one_of, seconds};
-use crate::engine::manifest::Manifest;
 use crate::sys::io::{Standard, readable};
 use crate::wire::jan::host_tools::declare;
 use crate::wire::jan::run::{Format, Run, Stdin};

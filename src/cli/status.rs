@@ -3,7 +3,7 @@
 
 use super::flags::{Args, Keys};
 use super::{COMMANDS, Stop, Subcommand, print_masked, session};
-use crate::api::{SkillKind, SkillRegistry};
+use crate::api::SkillKind;
 use crate::base::VERSION;
 use crate::base::json::{self, Object};
 use crate::config::keys::name_of;
@@ -112,7 +112,7 @@ fn add_library(report: &mut Object, settings: &Settings) {
         .mcp_servers()
         .for_each(|server| super::mcp::describe(&mut servers.object(), server, false));
     drop(servers);
-    let library = SkillRegistry::discover(settings);
+    let library = crate::ext::skills::discover(settings);
     for (key, sort) in [("skills", SkillKind::Skill), ("commands", SkillKind::Command)] {
         let entries = library.entries.iter().filter(|entry| entry.sort == sort);
         report.put(key, &entries.map(|entry| &*entry.name).collect::<Vec<_>>());

@@ -3,7 +3,7 @@
 use super::flags::{Args, Keys, flag};
 use super::{Stop, Subcommand, own_store, print};
 use crate::base::text::printable;
-use crate::engine::undo::undo;
+use crate::ext::checkpoints::undo::undo;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "undo",

@@ -93,3 +93,6 @@ impl Plugin {
 pub fn with_root(text: &str, root: &str) -> String {
     text.replace(&format!("${{{ROOT_VARIABLE}}}"), root)
 }
+
+/// The names that a skill's file may have.
+pub const SKILL_FILES: [&str; 4] = ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"];

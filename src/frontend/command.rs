@@ -1,7 +1,7 @@
 //! What a user can ask for, whether with a slash command, a key or one of a protocol's ops.
 
 use crate::api::{
-    Amendment, BranchOp, ConfigChange, Decision, InternalOp, Op, QueueOp, Source, View,
+    BranchOp, ConfigChange, Decision, ExtensionOp, InternalOp, Op, QueueOp, Source, View,
 };
 use crate::config::mcp::Edit;
 use crate::config::{Mode, Settings};
@@ -98,7 +98,7 @@ impl UserCommand {
     /// Without a mode, the plan is carried out in `auto-edit`.
     pub fn approve_plan(id: &str, mode: Option<Mode>, notes: &str) -> Self {
         let mode = mode.unwrap_or(Mode::AutoEdit);
-        Self::plain(InternalOp::Amend(Amendment::ApprovePlan {
+        Self::plain(InternalOp::Extension(ExtensionOp::ApprovePlan {
             id: id.into(),
             mode,
             notes: notes.into(),
@@ -106,8 +106,8 @@ impl UserCommand {
     }
 
     pub fn revise_plan(id: &str, feedback: &str) -> Self {
-        let revision = Amendment::RevisePlan { id: id.into(), feedback: feedback.into() };
-        Self::plain(InternalOp::Amend(revision))
+        let revision = ExtensionOp::RevisePlan { id: id.into(), feedback: feedback.into() };
+        Self::plain(InternalOp::Extension(revision))
     }
 
     pub fn edit_server(name: &str, edit: Edit) -> Self {

@@ -2,8 +2,8 @@
 
 use super::command::{OnReply, UserCommand, parse_mode};
 use crate::api::{
-    Amendment, BranchOp, Busy, ConfigChange, Decision, GoalStatus, Input, InternalOp, Op, Profile,
-    SkillKind, SkillRegistry, Source, Task, View, Window,
+    BranchOp, Busy, ConfigChange, Decision, ExtensionOp, GoalStatus, Input, InternalOp, Op,
+    Profile, SkillKind, SkillRegistry, Source, Task, View, Window,
 };
 use crate::base::text::clip;
 use crate::config::Mode;
@@ -200,21 +200,21 @@ fn plan(text: &str, words: &[&str]) -> Parsed {
 fn goal(text: &str, _: &[&str]) -> Parsed {
     let amendment = match split(text) {
         ("", _) => return view(View::Goal, OnReply::Answer),
-        ("pause", "") => Amendment::GoalStatus(Some(GoalStatus::Paused)),
-        ("resume", "") => Amendment::GoalStatus(Some(GoalStatus::Active)),
-        ("blocked", "") => Amendment::GoalStatus(Some(GoalStatus::Blocked)),
-        ("complete", "") => Amendment::GoalStatus(Some(GoalStatus::Complete)),
-        ("clear", "") => Amendment::GoalStatus(None),
+        ("pause", "") => ExtensionOp::GoalStatus(Some(GoalStatus::Paused)),
+        ("resume", "") => ExtensionOp::GoalStatus(Some(GoalStatus::Active)),
+        ("blocked", "") => ExtensionOp::GoalStatus(Some(GoalStatus::Blocked)),
+        ("complete", "") => ExtensionOp::GoalStatus(Some(GoalStatus::Complete)),
+        ("clear", "") => ExtensionOp::GoalStatus(None),
         ("--tokens", rest) => {
             let (number, objective) = split(rest);
             let (Ok(budget @ 1..), false) = (number.parse(), objective.is_empty()) else {
                 return Err(ParseError::Invalid("usage: /goal --tokens N <objective>".into()));
             };
-            Amendment::SetGoal { objective: objective.into(), token_budget: Some(budget) }
+            ExtensionOp::SetGoal { objective: objective.into(), token_budget: Some(budget) }
         }
-        _ => Amendment::SetGoal { objective: text.into(), token_budget: None },
+        _ => ExtensionOp::SetGoal { objective: text.into(), token_budget: None },
     };
-    Ok(UserCommand::Engine(InternalOp::Amend(amendment).into(), OnReply::ContextChanged(None)))
+    Ok(UserCommand::Engine(InternalOp::Extension(amendment).into(), OnReply::ContextChanged(None)))
 }
 
 fn rewind(_: &str, words: &[&str]) -> Parsed {
@@ -274,7 +274,7 @@ fn mcp(_: &str, words: &[&str]) -> Parsed {
 fn pin(_: &str, words: &[&str]) -> Parsed {
     let [skill] = *words else { return Err(ParseError::Usage) };
     let on_reply = OnReply::ContextChanged(Some(format!("pinned skill {skill}")));
-    Ok(UserCommand::Engine(InternalOp::Amend(Amendment::Pin(skill.into())).into(), on_reply))
+    Ok(UserCommand::Engine(InternalOp::Extension(ExtensionOp::Pin(skill.into())).into(), on_reply))
 }
 
 fn subagents(text: &str, words: &[&str]) -> Parsed {

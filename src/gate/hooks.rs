@@ -1,6 +1,9 @@
 //! Running the user's hooks. A guard passes only by ending in time, with success, and without
 //! objecting; anything else blocks.
 
+use super::authorize::{Gate, Origin};
+use super::effect::process::{self, Finished, set_variable};
+use super::effect::{Effect, Program};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Node, Object};
 use crate::base::text::clip;
@@ -9,42 +12,93 @@ use crate::config::hooks::{Hook, HookEvent};
 use crate::config::keys::name_of;
 use crate::config::plugins::ROOT_VARIABLE;
 use crate::config::trust::{self, Trust};
-use crate::sys::process::{Finished, Launch};
+use crate::message::Call;
 use std::ffi::OsString;
 
-const MAX_SAID_BYTES: usize = 4000;
+const MAX_OUTPUT_BYTES: usize = 4000;
 
-pub struct Hooks<'a> {
-    pub settings: &'a Settings,
-    pub session: &'a str,
-    /// Called only if there is a hook to run.
-    pub environment: &'a dyn Fn() -> Vec<(OsString, OsString)>,
-    pub cancel: &'a Cancel,
-}
-
-/// What one hook came to.
+/// What one hook came to, with secrets masked.
 pub struct HookOutput {
     pub command: String,
-    pub stance: HookDecision,
+    pub decision: HookDecision,
     pub text: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum HookDecision {
-    Passes,
-    Asks,
-    Blocks,
+    Pass,
+    Ask,
+    Block,
 }
 
-/// `pre_tool_use` as `PreToolUse`.
+/// A call's tool as hooks see it.
+pub struct HookedTool<'a> {
+    pub name: &'a str,
+    /// The name, and those that other agents have for the tool.
+    pub names: Vec<&'a str>,
+    /// Gives the arguments under their declared names, so that no spelling slips past a guard.
+    pub arguments: Box<dyn Fn() -> Node<'a> + 'a>,
+}
+
+/// Runs the hooks that cannot block, and returns what they have to tell the user.
+pub fn notify(gate: &Gate, event: HookEvent, cancel: &Cancel) -> Vec<String> {
+    let name = name_of(event, &HookEvent::NAMES);
+    let outputs = run(gate, event, &[], &|_| {}, cancel).into_iter();
+    outputs
+        .filter(|output| !output.text.is_empty())
+        .map(|output| format!("hook ({name}): {}", output.text))
+        .collect()
+}
+
+/// Returns the output of the hook that objects to a user's message, if one does.
+pub fn guard_prompt(gate: &Gate, prompt: &str, cancel: &Cancel) -> Option<HookOutput> {
+    let fill = |input: &mut Object| {
+        input.put("prompt", prompt);
+    };
+    let outputs = run(gate, HookEvent::UserPromptSubmit, &[], &fill, cancel);
+    outputs.into_iter().find(|output| output.decision != HookDecision::Pass)
+}
+
+/// Runs the hooks before a call or, with its `output`, after it.
+pub fn around_tool(
+    gate: &Gate,
+    event: HookEvent,
+    call: &Call,
+    tool: &HookedTool,
+    output: Option<&str>,
+    cancel: &Cancel,
+) -> Vec<HookOutput> {
+    if gate.settings.hooks.is_empty() {
+        return Vec::new();
+    }
+    let arguments = (tool.arguments)();
+    let mut for_claude = arguments.entries().to_vec();
+    if let Some(path) = arguments["path"].as_str() {
+        let path = gate.settings.project.join(path).to_string_lossy().into_owned();
+        for_claude.push(("file_path".into(), Node::Text(path.into())));
+    }
+    let for_claude = Node::Map(for_claude);
+    let claude_name = claude_name(tool.name);
+    let fill = |input: &mut Object| {
+        input.put("tool", tool.name).put("arguments", &arguments);
+        input.put("tool_name", &claude_name).put("tool_input", &for_claude);
+        input
+            .put("tool_use_id", &call.id)
+            .put_some("output", output)
+            .put_some("tool_response", output);
+    };
+    run(gate, event, &[&tool.names[..], &[&claude_name]].concat(), &fill, cancel)
+}
+
+/// Spells `pre_tool_use` as `PreToolUse`.
 fn capitalised(name: &str) -> String {
     name.split('_')
         .map(|word| word.get(..1).unwrap_or("").to_ascii_uppercase() + word.get(1..).unwrap_or(""))
         .collect()
 }
 
-/// What Claude Code calls a tool, which is what scripts written for it compare against.
-pub fn claude_name(tool: &str) -> String {
+/// Returns what Claude Code calls a tool, which is what scripts written for it compare against.
+fn claude_name(tool: &str) -> String {
     match tool {
         "shell" => "Bash".into(),
         "find" => "Glob".into(),
@@ -54,80 +108,77 @@ pub fn claude_name(tool: &str) -> String {
     }
 }
 
-impl Hooks<'_> {
-    /// Runs the hooks for an event in order, up to the first that blocks. `tool` has the names of
-    /// the tool that it is about, and `fill` adds the event's own fields.
-    pub fn run(
-        &self,
-        when: HookEvent,
-        tool: &[&str],
-        fill: &dyn Fn(&mut Object),
-    ) -> Vec<HookOutput> {
-        let (event, mut said) = (name_of(when, &HookEvent::NAMES), Vec::new());
-        for hook in self.settings.hooks.iter().filter(|hook| hook.when == when && hook.is_for(tool))
+/// Runs the hooks for an event in order, up to the first that blocks. `tool` has the names of the
+/// tool that it is about, and `fill` adds the event's own fields.
+fn run(
+    gate: &Gate,
+    event: HookEvent,
+    tool: &[&str],
+    fill: &dyn Fn(&mut Object),
+    cancel: &Cancel,
+) -> Vec<HookOutput> {
+    let name = name_of(event, &HookEvent::NAMES);
+    let mut outputs = Vec::new();
+    for hook in gate.settings.hooks.iter().filter(|hook| hook.when == event && hook.is_for(tool)) {
+        let input = json::object(|input| {
+            input.put("event", name).put("hook_event_name", &capitalised(name));
+            input.put("session_id", &gate.session.journal.id);
+            fill(input.put("cwd", &gate.settings.project.to_string_lossy()));
+        });
+        let (decision, mut text) =
+            run_one(gate, hook, input, cancel).unwrap_or_else(|cause| (HookDecision::Block, cause));
+        let mut command = hook.command.clone();
+        gate.secrets.mask(&mut command);
+        gate.secrets.mask(&mut text);
+        outputs.push(HookOutput {
+            command,
+            decision,
+            text: clip(text.trim(), MAX_OUTPUT_BYTES).into(),
+        });
+        if decision == HookDecision::Block
+            && matches!(event, HookEvent::UserPromptSubmit | HookEvent::PreToolUse)
         {
-            let input = json::object(|input| {
-                input
-                    .put("event", event)
-                    .put("hook_event_name", &capitalised(event))
-                    .put("session_id", self.session);
-                fill(input.put("cwd", &self.settings.project.to_string_lossy()));
-            });
-            let (stance, text) = self
-                .run_one(hook, event, input)
-                .unwrap_or_else(|cause| (HookDecision::Blocks, cause));
-            said.push(HookOutput {
-                command: hook.command.clone(),
-                stance,
-                text: clip(text.trim(), MAX_SAID_BYTES).into(),
-            });
-            if stance == HookDecision::Blocks
-                && matches!(when, HookEvent::UserPromptSubmit | HookEvent::PreToolUse)
-            {
-                break;
-            }
+            break;
         }
-        said
     }
+    outputs
+}
 
-    fn run_one(
-        &self,
-        hook: &Hook,
-        event: &str,
-        mut input: Vec<u8>,
-    ) -> Result<(HookDecision, String), String> {
-        let Settings { home, project, trust, .. } = self.settings;
-        // A hook runs outside the sandbox, and a command may have rewritten its script.
-        if hook.of_project && *trust != Trust::Given(trust::fingerprint(home, project)?) {
-            return Err(
-                "it did not run: the project's Treadle files have changed since they were trusted"
-                    .into(),
-            );
-        }
-        let mut environment = (self.environment)();
-        let own = [
-            ("TREADLE_HOOK_EVENT", event.as_ref()),
-            ("JUCODE_HOOK_EVENT", event.as_ref()),
-            ("CLAUDE_PROJECT_DIR", project.as_os_str()),
-        ];
-        let root = hook.plugin_root.as_ref().map(|root| (ROOT_VARIABLE, root.as_os_str()));
-        for (name, value) in own.into_iter().chain(root) {
-            environment.retain(|(old, _)| old != name);
-            environment.push((name.into(), value.into()));
-        }
-        let command = ["sh".as_ref(), "-c".as_ref(), hook.command.as_ref()];
-        input.push(b'\n');
-        let launch =
-            Launch { command: &command, folder: project, environment: &environment, sandbox: None };
-        let Finished { code, stdout, stderr } = launch
-            .run(input, hook.timeout, self.cancel)
-            .map_err(|error| format!("it failed: {error}"))?;
-        if code != 0 {
-            let printed = [stderr.trim(), stdout.trim()].into_iter().find(|text| !text.is_empty());
-            return Err(printed.map_or(format!("it exited with {code}"), Into::into));
-        }
-        Ok(find_objection(&stdout)?.unwrap_or((HookDecision::Passes, stdout)))
+fn run_one(
+    gate: &Gate,
+    hook: &Hook,
+    mut input: Vec<u8>,
+    cancel: &Cancel,
+) -> Result<(HookDecision, String), String> {
+    let Settings { home, project, trust, .. } = &*gate.settings;
+    // A hook runs outside the sandbox, and a command may have rewritten its script.
+    if hook.of_project && *trust != Trust::Given(trust::fingerprint(home, project)?) {
+        return Err(
+            "it did not run: the project's Treadle files have changed since they were trusted"
+                .into(),
+        );
     }
+    let event = name_of(hook.when, &HookEvent::NAMES);
+    let mut environment = gate.secrets.child_environment();
+    set_variable(&mut environment, "TREADLE_HOOK_EVENT", event.as_ref());
+    set_variable(&mut environment, "JUCODE_HOOK_EVENT", event.as_ref());
+    set_variable(&mut environment, "CLAUDE_PROJECT_DIR", project.as_os_str());
+    if let Some(root) = &hook.plugin_root {
+        set_variable(&mut environment, ROOT_VARIABLE, root.as_os_str());
+    }
+    let command = ["sh", "-c", &hook.command].map(OsString::from).into();
+    let program = Program { command, unexpanded: None, folder: project.clone(), environment };
+    let permit = gate
+        .authorize(Origin::Hook(hook.when), Effect::Spawn(program))
+        .map_err(|denied| format!("it did not run: {}", String::from(denied)))?;
+    input.push(b'\n');
+    let Finished { code, stdout, stderr } = process::run(permit, input, hook.timeout, cancel)
+        .map_err(|error| format!("it failed: {error}"))?;
+    if code != 0 {
+        let printed = [stderr.trim(), stdout.trim()].into_iter().find(|text| !text.is_empty());
+        return Err(printed.map_or(format!("it exited with {code}"), Into::into));
+    }
+    Ok(find_objection(&stdout)?.unwrap_or((HookDecision::Pass, stdout)))
 }
 
 /// The answer is the first object that starts a line. Scripts print other things around it.
@@ -147,14 +198,14 @@ fn find_objection(stdout: &str) -> Result<Option<(HookDecision, String)>, String
 fn objection(output: &Node) -> Option<(HookDecision, String)> {
     let specific = &output["hookSpecificOutput"];
     let decision = specific["permissionDecision"].or(&output["decision"]).to_text();
-    let stance = match decision.to_ascii_lowercase().as_str() {
-        _ if output["continue"].flag() == Some(false) => HookDecision::Blocks,
+    let verdict = match decision.to_ascii_lowercase().as_str() {
+        _ if output["continue"].flag() == Some(false) => HookDecision::Block,
         "" | "allow" | "approve" => return None,
-        "ask" => HookDecision::Asks,
-        _ => HookDecision::Blocks,
+        "ask" => HookDecision::Ask,
+        _ => HookDecision::Block,
     };
     Some((
-        stance,
+        verdict,
         specific["permissionDecisionReason"]
             .or(&output["reason"])
             .or(&output["stopReason"])

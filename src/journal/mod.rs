@@ -20,10 +20,10 @@ use views::session_state::{AgentState, SessionState};
 use views::tree::Branch;
 use writer::JournalWriter;
 
-/// A ledger, and the history that its records add up to. The history changes only by
+/// A writer, and the history that its records add up to. The history changes only by
 /// [`Journal::record`], after the write, so it never holds what the file does not.
 pub struct Journal {
-    pub ledger: Arc<JournalWriter>,
+    pub writer: Arc<JournalWriter>,
     history: History,
 }
 
@@ -31,7 +31,7 @@ pub struct Journal {
 #[derive(Default)]
 pub struct Loaded {
     pub history: History,
-    standing: SessionState,
+    state: SessionState,
     project: String,
     chain: Chain,
     /// Bytes in its whole lines.
@@ -50,45 +50,55 @@ pub fn fold(store: &Store, id: &str, last: u64) -> Result<Loaded, String> {
     };
     let (branch, blobs) = (Branch::ending_at(store, id, last)?, store.blobs());
     let mut reader = store.reader(id)?;
-    let mut folded = Loaded::default();
+    let mut loaded = Loaded::default();
     while reader.chain.seq < last
         && let Some(record) = reader.next_record().map_err(damaged)?
     {
         if let Record::Session { project, .. } = &record {
-            folded.project.clone_from(project);
+            loaded.project.clone_from(project);
         }
-        folded.standing.apply(&record);
-        folded.history.count(&record);
+        loaded.state.apply(&record);
+        loaded.history.count(&record);
         if branch.holds(reader.chain.seq) {
-            folded.history.apply(record);
+            loaded.history.apply(record);
         }
     }
-    folded.history.load_media(&blobs).map_err(damaged)?;
-    for run in folded.standing.agents.iter_mut().filter(|run| run.state == AgentState::Running) {
+    loaded.history.load_media(&blobs).map_err(damaged)?;
+    for run in loaded.state.agents.iter_mut().filter(|run| run.state == AgentState::Running) {
         run.state = AgentState::Interrupted;
     }
-    Ok(Loaded { chain: reader.chain, length: reader.length, torn: reader.line, ..folded })
+    Ok(Loaded { chain: reader.chain, length: reader.length, torn: reader.line, ..loaded })
 }
 
 impl Journal {
-    pub fn on(ledger: Arc<JournalWriter>, history: History) -> Self {
-        Self { ledger, history }
+    pub fn on(writer: Arc<JournalWriter>, history: History) -> Self {
+        Self { writer, history }
     }
 
     /// Opens a saved session to go on with it. A torn last line is set aside; any other damage
     /// is an error, and the file stays as it is.
     pub fn resume(store: &Store, id: &str) -> Result<Self, ResumeError> {
         let file = store.lock(id)?;
-        let mut folded = fold(store, id, u64::MAX)?;
-        let history = std::mem::take(&mut folded.history);
-        Ok(Self::on(JournalWriter::resume(store, id, file, folded)?.into(), history))
+        let mut loaded = fold(store, id, u64::MAX)?;
+        let history = std::mem::take(&mut loaded.history);
+        Ok(Self::on(JournalWriter::resume(store, id, file, loaded)?.into(), history))
     }
 
     /// Goes on from a saved session under a new id. The original may be in use.
     pub fn fork(store: &Store, id: &str, keep: bool) -> Result<Self, String> {
-        let mut folded = fold(store, id, u64::MAX)?;
-        let history = std::mem::take(&mut folded.history);
-        Ok(Self::on(JournalWriter::fork(store, id, keep, folded)?.into(), history))
+        let mut loaded = fold(store, id, u64::MAX)?;
+        let history = std::mem::take(&mut loaded.history);
+        Ok(Self::on(JournalWriter::fork(store, id, keep, loaded)?.into(), history))
+    }
+
+    /// Returns an empty journal for a subagent of this session.
+    pub fn child(&self) -> Self {
+        Self::on(self.writer.child().into(), History::default())
+    }
+
+    /// Returns an empty journal that is kept nowhere.
+    pub fn ephemeral() -> Self {
+        Self::on(JournalWriter::new(String::new(), None).into(), History::default())
     }
 
     pub fn history(&self) -> &History {
@@ -97,7 +107,7 @@ impl Journal {
 
     /// Returns the record's `seq`.
     pub fn record(&mut self, record: Record) -> Result<u64, String> {
-        let seq = self.ledger.record(&record)?;
+        let seq = self.writer.record(&record)?;
         self.history.count(&record);
         self.history.apply(record);
         Ok(seq)

@@ -10,6 +10,9 @@ use crate::message::{Call, CallResult, FileChange, Media, Part, Reply, ToolSpec,
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
+/// The id of a call that `--check` makes begins with this.
+pub const CHECK_ID: &str = "check-";
+
 /// Every variant has named fields, which share the line with `seq`, `at`, `type` and `prev`.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,6 +25,9 @@ pub enum Record {
         /// The session that started this one as a subagent.
         #[serde(skip_serializing_if = "Option::is_none")]
         parent: Option<String>,
+        /// The address that is about to be asked for its models, if that is the session's first act.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        provider: Option<String>,
     },
     /// The lines above were copied from session `from`; the lines below are `id`'s own.
     Fork {
@@ -70,6 +76,19 @@ pub enum Record {
         /// Only these hunks were allowed.
         #[serde(skip_serializing_if = "Option::is_none")]
         hunks: Option<Vec<String>>,
+        /// What the answer also allowed for later calls.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        grant: Option<LastingGrant>,
+    },
+    /// An effect that is no tool call, such as a hook, is about to take place. This is synced first.
+    Effect {
+        origin: String,
+        what: RecordedEffect,
+    },
+    /// The approval mode was changed while the session was open.
+    Mode {
+        mode: Mode,
+        by: DecidedBy,
     },
     /// Synced before a call has any effect.
     Intent {
@@ -145,6 +164,34 @@ pub enum Record {
         #[serde(skip_serializing_if = "Option::is_none")]
         patch: Option<String>,
     },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RecordedEffect {
+    Spawn {
+        command: Vec<String>,
+        folder: String,
+    },
+    /// The address has only its scheme, host and port, since the rest may hold a key.
+    Fetch {
+        address: String,
+    },
+    Restore {
+        project: String,
+        paths: Vec<String>,
+    },
+    Other {
+        subject: String,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LastingGrant {
+    /// This is `session`, `project` or `always`.
+    pub lasts: String,
+    /// The allow rules that it amounts to.
+    pub covers: Vec<String>,
 }
 
 /// A made-up exchange that a small model is shown as if it had taken place. Nothing was run.
@@ -248,7 +295,29 @@ impl RequestSettings {
     }
 }
 
+impl DecidedBy {
+    /// Format 1 marks a deferred call by this opening of its reason.
+    const DEFERRED: &str = "deferred as ";
+
+    /// Returns the stored mark of the command of `--check`.
+    pub(crate) fn check() -> Self {
+        Self::Client("--check".into())
+    }
+
+    pub(crate) fn deferral(action: &str) -> Self {
+        Self::Nobody([Self::DEFERRED, action].concat())
+    }
+
+    pub(crate) fn is_deferral(&self) -> bool {
+        matches!(self, Self::Nobody(reason) if reason.starts_with(Self::DEFERRED))
+    }
+}
+
 impl Record {
+    pub fn denial(call: &str, by: DecidedBy, asked: Option<String>) -> Self {
+        Self::Permission { call: call.into(), allowed: false, by, asked, hunks: None, grant: None }
+    }
+
     pub(super) fn load_media(&mut self, blobs: &Blobs) -> Result<(), String> {
         match self {
             Self::User(message) => {

@@ -1,16 +1,17 @@
 //! The writing end of a journal. Whatever works for a session shares it: the worker, subagents
-//! and jobs. Writing waits for the disk, so the dispatcher uses nothing here but the standing.
+//! and jobs. Writing waits for the disk, so the dispatcher uses nothing here but the state.
 
 use super::Loaded;
 use super::chain::{Chain, FORMAT};
-use super::record::Record;
+use super::record::{Record, RecordedEffect};
 use super::store::{Store, new_id};
-use super::views::session_state::SessionState;
+use super::views::session_state::{AgentRun, SessionState};
 use crate::base::{VERSION, lock, now_ms};
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::ops::Deref;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 pub struct JournalWriter {
     pub id: String,
@@ -20,7 +21,7 @@ pub struct JournalWriter {
     /// None in an ephemeral session.
     pub store: Option<Store>,
     tail: Mutex<Tail>,
-    standing: Mutex<SessionState>,
+    state: Mutex<SessionState>,
 }
 
 #[derive(Default)]
@@ -29,8 +30,14 @@ struct Tail {
     /// Locked. Created with the first record, so that an unused session leaves nothing.
     file: Option<File>,
     length: u64,
-    is_unsigned: bool,
+    /// The last line that this process has found in the file or has signed.
+    signed_seq: u64,
     is_name_synced: bool,
+    /// The journal holds more than the effects of opening and closing a session.
+    is_used: bool,
+    /// After a failed sync the kernel may drop the unwritten pages and report success next time,
+    /// so the failure is kept, and nothing more is written.
+    sync_failure: Option<String>,
 }
 
 /// Where a journal is, and the hash that vouches for it so far.
@@ -44,8 +51,8 @@ pub struct Head {
 
 impl JournalWriter {
     pub fn new(project: String, store: Option<Store>) -> Self {
-        let (tail, standing) = Default::default();
-        Self { id: new_id(), project, parent: None, store, tail, standing }
+        let (tail, state) = Default::default();
+        Self { id: new_id(), project, parent: None, store, tail, state }
     }
 
     pub fn child(&self) -> Self {
@@ -55,27 +62,33 @@ impl JournalWriter {
         }
     }
 
-    fn after(folded: Loaded, store: Option<&Store>) -> Self {
-        let Loaded { standing, project, chain, length, .. } = folded;
-        let tail = Mutex::new(Tail { chain, length, ..Tail::default() });
-        Self { tail, standing: standing.into(), ..Self::new(project, store.cloned()) }
+    fn after(loaded: Loaded, store: Option<&Store>) -> Self {
+        let Loaded { state, project, chain, length, .. } = loaded;
+        let tail = Mutex::new(Tail {
+            signed_seq: chain.seq,
+            chain,
+            length,
+            is_used: true,
+            ..Tail::default()
+        });
+        Self { tail, state: state.into(), ..Self::new(project, store.cloned()) }
     }
 
     pub(super) fn resume(
         store: &Store,
         id: &str,
         file: File,
-        mut folded: Loaded,
+        mut loaded: Loaded,
     ) -> Result<Self, String> {
-        let torn = std::mem::take(&mut folded.torn);
-        let ledger = Self { id: id.into(), ..Self::after(folded, Some(store)) };
-        lock(&ledger.tail).file = Some(file);
+        let torn = std::mem::take(&mut loaded.torn);
+        let writer = Self { id: id.into(), ..Self::after(loaded, Some(store)) };
+        lock(&writer.tail).file = Some(file);
         if !torn.is_empty() {
-            let sha256 = ledger.explained(store.blobs().put(&torn))?;
-            ledger.explained(lock(&ledger.tail).cut_back())?;
-            ledger.record(&Record::Torn { sha256 })?;
+            let sha256 = writer.explained(store.blobs().put(&torn))?;
+            writer.explained(lock(&writer.tail).cut_back())?;
+            writer.record(&Record::Torn { sha256 })?;
         }
-        Ok(ledger)
+        Ok(writer)
     }
 
     /// The new file opens with the old one's lines, so its chain proves where it came from.
@@ -83,51 +96,88 @@ impl JournalWriter {
         store: &Store,
         id: &str,
         keep: bool,
-        folded: Loaded,
+        loaded: Loaded,
     ) -> Result<Self, String> {
-        let mut source = store.open(id)?.take(folded.length);
-        let ledger = Self::after(folded, keep.then_some(store));
+        let mut source = store.open(id)?.take(loaded.length);
+        let writer = Self::after(loaded, keep.then_some(store));
         if keep {
-            let mut file = ledger.explained(store.create(&ledger.id))?;
-            ledger.explained(io::copy(&mut source, &mut file))?;
-            lock(&ledger.tail).file = Some(file);
+            let mut file = writer.explained(store.create(&writer.id))?;
+            writer.explained(io::copy(&mut source, &mut file))?;
+            lock(&writer.tail).file = Some(file);
         }
-        ledger.record(&Record::Fork { id: ledger.id.clone(), from: id.into() })?;
-        Ok(ledger)
+        writer.record(&Record::Fork { id: writer.id.clone(), from: id.into() })?;
+        Ok(writer)
     }
 
-    /// Never held while anything waits.
-    pub fn state(&self) -> MutexGuard<'_, SessionState> {
-        lock(&self.standing)
+    /// Returns the state for reading. It must not be held while anything waits.
+    pub fn state(&self) -> impl Deref<Target = SessionState> {
+        lock(&self.state)
     }
 
-    /// None until the session is saved.
+    /// Shows a subagent's progress between its records.
+    pub fn show_agent(&self, run: AgentRun) {
+        lock(&self.state).note_agent(run);
+    }
+
+    /// Returns the head once the session is saved and can be resumed.
     pub fn head(&self) -> Option<Head> {
+        if lock(&self.tail).is_used { self.file_head() } else { None }
+    }
+
+    /// Returns the head once there is a file, even if it holds only effects.
+    pub fn file_head(&self) -> Option<Head> {
         let tail = lock(&self.tail);
         let path = tail.file.as_ref().and(self.store.as_ref())?.path(&self.id);
         Some(Head { path, seq: tail.chain.seq, hash: tail.chain.head.clone() })
     }
 
-    /// Whether anything has been written since this was last asked.
-    pub fn take_unsigned(&self) -> bool {
-        std::mem::take(&mut lock(&self.tail).is_unsigned)
+    pub fn is_unsigned(&self) -> bool {
+        let tail = lock(&self.tail);
+        tail.file.is_some() && tail.signed_seq < tail.chain.seq
+    }
+
+    pub fn note_signed(&self, head: &Head) {
+        lock(&self.tail).signed_seq = head.seq;
+    }
+
+    fn header(&self, provider: Option<String>) -> Record {
+        Record::Session {
+            format: FORMAT,
+            id: self.id.clone(),
+            version: VERSION.into(),
+            project: self.project.clone(),
+            parent: self.parent.clone(),
+            provider,
+        }
+    }
+
+    /// Records that a provider is about to be asked for its models. Most sessions begin with that,
+    /// and then it takes no line of its own.
+    pub fn record_model_list(&self, address: String) -> Result<(), String> {
+        let mut tail = lock(&self.tail);
+        if tail.chain.is_empty() {
+            return self.explained(self.append(&mut tail, &self.header(Some(address))));
+        }
+        drop(tail);
+        self.record(&Record::Effect {
+            origin: "models".into(),
+            what: RecordedEffect::Fetch { address },
+        })
+        .map(drop)
     }
 
     /// Returns the record's `seq`.
     pub fn record(&self, record: &Record) -> Result<u64, String> {
         let mut tail = lock(&self.tail);
+        if let Some(failure) = &tail.sync_failure {
+            return Err(failure.clone());
+        }
         if tail.chain.is_empty() {
-            let first = Record::Session {
-                format: FORMAT,
-                id: self.id.clone(),
-                version: VERSION.into(),
-                project: self.project.clone(),
-                parent: self.parent.clone(),
-            };
-            self.explained(self.append(&mut tail, &first))?;
+            self.explained(self.append(&mut tail, &self.header(None)))?;
         }
         self.explained(self.append(&mut tail, record))?;
-        self.state().apply(record);
+        tail.is_used |= !matches!(record, Record::Effect { .. });
+        lock(&self.state).apply(record);
         Ok(tail.chain.seq)
     }
 
@@ -139,15 +189,17 @@ impl JournalWriter {
 
     pub fn sync(&self) -> Result<(), String> {
         let mut tail = lock(&self.tail);
-        let Some((file, store)) = tail.file.as_ref().zip(self.store.as_ref()) else {
-            return Ok(());
-        };
-        self.explained(file.sync_data())?;
-        if !tail.is_name_synced {
-            self.explained(store.sync_names())?;
-            tail.is_name_synced = true;
+        if tail.sync_failure.is_none()
+            && let Some(store) = &self.store
+            && let Err(error) = tail.sync(store)
+        {
+            let path = store.path(&self.id);
+            tail.sync_failure = Some(format!(
+                "cannot write the journal {}: {error}; its last records may be lost, so this session does nothing more. Check the disk, then resume it",
+                path.display()
+            ));
         }
-        Ok(())
+        tail.sync_failure.clone().map_or(Ok(()), Err)
     }
 
     /// Keeps a file's bytes, so that a change to it can be undone.
@@ -175,7 +227,6 @@ impl JournalWriter {
             return tail.cut_back().and(Err(error));
         }
         tail.length += line.len() as u64;
-        tail.is_unsigned = true;
         tail.chain.advance(&line[..line.len() - 1]);
         Ok(())
     }
@@ -192,6 +243,16 @@ impl JournalWriter {
 }
 
 impl Tail {
+    fn sync(&mut self, store: &Store) -> io::Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        file.sync_data()?;
+        if !self.is_name_synced {
+            store.sync_names()?;
+            self.is_name_synced = true;
+        }
+        Ok(())
+    }
+
     fn cut_back(&mut self) -> io::Result<()> {
         let cut = self.file.as_ref().map_or(Ok(()), |file| file.set_len(self.length));
         // Without its file the journal refuses further records: creating it again fails.

@@ -171,7 +171,7 @@ impl Net {
         Lease { net: self, agent, reusable: false, cancel, close_on_cancel }
     }
 
-    fn fault(&self, error: Error) -> Fault {
+    pub fn fault(&self, error: Error) -> Fault {
         let mut host = self.origin.authority().map(ToString::to_string).unwrap_or_default();
         let through =
             |proxy: &Proxy| format!(" (through the proxy {}:{})", proxy.host(), proxy.port());

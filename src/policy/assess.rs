@@ -13,11 +13,12 @@ use crate::workspace::scope::{Scope, real_path};
 use std::cell::LazyCell;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// With more places that `cd` could have led to, paths count as unknown.
 const MAX_FOLDERS: usize = 16;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Assessment {
     pub tool: String,
     pub action: Action,
@@ -25,6 +26,8 @@ pub struct Assessment {
     pub denied: Option<DecidedBy>,
     /// Why it asks whatever the mode, the allow rules and earlier answers.
     pub must_ask: Option<String>,
+    /// The snapshot of the rules that it was made with. Its allow rules come from there too.
+    pub rules: Arc<Rules>,
     pub(super) needs: Vec<Requirement>,
     /// It is a command that will run in the sandbox.
     pub(super) confined: bool,
@@ -72,7 +75,7 @@ fn is_secret_file(path: &Path) -> bool {
 
 pub struct Assessor<'a> {
     pub settings: &'a Settings,
-    pub rules: &'a Rules,
+    pub rules: Arc<Rules>,
     pub scope: &'a Scope,
     /// Treadle's own keys and journals.
     pub private: &'a [PathBuf],
@@ -94,6 +97,7 @@ impl Assessor<'_> {
             action: action.clone(),
             denied: None,
             must_ask: None,
+            rules: self.rules.clone(),
             needs: Vec::new(),
             confined: false,
         };
@@ -170,7 +174,7 @@ impl<'a> Work<'a> {
     }
 
     fn path(&mut self, touch: Access, path: &Path, shows_content: bool) {
-        let (rules, tool) = (self.with.rules, self.found.tool.clone());
+        let (rules, tool) = (&self.with.rules, self.found.tool.clone());
         self.apply(&|effect| rules.on_path(effect, &tool, touch, path));
         if shows_content && is_secret_file(path) {
             self.found.needs.push(Requirement::Secret(path.into()));
@@ -254,7 +258,7 @@ impl<'a> Work<'a> {
     }
 
     fn part(&mut self, part: &Part) {
-        let rules = self.with.rules;
+        let rules = &self.with.rules;
         for effect in [RuleKind::Deny, RuleKind::Ask] {
             match rules.tightening_words(effect, &part.words) {
                 Some((Fit::Yes, rule)) => self.apply(&|wanted| (wanted == effect).then_some(rule)),
@@ -304,7 +308,7 @@ impl<'a> Work<'a> {
     fn read_tree(&mut self, word: &Word, only_tracked: bool) -> bool {
         let mut whole = true;
         for folder in self.resolve(word).unwrap_or_default() {
-            let (index, rules) = (LazyCell::new(|| GitIndex::above(&folder)), self.with.rules);
+            let (index, rules) = (LazyCell::new(|| GitIndex::above(&folder)), &self.with.rules);
             let is_guarded = |file: &Path| {
                 let ruled = |effect| rules.on_path(effect, "", Access::Read, file).is_some();
                 is_secret_file(file) || ruled(RuleKind::Deny) || ruled(RuleKind::Ask)
@@ -324,7 +328,7 @@ impl<'a> Work<'a> {
     }
 
     fn write(&mut self, word: &Word, part: &Part) {
-        let (rules, paths) = (self.with.rules, self.resolve(word));
+        let (rules, paths) = (&self.with.rules, self.resolve(word));
         let on_paths =
             rules.tightening(&|target| matches!(target, Target::Reading | Target::Editing));
         self.doubt(on_paths.filter(|_| paths.is_none()));
@@ -359,7 +363,7 @@ impl<'a> Work<'a> {
             work.resolve(word).unwrap_or_default().into_iter().filter(|path| path.exists())
         };
         existing(self, word).for_each(|path| self.path(Access::Read, &path, true));
-        let rules = self.with.rules;
+        let rules = &self.with.rules;
         if rules.tightening(&|target| *target == Target::Reading).is_some()
             || word.text.contains(".env")
         {

@@ -79,6 +79,7 @@ pub enum Grant {
 
 pub struct Policy {
     pub mode: Mode,
+    /// The allow, ask and deny rules are one snapshot, which a reload swaps whole.
     pub rules: Arc<Rules>,
     pub grants: Vec<Grant>,
     /// Allow rules that came with approvals.
@@ -118,8 +119,8 @@ impl Policy {
         Self { mode, rules, grants: Vec::new(), granted: Vec::new() }
     }
 
-    fn allowing(&self) -> impl Iterator<Item = &Rules> {
-        [&*self.rules].into_iter().chain(&self.granted)
+    fn allowing<'a>(&'a self, call: &'a Assessment) -> impl Iterator<Item = &'a Rules> {
+        [&*call.rules].into_iter().chain(&self.granted)
     }
 
     pub fn judge(&self, call: &Assessment) -> Verdict {
@@ -142,7 +143,7 @@ impl Policy {
         for need in
             call.needs.iter().chain(&bare).filter(|need| !self.mode_clears(need, call.confined))
         {
-            match self.allowing().find_map(|rules| Self::rule_for(rules, need, call)) {
+            match self.allowing(call).find_map(|rules| Self::rule_for(rules, need, call)) {
                 Some(rule) => by = rule,
                 None => return Verdict::Ask(self.reason(need)),
             }
@@ -159,7 +160,7 @@ impl Policy {
         });
         granted.map(DecidedBy::Grant).or_else(|| {
             let Action::Shell { command, .. } = &call.action else { return None };
-            self.allowing()
+            self.allowing(call)
                 .find_map(|rules| rules.on_whole_command(RuleKind::Allow, command))
                 .map(Into::into)
         })

@@ -3,6 +3,8 @@
 use super::failure::{Failure, Kind};
 use crate::base::cancel::{Cancel, Cancelled};
 use crate::config::model::Endpoint;
+use crate::gate::Permit;
+use crate::gate::effect::network;
 use crate::net::client::{Fault, Net, Options, Request};
 use std::io::ErrorKind;
 use std::sync::Arc;
@@ -28,6 +30,7 @@ impl Http {
 
     pub fn post(
         &self,
+        permit: &Permit,
         url: &str,
         headers: &[(String, String)],
         body: Arc<Vec<u8>>,
@@ -36,12 +39,13 @@ impl Http {
     ) -> Result<(), Failure> {
         let usual = &[("content-type", "application/json"), ("accept", "text/event-stream")];
         let request = Request { usual, headers, body: Some(body), ..Request::new("POST", url) };
-        self.exchange(request, cancel, take)
+        self.exchange(permit, request, cancel, take)
     }
 
     /// `patience` is for the whole exchange.
     pub fn get(
         &self,
+        permit: &Permit,
         url: &str,
         headers: &[(String, String)],
         patience: Duration,
@@ -50,14 +54,22 @@ impl Http {
     ) -> Result<(), Failure> {
         let (usual, patience) = (&[("accept", "application/json")], Some(patience));
         self.exchange(
+            permit,
             Request { usual, headers, patience, ..Request::new("GET", url) },
             cancel,
             take,
         )
     }
 
-    fn exchange(&self, request: Request, cancel: &Cancel, take: Take) -> Result<(), Failure> {
-        let mut response = self.net.send(request, cancel).map_err(|fault| self.explain(fault))?;
+    fn exchange(
+        &self,
+        permit: &Permit,
+        request: Request,
+        cancel: &Cancel,
+        take: Take,
+    ) -> Result<(), Failure> {
+        let mut response = network::send(permit, &self.net, request, cancel)
+            .map_err(|fault| self.explain(fault))?;
         if !response.is_success() {
             let mut body = Vec::new();
             let _ = response.read_into(&mut body, MAX_ERROR_BYTES);

@@ -7,6 +7,7 @@ use crate::base::json::Node;
 use crate::base::text::percent_encode as encode;
 use crate::config::catalog::{ModelInfo, Price};
 use crate::config::model::Api;
+use crate::gate::{Gate, Origin};
 use std::time::Duration;
 
 const MAX_PAGES: usize = 50;
@@ -16,10 +17,14 @@ impl Client {
     /// `patience` is the time allowed for each page.
     pub fn list_models(
         &mut self,
+        gate: &Gate,
         patience: Duration,
         cancel: &Cancel,
     ) -> Result<Vec<ModelInfo>, Failure> {
-        let (mut models, mut query) = (Vec::new(), String::new());
+        let permit = gate.authorize(Origin::ModelList, self.effect());
+        let permit = permit.map_err(|denied| Failure::fatal(denied.into()))?;
+        let mut models = Vec::new();
+        let mut query = String::new();
         for _ in 0..MAX_PAGES {
             let paging = match self.endpoint.api {
                 Api::Anthropic => "limit=1000",
@@ -30,7 +35,7 @@ impl Client {
                 (self.url("/models", &(paging.to_owned() + &query)), self.headers());
             let Transport::Http(http) = &mut self.transport else { break };
             let mut page = Vec::new();
-            http.get(&url, &headers, patience, cancel, &mut |bytes| {
+            http.get(&permit, &url, &headers, patience, cancel, &mut |bytes| {
                 page.extend_from_slice(bytes);
                 Ok(page.len() <= MAX_PAGE_BYTES)
             })?;

@@ -7,7 +7,6 @@ mod arguments;
 mod chat;
 mod codec;
 pub mod decoding;
-pub mod download;
 pub mod failure;
 mod gemini;
 mod http;
@@ -25,6 +24,7 @@ pub mod sse;
 use crate::base::cancel::Cancel;
 use crate::config::model::{Api, Endpoint, SCRIPT};
 use crate::config::presets;
+use crate::gate::{Effect, Permit};
 use codec::Dialect;
 use decoding::Decoding;
 use failure::Failure;
@@ -82,6 +82,11 @@ impl Client {
         }
     }
 
+    /// Returns the effect that a request to this provider is.
+    pub fn effect(&self) -> Effect {
+        Effect::fetch(&self.endpoint.base_url)
+    }
+
     fn url(&self, path: &str, query: &str) -> String {
         let own = self.endpoint.query.trim_start_matches('?').split('&');
         let pairs: Vec<_> = own
@@ -120,6 +125,7 @@ impl Client {
     /// earlier requests, and is none for a request outside it.
     pub fn stream(
         &mut self,
+        permit: Permit,
         model: &str,
         body: Arc<Vec<u8>>,
         position: Option<u64>,
@@ -133,8 +139,9 @@ impl Client {
             Transport::Script(script) => script.play(position, draft, cancel),
             Transport::Http(http) => {
                 let mut decoding = Decoding::new(self.endpoint.api);
-                let streamed = http
-                    .post(&url, &headers, body, cancel, &mut |bytes| decoding.feed(bytes, draft));
+                let streamed = http.post(&permit, &url, &headers, body, cancel, &mut |bytes| {
+                    decoding.feed(bytes, draft)
+                });
                 decoding.finish(draft);
                 streamed
             }

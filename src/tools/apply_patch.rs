@@ -1,11 +1,10 @@
 //! `apply_patch`: changes to several files, of which all are made or none.
 
-use super::args::{Kind, required};
+use super::args::{ParamKind, required};
 use super::matching::{Excerpts, fold};
 use super::write::{overwrite, rewrite};
-use super::{CallContext, Job, Tool, Work};
+use super::{CallContext, Job, Tool};
 use crate::config::paths::expand;
-use crate::policy::Action;
 use crate::workspace::encoding::{Document, Encoding};
 use crate::workspace::file_edit::{FileEdit, mode_of};
 use crate::workspace::patch::{self, FilePatch, Hunk, Misfit};
@@ -17,15 +16,14 @@ pub static TOOL: Tool = Tool {
     name: "apply_patch",
     aliases: &["patch"],
     description: "Change files, all or none, with a unified diff or:\n*** Begin Patch\n*** Update File: PATH\n@@ a line above, if needed\n context\n-old\n+new\n*** Add File: PATH\n+line\n*** Delete File: PATH\n*** End Patch",
-    params: &[required("patch", Kind::Text).or(&["input", "patch_text", "diff"])],
+    params: &[required("patch", ParamKind::Text).or(&["input", "patch_text", "diff"])],
     looks_only: false,
-    prepare: |args, scope| {
+    prepare: |args, gate| {
         let files = patch::parse(&args.text("patch")).map_err(unchanged)?;
-        let steps = files.into_iter().map(|file| Step::resolve(file, scope));
+        let steps = files.into_iter().map(|file| Step::resolve(file, &gate.scope));
         let steps = steps.collect::<Result<Vec<_>, _>>().map_err(unchanged)?;
         let paths = distinct(steps.iter().flat_map(|step| step.from.iter().chain(&step.to)));
-        let work = Work::Plan(Box::new(move |context| plan(steps, context).map_err(unchanged)));
-        Ok(Job { action: Action::Write(paths), work })
+        Ok(Job::Edit(paths, Box::new(move |context| plan(steps, context).map_err(unchanged))))
     },
 };
 

@@ -1,11 +1,10 @@
 //! A tool's parameters, declared once for its schema, its checks and its error messages.
 
-use super::Tool;
 use crate::base::json::{Node, Raw};
 use crate::base::text::{clip, same_name};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ParamKind {
     Text,
     Count,
     Flag,
@@ -16,17 +15,17 @@ pub enum Kind {
 #[derive(Clone, Copy)]
 pub struct Param {
     name: &'static str,
-    kind: Kind,
+    kind: ParamKind,
     pub required: bool,
     about: &'static str,
     aliases: &'static [&'static str],
 }
 
-pub const fn required(name: &'static str, kind: Kind) -> Param {
+pub const fn required(name: &'static str, kind: ParamKind) -> Param {
     Param { name, kind, required: true, about: "", aliases: &[] }
 }
 
-pub const fn optional(name: &'static str, kind: Kind) -> Param {
+pub const fn optional(name: &'static str, kind: ParamKind) -> Param {
     Param { required: false, ..required(name, kind) }
 }
 
@@ -48,19 +47,19 @@ impl Param {
 
     fn type_name(&self) -> &'static str {
         match self.kind {
-            Kind::Text => "string",
-            Kind::Count => "integer",
-            Kind::Flag => "boolean",
-            Kind::List(_) => "array",
+            ParamKind::Text => "string",
+            ParamKind::Count => "integer",
+            ParamKind::Flag => "boolean",
+            ParamKind::List(_) => "array",
         }
     }
 
     fn accepts(&self, value: &Node) -> bool {
         match self.kind {
-            Kind::Text => matches!(value, Node::Text(_) | Node::Number(_)),
-            Kind::Count => value.count().is_some(),
-            Kind::Flag => value.flag().is_some(),
-            Kind::List(_) => true,
+            ParamKind::Text => matches!(value, Node::Text(_) | Node::Number(_)),
+            ParamKind::Count => value.count().is_some(),
+            ParamKind::Flag => value.flag().is_some(),
+            ParamKind::List(_) => true,
         }
     }
 }
@@ -70,8 +69,11 @@ pub fn schema(params: &[Param]) -> Raw {
         let mut properties = schema.put("type", "object").object("properties");
         for param in params {
             let about = Some(param.about).filter(|about| !about.is_empty());
-            let items =
-                if let Kind::List(items) = param.kind { Node::parse(items).ok() } else { None };
+            let items = if let ParamKind::List(items) = param.kind {
+                Node::parse(items).ok()
+            } else {
+                None
+            };
             properties
                 .object(param.name)
                 .put("type", param.type_name())
@@ -84,7 +86,7 @@ pub fn schema(params: &[Param]) -> Raw {
     })
 }
 
-pub fn usage(tool: &Tool) -> String {
+pub fn usage(tool: &str, params: &[Param]) -> String {
     let describe = |param: &Param| {
         format!(
             "\"{}\": {}{}",
@@ -93,19 +95,20 @@ pub fn usage(tool: &Tool) -> String {
             if param.required { "" } else { " (optional)" }
         )
     };
-    let params: Vec<_> = tool.params.iter().map(describe).collect();
-    format!("Call {} again with {{{}}}.", tool.name, params.join(", "))
+    let params: Vec<_> = params.iter().map(describe).collect();
+    format!("Call {tool} again with {{{}}}.", params.join(", "))
 }
 
-pub fn subject(arguments: &str, tool: &Tool) -> String {
+/// Returns the value of the argument that says what a call of `tool` is about.
+pub fn subject(arguments: &str, tool: &str, first: Option<&Param>) -> String {
+    let is_subject = |key: &str| first.is_some_and(|param| param.answers_to(key));
     let given = Node::parse(arguments).unwrap_or_default();
-    let is_first = |key: &str| tool.params.first().is_some_and(|param| param.answers_to(key));
-    let found = given.entries().iter().rfind(|(key, value)| is_first(key) && !value.is_null());
+    let found = given.entries().iter().rfind(|(key, value)| is_subject(key) && !value.is_null());
     let Some((_, value)) = found else { return String::new() };
     // Questions and steps are known by their words, not by their JSON.
     let words = value.items().iter().filter_map(|it| it["question"].or(&it["step"]).as_str());
     let words = words.collect::<Vec<_>>().join("; ");
-    if words.is_empty() || !matches!(tool.name, "ask_user" | "update_plan") {
+    if words.is_empty() || !matches!(tool, "ask_user" | "update_plan") {
         value.to_text().into()
     } else {
         words
@@ -116,20 +119,23 @@ pub fn subject(arguments: &str, tool: &Tool) -> String {
 pub struct Args<'a>(Node<'a>);
 
 impl<'a> Args<'a> {
-    pub fn parse(text: &'a str, tool: &Tool) -> Result<Self, String> {
+    pub fn parse(text: &'a str, params: &[Param], looks_only: bool) -> Result<Self, String> {
         let parsed = Node::parse(text)
             .map_err(|error| format!("The arguments are not valid JSON ({error})."))?;
         let Node::Map(given) = parsed else {
             return Err("The arguments must be a JSON object.".into());
         };
-        let (mut entries, mut unknown) = (Vec::new(), None);
+        let mut entries = Vec::new();
+        let mut unknown = None;
         for (key, value) in given {
-            let Some(param) = tool.params.iter().find(|param| param.answers_to(&key)) else {
+            let Some(param) = params.iter().find(|param| param.answers_to(&key)) else {
                 // Ignoring `append` or `workdir` would do something other than what was meant.
-                let harmless = tool.looks_only
+                let harmless = looks_only
                     || value.is_null()
                     || ["description", "explanation"].contains(&&*key);
-                unknown = unknown.or((!harmless).then_some(key));
+                if !harmless {
+                    unknown.get_or_insert(key);
+                }
                 continue;
             };
             // Some models fill every optional argument with an empty value.
@@ -145,10 +151,8 @@ impl<'a> Args<'a> {
             entries.push((param.name.into(), value));
         }
         let args = Self(Node::Map(entries));
-        match (
-            tool.params.iter().find(|param| param.required && args.0[param.name].is_null()),
-            unknown,
-        ) {
+        match (params.iter().find(|param| param.required && args.0[param.name].is_null()), unknown)
+        {
             (Some(missing), _) => Err(format!("`{}` is missing.", missing.name)),
             (None, Some(key)) => Err(format!("There is no argument `{}`.", clip(&key, 60))),
             (None, None) => Ok(args),
@@ -186,4 +190,27 @@ impl<'a> Args<'a> {
     pub fn flag(&self, name: &str) -> bool {
         self.0[name].flag() == Some(true)
     }
+}
+
+/// Cuts a short text of the model's, such as a title, to a line's length.
+pub fn line(text: &str) -> String {
+    clip(text.trim(), 1000).into()
+}
+
+/// Reads each entry of a list that may have `limit` of them.
+pub fn each<T>(
+    list: &Node,
+    limit: usize,
+    read: fn(&Node) -> Result<T, String>,
+) -> Result<Vec<T>, String> {
+    if list.items().len() > limit {
+        return Err(format!("That is too many entries. Send at most {limit}."));
+    }
+    list.items().iter().map(read).collect()
+}
+
+/// Returns an entry's text: what is under `key`, or the entry itself if it is a string.
+pub fn text_in(entry: &Node, key: &str) -> Result<String, String> {
+    let text = entry[key].or(&entry["content"]).or(entry).as_str().map(line);
+    text.filter(|text| !text.is_empty()).ok_or_else(|| format!("Each entry needs a `{key}`."))
 }

@@ -1,10 +1,9 @@
 //! `edit`: replace one piece of text, and leave every other byte of the file as it is.
 
-use super::args::{Kind, PATH_ALIASES, optional, required};
+use super::args::{PATH_ALIASES, ParamKind, optional, required};
 use super::matching::{self, Excerpts, Mismatch};
 use super::write::rewrite;
-use super::{CallContext, Job, Tool, Work};
-use crate::policy::Action;
+use super::{CallContext, Job, Tool};
 use crate::workspace::encoding::Document;
 use crate::workspace::file_edit::FileEdit;
 use std::io::ErrorKind;
@@ -15,24 +14,23 @@ pub static TOOL: Tool = Tool {
     aliases: &["edit_file", "str_replace", "replace"],
     description: "Replace text in a file. old_string must match exactly once, without line numbers.",
     params: &[
-        required("path", Kind::Text).or(PATH_ALIASES),
-        required("old_string", Kind::Text).or(&["old_str", "old_text", "old"]),
-        required("new_string", Kind::Text).or(&["new_str", "new_text", "new"]),
-        optional("replace_all", Kind::Flag),
+        required("path", ParamKind::Text).or(PATH_ALIASES),
+        required("old_string", ParamKind::Text).or(&["old_str", "old_text", "old"]),
+        required("new_string", ParamKind::Text).or(&["new_str", "new_text", "new"]),
+        optional("replace_all", ParamKind::Flag),
     ],
     looks_only: false,
-    prepare: |args, scope| {
-        let path = scope.writable(&args.text("path"))?;
+    prepare: |args, gate| {
+        let path = gate.scope.writable(&args.text("path"))?;
         let edit = Edit {
             old: args.text("old_string"),
             new: args.text("new_string"),
             all: args.flag("replace_all"),
         };
-        let action = Action::Write(vec![path.clone()]);
-        Ok(Job {
-            action,
-            work: Work::Plan(Box::new(move |context| Ok(vec![edit.plan(path, context)?]))),
-        })
+        Ok(Job::Edit(
+            vec![path.clone()],
+            Box::new(move |context| Ok(vec![edit.plan(path, context)?])),
+        ))
     },
 };
 

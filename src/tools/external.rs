@@ -1,31 +1,31 @@
 //! Tools that somebody else runs: the host, or an MCP server.
 
-use super::order::Order;
-use super::{CallContext, Job, Work};
+use super::{CallContext, Job};
 use crate::api::HostTool;
-use crate::base::json::Node;
+use crate::base::json::{self, Node};
+use crate::gate::Effect;
 use crate::message::{Outcome, ToolSpec};
-use crate::policy::{Action, EffectClass};
+use crate::policy::EffectClass;
 use std::sync::Arc;
 
-/// Takes a call's arguments, a JSON object.
+/// A function that runs a call. It takes the call's arguments, a JSON object.
 pub type Direct = Arc<dyn Fn(&str, &CallContext) -> Result<Outcome, String> + Send + Sync>;
 
 pub struct ExternalTool {
     pub spec: ToolSpec,
-    pub nature: EffectClass,
+    pub class: EffectClass,
     pub runner: Runner,
 }
 
 pub enum Runner {
-    /// The client, which knows the tool by this name.
+    /// The client runs the tool, and knows it by this name.
     Host(String),
     Direct(Direct),
 }
 
 impl ExternalTool {
     pub fn of_host(HostTool { name, spec, class }: &HostTool) -> Arc<Self> {
-        Arc::new(Self { spec: spec.clone(), nature: *class, runner: Runner::Host(name.clone()) })
+        Arc::new(Self { spec: spec.clone(), class: *class, runner: Runner::Host(name.clone()) })
     }
 
     pub(super) fn prepare(&self, arguments: &str) -> Result<Job, String> {
@@ -34,7 +34,8 @@ impl ExternalTool {
         let Ok(given @ Node::Map(_)) = Node::parse(&arguments) else {
             return Err(format!("The arguments must be a JSON object. Call {tool} again."));
         };
-        let work = match &self.runner {
+        let effect = Effect::External { subject: json::to_string(&given), class: self.class };
+        match &self.runner {
             Runner::Host(declared) => {
                 let faults = crate::base::schema::faults(&self.spec.parameters.node(), &given);
                 if !faults.is_empty() {
@@ -43,14 +44,13 @@ impl ExternalTool {
                         faults.join("; ")
                     ));
                 }
-                Work::Engine(Order::Host(declared.clone()))
+                Ok(Job::Host(effect, declared.clone()))
             }
             Runner::Direct(run) => {
-                let (run, arguments) = (run.clone(), arguments.clone());
-                Work::Run(Box::new(move |context| run(&arguments, context)))
+                let run = run.clone();
+                let arguments = arguments.clone();
+                Ok(Job::run(effect, move |_, context| run(&arguments, context)))
             }
-        };
-        let subject = crate::base::json::to_string(&given);
-        Ok(Job { action: Action::Other { tool, subject, nature: self.nature }, work })
+        }
     }
 }

@@ -1,11 +1,10 @@
 //! `find`: files by name.
 
-use super::args::{Kind, PATH_ALIASES, optional, required};
+use super::args::{PATH_ALIASES, ParamKind, optional, required};
 use super::output::Listing;
 use super::{CallContext, Job, Tool};
 use crate::base::text::count;
 use crate::message::Outcome;
-use crate::policy::Action;
 use crate::sys::io::open_regular;
 use crate::workspace::encoding::is_binary;
 use crate::workspace::glob::Glob;
@@ -19,15 +18,15 @@ pub static TOOL: Tool = Tool {
     aliases: &["glob", "find_files"],
     description: "Find files by name.",
     params: &[
-        required("pattern", Kind::Text)
+        required("pattern", ParamKind::Text)
             .about("A glob, such as *.py or src/**/*.rs")
             .or(&["glob", "name"]),
-        optional("path", Kind::Text).or(PATH_ALIASES),
+        optional("path", ParamKind::Text).or(PATH_ALIASES),
     ],
     looks_only: true,
-    prepare: |args, scope| {
-        let (folder, pattern) = (scope.readable(&args.text("path"))?, args.text("pattern"));
-        Ok(Job::run(Action::Read(folder.clone()), move |context| find(&folder, &pattern, context)))
+    prepare: |args, gate| {
+        let (folder, pattern) = (gate.scope.readable(&args.text("path"))?, args.text("pattern"));
+        Ok(Job::read(folder, move |folder, context| find(folder, &pattern, context)))
     },
 };
 

@@ -1,11 +1,10 @@
 //! `ls`: one folder, ignored and hidden entries included.
 
-use super::args::{Kind, PATH_ALIASES, optional};
+use super::args::{PATH_ALIASES, ParamKind, optional};
 use super::output::Listing;
 use super::{CallContext, Job, Tool};
 use crate::base::text::count;
 use crate::message::Outcome;
-use crate::policy::Action;
 use crate::sys::folder::list;
 use std::path::Path;
 
@@ -13,11 +12,11 @@ pub static TOOL: Tool = Tool {
     name: "ls",
     aliases: &["list", "list_dir", "list_files", "list_directory"],
     description: "List a folder.",
-    params: &[optional("path", Kind::Text).or(PATH_ALIASES)],
+    params: &[optional("path", ParamKind::Text).or(PATH_ALIASES)],
     looks_only: true,
-    prepare: |args, scope| {
-        let path = scope.readable(&args.text("path"))?;
-        Ok(Job::run(Action::Read(path.clone()), move |context| ls(&path, context, false)))
+    prepare: |args, gate| {
+        let path = gate.scope.readable(&args.text("path"))?;
+        Ok(Job::read(path, |path, context| ls(path, context, false)))
     },
 };
 

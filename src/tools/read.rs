@@ -1,11 +1,10 @@
 //! `read`: one page of a text file, or an image, in bounded memory whatever the file.
 
-use super::args::{Kind, PATH_ALIASES, optional, required};
+use super::args::{PATH_ALIASES, ParamKind, optional, required};
 use super::{CallContext, Job, Tool};
 use crate::base::hex;
 use crate::base::text::{complete_len, count, or_latin1};
 use crate::message::{Detail, MAX_MEDIA_BYTES, Media, Outcome};
-use crate::policy::Action;
 use crate::sys::io::{open_regular, read_limited};
 use crate::workspace::buffer::{self, Buffer};
 use crate::workspace::encoding::{MAX_FILE_BYTES, text_stream};
@@ -18,22 +17,22 @@ pub static TOOL: Tool = Tool {
     aliases: &["read_file", "view", "cat"],
     description: "Read a text file or an image. Lines come as NUMBER|text.",
     params: &[
-        required("path", Kind::Text).or(PATH_ALIASES),
-        optional("offset", Kind::Count).about("First line, from 1").or(&["start_line"]),
-        optional("limit", Kind::Count).about("Number of lines"),
+        required("path", ParamKind::Text).or(PATH_ALIASES),
+        optional("offset", ParamKind::Count).about("First line, from 1").or(&["start_line"]),
+        optional("limit", ParamKind::Count).about("Number of lines"),
     ],
     looks_only: true,
-    prepare: |args, scope| {
-        let path = scope.readable(&args.text("path"))?;
+    prepare: |args, gate| {
+        let path = gate.scope.readable(&args.text("path"))?;
         let page = Page {
             offset: args.count("offset").unwrap_or(1),
             limit: args.count("limit").unwrap_or(DEFAULT_LINES),
         };
-        Ok(Job::run(Action::Read(path.clone()), move |context| {
-            if path.is_dir() && context.may_show("ls", &path, true) {
-                return super::ls::ls(&path, context, true);
+        Ok(Job::read(path, move |path, context| {
+            if path.is_dir() && context.may_show("ls", path, true) {
+                return super::ls::ls(path, context, true);
             }
-            read(&path, &page, context).map_err(|error| context.scope.explain(&path, &error))
+            read(path, &page, context).map_err(|error| context.scope.explain(path, &error))
         }))
     },
 };

@@ -1,8 +1,7 @@
 //! `write`: a whole file, in the encoding and line endings that the old one had.
 
-use super::args::{Kind, PATH_ALIASES, required};
-use super::{CallContext, Job, Tool, Work};
-use crate::policy::Action;
+use super::args::{PATH_ALIASES, ParamKind, required};
+use super::{CallContext, Job, Tool};
 use crate::workspace::encoding::{Document, Encoding, MAX_FILE_BYTES, uses_crlf, with_crlf};
 use crate::workspace::file_edit::FileEdit;
 use std::path::PathBuf;
@@ -12,17 +11,16 @@ pub static TOOL: Tool = Tool {
     aliases: &["write_file", "create_file"],
     description: "Create a file, or replace all of its content.",
     params: &[
-        required("path", Kind::Text).or(PATH_ALIASES),
-        required("content", Kind::Text).or(&["contents", "text", "file_text"]),
+        required("path", ParamKind::Text).or(PATH_ALIASES),
+        required("content", ParamKind::Text).or(&["contents", "text", "file_text"]),
     ],
     looks_only: false,
-    prepare: |args, scope| {
-        let (path, content) = (scope.writable(&args.text("path"))?, args.text("content"));
-        let action = Action::Write(vec![path.clone()]);
-        Ok(Job {
-            action,
-            work: Work::Plan(Box::new(move |context| Ok(vec![plan(path, &content, context)?]))),
-        })
+    prepare: |args, gate| {
+        let (path, content) = (gate.scope.writable(&args.text("path"))?, args.text("content"));
+        Ok(Job::Edit(
+            vec![path.clone()],
+            Box::new(move |context| Ok(vec![plan(path, &content, context)?])),
+        ))
     },
 };
 

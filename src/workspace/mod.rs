@@ -10,6 +10,7 @@ pub mod git_index;
 pub mod glob;
 pub mod ignore;
 pub mod patch;
+pub mod path_state;
 pub mod prompt;
 #[cfg(test)]
 mod properties;

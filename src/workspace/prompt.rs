@@ -12,12 +12,12 @@ use crate::sys::io::open_regular;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-const ROLE: &str = "You are Treadle, a coding agent. Do the user's task by calling tools. \
+const CODING_ROLE: &str = "You are Treadle, a coding agent. Do the user's task by calling tools. \
 Read a file before you edit it, check your work, then answer briefly with what you found or did.";
-const PLAIN_ROLE: &str =
-    "You are Treadle, a coding agent. Do the user's task by calling tools, then answer briefly.";
 const CHAT_ROLE: &str = "You are Treadle, an assistant for conversation and research. Answer plainly. Look up on the web what you are not sure of, and name your sources.";
-const ENVIRONMENT: &str = "environment";
+/// These are the sources of the first two sections.
+pub const ROLE: &str = "role";
+pub const ENVIRONMENT: &str = "environment";
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
 const MAX_LISTING_BYTES: usize = 600;
@@ -29,9 +29,11 @@ type Visible<'a> = &'a dyn Fn(&Path, bool) -> bool;
 pub struct Prompt {
     pub sections: Vec<Section>,
     pub warnings: Vec<String>,
+    /// The tool through which the model hands in a plan, if it has one.
+    pub plan_tool: Option<&'static str>,
 }
 
-/// `earlier` is the prompt so far in this project. Its file listing is kept, since a new one
+/// Builds the sections that every prompt has. `earlier` is the prompt so far in this project. Its file listing is kept, since a new one
 /// would cost the provider's cache of the whole conversation.
 pub fn build(
     settings: &Settings,
@@ -44,12 +46,9 @@ pub fn build(
     let kept = earlier.iter().find(|section| section.source == ENVIRONMENT).cloned();
     let environment =
         kept.unwrap_or_else(|| section(ENVIRONMENT, environment(settings, model, shell, visible)));
-    let mut prompt = Prompt {
-        sections: vec![section("role", role(settings, model).into()), environment],
-        warnings: Vec::new(),
-    };
-    // A coached model gets the files with its first message, and does better without the rest.
-    prompt.sections.truncate(if settings.coaches(model) { 1 } else { 2 });
+    let role = if settings.chat { CHAT_ROLE } else { CODING_ROLE };
+    let mut prompt =
+        Prompt { sections: vec![section(ROLE, role.into()), environment], ..Prompt::default() };
     if !settings.add_dirs.is_empty() {
         let folders: Vec<_> =
             settings.add_dirs.iter().map(|folder| folder.to_string_lossy()).collect();
@@ -57,20 +56,12 @@ pub fn build(
             .sections
             .push(section("folders", format!("You may also use: {}", folders.join(", "))));
     }
-    let Prompt { sections, warnings } = instructions(settings, visible);
+    let Prompt { sections, warnings, .. } = instructions(settings, visible);
     prompt.sections.extend(sections);
     Prompt { warnings, ..prompt }
 }
 
-pub fn role(settings: &Settings, model: &Model) -> &'static str {
-    match settings.chat {
-        true => CHAT_ROLE,
-        false if settings.coaches(model) => PLAIN_ROLE,
-        false => ROLE,
-    }
-}
-
-/// The user's, and then the project's from its root down.
+/// Returns the user's instructions, and then the project's from its root down.
 pub fn instructions(settings: &Settings, visible: Visible) -> Prompt {
     let mut prompt = Prompt::default();
     if settings.bare {
@@ -115,7 +106,7 @@ fn environment(settings: &Settings, model: &Model, shell: &Path, visible: Visibl
     )
 }
 
-/// Every file of a small project; the top level of a larger one.
+/// Lists every file of a small project; the top level of a larger one.
 pub fn listing(project: &Path, visible: Visible) -> Option<String> {
     let mut text = String::new();
     for depth in [usize::MAX, 1] {
@@ -140,7 +131,7 @@ pub fn listing(project: &Path, visible: Visible) -> Option<String> {
     (!text.is_empty()).then(|| text + "…")
 }
 
-/// The folder's `AGENTS.md`, else its `CLAUDE.md`, in any letter case.
+/// Finds the folder's `AGENTS.md`, else its `CLAUDE.md`, in any letter case.
 fn instruction_file(folder: &Path) -> Option<PathBuf> {
     let names = || folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
     INSTRUCTION_FILES.iter().find_map(|wanted| {

@@ -11,11 +11,13 @@ use crate::base::cancel::Cancel;
 use crate::base::text::{from_saved, one_line};
 use crate::config::Settings;
 use crate::ext::memory::Memory;
+use crate::gate::effect::download::exchange;
+use crate::gate::signing;
 use crate::journal::record::Record;
 use crate::journal::writer::JournalWriter;
 use crate::message::{Block, Part, Passage, Reply, UserMessage};
 use crate::policy::secrets::Secrets;
-use crate::provider::download::exchange;
+use std::sync::Arc;
 
 pub fn export(context: &QueryContext, id: &str) -> Result<SessionExport, CommandError> {
     let (info, store) = sessions::find(context, id)?;
@@ -75,7 +77,7 @@ pub fn import(settings: &Settings, session: SessionImport) -> Result<String, Str
         }
     }
     let project = settings.project.to_string_lossy().into();
-    let journal = JournalWriter::new(project, Some(sessions::store(settings)?));
+    let journal = Arc::new(JournalWriter::new(project, Some(sessions::store(settings)?)));
     journal.record(&Record::Label(SessionMetadata {
         title: session.title.map(|title| one_line(&title, 200)),
         archived: Some(false),
@@ -102,5 +104,7 @@ pub fn import(settings: &Settings, session: SessionImport) -> Result<String, Str
     if has_begun {
         journal.record(&end)?;
     }
-    journal.sync().map(|()| journal.id)
+    journal.sync()?;
+    signing::sign(settings, &journal)?;
+    Ok(journal.id.clone())
 }

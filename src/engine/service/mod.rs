@@ -1,10 +1,13 @@
 //! The typed queries that clients can make. Each reads the disk or the network, so it runs as a job.
 
+pub mod branches;
 pub mod claude_code;
 pub mod config;
+pub mod configure;
 mod import_export;
 mod memory;
 pub mod models;
+pub mod opening;
 pub mod recent;
 pub mod sessions;
 mod skills;
@@ -13,7 +16,7 @@ pub mod views;
 use crate::api::{Answer, CommandError, ErrorKind, Query, QueryKind, QueryResult, RecentQuery};
 use crate::base::cancel::Cancel;
 use crate::config::paths::folder;
-use crate::engine::plugins;
+use crate::ext::plugins::commands as plugins;
 
 /// Answers the queries that `serve` needs, and refuses the others by name. Nothing that it calls
 /// refers to an extension, so a binary that has only this function holds none.

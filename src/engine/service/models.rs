@@ -1,6 +1,7 @@
 //! What every protocol needs of a provider outside a turn: its models, and a key for it.
 //! No error here holds a key.
 
+use super::configure::changes_in;
 use super::{config, sessions};
 use crate::api::{CommandError, KnownModels, QueryContext, Refresh};
 use crate::base::cancel::Cancel;
@@ -9,7 +10,7 @@ use crate::config::catalog::{self, ModelInfo};
 use crate::config::model::{Endpoint, Model, SCRIPT, key_variable};
 use crate::config::provider::{Provider, checked_name};
 use crate::config::{Settings, edit, presets};
-use crate::engine::configure::changes_in;
+use crate::gate::{Gate, Origin};
 use crate::message::{Message, Part, UserMessage};
 use crate::provider::failure::Failure;
 use crate::provider::reply_builder::ReplyBuilder;
@@ -79,7 +80,11 @@ pub fn refresh_models(
 ) -> Result<Vec<ModelInfo>, String> {
     let endpoint = settings.endpoint(provider)?;
     let mut client = connect(settings, endpoint.clone())?;
-    let listed = client.list_models(PATIENCE.min(settings.idle_timeout), cancel);
+    let listed = client.list_models(
+        &Gate::without_session(settings),
+        PATIENCE.min(settings.idle_timeout),
+        cancel,
+    );
     let mut models = listed.map_err(|failure| explain(failure, &endpoint, cancel))?;
     if models.is_empty() {
         return Err("the provider lists no models, so the saved list stays as it is".into());
@@ -105,10 +110,13 @@ pub fn log_in(
     let endpoint = Endpoint { key: given.api_key, ..settings.endpoint(&name)? };
     let (set, _) = settings.provider(&name)?;
     let known = usual_model(&name, &set);
-    let models =
-        try_key(&mut connect(settings, endpoint.clone())?, known, cancel).map_err(|failure| {
-            format!("the key was not saved: {}", explain(failure, &endpoint, cancel))
-        })?;
+    let models = try_key(
+        &Gate::without_session(settings),
+        &mut connect(settings, endpoint.clone())?,
+        known,
+        cancel,
+    )
+    .map_err(|failure| format!("the key was not saved: {}", explain(failure, &endpoint, cancel)))?;
 
     let filed = settings.providers.get(&name).cloned().unwrap_or_default();
     let entries = [
@@ -157,11 +165,12 @@ fn connect(settings: &Settings, endpoint: Endpoint) -> Result<Client, String> {
 /// Some servers list their models to anybody and some have no list, so a model is also asked for
 /// a few tokens. Once there is a list, only a refusal of the key counts against it.
 fn try_key(
+    gate: &Gate,
     client: &mut Client,
     model: Option<String>,
     cancel: &Cancel,
 ) -> Result<Vec<ModelInfo>, Failure> {
-    let listed = match client.list_models(PATIENCE, cancel) {
+    let listed = match client.list_models(gate, PATIENCE, cancel) {
         Err(failure) if !matches!(failure.status, Some(404 | 405)) => return Err(failure),
         other => other,
     };
@@ -185,7 +194,9 @@ fn try_key(
     let body =
         Request { model: &model, system: "Answer in one word.", tools: &[], messages }.body();
     let (ids, mut unseen) = (Default::default(), |deltas: &mut Vec<_>| deltas.clear());
+    let permit = gate.authorize(Origin::Operator("login"), client.effect());
     let asked = client.stream(
+        permit.map_err(|denied| Failure::fatal(denied.into()))?,
         &model.id,
         body.into(),
         None,

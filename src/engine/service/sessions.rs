@@ -8,6 +8,7 @@ use crate::api::{
 use crate::base::text::clip;
 use crate::config::Settings;
 use crate::config::paths::folder;
+use crate::gate::signing;
 use crate::journal::Journal;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
@@ -172,7 +173,9 @@ fn load_images(transcript: &mut Transcript, store: &Store) {
 
 pub fn label(context: &QueryContext, id: &str, label: SessionMetadata) -> Result<(), CommandError> {
     if let (_, Some(store)) = find(context, id)? {
-        Journal::resume(&store, id)?.ledger.record_durably(&Record::Label(label))?;
+        let journal = Journal::resume(&store, id)?.writer;
+        journal.record_durably(&Record::Label(label))?;
+        signing::sign(&context.settings, &journal)?;
     }
     Ok(())
 }

@@ -1,16 +1,20 @@
 //! Lists and expands skills and custom commands outside a session.
 
-use crate::api::{Skill, SkillKind, SkillRegistry};
+use crate::api::{Skill, SkillKind};
 use crate::base::text::clip;
 use crate::config::Settings;
+use crate::ext::skills;
 
 pub fn list(settings: &Settings) -> Vec<Skill> {
-    SkillRegistry::discover(settings).entries
+    skills::discover(settings).entries
 }
 
 /// A custom command wins over a skill of the same name.
 pub fn expand(settings: &Settings, name: &str, arguments: &str) -> Result<String, String> {
-    let registry = SkillRegistry::discover(settings);
+    let registry = skills::discover(settings);
     let found = registry.find(SkillKind::Command, name).or(registry.find(SkillKind::Skill, name));
-    found.ok_or_else(|| format!("Command not found: {}", clip(name, 200)))?.expand(arguments)
+    skills::expand(
+        found.ok_or_else(|| format!("Command not found: {}", clip(name, 200)))?,
+        arguments,
+    )
 }

@@ -2,6 +2,7 @@
 //! disk, so it runs as a job.
 
 use super::sessions;
+use crate::agent::extension::PromptContext;
 use crate::agent::session::SessionHandle;
 use crate::api::{
     Answer, Breakdown, CommandError, Input, JournalStatus, PlanStatus, ProviderStatus, Setup, View,
@@ -11,15 +12,15 @@ use crate::base::text::clip;
 use crate::config::Settings;
 use crate::config::paths::expand;
 use crate::config::presets::PRESETS;
-use crate::engine::link::Role;
+use crate::gate::Caller;
+use crate::gate::effect::process::shell_program;
 use crate::journal::store::Store;
 use crate::journal::views::session_state::AgentRun;
-use crate::journal::views::transcript::{Transcript, Window};
+use crate::journal::views::transcript::{Entry, Item, Transcript, Window};
 use crate::journal::views::tree::TreeNode;
-use crate::message::estimate_tokens;
+use crate::message::{Part, UserMessage, estimate_tokens};
 use crate::policy::sandbox;
-use crate::tools::registry::Offer;
-use crate::tools::shell;
+use crate::tools::registry::OfferedTool;
 
 impl SessionHandle {
     /// None until the session's first record.
@@ -42,23 +43,35 @@ impl SessionHandle {
     pub fn agent(&self, path: &str) -> Result<(AgentRun, Transcript), String> {
         let run = self.shared.journal.state().agents.iter().rfind(|run| run.path == path).cloned();
         let run = run.ok_or_else(|| format!("unknown agent: {}", clip(path, 200)))?;
-        let transcript = match self.store()?.filter(|store| store.path(&run.session).exists()) {
+        let mut transcript = match self.store()?.filter(|store| store.path(&run.session).exists()) {
             Some(store) => {
                 sessions::transcript(store, &run.session, Window::LATEST, &self.config.secrets)?
             }
             None => Transcript::default(),
         };
+        if transcript.turns.is_empty() {
+            // The subagent has been announced, and has not recorded its task yet.
+            let task =
+                UserMessage { parts: vec![Part::Text(run.task.clone())], ..UserMessage::default() };
+            transcript
+                .turns
+                .push_back([Entry { seq: 0, at: run.started_at, item: Item::User(task) }].into());
+        }
         Ok((run, transcript))
     }
 
     pub fn breakdown(&self) -> Result<Breakdown, String> {
         let (model, _) = self.config.settings.model()?;
-        let bench = self.bench(Some(&model), &self.shared.jobs, &Default::default());
-        let tools = self.tools(Some(&model), &Role::Main);
-        let sections = self.prompt(&model, &Role::Main, &tools, &bench, &[]).sections.into_iter();
+        let tools = self.tools(Some(&model), &Caller::Model);
+        let context =
+            PromptContext { session: self, model: &model, caller: &Caller::Model, tools: &tools };
+        let sections =
+            crate::agent::prompt::build(&context, &self.gate(), &[]).sections.into_iter();
         Ok(Breakdown {
             sections: sections.map(|it| (it.source, estimate_tokens(it.text.len()))).collect(),
-            tools: estimate_tokens(tools.iter().map(Offer::spec).map(|tool| tool.bytes()).sum()),
+            tools: estimate_tokens(
+                tools.iter().map(OfferedTool::spec).map(|tool| tool.bytes()).sum(),
+            ),
             messages: self.context_usage().in_messages,
             window: model.context_window,
             limit: model.context_limit(),
@@ -113,7 +126,7 @@ fn setup(session: &SessionHandle) -> Setup {
         profile: session.profile(),
         has_key: settings.model().is_ok_and(|(_, endpoint)| endpoint.key.is_some()),
         sandbox_gaps: sandbox::require(settings).map(sandbox::not_stopped),
-        shell: shell::program(),
+        shell: shell_program(),
         journal: match (journal.head(), &journal.store) {
             (Some(head), _) => JournalStatus::Saved(head.path),
             (None, Some(_)) => JournalStatus::Empty,

@@ -1,7 +1,6 @@
 //! Creates a checkpoint. Each file has its place in the copy before any is read, so that two
 //! threads can share the reading and the hashing.
 
-use super::state::{describe, has_content, identity, version, without_hash};
 use super::walk::{Seen, tour};
 use super::{Checkpoint, Entry};
 use crate::base::cancel::Cancel;
@@ -10,6 +9,7 @@ use crate::journal::path_change::{FILE, FOLDER, PathState};
 use crate::journal::record::Seal;
 use crate::sys::io::{create_private_dir, private_file};
 use crate::workspace::ignore::Ignore;
+use crate::workspace::path_state::{describe, has_content, identity, version, without_hash};
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};

@@ -2,9 +2,10 @@
 //! since. It runs no git, and holds even if a command removes `.git`.
 
 mod create;
+mod extension;
 pub mod patch;
-pub mod restore;
-mod state;
+mod rollback;
+pub mod undo;
 pub mod undo_stack;
 mod walk;
 
@@ -14,14 +15,13 @@ use crate::journal::record::Seal;
 use crate::sys::io::open_regular;
 use crate::workspace::encoding::hold_bytes;
 use crate::workspace::ignore::Ignore;
-use restore::set_mode;
-pub use state::{born_at, changed_at, content, path_of, state_at};
-use state::{describe, has_content, identity, version};
+use crate::workspace::path_state::{describe, identity, version};
+pub use extension::open;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use walk::{Seen, tour};
 
@@ -110,7 +110,14 @@ impl Checkpoint {
                 );
                 let is_locked = file.mode() & needed != needed && !file.is_symlink();
                 if unlocks && is_locked && before.as_ref().is_none_or(|it| it.mode != file.mode()) {
-                    let _ = set_mode(full, file.mode() | needed);
+                    #[allow(
+                        clippy::disallowed_methods,
+                        reason = "an atomic rollback must read what it is about to take back"
+                    )]
+                    let _ = fs::set_permissions(
+                        full,
+                        Permissions::from_mode((file.mode() | needed) & 0o7777),
+                    );
                 }
                 let now = describe(full, file, &mut io::sink()).map(|(state, _)| state);
                 let unreadable = PathState { mode: file.mode(), ..PathState::default() };
@@ -187,7 +194,7 @@ mod tests {
             fs::create_dir_all(at(name))
                 .and_then(|()| fs::write(at(name).join("x"), name))
                 .unwrap();
-            changed_at(&at(name).join("x").metadata().unwrap())
+            crate::workspace::path_state::changed_at(&at(name).join("x").metadata().unwrap())
         };
         // Where the clock is fine enough to tell them apart, there is nothing to go wrong.
         let _ = (0..100).any(|_| write("a") == write("b"));

@@ -1,11 +1,11 @@
 //! Writes what is about to be rolled back as a patch that `git apply` takes, byte for byte.
 
-use super::restore::Source;
-use super::{content, has_content, path_of};
+use crate::gate::effect::restore::Source;
 use crate::journal::path_change::{LINK, PathChange, PathState};
 use crate::workspace::diff::{Hunk, hunks};
 use crate::workspace::encoding::{Encoding, MAX_FILE_BYTES, hold_bytes};
 use crate::workspace::file_edit::quoted;
+use crate::workspace::path_state::{content, has_content, path_of};
 use std::io::{self, Read, Write};
 use std::path::Path;
 

@@ -205,8 +205,8 @@ fn tool(
     Ok(foreign(spec, if reads { EffectClass::Reads } else { EffectClass::Opaque }, Arc::new(call)))
 }
 
-fn foreign(spec: ToolSpec, nature: EffectClass, run: Direct) -> Arc<ExternalTool> {
-    ExternalTool { spec, nature, runner: Runner::Direct(run) }.into()
+fn foreign(spec: ToolSpec, class: EffectClass, run: Direct) -> Arc<ExternalTool> {
+    ExternalTool { spec, class, runner: Runner::Direct(run) }.into()
 }
 
 fn living(peer: &Weak<McpServer>) -> Result<Arc<McpServer>, String> {

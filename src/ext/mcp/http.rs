@@ -9,7 +9,8 @@ use crate::base::text::one_line;
 use crate::base::url::resolve;
 use crate::base::{lock, spawn};
 use crate::config::mcp::{MAX_TIMEOUT, Server};
-use crate::config::system::SystemPolicy;
+use crate::gate::effect::network;
+use crate::gate::{Effect, Gate, Origin, Permit};
 use crate::net::client::{Fault, Net, Options, Request, Response};
 use crate::provider::sse::{Event, Splitter};
 use crossbeam_channel::{at, select};
@@ -25,6 +26,7 @@ const MAX_SHORT_STREAMS: u32 = 5;
 pub struct Http {
     board: Arc<PendingRequests>,
     net: Net,
+    permit: Permit,
     server: Server,
     session: Mutex<Option<String>>,
     /// Where the older transport takes messages.
@@ -46,15 +48,30 @@ impl From<Fault> for Failure {
 impl Http {
     pub fn new(
         server: &Server,
-        limits: &[SystemPolicy],
+        gate: &Gate,
         board: Arc<PendingRequests>,
     ) -> Result<Arc<Self>, String> {
         // Callers keep their own time, and a stream of notifications may be silent for long.
-        let (tls, idle_timeout) = (&Default::default(), 24 * MAX_TIMEOUT);
-        let net =
-            Net::new(&server.target, &Options { limits, tls, idle_timeout, public_only: false })?;
-        let (session, endpoint) = Default::default();
-        Ok(Self { board, net, server: server.clone(), session, endpoint }.into())
+        let idle_timeout = 24 * MAX_TIMEOUT;
+        let net = Net::new(
+            &server.target,
+            &Options {
+                limits: &gate.settings.limits,
+                tls: &Default::default(),
+                idle_timeout,
+                public_only: false,
+            },
+        )?;
+        let permit = gate.authorize(Origin::Operator("mcp"), Effect::fetch(&server.target))?;
+        Ok(Self {
+            board,
+            net,
+            permit,
+            server: server.clone(),
+            session: Mutex::default(),
+            endpoint: OnceLock::new(),
+        }
+        .into())
     }
 
     fn send<'a>(
@@ -82,7 +99,7 @@ impl Http {
             patience,
             ..Request::new(method, self.endpoint.get().unwrap_or(&self.server.target))
         };
-        let response = self.net.send(request, cancel)?;
+        let response = network::send(&self.permit, &self.net, request, cancel)?;
         if !response.is_success() {
             return Err(refusal(response, session.is_some() && is_post));
         } else if session.is_none() && revision != STATELESS {

@@ -5,6 +5,7 @@
 mod capabilities;
 mod connection;
 pub mod content;
+mod extension;
 pub mod headers;
 mod http;
 mod lines;
@@ -21,9 +22,10 @@ use crate::base::lock;
 use crate::base::text::clip;
 use crate::config::Settings;
 use crate::config::mcp::Server;
+use crate::gate::Gate;
 use crate::message::Part;
-use crate::policy::secrets::Secrets;
 use crate::tools::external::ExternalTool;
+pub use extension::open;
 use server::McpServer;
 use std::sync::{Arc, Mutex};
 
@@ -45,8 +47,8 @@ impl McpClients {
     /// wait for [`McpClients::start`]. One that is not `wanted` counts as disabled.
     pub fn configure(
         &self,
-        settings: &Arc<Settings>,
-        secrets: &Arc<Secrets>,
+        settings: &Settings,
+        gate: &dyn Fn() -> Gate,
         wanted: &dyn Fn(&Server) -> bool,
     ) {
         let mut peers = lock(&self.peers);
@@ -54,9 +56,11 @@ impl McpClients {
         for server in settings.mcp_servers() {
             let on = wanted(server) && server.is_enabled();
             let kept = old.extract_if(.., |peer| peer.is_for(server, on)).next();
-            peers.push(kept.unwrap_or_else(|| {
-                McpServer::new(server, on, settings, secrets, &self.watcher, &self.list)
-            }));
+            peers.push(
+                kept.unwrap_or_else(|| {
+                    McpServer::new(server, on, gate(), &self.watcher, &self.list)
+                }),
+            );
         }
         let mut listed = lock(&self.list.0);
         *listed = peers.iter().map(|peer| peer.status()).collect();

@@ -11,9 +11,8 @@ use crate::api::{ServerList, ServerState, ServerStatus};
 use crate::base::cancel::{Cancel, Cancelled};
 use crate::base::json::Raw;
 use crate::base::{lock, spawn};
-use crate::config::Settings;
 use crate::config::mcp::{Server, Transport};
-use crate::policy::secrets::Secrets;
+use crate::gate::Gate;
 use crate::tools::external::ExternalTool;
 use crossbeam_channel::{Receiver, Sender, bounded, never, select_biased};
 use std::sync::{Arc, Mutex};
@@ -28,8 +27,7 @@ const FALSE_ALARM_PAUSE: Duration = Duration::from_secs(1);
 pub struct McpServer {
     pub server: Server,
     pub closing: Cancel,
-    secrets: Arc<Secrets>,
-    settings: Arc<Settings>,
+    gate: Gate,
     watcher: Watcher,
     list: ServerList,
     bell: (Sender<()>, Receiver<()>),
@@ -54,8 +52,7 @@ impl McpServer {
     pub fn new(
         server: &Server,
         on: bool,
-        settings: &Arc<Settings>,
-        secrets: &Arc<Secrets>,
+        gate: Gate,
         watcher: &Watcher,
         list: &ServerList,
     ) -> Arc<Self> {
@@ -66,9 +63,8 @@ impl McpServer {
         let rounds = [None, on.then(Cancel::default)];
         Arc::new(Self {
             server: server.clone(),
-            secrets: secrets.clone(),
             closing: Cancel::default(),
-            settings: settings.clone(),
+            gate,
             watcher: watcher.clone(),
             list: list.clone(),
             bell: bounded(1),
@@ -170,7 +166,7 @@ impl McpServer {
     }
 
     pub fn masked(&self, mut text: String) -> String {
-        self.secrets.mask(&mut text);
+        self.gate.secrets.mask(&mut text);
         text
     }
 
@@ -253,16 +249,8 @@ impl McpServer {
             move || peer.upgrade().into_iter().for_each(|it| it.ask_for_round(&mut lock(&it.now)));
         let board = Arc::new(PendingRequests::new(Box::new(on_change)));
         let wire = match server.transport {
-            Transport::Stdio => {
-                let environment = self.secrets.child_environment();
-                Wire::Process(Process::start(
-                    server,
-                    &self.settings.project,
-                    environment,
-                    board.clone(),
-                )?)
-            }
-            _ => Wire::Http(Http::new(server, &self.settings.limits, board.clone())?),
+            Transport::Stdio => Wire::Process(Process::start(server, &self.gate, board.clone())?),
+            _ => Wire::Http(Http::new(server, &self.gate, board.clone())?),
         };
         let connection =
             Arc::new(Connection { board: board.clone(), wire, timeout: server.timeout });
@@ -286,7 +274,7 @@ impl McpServer {
 
     fn update(&self, mut state: ServerState, offered: Offered) -> ServerStatus {
         if let ServerState::Failed(cause) = &mut state {
-            self.secrets.mask(cause);
+            self.gate.secrets.mask(cause);
         }
         let status = ServerStatus { state, offers: offered.capabilities.into(), ..self.status() };
         let mut listed = lock(&self.list.0);

@@ -7,12 +7,13 @@ use crate::base::cancel::Cancel;
 use crate::base::text::{printable, tail};
 use crate::base::{lock, spawn};
 use crate::config::mcp::Server;
-use crate::sys::process::{Launch, Step, Stopper, Supervised};
+use crate::gate::effect::Program;
+use crate::gate::effect::process::{self, Step, Stopper, Supervised};
+use crate::gate::{Effect, Gate, Origin};
 use crate::tools::output::keep_last;
 use crossbeam_channel::{Receiver, Sender, bounded, select};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{PipeWriter, Write};
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -34,19 +35,22 @@ pub struct Process {
 impl Process {
     pub fn start(
         server: &Server,
-        project: &Path,
-        mut environment: Vec<(OsString, OsString)>,
+        gate: &Gate,
         board: Arc<PendingRequests>,
     ) -> Result<Arc<Self>, String> {
-        environment.retain(|(name, _)| server.env.iter().all(|(own, _)| name != own.as_str()));
-        environment.extend(server.env.iter().map(|(name, value)| (name.into(), value.into())));
-        let command: Vec<_> =
-            [&server.target].into_iter().chain(&server.args).map(OsStr::new).collect();
-        let folder = crate::config::paths::folder(&project.join(&server.cwd))?;
-        let launch =
-            Launch { command: &command, folder: &folder, environment: &environment, sandbox: None };
+        let mut environment = gate.secrets.child_environment();
+        for (name, value) in &server.env {
+            process::set_variable(&mut environment, name, value.as_ref());
+        }
+        let program = Program {
+            command: [&server.target].into_iter().chain(&server.args).map(OsString::from).collect(),
+            unexpanded: Some(server.shown.clone()),
+            folder: crate::config::paths::folder(&gate.settings.project.join(&server.cwd))?,
+            environment,
+        };
+        let permit = gate.authorize(Origin::Operator("mcp"), Effect::Spawn(program))?;
         let started = std::io::pipe()
-            .and_then(|(stdin, feed)| Ok((launch.start_reading(stdin.into())?, feed)));
+            .and_then(|(stdin, feed)| Ok((process::start(permit, stdin.into())?, feed)));
         let (child, feed) = started.map_err(|error| format!("cannot start it: {error}"))?;
         let ((bell, rung), (unsent, log, gone)) = (bounded(1), Default::default());
         let process = Arc::new(Self { board, unsent, bell, log, stopper: child.stopper(), gone });

@@ -2,13 +2,14 @@
 //! files are the only state, and a note's name is never taken as a path.
 
 mod automatic;
+mod extension;
 mod note;
 #[cfg(test)]
 mod properties;
 mod rank;
+mod tools;
 
 pub use crate::api::notes::{Kind, Note, Stats};
-pub use automatic::EXTRACT;
 
 use crate::base::text::{count, slug};
 use crate::base::{now_ms, sha256};
@@ -17,6 +18,7 @@ use crate::config::file::unwritable;
 use crate::sys::folder::{children, is_hidden};
 use crate::sys::io::{open_regular, replace_private};
 use crate::workspace::front_matter::is_markdown;
+pub use extension::open;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};

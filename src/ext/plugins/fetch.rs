@@ -6,13 +6,15 @@ use super::source::{SCHEMES, Source, address};
 use crate::base::text::from_saved;
 use crate::config::file::unwritable;
 use crate::config::system::permit_host;
+use crate::gate::Gate;
 use crate::gate::effect::git::Git;
+use crate::net::client::permitted_proxy;
 use crate::sys::process::find_program;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_FILES: usize = 5000;
 const MAX_BYTES: u64 = 100 << 20;
 /// Output of this size may have been cut.
@@ -74,7 +76,7 @@ impl<'a> Fetched<'a> {
         let url = self.git(&["ls-remote", "--get-url", "--", &self.source.url])?;
         match address(url.trim())? {
             Some(host) if url.starts_with("http") => {
-                (self.plugins.permit_web)(settings, &host)?;
+                permitted_proxy(&settings.limits, &host)?;
                 let proxy = self.git(&["config", "--get-urlmatch", "http.proxy", url.trim()]);
                 let proxy = proxy.unwrap_or_default();
                 if let Some(proxy) = proxy.trim().rsplit("://").next().filter(|it| !it.is_empty()) {
@@ -129,7 +131,8 @@ impl<'a> Fetched<'a> {
 
 fn git_in(repository: &Path, plugins: &Plugins) -> Result<Git, String> {
     let program = find_program("git".as_ref()).ok_or("plugins need git; install it")?;
-    let mut environment = plugins.environment.clone();
+    let gate = Gate::without_session(plugins.settings);
+    let mut environment = gate.secrets.child_environment();
     environment.retain(|(name, _)| {
         let name = name.to_string_lossy();
         KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept))
@@ -141,5 +144,12 @@ fn git_in(repository: &Path, plugins: &Plugins) -> Result<Git, String> {
         ("GIT_TERMINAL_PROMPT".into(), "0".into()),
         ("LC_ALL".into(), "C".into()),
     ]);
-    Ok(Git { program, folder: repository.into(), environment, patience: PATIENCE })
+    Ok(Git {
+        gate: gate.into(),
+        origin: "plugins",
+        program,
+        folder: repository.into(),
+        environment,
+        timeout: TIMEOUT,
+    })
 }

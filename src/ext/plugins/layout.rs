@@ -3,8 +3,8 @@
 
 use super::source::inner_path;
 use crate::base::json::{Node, Object, Raw};
+use crate::config::plugins::SKILL_FILES;
 use crate::config::{file, hooks, keys};
-use crate::ext::skills::SKILL_FILES;
 use crate::sys::folder::children;
 use crate::workspace::front_matter::is_markdown;
 use std::path::Path;

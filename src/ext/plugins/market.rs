@@ -7,6 +7,7 @@ use super::source::{Source, address, inner_path};
 use crate::base::json::{Node, Raw};
 use crate::base::text::{clip, from_saved};
 use crate::config::{file, paths};
+use crate::gate::effect::download;
 use std::path::{Path, PathBuf};
 
 pub const INDEX: &str = ".claude-plugin/marketplace.json";
@@ -31,7 +32,7 @@ impl Market {
         let local = paths::expand(place).canonicalize().ok();
         let is_web = place.starts_with("http");
         let page = || {
-            let bytes = (plugins.download)(plugins.settings, place, plugins.cancel)?;
+            let bytes = download::get(plugins.settings, place, plugins.cancel)?;
             Ok::<_, String>((Some(from_saved(&bytes)), Base::Web))
         };
         let (text, base) = match &local {

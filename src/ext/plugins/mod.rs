@@ -1,6 +1,7 @@
 //! Installing and removing plugins. Nothing of a plugin's runs here, and a plugin appears whole or
 //! not at all. Changes take effect when settings are next loaded.
 
+pub mod commands;
 mod fetch;
 mod layout;
 mod market;
@@ -19,22 +20,13 @@ use fetch::Fetched;
 use layout::Layout;
 use market::Market;
 use source::Source;
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use ureq::http::Uri;
-
-pub type Download = fn(&Settings, &str, &Cancel) -> Result<Vec<u8>, String>;
 
 /// `engine::plugins::open` makes one, with what the layers above this one supply.
 pub struct Plugins<'a> {
     pub settings: &'a Settings,
     pub cancel: &'a Cancel,
-    /// Git's, with no secret in it.
-    pub environment: Vec<(OsString, OsString)>,
-    pub download: Download,
-    /// Applies the system's policy to a web address and the proxy that it would go through.
-    pub permit_web: fn(&Settings, &Uri) -> Result<(), String>,
 }
 
 /// A plugin that a marketplace offers.

@@ -2,7 +2,7 @@
 
 use crate::api::{Skill, SkillKind, TrustedProject};
 use crate::base::text::{from_saved, one_line};
-use crate::config::plugins::with_root;
+use crate::config::plugins::{SKILL_FILES, with_root};
 use crate::config::trust;
 use crate::sys::folder::is_absence;
 use crate::sys::io::read_limited;
@@ -12,102 +12,99 @@ use crate::workspace::repository_root;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub const SKILL_FILES: [&str; 4] = ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"];
 const MAX_FILE_BYTES: usize = 256 << 10;
 const MAX_FRONT_BYTES: usize = 16 << 10;
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 1024;
 
-impl TrustedProject {
-    /// Trust is asked for a list of names, which does not show where a link leads.
-    pub fn may_link(&self, named: &Path, real: &Path) -> bool {
-        let Self { home, project, .. } = self;
-        let mut own =
-            [&home.config, &home.state].into_iter().flatten().flat_map(|it| it.canonicalize());
-        real.starts_with(named)
-            || (real.starts_with(repository_root(project).unwrap_or(project))
-                && !own.any(|own| {
-                    real.starts_with(&own) && (own == *project || !project.starts_with(&own))
-                }))
-    }
+/// Trust is asked for a list of names, which does not show where a link leads.
+pub fn may_link(trusted: &TrustedProject, named: &Path, real: &Path) -> bool {
+    let TrustedProject { home, project, .. } = trusted;
+    let mut own =
+        [&home.config, &home.state].into_iter().flatten().flat_map(|it| it.canonicalize());
+    real.starts_with(named)
+        || (real.starts_with(repository_root(project).unwrap_or(project))
+            && !own.any(|own| {
+                real.starts_with(&own) && (own == *project || !project.starts_with(&own))
+            }))
 }
 
-impl Skill {
-    /// `path` is a skill's folder or a command's file. Whatever else lies beside them gives `None`.
-    pub(super) fn read(sort: SkillKind, path: &Path) -> io::Result<Option<Self>> {
-        let (file, own_name) = match sort {
-            SkillKind::Skill => {
-                let present =
-                    |file: &PathBuf| !file.symlink_metadata().is_err_and(|e| is_absence(&e));
-                (SKILL_FILES.iter().map(|name| path.join(name)).find(present), path.file_name())
-            }
-            SkillKind::Command => (is_markdown(path).then(|| path.into()), path.file_stem()),
-        };
-        let (Some(file), Some(own_name)) = (file, own_name) else { return Ok(None) };
-        let text = opening(&file)?;
-        let document = Document::parse(&text);
-        let own_name = own_name.to_string_lossy().replace(' ', "-");
-        // A command's `name` is commonly a title, and people type the file's name.
-        let stated = (sort == SkillKind::Skill).then(|| document.get("name"));
-        let name = stated.into_iter().chain([own_name]).find(|name| can_be_typed(name));
-        let mut description = document.get("description");
-        if description.is_empty() {
-            let mut lines = document.body.lines().map(|line| line.trim_matches(['#', '-', ' ']));
-            description = lines.find(|line| !line.is_empty()).unwrap_or_default().into();
+/// `path` is a skill's folder or a command's file. Whatever else lies beside them gives `None`.
+pub(super) fn read(sort: SkillKind, path: &Path) -> io::Result<Option<Skill>> {
+    let (file, own_name) = match sort {
+        SkillKind::Skill => {
+            let present = |file: &PathBuf| !file.symlink_metadata().is_err_and(|e| is_absence(&e));
+            (SKILL_FILES.iter().map(|name| path.join(name)).find(present), path.file_name())
         }
-        if description.is_empty() {
-            return Err(io::Error::other("it is empty"));
-        }
-        Ok(Some(Self {
-            sort,
-            name: name.ok_or_else(|| {
-                io::Error::other("its name must be up to 64 letters, digits and `-_.:`")
-            })?,
-            description: one_line(&description, MAX_DESCRIPTION_BYTES),
-            argument_hint: one_line(&document.get("argument-hint"), 200),
-            of_project: false,
-            path: file.canonicalize()?,
-            unlisted: document.get("disable-model-invocation").eq_ignore_ascii_case("true"),
-            trusted: None,
-            plugin_root: None,
-        }))
+        SkillKind::Command => (is_markdown(path).then(|| path.into()), path.file_stem()),
+    };
+    let (Some(file), Some(own_name)) = (file, own_name) else { return Ok(None) };
+    let text = opening(&file)?;
+    let document = Document::parse(&text);
+    let own_name = own_name.to_string_lossy().replace(' ', "-");
+    // A command's `name` is commonly a title, and people type the file's name.
+    let stated = (sort == SkillKind::Skill).then(|| document.get("name"));
+    let name = stated.into_iter().chain([own_name]).find(|name| can_be_typed(name));
+    let mut description = document.get("description");
+    if description.is_empty() {
+        let mut lines = document.body.lines().map(|line| line.trim_matches(['#', '-', ' ']));
+        description = lines.find(|line| !line.is_empty()).unwrap_or_default().into();
     }
-
-    /// The folder of a skill, if the model may read it. No link leads out of a project or a plugin.
-    pub fn folder(&self) -> Option<&Path> {
-        let folder = self.path.parent().filter(|_| self.sort == SkillKind::Skill)?;
-        let bounds = self.trusted.as_ref().map(|it| &it.project).or(self.plugin_root.as_ref());
-        let holds = |root: &PathBuf| root.canonicalize().is_ok_and(|root| folder.starts_with(root));
-        bounds.is_none_or(holds).then_some(folder)
+    if description.is_empty() {
+        return Err(io::Error::other("it is empty"));
     }
-
-    /// The body as it is now, with the arguments put in.
-    pub fn expand(&self, arguments: &str) -> Result<String, String> {
-        let Self { name, path, .. } = self;
-        let bytes = read_limited(path, MAX_FILE_BYTES)
-            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        if let Some(TrustedProject { home, project, fingerprint }) = self.trusted.as_deref()
-            && trust::fingerprint(home, project)? != *fingerprint
-        {
-            return Err(format!(
-                "{name} is not used: the project's Treadle files have changed since they were trusted"
-            ));
-        }
-        let (text, numbered) = (from_saved(&bytes), self.sort == SkillKind::Command);
-        let text = self
-            .plugin_root
-            .iter()
-            .fold(text, |text, root| with_root(&text, &root.to_string_lossy()));
-        let body = substitute(Document::parse(&text).body.trim(), arguments.trim(), numbered);
-        let folder = path.parent().unwrap_or(path).display();
-        Ok(match self.sort {
-            SkillKind::Skill => format!("Skill {name}. Its files are in {folder}\n\n{body}"),
-            SkillKind::Command => body,
-        })
-    }
+    Ok(Some(Skill {
+        sort,
+        name: name.ok_or_else(|| {
+            io::Error::other("its name must be up to 64 letters, digits and `-_.:`")
+        })?,
+        description: one_line(&description, MAX_DESCRIPTION_BYTES),
+        argument_hint: one_line(&document.get("argument-hint"), 200),
+        of_project: false,
+        path: file.canonicalize()?,
+        unlisted: document.get("disable-model-invocation").eq_ignore_ascii_case("true"),
+        trusted: None,
+        plugin_root: None,
+    }))
 }
 
-/// As much of a file as front matter may take up.
+/// Returns the folder of a skill, if the model may read it. No link leads out of a project or a plugin.
+pub fn folder_of(skill: &Skill) -> Option<&Path> {
+    if skill.sort != SkillKind::Skill {
+        return None;
+    }
+    let folder = skill.path.parent()?;
+    let bounds = skill.trusted.as_ref().map(|it| &it.project).or(skill.plugin_root.as_ref());
+    let holds = |root: &PathBuf| root.canonicalize().is_ok_and(|root| folder.starts_with(root));
+    bounds.is_none_or(holds).then_some(folder)
+}
+
+/// Returns the body as it is now, with the arguments put in.
+pub fn expand(skill: &Skill, arguments: &str) -> Result<String, String> {
+    let Skill { name, path, .. } = skill;
+    let bytes = read_limited(path, MAX_FILE_BYTES)
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    if let Some(TrustedProject { home, project, fingerprint }) = skill.trusted.as_deref()
+        && trust::fingerprint(home, project)? != *fingerprint
+    {
+        return Err(format!(
+            "{name} is not used: the project's Treadle files have changed since they were trusted"
+        ));
+    }
+    let numbered = skill.sort == SkillKind::Command;
+    let mut text = from_saved(&bytes);
+    if let Some(root) = &skill.plugin_root {
+        text = with_root(&text, &root.to_string_lossy());
+    }
+    let body = substitute(Document::parse(&text).body.trim(), arguments.trim(), numbered);
+    let folder = path.parent().unwrap_or(path).display();
+    Ok(match skill.sort {
+        SkillKind::Skill => format!("Skill {name}. Its files are in {folder}\n\n{body}"),
+        SkillKind::Command => body,
+    })
+}
+
+/// Reads as much of a file as front matter may take up.
 fn opening(path: &Path) -> io::Result<String> {
     let (text, file) = read_start(path, MAX_FRONT_BYTES)?;
     if file.len() > MAX_FILE_BYTES as u64 {

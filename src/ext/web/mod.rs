@@ -6,17 +6,21 @@ pub mod html;
 #[cfg(test)]
 mod properties;
 
+use crate::agent::extension::{Extension, OpenResult, Opening};
+use crate::agent::session::SessionHandle;
+use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::base::json::Node;
-use crate::base::lock;
 use crate::base::text::{head, one_line, percent_encode, printable};
 use crate::base::url::Url;
+use crate::config::Settings;
 use crate::config::hooks::HookEvent;
+use crate::gate::effect::network;
+use crate::gate::{Denied, Effect, Origin, Permit};
 use crate::message::Outcome;
 use crate::net::client::{Net, Options, Request};
-use crate::policy::{Action, EffectClass, Verdict};
-use crate::tools::args::{Kind, optional, required};
 use crate::tools::output::Log;
-use crate::tools::{CallContext, Job, Tool};
+use crate::tools::{CallContext, Job, Tool, optional};
+use std::sync::Arc;
 use std::time::Duration;
 
 const MAX_BODY_BYTES: usize = 2 << 20;
@@ -26,62 +30,75 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const RESULTS: u64 = 8;
 
 pub static FETCH: Tool = Tool {
-    name: "web_fetch",
-    aliases: &["fetch", "fetch_url"],
-    description: "Get a web page as text.",
-    params: &[required("url", Kind::Text)],
-    looks_only: true,
     prepare: |args, _| {
         let url = Url::parse(&args.text("url"))?;
-        Ok(Job::run(action(&FETCH, url.to_string()), move |context| fetch(url, context)))
+        Ok(Job::run(Effect::fetch(&url.to_string()), move |permit, context| {
+            fetch(permit, url, context)
+        }))
     },
+    ..optional::WEB_FETCH
 };
 
 pub static SEARCH: Tool = Tool {
-    name: "web_search",
-    aliases: &["search_web"],
-    description: "Search the web.",
-    params: &[
-        required("query", Kind::Text).or(&["q"]),
-        optional("limit", Kind::Count).or(&["count", "max_results", "num_results"]),
-    ],
-    looks_only: true,
-    prepare: |args, _| {
-        let (query, limit) = (args.filled("query")?, args.count("limit").unwrap_or(RESULTS));
-        Ok(Job::run(action(&SEARCH, query.clone()), move |context| search(&query, limit, context)))
+    prepare: |args, gate| {
+        let query = args.filled("query")?;
+        let limit = args.count("limit").unwrap_or(RESULTS);
+        let url = search_url(gate.settings.web_search_url.as_deref().unwrap_or_default(), &query);
+        let effect = Effect::Fetch { url: url.clone(), subject: query };
+        Ok(Job::run(effect, move |permit, context| search(permit, &url, limit, context)))
     },
+    ..optional::WEB_SEARCH
 };
 
-fn action(tool: &Tool, subject: String) -> Action {
-    Action::Other { tool: tool.name.into(), subject, nature: EffectClass::Reads }
+struct Web;
+
+pub fn open(_: &mut Opening) -> OpenResult {
+    Ok(Some(Arc::new(Web)))
+}
+
+impl Extension for Web {
+    fn tools(&self, _: &SessionHandle, toolset: &mut Toolset) {
+        if toolset.settings.web {
+            toolset.add(&FETCH, ToolGroup::Wanted);
+            if toolset.settings.web_search_url.is_some() {
+                toolset.add(&SEARCH, ToolGroup::Wanted);
+            }
+        }
+    }
 }
 
 struct Answer {
     status: u16,
-    /// Of a redirect.
+    /// Where a redirect leads.
     location: Option<String>,
-    /// In lower case.
+    /// The content type is in lower case.
     content_type: String,
     body: Vec<u8>,
     is_whole: bool,
 }
 
 fn get(
+    permit: Permit,
     url: &str,
     accept: &str,
     public_only: bool,
     context: &CallContext,
 ) -> Result<Answer, String> {
-    let (limits, idle_timeout) = (&context.settings.limits, context.settings.idle_timeout);
-    let net =
-        Net::new(url, &Options { limits, tls: &Default::default(), idle_timeout, public_only })?;
+    let Settings { limits, idle_timeout, .. } = &*context.settings;
+    let net = Net::new(
+        url,
+        &Options { limits, tls: &Default::default(), idle_timeout: *idle_timeout, public_only },
+    )?;
     let usual = &[("accept", accept), ("accept-encoding", "identity")];
     let request = Request { usual, patience: Some(PATIENCE), ..Request::new("GET", url) };
-    let mut response = net.send(request, &context.cancel)?;
-    let (status, mut body) = (response.status, Vec::new());
+    let mut response = network::send(&permit, &net, request, &context.cancel)?;
+    let status = response.status;
+    let mut body = Vec::new();
     let header = |name| response.header(name).unwrap_or_default().to_ascii_lowercase();
-    let (content_type, encoding) = (header("content-type"), header("content-encoding"));
-    let location = response.header("location").filter(|_| status / 100 == 3).map(String::from);
+    let content_type = header("content-type");
+    let encoding = header("content-encoding");
+    let location =
+        if status / 100 == 3 { response.header("location").map(String::from) } else { None };
     if location.is_none() && ["gzip", "br", "deflate", "zstd"].contains(&encoding.as_str()) {
         return Err(format!("The server sent {encoding}, though asked not to compress."));
     }
@@ -89,23 +106,32 @@ fn get(
     Ok(Answer { status, location, content_type, body, is_whole })
 }
 
-fn fetch(mut url: Url, context: &CallContext) -> Result<Outcome, String> {
+fn fetch(mut permit: Permit, mut url: Url, context: &CallContext) -> Result<Outcome, String> {
     let accept = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5";
     for _ in 0..=MAX_REDIRECTS {
-        let answer = get(&url.to_string(), accept, !context.settings.web_allow_private, context)?;
+        let answer =
+            get(permit, &url.to_string(), accept, !context.settings.web_allow_private, context)?;
         let Some(location) = &answer.location else { return page(&url, &answer, context) };
         let next = url.join(location).map_err(|cause| format!("{url} redirects, but {cause}"))?;
-        let call = context.assessor().assess(FETCH.name, action(&FETCH, next.to_string()), "");
-        let verdict = lock(&context.policy).judge(&call);
-        match verdict {
-            Verdict::Allow(_) if !is_guarded(context) => url = next,
-            Verdict::Deny(_) => return Err(format!("{url} redirects to {next}, which is denied.")),
-            _ => {
-                return Ok(Outcome::text(format!(
-                    "{url} redirects to {next}, which needs its own approval. To go on, call web_fetch with that URL."
-                )));
-            }
+        let needs_approval = || {
+            Outcome::text(format!(
+                "{url} redirects to {next}, which needs its own approval. To go on, call web_fetch with that URL."
+            ))
+        };
+        if is_guarded(context) {
+            return Ok(needs_approval());
         }
+        permit = match context
+            .authorize(Origin::Extension(FETCH.name), Effect::fetch(&next.to_string()))
+        {
+            Ok(permit) => permit,
+            Err(Denied::Refused(_)) => {
+                return Err(format!("{url} redirects to {next}, which is denied."));
+            }
+            Err(Denied::Unrecorded(cause)) => return Err(cause),
+            Err(_) => return Ok(needs_approval()),
+        };
+        url = next;
     }
     Err(format!("Gave up after {MAX_REDIRECTS} redirects, at {url}."))
 }
@@ -157,9 +183,7 @@ fn fitted(text: String, context: &CallContext) -> Outcome {
     Outcome { text, truncated: true, ..Outcome::default() }
 }
 
-/// The endpoint is the user's own choice, so it may be private.
-fn search(query: &str, limit: u64, context: &CallContext) -> Result<Outcome, String> {
-    let endpoint = context.settings.web_search_url.as_deref().unwrap_or_default();
+fn search_url(endpoint: &str, query: &str) -> String {
     let (address, own) = endpoint.split_once('?').unwrap_or((endpoint, ""));
     let is_bare = address.trim_end_matches('/').matches('/').count() == 2;
     let address =
@@ -167,8 +191,12 @@ fn search(query: &str, limit: u64, context: &CallContext) -> Result<Outcome, Str
     let is_replaced = |pair: &&str| matches!(pair.split('=').next(), Some("" | "q" | "format"));
     let own: String =
         own.split('&').filter(|pair| !is_replaced(pair)).flat_map(|pair| [pair, "&"]).collect();
-    let url = format!("{address}?{own}q={}&format=json", percent_encode(head(query.trim(), 2000)));
-    let Answer { status, body, .. } = get(&url, "application/json", false, context)?;
+    format!("{address}?{own}q={}&format=json", percent_encode(head(query.trim(), 2000)))
+}
+
+/// The endpoint is the user's own choice, so it may be private.
+fn search(permit: Permit, url: &str, limit: u64, context: &CallContext) -> Result<Outcome, String> {
+    let Answer { status, body, .. } = get(permit, url, "application/json", false, context)?;
     let body = String::from_utf8_lossy(&body);
     let found = Node::parse(&body).unwrap_or_default();
     let (Node::List(results), 200) = (&found["results"], status) else {

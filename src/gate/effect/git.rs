@@ -1,30 +1,56 @@
-//! Running the real git. A repository's hooks and monitor are programs that nobody asked to run, so
-//! they are turned off.
+//! Running the real git for the operator. A repository's hooks and monitor are programs that nobody
+//! asked to run, so they are turned off.
 
+use super::{Effect, Program, process};
 use crate::base::cancel::Cancel;
 use crate::base::text::one_line;
-use crate::sys::process::Launch;
-use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use crate::gate::authorize::{Gate, Origin};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 #[derive(Clone)]
 pub struct Git {
+    pub gate: Arc<Gate>,
+    /// What git runs for, as the journal names it.
+    pub origin: &'static str,
     pub program: PathBuf,
     pub folder: PathBuf,
     pub environment: Vec<(OsString, OsString)>,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 impl Git {
-    /// What it printed, or why it failed.
+    pub fn at(&self, folder: &Path) -> Self {
+        Self { folder: folder.into(), ..self.clone() }
+    }
+
+    pub fn with_index(&self, index: &Path) -> Self {
+        let mut git = self.clone();
+        git.environment.push(("GIT_INDEX_FILE".into(), index.into()));
+        git
+    }
+
+    /// Returns the output without its last newline, or an error that names the command.
+    pub fn run(&self, args: &[&str], cancel: &Cancel) -> Result<String, String> {
+        let failed = |cause| format!("`git {}` failed ({cause})", args.first().unwrap_or(&""));
+        Ok(self.output(args, cancel).map_err(failed)?.trim_end().into())
+    }
+
+    /// Returns what git printed, or why it failed.
     pub fn output(&self, args: &[&str], cancel: &Cancel) -> Result<String, String> {
-        let Self { program, folder, environment, patience } = self;
         let quiet = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
-        let mut command = vec![program.as_os_str()];
-        command.extend(quiet.iter().chain(args).map(OsStr::new));
-        let launch = Launch { command: &command, folder, environment, sandbox: None };
-        match launch.run(Vec::new(), *patience, cancel) {
+        let mut command = vec![self.program.clone().into_os_string()];
+        command.extend(quiet.iter().chain(args).map(OsString::from));
+        let program = Program {
+            command,
+            unexpanded: None,
+            folder: self.folder.clone(),
+            environment: self.environment.clone(),
+        };
+        let permit = self.gate.authorize(Origin::Operator(self.origin), Effect::Spawn(program))?;
+        match process::run(permit, Vec::new(), self.timeout, cancel) {
             Ok(done) if done.code == 0 => Ok(done.stdout),
             Ok(done) => Err(one_line(&done.stderr, 600)),
             Err(error) => Err(error.to_string()),

@@ -29,6 +29,8 @@ pub struct SessionInfo {
     pub turns: u64,
     /// Its last turn was interrupted, or has no recorded end.
     pub unfinished: bool,
+    /// The journal holds more than the effects of opening and closing a session.
+    pub(crate) is_used: bool,
 }
 
 impl SessionInfo {
@@ -73,7 +75,7 @@ impl Store {
             it.parent.is_none() && project.is_none_or(|path| it.project == path.to_string_lossy())
         };
         let described = move |id: String| self.skim_for(&id, &wanted).ok().filter(wanted);
-        self.newest_first().into_iter().filter_map(described).filter(|it| it.last_seq > 1)
+        self.newest_first().into_iter().filter_map(described).filter(|it| it.is_used)
     }
 
     pub fn describe(&self, id: &str) -> Result<SessionInfo, String> {
@@ -89,6 +91,7 @@ impl Store {
             (SessionInfo { id: id.into(), ..SessionInfo::default() }, self.blobs());
         self.skim(id, &mut |line: &LineHeader| {
             (listing.last_seq, listing.updated_at) = (line.seq, line.at);
+            listing.is_used |= !["session", "effect"].contains(&line.kind);
             listing.unfinished |= line.kind == "user";
             let tells = ["session", "fork", "label", "settings", "end"].contains(&line.kind)
                 || (line.kind == "user" && listing.opening.is_empty());

@@ -2,13 +2,12 @@
 //! for text that every match must hold picks the lines that it sees.
 
 mod prefilter;
-use super::args::{Kind, PATH_ALIASES, optional, required};
+use super::args::{PATH_ALIASES, ParamKind, optional, required};
 use super::find::glob_finds;
 use super::output::Listing;
 use super::{CallContext, Job, Tool};
 use crate::base::text::{head, or_latin1};
 use crate::message::Outcome;
-use crate::policy::Action;
 use crate::workspace::encoding::{open_buffered, text_stream};
 use crate::workspace::glob::Glob;
 use crate::workspace::walk::Walk;
@@ -24,17 +23,17 @@ pub static TOOL: Tool = Tool {
     aliases: &["search", "ripgrep", "rg"],
     description: "Search file contents with a regular expression.",
     params: &[
-        required("pattern", Kind::Text).or(&["query", "regex"]),
-        optional("path", Kind::Text).or(PATH_ALIASES),
-        optional("glob", Kind::Text).about("Only files like this, such as *.py").or(&["include"]),
+        required("pattern", ParamKind::Text).or(&["query", "regex"]),
+        optional("path", ParamKind::Text).or(PATH_ALIASES),
+        optional("glob", ParamKind::Text)
+            .about("Only files like this, such as *.py")
+            .or(&["include"]),
     ],
     looks_only: true,
-    prepare: |args, scope| {
+    prepare: |args, gate| {
         let (path, pattern, glob) =
-            (scope.readable(&args.text("path"))?, args.text("pattern"), args.text("glob"));
-        Ok(Job::run(Action::Read(path.clone()), move |context| {
-            grep(&path, &pattern, &glob, context)
-        }))
+            (gate.scope.readable(&args.text("path"))?, args.text("pattern"), args.text("glob"));
+        Ok(Job::read(path, move |path, context| grep(path, &pattern, &glob, context)))
     },
 };
 

@@ -6,8 +6,10 @@ mod output;
 mod patch;
 
 use super::output::Spill;
-use crate::tools::{self, CallContext, ToolEnv, Work};
-use crate::workspace::scope::Scope;
+use super::{CallContext, Job, ToolEnv};
+use crate::config::Settings;
+use crate::gate::{Gate, Origin};
+use crate::tools;
 use std::sync::Arc;
 use tempfile::TempDir;
 
@@ -22,25 +24,8 @@ impl Project {
         let folder = TempDir::new().unwrap();
         let project = folder.path().canonicalize().unwrap();
         let spill = project.join("spill");
-        let bench = ToolEnv {
-            settings: Arc::default(),
-            scope: Scope {
-                project,
-                added: Vec::new(),
-                spill: spill.clone(),
-                lent: Default::default(),
-            },
-            library: Default::default(),
-            secrets: Arc::default(),
-            rules: Arc::default(),
-            policy: Arc::new(std::sync::Mutex::new(crate::policy::Policy::new(
-                crate::config::Mode::FullAccess,
-                Arc::default(),
-            ))),
-            sandbox: Default::default(),
-            witness: None,
-            temp: spill.clone(),
-            private: Vec::new(),
+        let env = ToolEnv {
+            gate: Gate::without_session(&Settings::inert(project)),
             spill: Arc::new(Spill::new(spill, true)),
             jobs: Arc::default(),
             window: None.into(),
@@ -49,7 +34,7 @@ impl Project {
         Self {
             folder,
             context: CallContext {
-                bench: Arc::new(bench),
+                env: Arc::new(env),
                 progress: Box::new(drop),
                 buffers: Vec::new(),
             },
@@ -70,10 +55,13 @@ impl Project {
         std::fs::write(path, bytes).unwrap();
         args["path"] = "f".into();
         let tool = tools::registry::own_tools().find(|it| it.name == tool).unwrap();
-        Ok(match tool.prepare(&args.to_string(), &self.context.scope)?.work {
-            Work::Run(task) => task(&self.context)?.text.into(),
-            Work::Plan(plan) => plan(&self.context)?.remove(0).after.unwrap(),
-            Work::Engine(_) => unreachable!("no file tool gives an order"),
+        Ok(match tool.prepare(&args.to_string(), &self.context)? {
+            Job::Run(effect, work) => {
+                let permit = self.context.authorize(Origin::Operator("test"), effect)?;
+                work(permit, &self.context)?.text.into()
+            }
+            Job::Edit(_, plan) => plan(&self.context)?.remove(0).after.unwrap(),
+            _ => unreachable!("a file tool reads or edits"),
         })
     }
 }

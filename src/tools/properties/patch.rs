@@ -2,8 +2,8 @@
 
 use super::Project;
 use crate::base::testing::*;
+use crate::tools;
 use crate::tools::matching::fold;
-use crate::tools::{self, Work};
 use crate::workspace::file_edit::FileEdit;
 use crate::workspace::patch;
 use serde_json::json;
@@ -20,8 +20,8 @@ fn patched(project: &Project, old: &str, patch: &str) -> Result<String, String> 
         tools::registry::own_tools().find(|it| it.name == "apply_patch").unwrap(),
         json!({"patch": patch}),
     );
-    let job = tool.prepare(&arguments.to_string(), &project.context.scope)?;
-    let Work::Plan(plan) = job.work else { panic!("a patch must be planned") };
+    let job = tool.prepare(&arguments.to_string(), &project.context)?;
+    let tools::Job::Edit(_, plan) = job else { panic!("a patch must be planned") };
     Ok(String::from_utf8(plan(&project.context)?.remove(0).after.unwrap_or_default()).unwrap())
 }
 

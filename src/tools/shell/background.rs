@@ -2,8 +2,8 @@
 //! session.
 
 use crate::base::{lock, spawn};
+use crate::gate::effect::process::{Step, Stopper, Supervised};
 use crate::policy::secrets::{Masker, Secrets};
-use crate::sys::process::{Step, Stopper, Supervised};
 use crate::tools::output::Log;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;

@@ -1,20 +1,16 @@
 //! `shell`: a command under the supervisor, with no input and no terminal.
 
 pub mod background;
-use super::args::{Args, Kind, Param, optional, required};
+use super::args::{Args, Param, ParamKind, optional, required};
 use super::output::{HeadTailBuffer, Log, keep_last};
 use super::{CallContext, Job, Tool};
 use crate::base::text::complete_len;
 use crate::config::Sandbox;
+use crate::gate::effect::process::start_shell;
+use crate::gate::{Effect, Gate, Permit};
 use crate::message::{Detail, Outcome};
-use crate::policy::Action;
-use crate::policy::sandbox::Confinement;
-use crate::sys::process::{Launch, Step, find_program};
-use crate::sys::supervisor::WITNESS;
-use crate::workspace::scope::Scope;
+use crate::sys::process::Step;
 use background::Running;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 pub static TOOL: Tool = Tool {
@@ -34,14 +30,14 @@ pub static ESCALATING: Tool = Tool {
 };
 
 const PARAMS: [Param; 5] = [
-    required("command", Kind::Text).or(&["cmd"]),
-    optional("timeout", Kind::Count).about("Seconds"),
-    optional("background", Kind::Flag)
+    required("command", ParamKind::Text).or(&["cmd"]),
+    optional("timeout", ParamKind::Count).about("Seconds"),
+    optional("background", ParamKind::Flag)
         .about("Keep it running, as for a server")
         .or(&["run_in_background"]),
-    optional("escalate", Kind::Flag)
+    optional("escalate", ParamKind::Flag)
         .about("Ask to leave the sandbox, after it has blocked this command"),
-    optional("justification", Kind::Text).about("Why it must leave, for the user"),
+    optional("justification", ParamKind::Text).about("Why it must leave, for the user"),
 ];
 
 struct Request {
@@ -51,7 +47,7 @@ struct Request {
     escalated: bool,
 }
 
-fn prepare(args: &Args, _: &Scope) -> Result<Job, String> {
+fn prepare(args: &Args, _: &Gate) -> Result<Job, String> {
     let (command, escalate) =
         (args.text("command"), args.flag("escalate").then(|| args.text("justification")));
     if command.trim().is_empty() {
@@ -74,7 +70,9 @@ fn prepare(args: &Args, _: &Scope) -> Result<Job, String> {
         background: args.flag("background"),
         escalated: escalate.is_some(),
     };
-    Ok(Job::run(Action::Shell { command, escalate }, move |context| run(&request, context)))
+    Ok(Job::run(Effect::Shell { command, escalate }, move |permit, context| {
+        run(permit, &request, context)
+    }))
 }
 
 /// Linux takes 128 KiB in one argument.
@@ -87,24 +85,6 @@ const LIVE_BYTES: usize = 32 << 10;
 /// How programs report what the sandbox refuses.
 const BLOCKED: [&str; 4] =
     ["ermission denied", "not permitted", "ould not resolve", "name resolution"];
-/// Nobody is there to answer a pager, an editor or a password prompt.
-const UNATTENDED: [(&str, &str); 7] = [
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("EDITOR", "false"),
-    ("VISUAL", "false"),
-    ("GIT_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("TERM", "dumb"),
-];
-
-/// Bash where there is one, since that is what models write.
-pub fn program() -> &'static Path {
-    static FOUND: OnceLock<PathBuf> = OnceLock::new();
-    FOUND.get_or_init(|| {
-        ["bash", "sh"].iter().find_map(|name| find_program(name.as_ref())).unwrap_or("sh".into())
-    })
-}
 
 enum End {
     Exited { code: i32, others_left: bool },
@@ -112,10 +92,10 @@ enum End {
     Stopped,
 }
 
-fn run(request: &Request, context: &CallContext) -> Result<Outcome, String> {
+fn run(permit: Permit, request: &Request, context: &CallContext) -> Result<Outcome, String> {
     let Request { command, timeout, background, escalated } = request;
-    let (background, confined) =
-        (*background, !escalated && context.settings.sandbox() != Sandbox::Off);
+    let background = *background;
+    let confined = !escalated && context.settings.sandbox() != Sandbox::Off;
     if context.jobs.stop_by_command(command) {
         let detail =
             Detail::Ran { exit_code: Some(0), timed_out: false, job: None, stdout: 0, stderr: 0 };
@@ -133,7 +113,8 @@ fn run(request: &Request, context: &CallContext) -> Result<Outcome, String> {
     } else {
         timeout.unwrap_or(context.settings.shell_timeout)
     };
-    let mut running = start(command, confined, context)?;
+    let process = start_shell(permit, context)?;
+    let mut running = Running { process, maskers: Default::default(), log: Log::new(context) };
     let mut streams = [(); 2].map(|()| HeadTailBuffer::new(context.output_limit()));
     let end = watch(&mut running, &mut streams, Instant::now() + timeout, context);
 
@@ -194,30 +175,6 @@ fn run(request: &Request, context: &CallContext) -> Result<Outcome, String> {
     let detail =
         Detail::Ran { exit_code, timed_out, job, stdout: stdout.len(), stderr: stderr.len() };
     Ok(Outcome { text, is_error, truncated, detail: Some(detail), ..Outcome::default() })
-}
-
-fn start(command: &str, confined: bool, context: &CallContext) -> Result<Running, String> {
-    let mut environment = context.secrets.child_environment();
-    environment.retain(|(name, _)| UNATTENDED.iter().all(|(replaced, _)| name != replaced));
-    // These would make a command do other than what its text, which the gate judged, says.
-    environment.retain(|(name, _)| name != "CDPATH" && name != "BASH_ENV");
-    environment.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
-    environment.extend(context.witness.iter().map(|path| (WITNESS.into(), path.into())));
-    let set_up = || Confinement::new(&context.settings, &context.scope, &context.temp);
-    let sandbox = confined.then(|| context.sandbox.get_or_init(set_up).as_ref()).transpose()?;
-    if let Some(sandbox) = sandbox {
-        environment.retain(|(name, _)| name != "TMPDIR");
-        environment.push(("TMPDIR".into(), sandbox.temp.clone().into()));
-    }
-    let command = [program().as_os_str(), "-c".as_ref(), command.as_ref()];
-    let launch = Launch {
-        command: &command,
-        folder: &context.scope.project,
-        environment: &environment,
-        sandbox: sandbox.map(|sandbox| &sandbox.ruleset),
-    };
-    let process = launch.start().map_err(|error| format!("cannot start a shell: {error}"))?;
-    Ok(Running { process, maskers: Default::default(), log: Log::new(context) })
 }
 
 fn watch(

@@ -6,7 +6,8 @@ use super::methods::Ask;
 use super::session::Session;
 use super::{NOT_FOUND, Then, command};
 use crate::api::{
-    Amendment, Command, Decision, InternalOp, Op, Plan, PlanStatus, Request, RequestKind, Response,
+    Command, Decision, ExtensionOp, InternalOp, Op, Plan, PlanStatus, Request, RequestKind,
+    Response,
 };
 use crate::base::json::{Node, Object, Raw};
 use crate::base::text::one_line;
@@ -145,10 +146,13 @@ impl Session {
             Asked::Plan(plan) => {
                 let prompt = self.prompts.first()?;
                 let approve = |(_, mode): ([&str; 3], Mode)| {
-                    let approval =
-                        Amendment::ApprovePlan { id: plan.id.clone(), mode, notes: String::new() };
+                    let approval = ExtensionOp::ApprovePlan {
+                        id: plan.id.clone(),
+                        mode,
+                        notes: String::new(),
+                    };
                     (mode != Mode::Plan && !prompt.cancelled)
-                        .then(|| InternalOp::Amend(approval).into())
+                        .then(|| InternalOp::Extension(approval).into())
                 };
                 let op = VERDICTS.into_iter().find(|it| Some(it.0[0]) == chosen).and_then(approve);
                 let then = Then::Prompt(self.id.clone());

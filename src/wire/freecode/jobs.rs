@@ -5,9 +5,7 @@ use super::notes::{NewNote, NoteType, entries, entry, graph, kind, kinds};
 use super::setup::{config, context_limit, current, models, providers};
 use super::types::*;
 use super::{stored, sync};
-use crate::api::{
-    CommandError, ErrorKind, SessionId, SessionInfo, Skill, SkillKind, SkillRegistry,
-};
+use crate::api::{CommandError, ErrorKind, SessionId, SessionInfo, Skill, SkillKind};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Node, Raw};
 use crate::base::text::clip;
@@ -99,10 +97,10 @@ jobs! {
         Ok(here.entries(it.project, SkillKind::Command)?.into_iter().map(info).collect())
     };
     "commands.resolve": Resolve -> Prompt = |here, it| {
-        let (library, name) = (SkillRegistry::discover(&here.settings(it.project)?), it.name.0.trim_start_matches('/'));
+        let (library, name) = (crate::ext::skills::discover(&here.settings(it.project)?), it.name.0.trim_start_matches('/'));
         let entry = library.find(SkillKind::Command, name).or_else(|| library.find(SkillKind::Skill, name));
         let entry = entry.ok_or_else(|| format!("Command not found: {}", clip(name, 200)))?;
-        Ok(Prompt { prompt: entry.expand(&it.args.unwrap_or_default().join(" "))? })
+        Ok(Prompt { prompt: crate::ext::skills::expand(entry, &it.args.unwrap_or_default().join(" "))? })
     };
     "skills.list": OfProject -> Vec<SkillInfo> = |here, it| {
         let info = |it: Skill| SkillInfo { name: it.name, description: it.description, scope: if it.of_project { "repo" } else { "user" } };
@@ -151,7 +149,7 @@ impl Here {
     }
 
     fn entries(&self, project: Option<&str>, sort: SkillKind) -> Result<Vec<Skill>, CommandError> {
-        let mut entries = SkillRegistry::discover(&self.settings(project)?).entries;
+        let mut entries = crate::ext::skills::discover(&self.settings(project)?).entries;
         entries.retain(|entry| entry.sort == sort);
         Ok(entries)
     }

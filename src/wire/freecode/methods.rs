@@ -5,7 +5,7 @@ use super::types::*;
 use super::{Ask, Ipc, Then, failure, names, setup, stored};
 use crate::agent::session::SessionHandle;
 use crate::api::{
-    Action, Amendment, Answer, Busy, CommandError, ConfigChange, Decision, Input, InternalOp, Op,
+    Action, Answer, Busy, CommandError, ConfigChange, Decision, ExtensionOp, Input, InternalOp, Op,
     Open, QueueOp, QueuePosition, Response, ServerState, SessionMetadata, Source, Task,
 };
 use crate::base::json::{self, Node, Raw};
@@ -98,10 +98,10 @@ methods! {
         let (id, words) = (it.id.0.into(), it.feedback.unwrap_or_default().into());
         let mode = it.mode.unwrap_or(AgentMode::Build).mode();
         let review = match it.decision {
-            Review::Approve => Amendment::ApprovePlan { id, mode, notes: words },
-            Review::Revise => Amendment::RevisePlan { id, feedback: words },
+            Review::Approve => ExtensionOp::ApprovePlan { id, mode, notes: words },
+            Review::Revise => ExtensionOp::RevisePlan { id, feedback: words },
         };
-        Ok(Ask::new(InternalOp::Amend(review), ipc.unchanged(it.session.0, false)).on(it.session.0))
+        Ok(Ask::new(InternalOp::Extension(review), ipc.unchanged(it.session.0, false)).on(it.session.0))
     };
     "tools.list": Nothing -> Vec<ToolInfo> = |_, _| Ok(Ask::new(InternalOp::ViewWith(Box::new(list_tools)), Then::Relay));
     "tools.call": CallTool -> ToolResult = |_, it| call_tool(&it);
@@ -138,7 +138,7 @@ fn answer_question(id: &str, answers: Option<Vec<Vec<String>>>) -> Ask {
 }
 
 fn list_tools(desk: &SessionHandle) -> Result<Answer, CommandError> {
-    let _ = desk.shared.mcp.settle(&desk.shared.closing);
+    desk.await_servers();
     let tools = desk.profile().tools;
     Ok(Answer::Bytes(json::list(|list| {
         for tool in &tools {
@@ -151,8 +151,8 @@ fn list_tools(desk: &SessionHandle) -> Result<Answer, CommandError> {
 }
 
 fn list_servers(desk: &SessionHandle, name: Option<&str>) -> Result<Answer, CommandError> {
-    let _ = desk.shared.mcp.settle(&desk.shared.closing);
-    let all = desk.shared.mcp.list().statuses();
+    desk.await_servers();
+    let all = desk.profile().servers.statuses();
     Ok(Answer::Bytes(json::list(|list| {
         for server in all.iter().filter(|it| name.is_none_or(|name| name == it.name)) {
             list.push(&ServerStatus {

@@ -136,7 +136,7 @@ pub fn interrupted(here: &Here) -> Result<Option<Interrupted>, CommandError> {
 
 pub fn label(here: &Here, id: &str, label: SessionMetadata) -> Made {
     here.listing(id)?;
-    Journal::resume(&store(&here.base)?, id)?.ledger.record_durably(&Record::Label(label))?;
+    Journal::resume(&store(&here.base)?, id)?.writer.record_durably(&Record::Label(label))?;
     Ok(b"null".into())
 }
 

@@ -12,11 +12,11 @@ use crate::base::text::{from_saved, one_line};
 use crate::config::Settings;
 use crate::engine::store;
 use crate::ext::memory::Memory;
+use crate::gate::effect::download::exchange;
 use crate::journal::record::Record;
 use crate::journal::writer::JournalWriter;
 use crate::message::{Block, Part, Passage, Reply, UserMessage};
 use crate::policy::secrets::Secrets;
-use crate::provider::download::exchange;
 use crate::wire::params::{Param, params, words};
 
 words! { Role { "user" => User, "assistant" => Assistant } }

@@ -1,6 +1,8 @@
 //! Reads the client's lines into the commands that they stand for.
 
-use crate::api::{Busy, Decision, Input, InternalOp, Op, QueueOp, QueuePosition, Task, View};
+use crate::api::{
+    Busy, Decision, ExtensionOp, Input, InternalOp, Op, QueueOp, QueuePosition, Task, View,
+};
 use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
 use crate::config::mcp::Edit;
@@ -64,7 +66,7 @@ methods! {
     "approve_plan": ApprovePlan = |_, op| review_plan(&op);
     "set_attended": SetAttended = |_, op| Ok(UserCommand::plain(InternalOp::Attend(op.attended)));
     "decide_action": DecideAction = |_, op| {
-        Ok(UserCommand::plain(InternalOp::DecideAction { id: op.action.0.into(), allow: op.decision == Verdict::Allow }))
+        Ok(UserCommand::plain(InternalOp::Extension(ExtensionOp::DecideAction { id: op.action.0.into(), allow: op.decision == Verdict::Allow })))
     };
     "agent_runs": Nothing = |_, _| Ok(UserCommand::view(View::Agents, OnReply::Answer));
     "subagent_transcript": AgentId = |_, op| Ok(UserCommand::view(View::Agent(clip(op.agent_id, 200).into()), OnReply::Answer));

@@ -10,7 +10,7 @@ use crate::base::json;
 use crate::config::model::EFFORTS;
 use crate::config::paths::{expand, folder};
 use crate::config::{Mode, Settings};
-use crate::engine::configure::changes_in;
+use crate::engine::service::configure::changes_in;
 use crate::engine::service::models::{known_models, refresh_models};
 use crate::engine::store;
 use crate::frontend::reasoning;
@@ -134,7 +134,7 @@ impl Shelf {
 
     pub fn label(&self, id: &str, label: SessionMetadata) -> Made {
         if let (_, Some(store)) = self.find(id)? {
-            Journal::resume(&store, id)?.ledger.record_durably(&Record::Label(label))?;
+            Journal::resume(&store, id)?.writer.record_durably(&Record::Label(label))?;
         }
         made(&Empty {})
     }

@@ -214,7 +214,7 @@ fn ended(id: String, ending: &Ending) -> Turn<'static> {
             let reason = match cause {
                 Cause::User => "user",
                 Cause::Promotion => "promotion",
-                Cause::Shutdown | Cause::Signal(_) => "restart",
+                Cause::Shutdown | Cause::Signal(_) | Cause::InternalError => "restart",
                 Cause::ClientGone | Cause::Unread => "transport",
                 Cause::Timeout => "stream_idle",
             };

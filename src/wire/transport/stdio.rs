@@ -5,7 +5,7 @@
 use super::lines::{Lines, MAX_LINE_BYTES};
 use crate::api::{Answer, Cause, Command, Event, Kind};
 use crate::base::{lock, spawn};
-use crate::engine::{Engine, tracking};
+use crate::engine::Engine;
 use crate::sys::io::Standard;
 use crate::sys::signal::on_termination;
 use crate::wire::{Output, Protocol};
@@ -98,7 +98,7 @@ pub fn serve_with(
     let cause = wait(engine.stopped(), None).or_else(|| wait(&written, limits.linger));
     if let Some(cause) = cause {
         engine.stop(cause);
-        let grace = if tracking::is_under_way() { ROLLBACK_GRACE } else { STOP_GRACE };
+        let grace = if engine.is_exit_guarded() { ROLLBACK_GRACE } else { STOP_GRACE };
         // A second signal means "now". The supervisors clean up in any case.
         if !matches!(wait(engine.stopped(), Some(grace)), Some(Cause::Signal(_))) {
             let _ = written.recv_timeout(DRAIN_GRACE);

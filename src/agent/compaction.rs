@@ -1,0 +1,191 @@
+//! Making room in the context. Old tool output is masked first; if that is not enough, the older
+//! messages are summarised, by the model if it can and without it if not. So it always ends.
+
+use super::context::TurnContext;
+use super::model::request::auxiliary_request;
+use super::model::request_body::transcript;
+use crate::api::{Compaction as Progress, Ending, Kind};
+use crate::base::lock;
+use crate::base::text::{clip, head_and_tail};
+use crate::journal::record::{Compaction, Purpose, Record};
+use crate::journal::views::history::MASKED_ABOVE;
+use crate::message::{Message, estimate_tokens, text_of};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Trigger {
+    /// The context has reached its threshold.
+    Routine,
+    /// The context must shrink, whatever its size seems to be.
+    Forced,
+    /// The user wants a summary.
+    Asked,
+}
+
+/// However little room there is, the newest reply and its results may keep this much.
+const MIN_KEPT_BYTES: usize = 1000;
+
+const SUMMARY_LEAD: &str =
+    "[The earlier conversation was compacted to save room. Carry on with the task.]";
+
+pub(super) fn compact_if_needed(turn: &mut TurnContext) -> Result<(), Ending> {
+    let history = turn.history();
+    // Where the fixed part alone nears the threshold, compacting at every step would gain nothing.
+    let is_due = turn.model()?.context_limit().is_some_and(|limit| {
+        history.tokens() >= limit && estimate_tokens(history.fixed_bytes()) < limit / 5 * 4
+    });
+    if note_token_limit(turn)? {
+        compact(turn, Trigger::Forced, None)?;
+    } else if is_due {
+        compact(turn, Trigger::Routine, None)?;
+    }
+    Ok(())
+}
+
+/// Returns true, once, when the session has passed its advisory token limit.
+pub(super) fn note_token_limit(turn: &mut TurnContext) -> Result<bool, Ending> {
+    let limit = if turn.is_main() { turn.settings().max_session_tokens } else { 0 };
+    let Some(tokens) = lock(&turn.session().shared.spending).newly_past(limit) else {
+        return Ok(false);
+    };
+    let text = format!(
+        "the session has used {tokens} tokens, past its limit of {limit}; the context is compacted and the run goes on"
+    );
+    turn.record(Record::Note { text: text.clone() })?;
+    turn.emit(Kind::Notice(text));
+    Ok(true)
+}
+
+/// Compacts because the user asks. `focus` says what the summary should keep.
+pub(super) fn on_request(turn: &mut TurnContext, mut focus: String) -> Result<Ending, Ending> {
+    turn.env.secrets.mask(&mut focus);
+    let focus = Some(clip(focus.trim(), 2000).into_owned()).filter(|focus| !focus.is_empty());
+    if !compact(turn, Trigger::Asked, focus)? {
+        turn.emit(Kind::Compaction(Progress::Skipped));
+    }
+    Ok(Ending::Done("compacted".into()))
+}
+
+/// Says whether there was anything to take out.
+pub(super) fn compact(
+    turn: &mut TurnContext,
+    trigger: Trigger,
+    focus: Option<String>,
+) -> Result<bool, Ending> {
+    let history = turn.history();
+    let messages = &history.messages;
+    let tokens_before = history.tokens();
+    if trigger == Trigger::Asked && !messages.iter().any(Message::is_reply) {
+        return Ok(false);
+    }
+    // This is the room for messages, in bytes. Where usage or an overflow has shown the estimate to
+    // be low, there is that much less.
+    let mut room = turn.model()?.context_window.map_or(usize::MAX, |window| {
+        history.bytes_for(window).saturating_sub(history.fixed_bytes())
+    });
+    if trigger != Trigger::Routine {
+        room = room.min(messages.iter().map(Message::bytes).sum());
+    }
+    let room = room.max(MASKED_ABOVE);
+    let Some(mut plan) = plan(messages, room, trigger) else { return Ok(false) };
+    let (older, kept) = messages.split_at(messages.len() - plan.keep);
+    let after_masking =
+        older.iter().map(|message| bytes_if_clipped(message, Some(MASKED_ABOVE))).sum::<usize>()
+            + kept.iter().map(|message| bytes_if_clipped(message, plan.clip)).sum::<usize>();
+    turn.emit(Kind::Compaction(Progress::Started));
+    // The threshold is at three quarters. Masking must get well below it, or it is soon due again.
+    if (trigger == Trigger::Asked || after_masking > room / 8 * 3) && !older.is_empty() {
+        let requests = requests_in(older, room / 8);
+        let notes = summarise(turn, plan.keep, room, focus)
+            .inspect_err(|_| turn.emit(Kind::Compaction(Progress::Abandoned)))?;
+        plan.summary = Some(format!("{SUMMARY_LEAD}\n{requests}\nProgress so far:\n{notes}"));
+    }
+    turn.record(Record::Compaction(plan))?;
+    turn.emit(Kind::Compaction(Progress::Ended {
+        tokens_before,
+        tokens_after: turn.history().tokens(),
+    }));
+    if turn.session().shared.capabilities.history {
+        turn.emit(Kind::Rewritten(turn.history().messages.clone()));
+    }
+    Ok(true)
+}
+
+fn summarise(
+    turn: &mut TurnContext,
+    keep: usize,
+    room: usize,
+    focus: Option<String>,
+) -> Result<String, Ending> {
+    let note_bytes = (room / 8).clamp(500, 24_000);
+    let purpose = Purpose::Summary {
+        keep,
+        transcript_bytes: (room / 2).clamp(2000, 400_000),
+        max_tokens: estimate_tokens(note_bytes),
+        focus,
+    };
+    let mut notes = auxiliary_request(turn, purpose)?.unwrap_or_default();
+    turn.env.secrets.mask(&mut notes);
+    if notes.trim().is_empty() {
+        let messages = &turn.history().messages;
+        notes = transcript(&messages[..messages.len() - keep], note_bytes);
+    }
+    Ok(head_and_tail(notes.trim(), note_bytes * 2).into())
+}
+
+/// Chooses the messages that stay as they are: the most recent that fit in a quarter of the room.
+fn plan(messages: &[Message], room: usize, trigger: Trigger) -> Option<Compaction> {
+    let budget = room / 4;
+    let mut bytes = 0;
+    let mut keep = 0;
+    let mut clip = None;
+    for (count, message) in messages.iter().rev().enumerate() {
+        bytes += message.bytes();
+        let is_newest_unit = keep == 0;
+        match message {
+            Message::Result(_) => {}
+            _ if bytes <= budget => keep = count + 1,
+            // What the user has just said is never summarised, whatever its size.
+            Message::User(_) if is_newest_unit => keep = count + 1,
+            Message::Reply(_)
+                if is_newest_unit && message.bytes() <= budget.max(MIN_KEPT_BYTES) =>
+            {
+                keep = count + 1;
+                clip = Some((budget.max(MIN_KEPT_BYTES) / count.max(1)).max(MASKED_ABOVE));
+            }
+            _ => break,
+        }
+    }
+    let (older, kept) = messages.split_at(messages.len() - keep);
+    let clipped: usize =
+        kept.iter().map(|message| message.bytes() - bytes_if_clipped(message, clip)).sum();
+    let reducible = older.iter().map(Message::bytes).sum::<usize>() + clipped;
+    let worthwhile = if trigger == Trigger::Routine { room / 5 } else { 1 };
+    (reducible >= worthwhile).then_some(Compaction { keep, summary: None, clip })
+}
+
+fn bytes_if_clipped(message: &Message, clip: Option<usize>) -> usize {
+    if let (Message::Result(_), Some(clip)) = (message, clip) {
+        message.bytes().min(clip)
+    } else {
+        message.bytes()
+    }
+}
+
+/// Returns what the user asked, in their own words, which no summary is trusted to keep. The requests
+/// that an earlier summary carried come first.
+fn requests_in(messages: &[Message], bytes: usize) -> String {
+    let mut requests = String::new();
+    for message in messages {
+        let Message::User(user) = message else { continue };
+        let text = text_of(&user.parts);
+        match text
+            .strip_prefix(SUMMARY_LEAD)
+            .and_then(|rest| rest.rsplit_once("\nProgress so far:\n"))
+        {
+            Some((earlier, _)) if user.automatic => requests += earlier.trim_start(),
+            _ if user.automatic => {}
+            _ => requests += &format!("The user said: {text}\n"),
+        }
+    }
+    head_and_tail(&requests, bytes.max(1000)).into()
+}

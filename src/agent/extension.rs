@@ -1,0 +1,299 @@
+//! The seam. Whatever is optional implements these traits, and a binary has the extensions that its
+//! table lists. Every method has a default that does nothing.
+
+use super::context::TurnContext;
+use super::handle::AgentHandle;
+use super::link::EngineLink;
+use super::session::SessionHandle;
+use super::toolset::Toolset;
+use crate::api::{
+    CommandError, ConfigChange, Delta, Ending, ExtensionOp, Input, Kind, Next, Open, Profile,
+    Request, Summary,
+};
+use crate::base::cancel::{Cancel, Cancelled};
+use crate::config::model::Model;
+use crate::config::{Mode, Settings};
+use crate::gate::{ApprovalReply, Caller, Denied, Permit};
+use crate::journal::Journal;
+use crate::message::{Call, Part, UserMessage};
+use crate::tools::args::Args;
+use crate::tools::registry::OfferedTool;
+use crate::workspace::buffer::Buffer;
+use crate::workspace::file_edit::FileEdit;
+use crate::workspace::prompt::Prompt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// A row of a binary's table.
+pub struct ExtensionEntry {
+    pub name: &'static str,
+    /// Makes the extension for a session, unless the session has no use for it.
+    pub open: fn(&mut Opening) -> OpenResult,
+}
+
+pub type OpenResult = Result<Option<Arc<dyn Extension>>, String>;
+
+/// A session that is being opened.
+pub struct Opening<'a> {
+    pub request: &'a Open,
+    /// An extension may change these, as a worktree moves the project.
+    pub settings: Arc<Settings>,
+    pub journal: &'a Journal,
+    pub engine: &'a Arc<EngineLink>,
+    pub notices: Vec<String>,
+}
+
+/// One session's instance of an extension. The session's turns, subagents and jobs share it.
+#[expect(unused_variables, reason = "the names say what implementations get")]
+pub trait Extension: Send + Sync {
+    /// Takes in the settings when the session opens, and after each `change` to them.
+    fn configure(&self, session: &SessionHandle, change: Option<&ConfigChange>) {}
+
+    /// Starts background work, once the client knows the session. This must not wait.
+    fn start(&self) {}
+
+    /// Waits until the extension knows which tools it has.
+    fn settle(&self, cancel: &Cancel) {}
+
+    /// Ends the extension's work, and returns what the user should be told.
+    fn close(&self) -> Option<String> {
+        None
+    }
+
+    /// Adds what clients are told of the extension.
+    fn describe(&self, profile: &mut Profile) {}
+
+    fn tools(&self, session: &SessionHandle, toolset: &mut Toolset) {}
+
+    fn prompt(&self, context: &PromptContext, prompt: &mut Prompt) {}
+
+    /// Returns folders outside the project that the model may read.
+    fn readable_folders(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Says whether `/name` is one of the extension's commands. This must not wait.
+    fn has_command(&self, name: &str) -> bool {
+        false
+    }
+
+    /// Returns what the model is given for one of those commands.
+    fn expand(&self, name: &str, arguments: &str, cancel: &Cancel) -> Result<Vec<Part>, String> {
+        Ok(Vec::new())
+    }
+
+    /// Carries out a client's request, on a job's thread.
+    fn handle(
+        self: Arc<Self>,
+        session: &SessionHandle,
+        op: ExtensionOp,
+        client: &str,
+    ) -> Result<Vec<Followup>, CommandError> {
+        Ok(Vec::new())
+    }
+
+    /// Runs a permitted call of one of its tools that acts on the session itself.
+    fn run_tool(
+        &self,
+        turn: &mut TurnContext,
+        call: &Arc<Call>,
+        tool: &str,
+        args: &Args,
+    ) -> Result<String, CallError> {
+        Ok(String::new())
+    }
+
+    /// Returns the hooks with which the extension takes part in a turn.
+    fn turn_started(
+        self: Arc<Self>,
+        turn: &mut TurnContext,
+    ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
+        Ok(None)
+    }
+
+    /// Says whether an agent must stop because a budget of the extension's is spent.
+    fn is_over_budget(&self, agent: &AgentHandle) -> bool {
+        false
+    }
+
+    /// Returns the turn that should follow by itself. This must not wait.
+    fn next_turn(&self, session: &SessionHandle, summary: &Summary) -> Option<(Next, Input)> {
+        None
+    }
+
+    /// Plays a whole turn in the model's place.
+    fn play(&self, agent: &AgentHandle, summary: &mut Summary) -> Option<Ending> {
+        None
+    }
+
+    /// Stands in for the approver while nobody attends, on a job's thread.
+    fn defer(
+        &self,
+        session: &SessionHandle,
+        request: &Request,
+    ) -> Option<(ApprovalReply, Option<Kind>)> {
+        None
+    }
+
+    fn file_source(&self) -> Option<&dyn FileSource> {
+        None
+    }
+}
+
+/// An extension's part in one turn. The methods stand in the order in which the loop calls them.
+#[expect(unused_variables, reason = "the names say what implementations get")]
+pub trait TurnHooks {
+    /// A message is about to be recorded, and can still be added to.
+    fn prepare_message(
+        &mut self,
+        turn: &mut TurnContext,
+        message: &mut UserMessage,
+    ) -> Result<(), Ending> {
+        Ok(())
+    }
+
+    fn message_recorded(
+        &mut self,
+        turn: &mut TurnContext,
+        message: &UserMessage,
+    ) -> Result<(), Ending> {
+        Ok(())
+    }
+
+    fn before_step(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+        Ok(())
+    }
+
+    /// Follows a reply as it streams, and may add events.
+    fn read_deltas(&mut self, deltas: &[Delta], events: &mut Vec<Kind>) {}
+
+    fn reply_recorded(&mut self, turn: &TurnContext) {}
+
+    fn call_started(&mut self, turn: &TurnContext, call: &Call) {}
+
+    /// Can refuse an edit before anybody is asked about it.
+    fn check_edit(&self, turn: &TurnContext, edit: &FileEdit) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// A step's calls have their results. [`Flow::Finish`] ends the turn at once.
+    fn after_step(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
+        Ok(Flow::Continue)
+    }
+
+    /// The model is done. [`Flow::Continue`] says that it has been told why it is not.
+    fn model_finished(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
+        Ok(Flow::Finish)
+    }
+
+    fn answer_accepted(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+        Ok(())
+    }
+
+    /// The loop has ended, in whatever way.
+    fn loop_ended(&mut self, turn: &mut TurnContext, ending: &Ending) -> Result<(), Ending> {
+        Ok(())
+    }
+
+    /// The summary is complete, and the turn's end is about to be recorded.
+    fn turn_ended(&mut self, turn: &mut TurnContext) {}
+
+    /// The end has been recorded, or the summary says why that failed.
+    fn end_recorded(&mut self, turn: &mut TurnContext) {}
+}
+
+pub type Hooks = [Box<dyn TurnHooks>];
+
+#[derive(PartialEq)]
+pub enum Flow {
+    Continue,
+    Finish,
+}
+
+/// What a system prompt is made for.
+pub struct PromptContext<'a> {
+    pub session: &'a SessionHandle,
+    pub model: &'a Model,
+    pub caller: &'a Caller,
+    pub tools: &'a [OfferedTool],
+}
+
+impl PromptContext<'_> {
+    pub fn offers(&self, tool: &str) -> bool {
+        self.tools.iter().any(|offered| offered.name() == tool)
+    }
+}
+
+/// What the dispatcher does after [`Extension::handle`].
+pub enum Followup {
+    Emit(Kind),
+    /// The session's mode has been set to this one.
+    ModeChanged(Mode),
+    /// Sends the input as the client's own, which gives the command its answer.
+    Send(Input),
+    /// Sends the input in Treadle's own name, after the command has its answer.
+    Report(Input),
+    /// Runs work beside the conversation. An interrupt cancels it, and the answer waits for it.
+    Run(SideWork),
+}
+
+pub type SideWork = Box<dyn FnOnce(&SessionHandle, Cancel) -> Vec<Followup> + Send>;
+
+/// Something other than the disk that holds a project's files, such as an editor.
+pub trait FileSource {
+    /// Returns those of the files that it holds.
+    fn buffers(
+        &self,
+        turn: &TurnContext,
+        call: &Arc<Call>,
+        paths: &[PathBuf],
+    ) -> Result<Vec<Buffer>, String>;
+
+    /// Refuses an edit that would lose what the user has not saved.
+    fn check_edit(
+        &self,
+        turn: &TurnContext,
+        edit: &FileEdit,
+        buffers: &[Buffer],
+    ) -> Result<(), String>;
+
+    /// Makes all of the permitted edits, or takes back those that it has made.
+    fn commit(
+        &self,
+        turn: &TurnContext,
+        call: &Arc<Call>,
+        permit: Permit,
+        buffers: &[Buffer],
+    ) -> Result<(), String>;
+}
+
+/// Why a call did not get as far as running.
+pub enum CallError {
+    /// The model is told this, and the turn goes on.
+    Refused(String),
+    Denied(Denied),
+    /// The whole turn ends.
+    Turn(Ending),
+}
+
+impl From<String> for CallError {
+    fn from(message: String) -> Self {
+        Self::Refused(message)
+    }
+}
+
+impl From<Denied> for CallError {
+    fn from(denied: Denied) -> Self {
+        match denied {
+            Denied::Interrupted => Self::Turn(Cancelled.into()),
+            Denied::Unrecorded(cause) => Self::Turn(Ending::journal_failure(cause)),
+            other => Self::Denied(other),
+        }
+    }
+}
+
+impl From<Ending> for CallError {
+    fn from(ending: Ending) -> Self {
+        Self::Turn(ending)
+    }
+}

@@ -1,0 +1,108 @@
+//! Getting a step's reply, from the model or from a recording. Only a whole reply, or the text of
+//! one that the user interrupted, enters the history.
+
+mod redact;
+mod repair;
+pub mod request;
+pub mod request_body;
+
+use super::context::TurnContext;
+use super::extension::Hooks;
+use crate::api::{Ending, Kind, Replied};
+use crate::config::model::Model;
+use crate::journal::record::Record;
+use crate::message::{Block, Call, Outcome, Reply};
+use crate::provider::failure;
+use repair::Repairs;
+
+/// A recording that takes the place of the model and the tools.
+pub trait Playback {
+    /// Gives the recorded ending as an `Err`, if the turn ended here.
+    fn check_end(&mut self, turn: &mut TurnContext) -> Result<(), Ending>;
+
+    fn reply(&mut self, turn: &mut TurnContext) -> Result<Reply, Ending>;
+
+    fn result(&mut self, turn: &mut TurnContext, call: &Call) -> Result<Outcome, Ending>;
+}
+
+/// How a step's reply ended.
+pub(super) struct StepEnd {
+    pub stop_reason: String,
+    pub cut: bool,
+    pub paused: bool,
+}
+
+/// Returns the turn's model, once it is known to be usable.
+pub(super) fn connect(turn: &mut TurnContext) -> Result<Model, Ending> {
+    let model = turn
+        .conversation
+        .connect_and_ask(&turn.env, &turn.agent.cancel)
+        .map_err(Ending::setup_failure)?;
+    if turn.settings().max_budget_usd.is_some() && model.price.is_none() {
+        return Err(Ending::setup_failure(format!(
+            "--max-budget-usd needs a price for {}/{}, and none is known; give one with --price INPUT,OUTPUT (dollars for a million tokens) or under `models` in the config",
+            model.provider, model.id
+        )));
+    }
+    Ok(model)
+}
+
+/// Asks the model until there is a whole reply, or no repair is left.
+pub(super) fn ask(turn: &mut TurnContext, hooks: &mut Hooks) -> Result<Reply, Ending> {
+    let mut repairs = Repairs::default();
+    loop {
+        let (mut reply, streamed) = request::with_retries(turn, hooks, None)?;
+        let Err(failure) = streamed else { return Ok(reply) };
+        turn.summary.answer = turn.history().paused_text() + &reply.text();
+        if failure.kind == failure::Kind::Cancelled && !reply.text().trim().is_empty() {
+            reply.blocks.retain(|block| matches!(block, Block::Text(_)));
+            turn.record(Record::Reply(Reply { stop_reason: "interrupted".into(), ..reply }))?;
+        }
+        if !repairs.repair(turn, &failure)? {
+            return Err(failure.into());
+        }
+        turn.check_budget()?;
+    }
+}
+
+/// Records a whole reply, and tells the client of it.
+pub(super) fn keep_reply(
+    turn: &mut TurnContext,
+    hooks: &mut Hooks,
+    reply: Reply,
+) -> Result<StepEnd, Ending> {
+    let Reply { usage, cost_usd, cut, paused, .. } = reply;
+    let stop_reason = reply.stop_reason.clone();
+    turn.summary.answer = turn.history().paused_text() + &reply.text();
+    turn.summary.last_usage = usage;
+    warn_of_silent_cut(turn, usage.input)?;
+    let seq = turn.record(Record::Reply(reply))?;
+    hooks.iter_mut().for_each(|hooks| hooks.reply_recorded(turn));
+    let has_calls = !turn.history().open_calls.is_empty();
+    let model = turn.model()?;
+    turn.emit(Kind::Replied(Box::new(Replied {
+        seq,
+        model: format!("{}/{}", model.provider, model.id),
+        usage,
+        cost_usd,
+        has_calls,
+        context: turn.session().context_usage(),
+        window: model.context_window.zip(model.context_limit()),
+    })));
+    if cut && !has_calls {
+        turn.emit(Kind::Notice(format!(
+            "the answer is incomplete: the provider cut it short ({stop_reason})"
+        )));
+    }
+    Ok(StepEnd { stop_reason, cut, paused })
+}
+
+/// Ollama cuts a long prompt to its window, and reports success.
+fn warn_of_silent_cut(turn: &mut TurnContext, reported: Option<u64>) -> Result<(), Ending> {
+    let Some(read) = reported else { return Ok(()) };
+    let is_short = read.saturating_mul(2).saturating_add(1000) < turn.history().estimate();
+    if is_short && (turn.model()?.provider == "ollama" || read >= 1000) {
+        turn.warn_once("the server read far fewer tokens than were sent, so it has probably truncated the prompt; raise its window (OLLAMA_CONTEXT_LENGTH) and set --context-window to match".into());
+    }
+    Ok(())
+}

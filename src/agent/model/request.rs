@@ -1,0 +1,147 @@
+//! Sending one request to the model, with its retries.
+
+use super::redact::Redactor;
+use super::request_body::request_body;
+use crate::agent::context::{TurnContext, no_model};
+use crate::agent::conversation::Conversation;
+use crate::agent::extension::Hooks;
+use crate::api::{Compaction, Delta, Ending, Fault, Kind, Provenance};
+use crate::base::cancel::Cancelled;
+use crate::base::sha256;
+use crate::gate::Origin;
+use crate::journal::record::{Purpose, Record};
+use crate::message::{Reply, estimate_tokens};
+use crate::provider::failure::{self, Failure};
+use crate::provider::reply_builder::ReplyBuilder;
+use crate::provider::retry;
+use std::sync::Arc;
+
+/// A reply as far as it came, and whether it is whole.
+type Streamed = (Reply, Result<(), Failure>);
+
+/// Makes a request outside the conversation. A failure gives no text, and ends the turn only if it
+/// was an interrupt.
+pub fn auxiliary_request(
+    turn: &mut TurnContext,
+    purpose: Purpose,
+) -> Result<Option<String>, Ending> {
+    let (reply, streamed) = with_retries(turn, &mut [], Some(purpose))?;
+    turn.agent.cancel.check()?;
+    let text = streamed.ok().map(|()| reply.text());
+    turn.record(Record::Aside(reply))?;
+    Ok(text)
+}
+
+/// Sends a request until it succeeds or may not be tried again.
+pub(super) fn with_retries(
+    turn: &mut TurnContext,
+    hooks: &mut Hooks,
+    purpose: Option<Purpose>,
+) -> Result<Streamed, Ending> {
+    let body = Arc::new(request_body(turn.history(), purpose.as_ref()).ok_or_else(no_model)?);
+    let settings = turn.settings();
+    // A summary has a fallback, which is better than a long wait.
+    let allowed = if purpose.is_some() { settings.retries.min(1) } else { settings.retries };
+    let mut attempt = 0;
+    loop {
+        attempt += 1;
+        let (reply, streamed) = send(turn, hooks, &body, purpose.clone())?;
+        let Err(failure) = streamed else { return Ok((reply, Ok(()))) };
+        let (wait, mut cause) =
+            match retry::wait_before(attempt, allowed, settings.retry_wait, failure) {
+                Ok(retry) => retry,
+                Err(failure) => return Ok((reply, Err(failure))),
+            };
+        turn.check_budget()?;
+        turn.env.secrets.mask(&mut cause);
+        turn.emit(Kind::Retrying { attempt, allowed, wait, cause });
+        turn.agent.cancel.sleep(wait)?;
+    }
+}
+
+/// Returns the record of a request, and the event that announces it.
+pub fn describe_request(
+    turn: &TurnContext,
+    body: &[u8],
+    purpose: Option<Purpose>,
+) -> Result<(Record, Kind), Ending> {
+    let sha256 = sha256(body);
+    let aside = purpose.is_some();
+    let mut provenance = None;
+    if turn.session().shared.capabilities.provenance {
+        let messages = if aside { &[] } else { &turn.history().messages[..] };
+        provenance = Some(Provenance::of(turn.model()?, body, sha256.clone(), messages).into());
+    }
+    Ok((
+        Record::Request { sha256, bytes: body.len(), purpose },
+        Kind::Requesting { aside, provenance },
+    ))
+}
+
+fn send(
+    turn: &mut TurnContext,
+    hooks: &mut Hooks,
+    body: &Arc<Vec<u8>>,
+    purpose: Option<Purpose>,
+) -> Result<Streamed, Ending> {
+    let agent = turn.agent;
+    let model = turn.model()?.clone();
+    let earlier = turn.history().requests;
+    let is_auxiliary = purpose.is_some();
+    let is_summary = matches!(purpose, Some(Purpose::Summary { .. }));
+    let tokens = if is_auxiliary { estimate_tokens(body.len()) } else { turn.history().tokens() };
+    let (record, event) = describe_request(turn, body, purpose)?;
+    let Conversation { client, journal, .. } = &mut *turn.conversation;
+    let client = client.as_mut().ok_or_else(no_model)?;
+    let permit = turn.env.authorize(Origin::Request(journal, record.into()), client.effect());
+    let permit = permit.map_err(|denied| Ending::journal_failure(denied.into()))?;
+    agent.emit(event);
+    log::info!(
+        "request {} of session {}: {} bytes",
+        earlier + 1,
+        agent.session.shared.id,
+        body.len()
+    );
+
+    let mut redactor = Redactor::new(&agent.session.config.secrets);
+    let mut written = 0;
+    let mut show = |deltas: &mut Vec<Delta>| {
+        redactor.deltas(deltas);
+        if !is_auxiliary {
+            let mut events = Vec::new();
+            hooks.iter_mut().for_each(|hooks| hooks.read_deltas(deltas, &mut events));
+            agent.emit_deltas(deltas);
+            return events.into_iter().for_each(|event| agent.emit(event));
+        }
+        let grown: usize = deltas
+            .drain(..)
+            .map(|delta| if let Delta::Text(text) = delta { text.len() } else { 0 })
+            .sum();
+        written += grown;
+        if is_summary && grown > 0 {
+            agent.emit(Kind::Compaction(Compaction::Writing(estimate_tokens(written))));
+        }
+    };
+    let mut builder = ReplyBuilder::new(&journal.history().call_ids, &mut show);
+    let position = if is_auxiliary { None } else { Some(earlier) };
+    let streamed =
+        client.stream(permit, &model.id, body.clone(), position, &mut builder, &agent.cancel);
+    let mut reply = Reply { origin: model.origin(), ..builder.finish() };
+    if let Some(held) = redactor.finish(&mut reply)
+        && !is_auxiliary
+    {
+        agent.emit(Kind::Delta(held));
+    }
+    reply.cost_usd = turn.spend(&reply, tokens);
+    Ok((reply, streamed))
+}
+
+impl From<Failure> for Ending {
+    fn from(failure: Failure) -> Self {
+        match failure.kind {
+            failure::Kind::Cancelled => Cancelled.into(),
+            failure::Kind::Overflow { .. } => Self::Failed(Fault::Overflow, failure.message),
+            _ => Self::Failed(Fault::Upstream, failure.message),
+        }
+    }
+}

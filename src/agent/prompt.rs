@@ -1,0 +1,84 @@
+//! What a turn's requests open with, the system prompt and the tools, and the record of it.
+
+use super::context::TurnContext;
+use super::extension::PromptContext;
+use crate::api::Ending;
+use crate::base::VERSION;
+use crate::config::Mode;
+use crate::config::model::Model;
+use crate::gate::Gate;
+use crate::gate::effect::process::shell_program;
+use crate::journal::record::{RequestSettings, Section};
+use crate::tools::registry::OfferedTool;
+use crate::workspace::prompt::{self, Prompt};
+
+/// The source of a prompt that the user gave in place of ours.
+pub const WHOLE_PROMPT: &str = "system prompt";
+const PLANNING: &str = "This is plan mode: read and search, and change nothing.";
+
+/// Builds the system prompt. `earlier` is the prompt so far, of which some is kept.
+pub fn build(context: &PromptContext, gate: &Gate, earlier: &[Section]) -> Prompt {
+    let settings = &gate.settings;
+    let is_main = context.caller.is_main();
+    let mut prompt = Prompt::default();
+    if let Some(whole) = &settings.system_prompt
+        && is_main
+    {
+        prompt.add(WHOLE_PROMPT, whole.clone());
+    } else {
+        let visible = |path: &_, content| gate.may_show("read", path, content);
+        prompt = prompt::build(settings, context.model, shell_program(), earlier, &visible);
+        for extension in context.session.extensions() {
+            extension.prompt(context, &mut prompt);
+        }
+        if context.session.mode() == Mode::Plan {
+            let how = prompt
+                .plan_tool
+                .map_or("answer with your plan".into(), |tool| format!("call {tool}"));
+            prompt.add("plan mode", format!("{PLANNING} When you know what to do, {how}."));
+        }
+    }
+    if let Some(text) = &settings.append_system_prompt {
+        prompt.add("appended", text.clone());
+    }
+    if let Some(schema) = &settings.output_schema
+        && is_main
+    {
+        let demand = "Your final answer must be JSON alone, valid under this schema:";
+        prompt.add("output schema", format!("{demand} {}", schema.text()));
+    }
+    for section in &mut prompt.sections {
+        gate.secrets.mask(&mut section.text);
+    }
+    prompt
+}
+
+/// Records the settings in force, unless they are those that the journal already has.
+pub(super) fn record(turn: &mut TurnContext, model: Model) -> Result<(), Ending> {
+    let session = turn.session();
+    let settings = turn.settings();
+    let project = settings.project.to_string_lossy().into_owned();
+    let earlier = turn.history().setup.as_ref().filter(|earlier| earlier.project == project);
+    let context =
+        PromptContext { session, model: &model, caller: &turn.agent.caller, tools: &turn.tools };
+    let prompt = build(&context, &turn.env, earlier.map_or(&[], |earlier| &earlier.prompt));
+    for warning in prompt.warnings {
+        turn.warn_once(warning);
+    }
+    let masked = |setting: &dyn ToString| {
+        let mut text = setting.to_string();
+        session.config.secrets.mask(&mut text);
+        text
+    };
+    turn.record_settings(RequestSettings {
+        version: VERSION.into(),
+        project,
+        model,
+        mode: session.mode(),
+        sandbox: settings.sandbox(),
+        rules: settings.rules.iter().map(|rule| masked(rule)).collect(),
+        hooks: settings.hooks.iter().map(|hook| masked(hook)).collect(),
+        prompt: prompt.sections,
+        tools: turn.tools.iter().map(OfferedTool::spec).collect(),
+    })
+}

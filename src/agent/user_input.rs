@@ -1,0 +1,108 @@
+//! A message entering the conversation: expanded, masked, passed by the hooks, and recorded.
+
+use super::context::TurnContext;
+use super::extension::Hooks;
+use crate::api::{Ending, Fault, Input, Kind, Task};
+use crate::base::lock;
+use crate::gate::hooks;
+use crate::journal::record::Record;
+use crate::message::{Part, UserMessage};
+use crate::workspace::scope::{Scope, real_path};
+use std::path::Path;
+
+/// Records an input's message. A `steered` one joins a turn under way.
+pub(super) fn accept(
+    turn: &mut TurnContext,
+    hooks: &mut Hooks,
+    input: Input,
+    steered: bool,
+) -> Result<(), Ending> {
+    let mut message = match admit(turn, &input) {
+        Err(interrupted @ Ending::Interrupted(_)) => {
+            if steered {
+                turn.agent.inbox.put_back(input);
+            } else {
+                let text = "the turn ended before it took its message; send that again";
+                turn.emit(Kind::Notice(text.into()));
+            }
+            return Err(interrupted);
+        }
+        other => other?,
+    };
+    for hooks in hooks.iter_mut() {
+        hooks.prepare_message(turn, &mut message)?;
+    }
+    let seq = turn.record(Record::User(message.clone()))?;
+    if !message.automatic || input.is_report {
+        turn.emit(Kind::Heard {
+            ticket: input.ticket,
+            seq,
+            message: message.clone().into(),
+            steered,
+        });
+    }
+    hooks.iter_mut().try_for_each(|hooks| hooks.message_recorded(turn, &message))
+}
+
+/// Takes in the messages that wait. One that a hook blocks is lost, and the turn goes on without it.
+pub(super) fn accept_steering(turn: &mut TurnContext, hooks: &mut Hooks) -> Result<(), Ending> {
+    while let Some(input) = turn.agent.inbox.take_first() {
+        match accept(turn, hooks, input, true) {
+            Err(Ending::Failed(Fault::Blocked, cause)) => turn.emit(Kind::Notice(cause)),
+            other => other?,
+        }
+    }
+    Ok(())
+}
+
+fn admit(turn: &mut TurnContext, input: &Input) -> Result<UserMessage, Ending> {
+    let cancel = &turn.agent.cancel;
+    let mut message = input.message.clone();
+    if input.task == Task::Invocation {
+        let line = message.shown();
+        let body = turn
+            .session()
+            .find_command(&line)
+            .and_then(|(extension, name, arguments)| extension.expand(name, arguments, cancel));
+        cancel.check()?;
+        message.parts.retain(|part| part.media().is_some());
+        message.parts.splice(..0, body.map_err(|cause| Ending::Failed(Fault::Blocked, cause))?);
+        message.typed = Some(line);
+    }
+    attach_files(&turn.env.scope, &mut message);
+    for text in message.parts.iter_mut().filter_map(Part::text_mut).chain(&mut message.typed) {
+        turn.env.secrets.mask(text);
+    }
+    if turn.is_main()
+        && !message.automatic
+        && let Some(objection) = hooks::guard_prompt(&turn.env, &message.shown(), cancel)
+    {
+        cancel.check()?;
+        turn.record(Record::Note {
+            text: format!("the hook `{}` blocked a message", objection.command),
+        })?;
+        return Err(Ending::Failed(
+            Fault::Blocked,
+            format!("a hook blocked the message: {}", objection.text),
+        ));
+    }
+    Ok(message)
+}
+
+/// Tells the model where the attached files are, and lets it read them there.
+fn attach_files(scope: &Scope, message: &mut UserMessage) {
+    if message.files.is_empty() {
+        return;
+    }
+    let mut lines = String::new();
+    for file in &mut message.files {
+        let path = scope.project.join(&*file);
+        let real = real_path(&path).unwrap_or(path);
+        let name = Path::new(file).file_name().unwrap_or_default().display().to_string();
+        *file = real.to_string_lossy().into();
+        lines += &format!("\n[Attached file \"{name}\" is saved at: {file}]");
+        lock(&scope.lent).push(real);
+    }
+    message.typed = Some(message.shown());
+    message.parts.push(Part::Text(lines));
+}

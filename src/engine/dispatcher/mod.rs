@@ -1,0 +1,235 @@
+//! The owner of the sessions, their queues and the open requests. It waits for nothing but its
+//! `select!`: whatever touches the disk, the network or a process goes to another thread.
+
+mod approvals;
+mod jobs;
+mod queue;
+mod sessions;
+pub mod state;
+mod turns;
+
+use super::service::views;
+use crate::agent::link::WorkerMsg;
+use crate::api::{Answer, Cause, Command, ErrorKind, InternalOp, Op, SessionId, Source};
+use crossbeam_channel::{Receiver, never, select_biased};
+use state::{DONE, Dispatcher, DispatcherMsg, Handled, ReplyTo, then_answer};
+
+/// With this many commands waiting, no further one is taken until some have gone on.
+const MAX_WAITING: usize = 256;
+/// Nor is one taken while the messages that wait hold this many bytes.
+const MAX_WAITING_BYTES: usize = 1 << 20;
+
+pub fn run(
+    mut dispatcher: Dispatcher,
+    commands: &Receiver<Command>,
+    messages: &Receiver<DispatcherMsg>,
+) {
+    let dispatcher = &mut dispatcher;
+    let no_commands = never();
+    let mut has_client = true;
+    while dispatcher.stopping.is_none() || dispatcher.threads > 0 {
+        if dispatcher.stopping.is_none() && dispatcher.awaited == 0 {
+            if let Some(command) = dispatcher.backlog.pop_front() {
+                handle_command(dispatcher, command);
+                continue;
+            } else if !has_client {
+                stop(dispatcher, Cause::ClientGone);
+                continue;
+            }
+        }
+        let takes_commands = has_client && dispatcher.stopping.is_none() && has_room(dispatcher);
+        select_biased! {
+            recv(messages) -> message => {
+                if let Ok(message) = message {
+                    handle_message(dispatcher, message);
+                }
+            }
+            recv(if takes_commands { commands } else { &no_commands }) -> command => match command {
+                Ok(command) => admit(dispatcher, command),
+                Err(_) => has_client = false,
+            },
+        }
+    }
+}
+
+fn has_room(dispatcher: &Dispatcher) -> bool {
+    let bytes =
+        |command: &Command| if let Op::Send(input) = &command.op { input.bytes() } else { 0 };
+    dispatcher.parked.len() + dispatcher.backlog.len() < MAX_WAITING
+        && dispatcher.backlog.iter().map(bytes).sum::<usize>() < MAX_WAITING_BYTES
+}
+
+/// Puts a command in line. An interrupt waits behind no job: it takes effect here, and only its
+/// answer keeps its place.
+fn admit(dispatcher: &mut Dispatcher, mut command: Command) {
+    let meant = match command.op {
+        Op::Interrupt | Op::More(InternalOp::InterruptTurn(None)) => None,
+        Op::More(InternalOp::InterruptTurn(ticket)) => ticket,
+        _ => return dispatcher.backlog.push_back(command),
+    };
+    let id = command.session.clone().or_else(|| dispatcher.latest_of(command.client));
+    if let Ok(entry) = dispatcher.entry(&id.unwrap_or_default()) {
+        if entry.is_idle() {
+            // The command stays in line too, for a turn that an earlier command is about to start.
+            if matches!(command.op, Op::Interrupt) {
+                entry.interrupt(Cause::User);
+            }
+        } else if meant.is_none_or(|ticket| ticket == entry.ticket) {
+            entry.interrupt(Cause::User);
+            command = Command { op: Op::Ping, session: None, ..command };
+        }
+    }
+    dispatcher.backlog.push_back(command);
+}
+
+fn handle_command(dispatcher: &mut Dispatcher, command: Command) {
+    let wanted = match &command.op {
+        Op::Open(open) => {
+            if let Source::Saved(id) = &open.source {
+                Some(id.as_str())
+            } else {
+                None
+            }
+        }
+        _ => command.session.as_deref(),
+    };
+    if dispatcher.held.iter().any(|id| Some(id.as_str()) == wanted) {
+        return dispatcher.parked.push(command);
+    }
+    let Command { tag, session, op, client, ordered } = command;
+    let reply_to = ReplyTo { client, tag: Some(tag), ordered };
+    let handled = match op {
+        Op::Ping => DONE,
+        Op::Shutdown => {
+            dispatcher.answer(reply_to, DONE);
+            return stop(dispatcher, Cause::Shutdown);
+        }
+        Op::Open(open) => sessions::open(dispatcher, reply_to, *open),
+        Op::Decide { request, decision } => {
+            approvals::decide(dispatcher, client, request, decision)
+        }
+        Op::More(InternalOp::Respond { request, response }) => {
+            approvals::respond(dispatcher, client, request, response)
+        }
+        Op::More(InternalOp::Query(query)) => {
+            let held = if query.locks_session() { session } else { None };
+            let answer_query = dispatcher.table.answer_query;
+            let cancel = dispatcher.link.closing.clone();
+            dispatcher.job_on(
+                reply_to,
+                held.as_deref(),
+                Box::new(move || then_answer(answer_query(query, &cancel)?)),
+            )
+        }
+        Op::More(InternalOp::Job(work) | InternalOp::Offline(work)) => {
+            let cancel = dispatcher.link.closing.clone();
+            dispatcher.job_on(
+                reply_to,
+                session.as_deref(),
+                Box::new(move || then_answer(work(&cancel)?)),
+            )
+        }
+        op => {
+            let id = session.or_else(|| dispatcher.latest_of(client)).unwrap_or_default();
+            handle_session_op(dispatcher, reply_to, &id, op)
+        }
+    };
+    dispatcher.answer(reply_to, handled);
+}
+
+fn handle_session_op(
+    dispatcher: &mut Dispatcher,
+    reply_to: ReplyTo,
+    id: &SessionId,
+    op: Op,
+) -> Handled {
+    let entry = dispatcher.entry(id)?;
+    let op = match op {
+        Op::Close => return sessions::close(dispatcher, reply_to, id),
+        Op::Send(input) => return turns::send(dispatcher, reply_to, id, input),
+        Op::SetMode(mode) => return jobs::set_mode(dispatcher, reply_to, id, mode),
+        Op::Interrupt => {
+            entry.interrupt(Cause::User);
+            return DONE;
+        }
+        Op::More(op) => op,
+        Op::Ping | Op::Open(_) | Op::Shutdown | Op::Decide { .. } => return DONE,
+    };
+    match op {
+        InternalOp::InterruptTurn(ticket) => {
+            if entry.is_idle() || ticket.is_some_and(|meant| meant != entry.ticket) {
+                return Err(ErrorKind::Idle.because("no such turn is running"));
+            }
+            entry.interrupt(Cause::User);
+            DONE
+        }
+        InternalOp::CancelCall(tag) => {
+            for (owner, cancel) in &entry.side_calls {
+                if owner.client == reply_to.client && owner.tag == Some(tag) {
+                    cancel.cancel();
+                }
+            }
+            DONE
+        }
+        InternalOp::Leave => {
+            entry.is_answered = false;
+            approvals::reevaluate(dispatcher, id);
+            DONE
+        }
+        InternalOp::SetTools(tools) => {
+            entry.require_idle()?;
+            entry.session.host_tools = tools.into();
+            let session = entry.session.clone();
+            dispatcher.job(
+                reply_to,
+                Box::new(move || then_answer(Answer::Profile(session.profile().into()))),
+            )
+        }
+        InternalOp::View(view) => {
+            let session = entry.session.clone();
+            dispatcher.job(reply_to, Box::new(move || then_answer(views::answer(&session, view)?)))
+        }
+        InternalOp::ViewWith(view) => {
+            let session = entry.session.clone();
+            dispatcher.job(reply_to, Box::new(move || then_answer(view(&session)?)))
+        }
+        InternalOp::Queue(op) => turns::change_queue(dispatcher, id, op),
+        InternalOp::Attend(is_attended) => approvals::attend(dispatcher, reply_to, id, is_attended),
+        InternalOp::Call { tool, arguments } => {
+            jobs::call_tool(dispatcher, reply_to, id, tool, arguments)
+        }
+        InternalOp::Configure(change) => jobs::configure(dispatcher, reply_to, id, change),
+        InternalOp::Label(label) => jobs::label(dispatcher, reply_to, id, *label, None),
+        InternalOp::Extension(op) => jobs::ask_extension(dispatcher, reply_to, id, op),
+        InternalOp::Travel(op) => jobs::change_branch(dispatcher, reply_to, id, op),
+        InternalOp::Job(_) | InternalOp::Offline(_) => DONE,
+        InternalOp::Respond { .. } | InternalOp::Query(_) => DONE,
+    }
+}
+
+fn handle_message(dispatcher: &mut Dispatcher, message: DispatcherMsg) {
+    match message {
+        DispatcherMsg::Stop(cause) => stop(dispatcher, cause),
+        DispatcherMsg::Worker(WorkerMsg::Interrupt(id, cause)) => {
+            if let Ok(entry) = dispatcher.entry(&id) {
+                entry.interrupt(cause);
+            }
+        }
+        DispatcherMsg::Worker(WorkerMsg::Ask(request)) => approvals::ask(dispatcher, *request),
+        DispatcherMsg::Worker(WorkerMsg::Withdraw(ticket)) => {
+            approvals::withdraw(dispatcher, ticket)
+        }
+        DispatcherMsg::JobEnded(job, result) => dispatcher.end_job(job, result),
+        DispatcherMsg::TurnEnded(id, conversation, summary) => {
+            dispatcher.threads -= 1;
+            turns::end(dispatcher, &id, conversation, summary);
+        }
+    }
+}
+
+fn stop(dispatcher: &mut Dispatcher, cause: Cause) {
+    dispatcher.stopping.get_or_insert(cause);
+    dispatcher.link.closing.cancel();
+    approvals::suspend(dispatcher);
+    dispatcher.sessions.iter_mut().for_each(|entry| entry.interrupt(cause));
+}

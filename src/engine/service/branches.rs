@@ -1,0 +1,129 @@
+//! Going back in a session, with or without its files. Nothing is lost by it: the conversation's
+//! old branch stays in the journal, and a file's bytes are kept before it is put back.
+
+use crate::agent::session::SessionHandle;
+use crate::api::{BranchOp, BranchResult, CommandError, ErrorKind};
+use crate::base::text::count;
+use crate::gate::effect::files;
+use crate::gate::{Effect, Origin, Rollback};
+use crate::journal::fold;
+use crate::journal::record::Record;
+use crate::journal::store::Store;
+use crate::journal::views::history::History;
+use crate::journal::views::transcript::Window;
+use crate::message::{FileChange, UserMessage};
+use crate::workspace::file_edit::{self, FileEdit};
+
+/// Returns the history at the new place. `empty` is the history without its conversation.
+pub fn go(
+    session: &SessionHandle,
+    op: BranchOp,
+    empty: History,
+) -> Result<(History, BranchResult), CommandError> {
+    let journal = &session.shared.journal;
+    let (BranchOp::Checkout(seq)
+    | BranchOp::Fork(seq)
+    | BranchOp::Delete(seq)
+    | BranchOp::Rewind(seq)) = op
+    else {
+        journal.record_durably(&Record::Clear {})?;
+        return Ok((empty, BranchResult::default()));
+    };
+    let rewinds = op == BranchOp::Rewind(seq);
+    let deletes = op == BranchOp::Delete(seq);
+    let place = session
+        .places()?
+        .into_iter()
+        .find(|it| it.seq == seq && (!rewinds || (it.is_user && it.active)));
+    let (Some(place), Some(store)) = (place, session.store()?) else {
+        let list = if rewinds { "/rewind" } else { "/tree" };
+        return Err(
+            ErrorKind::Invalid.because(format!("unknown id: {seq}; {list} lists those there are"))
+        );
+    };
+    let (undone, files) = since(store, &journal.id, seq)?;
+    let report = if rewinds { restore(session, store, &files)? } else { String::new() };
+    if deletes {
+        journal.record_durably(&Record::Prune { place: seq })?;
+    }
+    let to = if place.is_user {
+        seq - 1
+    } else if deletes {
+        // Deleting an answer takes its calls with it, back to the place before.
+        place.parent.unwrap_or(1)
+    } else {
+        seq
+    };
+    if !deletes || place.active {
+        let label = (op == BranchOp::Fork(seq)).then(|| format!("fork of {}", place.label));
+        journal.record_durably(&Record::Checkout { to, label })?;
+    }
+    let history = fold(store, &journal.id, u64::MAX)?.history;
+    let transcript = session.transcript(Window::LATEST)?;
+    let places = session.places()?;
+    Ok((history, BranchResult { transcript, places, undone, report, ..BranchResult::default() }))
+}
+
+/// Returns the user's message at line `first`, if it is one, and the changes to files from there on.
+fn since(
+    store: &Store,
+    id: &str,
+    first: u64,
+) -> Result<(Option<UserMessage>, Vec<FileChange>), String> {
+    let mut undone = None;
+    let mut changes = Vec::new();
+    store.walk(id, &mut |line| match line.record {
+        Record::User(message) if line.seq == first => undone = Some(message),
+        // On any branch: files do not follow a checkout.
+        Record::Intent { files, .. } | Record::Touched { files, .. } if line.seq > first => {
+            changes.extend(files)
+        }
+        _ => {}
+    })?;
+    Ok((undone, changes))
+}
+
+/// Puts the files back. One that somebody else has changed since is left as it is.
+fn restore(
+    session: &SessionHandle,
+    store: &Store,
+    changes: &[FileChange],
+) -> Result<String, String> {
+    let gate = session.gate();
+    let mut restored = 0;
+    let mut left = Vec::new();
+    for (at, first) in changes.iter().enumerate() {
+        let of_this_file = |change: &&FileChange| change.path == first.path;
+        if changes[..at].iter().any(|it| of_this_file(&it)) {
+            continue;
+        }
+        let read = |path: std::path::PathBuf| Some((file_edit::current(&path).ok()?, path));
+        let Some((before, path)) = gate.scope.writable(&first.path).ok().and_then(read) else {
+            left.push(first.path.as_str());
+            continue;
+        };
+        let after = first.before.as_ref().map(|hash| store.blobs().get(hash)).transpose()?;
+        let change =
+            FileEdit { path, shown: first.path.clone(), before, after, ..FileEdit::default() };
+        let now = change.summary();
+        if now.before == now.after {
+            continue;
+        } else if !changes.iter().filter(of_this_file).any(|it| it.after == now.before) {
+            left.push(first.path.as_str());
+            continue;
+        }
+        let permit = gate
+            .authorize(Origin::Rollback(Rollback::Rewind), Effect::WriteFiles(vec![change]))
+            .map_err(String::from)?;
+        files::commit(permit, &session.shared.id)?;
+        restored += 1;
+    }
+    let mut report = format!("rewound the conversation, and restored {}", count(restored, "file"));
+    if !left.is_empty() {
+        report += &format!(
+            "; left as they are, since something else has changed them: {}",
+            left.join(", ")
+        );
+    }
+    Ok(report)
+}

@@ -1,0 +1,106 @@
+//! Memory in a session: its tools and, where the user has turned that on, recall before a turn and
+//! notes after it. A failure here is told, and never fails the turn.
+
+use super::tools::{LIST, READ, RECALL, WRITE};
+use super::{Kind as NoteKind, Memory};
+use crate::agent::context::TurnContext;
+use crate::agent::extension::{Extension, OpenResult, Opening, TurnHooks};
+use crate::agent::model::request::auxiliary_request;
+use crate::agent::session::SessionHandle;
+use crate::agent::toolset::{ToolGroup, Toolset};
+use crate::api::{Ending, Kind};
+use crate::config::Settings;
+use crate::gate::{Denied, Effect, Origin};
+use crate::journal::record::Purpose;
+use crate::message::{Message, UserMessage};
+use crate::policy::EffectClass;
+use crate::tools::Tool;
+use std::sync::Arc;
+
+struct MemoryExtension;
+
+pub fn open(_: &mut Opening) -> OpenResult {
+    Ok(Some(Arc::new(MemoryExtension)))
+}
+
+impl Extension for MemoryExtension {
+    fn tools(&self, _: &SessionHandle, toolset: &mut Toolset) {
+        let Settings { memory, auto_memory, bare, .. } = *toolset.settings;
+        let keeps_notes =
+            memory || auto_memory || !(bare || Memory::of(toolset.settings).is_empty());
+        for tool in [&LIST, &READ, &WRITE, &RECALL] {
+            if keeps_notes || toolset.is_named(tool) {
+                toolset.add(tool, ToolGroup::Wanted);
+            }
+        }
+    }
+
+    fn turn_started(
+        self: Arc<Self>,
+        turn: &mut TurnContext,
+    ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
+        let settings = turn.settings();
+        if !settings.auto_memory || settings.ephemeral || !turn.is_main() {
+            return Ok(None);
+        }
+        Ok(Some(Box::new(AutomaticMemory(Memory::of(settings)))))
+    }
+}
+
+struct AutomaticMemory(Memory);
+
+/// Asks the gate for what `tool` would do. The user has turned this on, so no mode asks about it,
+/// but rules bind it, and so does plan mode if it writes.
+fn is_allowed(turn: &mut TurnContext, tool: &Tool, subject: &str) -> bool {
+    let class = if tool.looks_only { EffectClass::Free } else { EffectClass::Gated };
+    let effect = Effect::External { subject: subject.into(), class };
+    let cause = match turn.env.authorize(Origin::Extension(tool.name), effect) {
+        Ok(_) => return true,
+        Err(Denied::Unrecorded(cause)) => cause,
+        Err(_) => format!("the rules or plan mode do not allow {} without asking", tool.name),
+    };
+    turn.warn_once(format!("automatic memory did not {subject}: {cause}"));
+    false
+}
+
+fn named(notes: Vec<(NoteKind, String)>) -> Vec<(String, String)> {
+    notes.into_iter().map(|(kind, name)| (kind.name().into(), name)).collect()
+}
+
+impl TurnHooks for AutomaticMemory {
+    fn message_recorded(
+        &mut self,
+        turn: &mut TurnContext,
+        message: &UserMessage,
+    ) -> Result<(), Ending> {
+        if !message.automatic
+            && let Some(recalled) = self.0.recall_for(&message.shown())
+            && is_allowed(turn, &RECALL, "recall notes")
+        {
+            turn.inject_message(recalled.text)?;
+            turn.emit(Kind::Recalled(named(recalled.notes)));
+        }
+        Ok(())
+    }
+
+    fn answer_accepted(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+        let messages = turn.history().messages.iter().rev();
+        let last_asked = messages.enumerate().find_map(|(back, message)| match message {
+            Message::User(user) if !user.automatic => Some((back + 1, user.shown())),
+            _ => None,
+        });
+        let Some((recent, question)) = last_asked else { return Ok(()) };
+        if !is_allowed(turn, &WRITE, "save the answer and its notes") {
+            return Ok(());
+        }
+        if let Err(cause) = self.0.index_answer(&question, &turn.summary.answer) {
+            turn.warn_once(cause);
+        }
+        if turn.check_budget().is_ok()
+            && let Some(notes) = auxiliary_request(turn, Purpose::Memory { recent })?
+        {
+            turn.summary.remembered = named(self.0.save_extracted(&notes));
+        }
+        Ok(())
+    }
+}

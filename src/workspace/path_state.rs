@@ -1,0 +1,74 @@
+//! What is at a path, and the stamps by which it is known again.
+
+use super::encoding::Encoding;
+use crate::base::copy_and_hash;
+use crate::journal::path_change::{FILE, LINK, PathState};
+use crate::sys::io::open_regular;
+use std::ffi::OsString;
+use std::fs::{self, Metadata};
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+pub fn path_of(held: &str) -> PathBuf {
+    OsString::from_vec(Encoding::Utf8.encode(held)).into()
+}
+
+pub fn changed_at(file: &Metadata) -> i64 {
+    file.ctime().wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec())
+}
+
+pub fn born_at(file: &Metadata) -> i64 {
+    let time = file.created().or_else(|_| file.modified()).ok();
+    time.and_then(|it| it.duration_since(UNIX_EPOCH).ok()).map_or(0, |it| it.as_nanos() as i64)
+}
+
+/// With the inode, because files that were made together have one time, and keep it when their
+/// folders change places.
+pub fn version(file: &Metadata) -> i64 {
+    changed_at(file) ^ file.ino().reverse_bits() as i64
+}
+
+/// What a file keeps when it is moved. With its birth, because inodes are used again.
+pub fn identity(file: &Metadata) -> i64 {
+    born_at(file) ^ file.ino().reverse_bits() as i64
+}
+
+/// A file's bytes, or a link's target.
+pub fn content(path: &Path) -> io::Result<Box<dyn Read>> {
+    Ok(match fs::read_link(path) {
+        Ok(target) => Box::new(io::Cursor::new(target.into_os_string().into_vec())),
+        Err(_) => Box::new(open_regular(path)?),
+    })
+}
+
+pub fn without_hash(file: &Metadata) -> PathState {
+    let inode = (file.is_file() && file.nlink() > 1).then(|| file.ino());
+    PathState { mode: file.mode(), sha256: String::new(), inode }
+}
+
+/// What is at a path. Its content is copied to `copy`, which alone can make this fail.
+pub fn describe(
+    path: &Path,
+    file: &Metadata,
+    copy: &mut dyn Write,
+) -> io::Result<(PathState, u64)> {
+    let (sha256, size) = match (file.is_file() || file.is_symlink()).then(|| content(path)) {
+        Some(Ok(mut content)) => copy_and_hash(&mut content, copy)?,
+        _ => Default::default(),
+    };
+    Ok((PathState { sha256, ..without_hash(file) }, size))
+}
+
+/// What is at a path now. Behind a link that has taken a folder's place, nothing is.
+pub fn state_at(path: &Path) -> Option<PathState> {
+    let folder = path.parent().filter(|it| it.canonicalize().is_ok_and(|real| real == *it));
+    let file = folder.and(fs::symlink_metadata(path).ok())?;
+    Some(describe(path, &file, &mut io::sink()).ok()?.0)
+}
+
+pub fn has_content(state: &PathState) -> bool {
+    matches!(state.kind(), FILE | LINK)
+}
