@@ -1,8 +1,6 @@
 //! What can be asked of the engine.
 
-use super::{Answer, CommandError, Input, Query, View};
-use crate::agent::session::SessionHandle;
-use crate::base::cancel::Cancel;
+use super::{Input, Query, View};
 use crate::config::{Mode, Settings, mcp};
 use crate::journal::store::Store;
 use crate::journal::views::session_state::{GoalStatus, SessionMetadata};
@@ -94,14 +92,7 @@ pub enum InternalOp {
     /// Runs on a thread of its own, and is cancelled when the engine stops. If the command names a
     /// session, it waits while that is being opened or changed. See [`Query::locks_session`].
     Query(Query),
-    ViewWith(Errand<SessionHandle>),
-    /// Work that needs no session, on a thread of its own. It is cancelled when the engine stops.
-    Job(Errand<Cancel>),
-    /// A job on the journal of a session that is not open. Opening it waits for that.
-    Offline(Errand<Cancel>),
 }
-
-pub type Errand<With> = Box<dyn FnOnce(&With) -> Result<Answer, CommandError> + Send>;
 
 impl From<InternalOp> for Op {
     fn from(more: InternalOp) -> Self {

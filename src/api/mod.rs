@@ -20,7 +20,10 @@ pub use crate::journal::views::session_info::SessionInfo;
 pub use crate::journal::views::session_state::*;
 pub use crate::journal::views::transcript::{Entry, Item, Transcript, Window};
 pub use crate::journal::views::tree::TreeNode;
+// These two are pure functions: one makes a UUID, and one reads the diffs that events carry.
 pub use crate::policy::{Action, EffectClass};
+#[allow(unused_imports, reason = "a build may leave out the protocols that need it")]
+pub use crate::{journal::store::new_id, workspace::patch::parse as parse_diff};
 pub use answer::*;
 pub use command::*;
 pub use event::*;
@@ -28,6 +31,7 @@ pub use input::*;
 pub use mcp::{McpPrompt, ServerCapabilities, ServerList, ServerState, ServerStatus};
 pub use query::*;
 pub use query_result::*;
+#[allow(unused_imports, reason = "a build may leave out the protocols that need it")]
 pub use redactor::Redactor;
 pub use skills::*;
 pub use summary::*;

@@ -1,4 +1,5 @@
 //! Masks secrets in text that a protocol makes itself. What the engine answers is masked already.
+#![allow(dead_code, reason = "a build may leave out the protocols that need it")]
 
 use crate::config::Settings;
 use crate::policy::secrets::Secrets;

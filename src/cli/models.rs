@@ -9,8 +9,8 @@ use crate::base::text::{count, printable};
 use crate::config::Settings;
 use crate::config::catalog::ModelInfo;
 use crate::config::model::{EFFORTS, Endpoint, SCRIPT};
+use crate::engine::service::config::endpoints;
 use crate::engine::service::models::{known_models, refresh_models};
-use crate::frontend::endpoints;
 
 pub(super) static COMMAND: Subcommand = Subcommand {
     name: "models",

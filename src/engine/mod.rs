@@ -13,8 +13,6 @@ use dispatcher::state::{Dispatcher, DispatcherMsg};
 use std::sync::Arc;
 use table::EngineTable;
 
-pub(crate) use service::sessions::store;
-
 /// A handle on a running engine. Clones share it.
 #[derive(Clone)]
 pub struct Engine {

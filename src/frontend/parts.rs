@@ -1,9 +1,6 @@
 //! What several protocols send alike.
 
 use crate::api::Summary;
-use crate::config::Settings;
-use crate::config::model::{Endpoint, SCRIPT};
-use crate::config::presets::{self, PRESETS};
 use std::borrow::Cow;
 
 /// Declares types that are sent, and so are in the schema too.
@@ -29,25 +26,12 @@ pub fn journal_head(summary: &Summary) -> Option<JournalHead<'_>> {
     Some(JournalHead { path: head.path.to_string_lossy(), head: &head.hash })
 }
 
-/// All of a saved reply's reasoning as one text. What is signed was saved unmasked.
+/// Joins all of a reply's reasoning into one text.
 #[cfg(any(feature = "app-server", feature = "ipc"))]
-pub fn reasoning(
-    reply: &crate::message::Reply,
-    secrets: &crate::policy::secrets::Secrets,
-) -> String {
+pub fn reasoning(reply: &crate::message::Reply) -> String {
     let passages = reply.blocks.iter().filter_map(|block| match block {
         crate::message::Block::Reasoning(passage) => Some(passage.text.as_str()),
         _ => None,
     });
-    let mut text = passages.collect();
-    secrets.mask(&mut text);
-    text
-}
-
-/// The presets, then the user's own providers.
-pub fn endpoints(settings: &Settings) -> Vec<Endpoint> {
-    let mut own = settings.known_providers();
-    own.retain(|name| presets::find(name).is_none() && name != SCRIPT);
-    let names = PRESETS.iter().map(|preset| preset.name).chain(own.iter().map(String::as_str));
-    names.filter_map(|name| settings.endpoint(name).ok()).collect()
+    passages.collect()
 }

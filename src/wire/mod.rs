@@ -29,6 +29,7 @@ pub mod transport;
 
 use crate::api::{Answer, Command, CommandError, Event, Opened};
 use crate::base::json;
+use crate::base::text::printable;
 use serde::Serialize;
 use transport::lines::{self, BadLine};
 
@@ -82,6 +83,12 @@ pub struct Output {
 }
 
 impl Output {
+    /// Writes a warning for a person who reads the host's log.
+    #[allow(dead_code, reason = "a build may leave out every protocol that warns")]
+    pub fn warn(&mut self, text: &str) {
+        self.stderr += &format!("treadle: {}\n", printable(text));
+    }
+
     /// Writes one JSON line.
     pub fn line(&mut self, value: &impl Serialize) {
         self.line_with(&mut |out| json::write(out, value));

@@ -92,13 +92,13 @@ pub fn within(place: &str, cause: &str) -> String {
     format!("{place}{joint}{cause}")
 }
 
-/// Out of line, so that the binary holds it for each type and not for each field.
+/// Reads one field. It is out of line, so that the binary holds it for each type and not for each field.
 #[inline(never)]
 pub fn field<'a, T: Param<'a>>(object: &'a Node<'a>, key: &str) -> Result<T, String> {
     T::read(&object[key]).map_err(|cause| within(key, &cause))
 }
 
-/// The value's place among `words`.
+/// Returns the value's place among `words`.
 pub fn which(value: &Node, words: &[&str]) -> Result<usize, String> {
     let found = words.iter().position(|word| Some(*word) == value.as_str());
     found.ok_or_else(|| format!("must be one of {}", words.join(", ")))
@@ -129,7 +129,8 @@ macro_rules! params {
             fn read(value: &'a $crate::base::json::Node<'a>) -> Result<Self, String> {
                 use $crate::wire::params as p;
                 let keys: &[&str] = &[$([$($key,)? stringify!($field)][0]),*];
-                p::check_object(value, Some(keys).filter(|_| !stringify!($($closed)?).is_empty()))?;
+                let is_closed = !stringify!($($closed)?).is_empty();
+                p::check_object(value, is_closed.then_some(keys))?;
                 Ok(Self {$($field: p::field(value, [$($key,)? stringify!($field)][0])?),*})
             }
         }
@@ -164,8 +165,8 @@ macro_rules! methods {
             Ok(run(host, $crate::wire::params::Param::read(params)?))
         })),*];
 
-        /// What it finds fails if the params do not fit.
-        fn find(name: &str) -> Option<Method> {
+        /// Finds a method, which fails if its params do not fit.
+        pub(super) fn find(name: &str) -> Option<Method> {
             METHODS.iter().find(|row| row.0 == name).map(|row| row.1)
         }
 

@@ -121,14 +121,6 @@ fn handle_command(dispatcher: &mut Dispatcher, command: Command) {
                 Box::new(move || then_answer(answer_query(query, &cancel)?)),
             )
         }
-        Op::More(InternalOp::Job(work) | InternalOp::Offline(work)) => {
-            let cancel = dispatcher.link.closing.clone();
-            dispatcher.job_on(
-                reply_to,
-                session.as_deref(),
-                Box::new(move || then_answer(work(&cancel)?)),
-            )
-        }
         op => {
             let id = session.or_else(|| dispatcher.latest_of(client)).unwrap_or_default();
             handle_session_op(dispatcher, reply_to, &id, op)
@@ -189,10 +181,6 @@ fn handle_session_op(
             let session = entry.session.clone();
             dispatcher.job(reply_to, Box::new(move || then_answer(views::answer(&session, view)?)))
         }
-        InternalOp::ViewWith(view) => {
-            let session = entry.session.clone();
-            dispatcher.job(reply_to, Box::new(move || then_answer(view(&session)?)))
-        }
         InternalOp::Queue(op) => turns::change_queue(dispatcher, id, op),
         InternalOp::Attend(is_attended) => approvals::attend(dispatcher, reply_to, id, is_attended),
         InternalOp::Call { tool, arguments } => {
@@ -202,7 +190,6 @@ fn handle_session_op(
         InternalOp::Label(label) => jobs::label(dispatcher, reply_to, id, *label, None),
         InternalOp::Extension(op) => jobs::ask_extension(dispatcher, reply_to, id, op),
         InternalOp::Travel(op) => jobs::change_branch(dispatcher, reply_to, id, op),
-        InternalOp::Job(_) | InternalOp::Offline(_) => DONE,
         InternalOp::Respond { .. } | InternalOp::Query(_) => DONE,
     }
 }

@@ -46,7 +46,7 @@ pub fn session(settings: &Settings, id: &str) -> Result<SavedSession, CommandErr
 }
 
 /// Lists the sessions' files, the most recently written first, without those of subagents.
-pub fn files() -> Vec<PathBuf> {
+fn files() -> Vec<PathBuf> {
     let root = env("CLAUDE_CONFIG_DIR").map_or_else(|| paths::expand("~/.claude"), PathBuf::from);
     let mut files: Vec<(Option<SystemTime>, PathBuf)> = Vec::new();
     for path in children(&root.join("projects")).iter().flat_map(|it| children(it)) {
@@ -61,7 +61,7 @@ pub fn files() -> Vec<PathBuf> {
 
 /// Visits each message of the main conversation, with its line's number and its time. Returns
 /// nothing if there is none.
-pub fn read(path: &Path, visit: &mut dyn FnMut((u64, u64, &Node))) -> Option<SessionInfo> {
+fn read(path: &Path, visit: &mut dyn FnMut((u64, u64, &Node))) -> Option<SessionInfo> {
     let mut input = BufReader::new(open_regular(path).ok()?);
     let mut bytes = Vec::new();
     let id = path.file_stem()?.to_string_lossy().into();
@@ -104,7 +104,7 @@ pub fn read(path: &Path, visit: &mut dyn FnMut((u64, u64, &Node))) -> Option<Ses
 }
 
 /// Returns the latest entries, and whether there are older ones.
-pub fn entries(path: &Path, secrets: &Secrets) -> (VecDeque<Entry>, bool) {
+fn entries(path: &Path, secrets: &Secrets) -> (VecDeque<Entry>, bool) {
     let mut entries = VecDeque::<Entry>::new();
     let mut has_older = false;
     let kept = |mut text: String| {

@@ -1,14 +1,14 @@
 //! The typed queries that clients can make. Each reads the disk or the network, so it runs as a job.
 
 pub mod branches;
-pub mod claude_code;
+mod claude_code;
 pub mod config;
 pub mod configure;
 mod import_export;
 mod memory;
 pub mod models;
 pub mod opening;
-pub mod recent;
+mod recent;
 pub mod sessions;
 mod skills;
 pub mod views;

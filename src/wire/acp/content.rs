@@ -8,13 +8,13 @@ use crate::message::{Part, text_of};
 use crate::wire::params::{field, within};
 
 pub fn input(blocks: &[&Node], profile: &Profile) -> Result<Input, String> {
-    let (mut input, mut typed) = (Input::default(), String::new());
+    let mut input = Input::default();
+    let mut typed = String::new();
     for (at, block) in blocks.iter().enumerate() {
         take(block, &mut input, &mut typed)
             .map_err(|cause| within(&format!("prompt[{at}]"), &cause))?;
     }
     let word = typed.split_whitespace().next().unwrap_or_default();
-    let words = || Part::Text(typed.trim_start().into());
     match word.strip_prefix('/') {
         Some("compact") => {
             return Ok(Input::text(typed.trim_start()[word.len()..].trim()).doing(Task::Compact));
@@ -26,7 +26,9 @@ pub fn input(blocks: &[&Node], profile: &Profile) -> Result<Input, String> {
         }
         _ => {}
     }
-    input.message.parts.splice(..0, (!word.is_empty()).then(words));
+    if !word.is_empty() {
+        input.message.parts.insert(0, Part::Text(typed.trim_start().into()));
+    }
     Ok(input)
 }
 

@@ -1,15 +1,20 @@
 //! The client's requests and notifications, read into commands.
 
-use super::{Acp, Opening, Then, content, stored, unknown};
-use crate::api::{Command, InternalOp, Op, Open, SessionId, SessionMetadata, Source};
+use super::replies::{OnReply, unknown};
+use super::session::{Prompt, Session};
+use super::{Acp, content, options, stored};
+use crate::api::{
+    Command, InternalOp, Op, Open, Query, QueryKind, SessionContent, SessionFilter,
+    SessionMetadata, Source, Task,
+};
 use crate::base::VERSION;
 use crate::base::json::{Node, Raw};
-use crate::base::text::clip;
 use crate::config::{Mode, mcp};
-use crate::wire::jsonrpc::{Error, METHOD_NOT_FOUND, is_whole_id, no_id, nothing};
+use crate::wire::jsonrpc::{
+    Endpoint, EngineRequest, Error, INVALID_REQUEST, Responder, Translated, is_whole_id, no_id,
+    nothing,
+};
 use crate::wire::params::{Filled, Param, params, words};
-
-pub type Ask = (Option<SessionId>, Op, Then);
 
 const LOGIN: &str = "login";
 
@@ -29,7 +34,7 @@ params! {
     Named<'a> { id as "sessionId": &'a str }
     SetMode<'a> { mode as "modeId": &'a str }
     SetOption<'a> { setting as "configId": Setting, value: Filled<'a> }
-    Prompt<'a> { prompt: Vec<&'a Node<'a>> }
+    SendPrompt<'a> { prompt: Vec<&'a Node<'a>> }
 }
 
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -42,137 +47,154 @@ impl<'a> Param<'a> for Absolute<'a> {
     }
 }
 
-fn say(result: Raw) -> Ask {
-    (None, Op::Ping, Then::Say(Ok(result)))
+pub fn request(
+    acp: &mut Acp,
+    method: &str,
+    params: &Node,
+    responder: &mut Responder,
+    commands: &mut Vec<Command>,
+) -> Translated<OnReply> {
+    let named = || Named::read(params).map(|it| it.id);
+    let (op, on_reply) = match method {
+        "initialize" => return Ok(EngineRequest::reply(initialize(acp, params))),
+        // Each new session reads the settings again, so there is nothing left to do.
+        "authenticate" if Authenticate::read(params)?.method == LOGIN => {
+            return Ok(EngineRequest::reply(Ok(nothing())));
+        }
+        "authenticate" => return Err(format!("methodId must be {LOGIN}").into()),
+        "session/new" => return open(acp, params, Source::New, false),
+        "session/load" | "session/resume" => {
+            let id = named()?;
+            if !is_whole_id(id) {
+                return Err(unknown(id));
+            }
+            return open(acp, params, Source::Saved(id.into()), method == "session/load");
+        }
+        "session/list" => return list(acp, Param::read(params)?),
+        "session/close" => match acp.session(named()?) {
+            Ok(session) => {
+                session.cancel(commands);
+                (Op::Close, OnReply::Done)
+            }
+            Err(_) => return Ok(EngineRequest::reply(Ok(nothing()))),
+        },
+        "session/set_mode" => {
+            (Op::SetMode(Mode::parse(SetMode::read(params)?.mode)?), OnReply::Done)
+        }
+        "session/set_config_option" => (set_option(Param::read(params)?)?, OnReply::Configured),
+        "session/prompt" => prompt(acp.session(named()?)?, params, responder)?,
+        _ => return Err(Acp::unknown_method(method)),
+    };
+    // Only opening and listing overlap: they may be slow, and must not hold up a cancel.
+    Ok(EngineRequest::new(op, on_reply).on(&acp.session(named()?)?.live.id).ordered())
 }
 
-impl Acp {
-    pub(super) fn request(
-        &mut self,
-        id: &Raw,
-        method: &str,
-        params: &Node,
-        commands: &mut Vec<Command>,
-    ) -> Result<Ask, Error> {
-        let named = || Named::read(params).map(|it| it.id);
-        let (op, then): (_, fn(SessionId) -> Then) = match method {
-            "initialize" => return Ok(say(self.initialize(params)?)),
-            // Each new session reads the settings again, so there is nothing left to do.
-            "authenticate" if Authenticate::read(params)?.method == LOGIN => {
-                return Ok(say(nothing()));
+pub fn notification(acp: &mut Acp, method: &str, params: &Node, commands: &mut Vec<Command>) {
+    for session in &mut acp.sessions {
+        let is_meant = match method {
+            "session/cancel" => *session.live.id == *params["sessionId"].str(),
+            "$/cancel_request" => {
+                session.prompts.iter().any(|prompt| prompt.id.node() == params["requestId"])
             }
-            "authenticate" => return Err(format!("methodId must be {LOGIN}").into()),
-            "session/new" => return self.open(params, Source::New, false),
-            "session/load" | "session/resume" => {
-                let saved = Some(named()?).filter(|id| is_whole_id(id));
-                let saved = saved.ok_or_else(|| unknown(params["sessionId"].str()))?;
-                return self.open(params, Source::Saved(saved.into()), method == "session/load");
-            }
-            "session/list" => {
-                let List { cwd, cursor } = Param::read(params)?;
-                let list = stored::list(self.base.settings.clone(), cwd.map(|it| it.0), cursor)?;
-                return Ok((None, list.into(), Then::Relay));
-            }
-            "session/close" => match self.session(named()?) {
-                Ok(session) => {
-                    session.cancel(commands);
-                    (Op::Close, |_| Then::Say(Ok(nothing())))
-                }
-                Err(_) => return Ok(say(nothing())),
-            },
-            "session/set_mode" => {
-                let mode = Mode::parse(SetMode::read(params)?.mode)?;
-                (Op::SetMode(mode), |_| Then::Say(Ok(nothing())))
-            }
-            "session/set_config_option" => {
-                let SetOption { setting, value: Filled(value) } = Param::read(params)?;
-                let label = |label: SessionMetadata| InternalOp::Label(label.into()).into();
-                let op = match setting {
-                    Setting::Mode => Op::SetMode(Mode::parse(value)?),
-                    Setting::Model => label(SessionMetadata {
-                        model: Some(value.into()),
-                        ..SessionMetadata::default()
-                    }),
-                    // It is on offer only while it holds.
-                    Setting::Effort if value == super::options::NO_EFFORT => Op::Ping,
-                    Setting::Effort => label(SessionMetadata {
-                        effort: Some(value.into()),
-                        ..SessionMetadata::default()
-                    }),
-                };
-                (op, Then::Configured)
-            }
-            "session/prompt" => {
-                let session = self.session(named()?)?;
-                let input = content::input(&Prompt::read(params)?.prompt, &session.profile)?;
-                (session.prompt(id, input)?, Then::Prompt)
-            }
-            _ => {
-                let message = format!("there is no method `{}`", clip(method, 80));
-                return Err(Error::new(METHOD_NOT_FOUND, message));
-            }
+            _ => false,
         };
-        let session = self.session(named()?)?.id.clone();
-        Ok((Some(session.clone()), op, then(session)))
-    }
-
-    pub(super) fn note(&mut self, method: &str, params: &Node, commands: &mut Vec<Command>) {
-        for session in &mut self.sessions {
-            let is_meant = match method {
-                "session/cancel" => *session.id == *params["sessionId"].str(),
-                "$/cancel_request" => {
-                    session.prompts.iter().any(|prompt| prompt.id.node() == params["requestId"])
-                }
-                _ => false,
-            };
-            if is_meant {
-                session.cancel(commands);
-                let then = Then::Cancelled(session.id.clone());
-                commands.push(Command::new(self.awaiting.tag((no_id(), then)), Op::Ping));
-            }
+        if is_meant {
+            session.cancel(commands);
+            let ping = EngineRequest::new(Op::Ping, OnReply::Cancelled(session.live.id.clone()));
+            acp.incoming.submit(Responder::default(), ping, commands);
         }
     }
+}
 
-    fn initialize(&mut self, params: &Node) -> Result<Raw, Error> {
-        Initialize::read(params)?;
-        let (offered, can) = (&params["clientCapabilities"], &mut self.base.capabilities);
-        let has = |group: &str, name: &str| offered[group][name] == Node::Bool(true);
-        (can.reads_buffers, can.writes_buffers) =
-            (has("fs", "readTextFile"), has("fs", "writeTextFile"));
-        self.shows_notices = !offered["session"]["notices"].is_null();
-        const CAPABILITIES: &str = concat!(
-            r#"{"loadSession":true,"promptCapabilities":{"image":true,"embeddedContext":true},"#,
-            r#""mcpCapabilities":{"http":true,"sse":true},"#,
-            r#""sessionCapabilities":{"list":{},"resume":{},"close":{},"additionalDirectories":{}}}"#,
-        );
-        Ok(Raw::object(|it| {
-            it.put("protocolVersion", &1u64);
-            it.put("agentCapabilities", &Raw::from_bytes(CAPABILITIES.into()));
-            it.object("agentInfo")
-                .put("name", "treadle")
-                .put("title", "Treadle")
-                .put("version", VERSION);
-            let mut methods = it.list("authMethods");
-            if has("auth", "terminal") {
-                let mut login = methods.object();
-                login.put("type", "terminal").put("id", LOGIN).put("name", "Give a provider's key");
-                login.list("args").push("--login");
-            }
-        }))
-    }
+fn list(acp: &Acp, List { cwd, cursor }: List) -> Translated<OnReply> {
+    let skip = cursor.map_or(Ok(0), str::parse::<usize>);
+    let skip = skip.map_err(|_| "cursor must be a nextCursor from an earlier list".to_owned())?;
+    let cwd = cwd.map(|it| it.0.to_owned());
+    let filter = SessionFilter {
+        project: cwd.as_ref().map(Into::into),
+        content: SessionContent::Turn,
+        skip,
+        limit: stored::PAGE + 1,
+        ..SessionFilter::default()
+    };
+    let query = Query::new(&acp.base.settings, QueryKind::ListSessions(filter));
+    Ok(EngineRequest::new(InternalOp::Query(query), OnReply::List { cwd, skip }))
+}
 
-    fn open(&self, params: &Node, source: Source, replays: bool) -> Result<Ask, Error> {
-        let Workspace { cwd, others, servers } = Param::read(params)?;
-        let mut open = Open { source, project: Some(cwd.0.into()), ..self.base.clone() };
-        let mut folders = vec![cwd.0.into()];
-        for Absolute(folder) in others.unwrap_or_default() {
-            open.changes.push(("add_dirs", folder.into()));
-            folders.push(folder.into());
-        }
-        for entry in servers.unwrap_or_default() {
-            let server = mcp::Server::of_client(entry);
-            open.mcp_servers.push(server.map_err(|cause| format!("mcpServers: {cause}"))?);
-        }
-        Ok((None, open.into(), Then::Open(Opening { folders, replays })))
+fn set_option(SetOption { setting, value: Filled(value) }: SetOption) -> Result<Op, String> {
+    let mut label = SessionMetadata::default();
+    match setting {
+        Setting::Mode => return Mode::parse(value).map(Op::SetMode),
+        Setting::Model => label.model = Some(value.into()),
+        // This choice is on offer only while it holds.
+        Setting::Effort if value == options::NO_EFFORT => return Ok(Op::Ping),
+        Setting::Effort => label.effort = Some(value.into()),
     }
+    Ok(InternalOp::Label(label.into()).into())
+}
+
+/// The session takes the responder, since the prompt's turn makes the response.
+fn prompt(
+    session: &mut Session,
+    params: &Node,
+    responder: &mut Responder,
+) -> Result<(Op, OnReply), Error> {
+    let input = content::input(&SendPrompt::read(params)?.prompt, &session.live.profile)?;
+    let id = responder.id.clone().unwrap_or_else(no_id);
+    if session.find_prompt(&id).is_some() {
+        return Err(Error::new(INVALID_REQUEST, "an open prompt has this id; use a new one"));
+    }
+    let responder = std::mem::take(responder);
+    session.prompts.push(Prompt {
+        id: id.clone(),
+        responder,
+        ticket: None,
+        cancelled: false,
+        meta: None,
+    });
+    let is_view = input.task != Task::Compact && input.message.shown().trim() == "/mcp";
+    Ok((if is_view { Op::Ping } else { Op::Send(input) }, OnReply::Prompt(id)))
+}
+
+fn initialize(acp: &mut Acp, params: &Node) -> Result<Raw, Error> {
+    Initialize::read(params)?;
+    let offered = &params["clientCapabilities"];
+    let has = |group: &str, name: &str| offered[group][name] == Node::Bool(true);
+    acp.base.capabilities.reads_buffers = has("fs", "readTextFile");
+    acp.base.capabilities.writes_buffers = has("fs", "writeTextFile");
+    acp.shows_notices = !offered["session"]["notices"].is_null();
+    const CAPABILITIES: &str = concat!(
+        r#"{"loadSession":true,"promptCapabilities":{"image":true,"embeddedContext":true},"#,
+        r#""mcpCapabilities":{"http":true,"sse":true},"#,
+        r#""sessionCapabilities":{"list":{},"resume":{},"close":{},"additionalDirectories":{}}}"#,
+    );
+    Ok(Raw::object(|it| {
+        it.put("protocolVersion", &1u64);
+        it.put("agentCapabilities", &Raw::from_bytes(CAPABILITIES.into()));
+        it.object("agentInfo")
+            .put("name", "treadle")
+            .put("title", "Treadle")
+            .put("version", VERSION);
+        let mut methods = it.list("authMethods");
+        if has("auth", "terminal") {
+            let mut login = methods.object();
+            login.put("type", "terminal").put("id", LOGIN).put("name", "Give a provider's key");
+            login.list("args").push("--login");
+        }
+    }))
+}
+
+fn open(acp: &Acp, params: &Node, source: Source, replays: bool) -> Translated<OnReply> {
+    let Workspace { cwd, others, servers } = Param::read(params)?;
+    let mut open = Open { source, project: Some(cwd.0.into()), ..acp.base.clone() };
+    let mut folders = vec![cwd.0.into()];
+    for Absolute(folder) in others.unwrap_or_default() {
+        open.changes.push(("add_dirs", folder.into()));
+        folders.push(folder.into());
+    }
+    for entry in servers.unwrap_or_default() {
+        let server = mcp::Server::of_client(entry);
+        open.mcp_servers.push(server.map_err(|cause| format!("mcpServers: {cause}"))?);
+    }
+    Ok(EngineRequest::new(open, OnReply::Open { folders, replays }))
 }

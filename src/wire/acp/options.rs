@@ -1,14 +1,12 @@
 //! What the user can choose from: modes, models, efforts and slash commands.
 
 use super::session::Session;
-use crate::api::{Answer, ErrorKind, InternalOp};
-use crate::base::json::{self, List, Object, Raw};
+use crate::api::KnownModels;
+use crate::base::json::{List, Object, Raw};
+use crate::config::Mode;
 use crate::config::model::EFFORTS;
-use crate::config::{Mode, Settings, paths};
-use crate::engine::service::models::{known_models, refresh_models};
 use crate::wire::Output;
-use std::path::Path;
-use std::sync::Arc;
+use crate::wire::jsonrpc::Responder;
 
 pub const NO_EFFORT: &str = "default";
 
@@ -25,35 +23,29 @@ const BUILT_IN: [[&str; 3]; 2] = [
     ["mcp", "Show the MCP servers", ""],
 ];
 
-/// Checks that the session is from the client's folder, and lists the models known so far.
-pub fn survey(folder: String) -> InternalOp {
-    InternalOp::ViewWith(Box::new(move |desk| {
-        let origin = desk.config.settings.origin();
-        if paths::folder(Path::new(&folder))? != origin {
-            let advice = format!("that session belongs to {}; give that as cwd", origin.display());
-            return Err(ErrorKind::Invalid.because(advice));
-        }
-        Ok(models(&desk.config.settings))
-    }))
+pub fn model_ids(known: &KnownModels) -> Vec<String> {
+    let mut ids = Vec::new();
+    for (provider, models) in &known.providers {
+        ids.extend(models.iter().map(|model| format!("{provider}/{}", model.id)));
+    }
+    ids
 }
 
-/// Asks the provider first. A view would keep the journal locked for as long as that takes.
-pub fn fetch_models(settings: Arc<Settings>) -> InternalOp {
-    InternalOp::Job(Box::new(move |cancel| {
-        if !settings.bare {
-            refresh_models(&settings, &settings.provider_in_force()?, true, cancel)?;
-        }
-        Ok(models(&settings))
-    }))
-}
-
-fn models(settings: &Settings) -> Answer {
-    Answer::Bytes(json::list(|ids| {
-        for provider in settings.known_providers() {
-            let known = known_models(settings, &provider);
-            known.iter().for_each(|model| ids.push(&format!("{provider}/{}", model.id)));
-        }
-    }))
+/// Responds to the request that opened the session. Updates follow, since only now can the client
+/// place them.
+pub fn announce(session: &mut Session, responder: Responder, out: &mut Output) {
+    let result = Raw::object(|it| {
+        put_modes(session, it.put("sessionId", &*session.live.id));
+        put_options(session, it);
+    });
+    responder.respond(Ok(result), out);
+    show_commands(session, out);
+    if session.has_title {
+        session.show_usage(out);
+    }
+    if session.shows_notices {
+        session.show_warnings(out);
+    }
 }
 
 fn select(options: &mut List, [id, name, category, current]: [&str; 4], fill: &dyn Fn(&mut List)) {
@@ -66,73 +58,67 @@ fn choice(list: &mut List, value: &str) {
     list.object().put("value", value).put("name", value);
 }
 
-impl Session {
-    /// Those that the system's policy permits.
-    fn list_modes(&self, key: &str, list: &mut List) {
-        for (mode, name, about) in MODES {
-            if self.profile.settings.permit_mode(mode).is_ok() {
-                list.object().put(key, mode.name()).put("name", name).put("description", about);
-            }
+/// Lists the modes that the system's policy permits.
+fn list_modes(session: &Session, key: &str, list: &mut List) {
+    for (mode, name, about) in MODES {
+        if session.live.profile.settings.permit_mode(mode).is_ok() {
+            list.object().put(key, mode.name()).put("name", name).put("description", about);
         }
     }
+}
 
-    pub fn put_modes(&self, result: &mut Object) {
-        let mut modes = result.object("modes");
-        self.list_modes(
-            "id",
-            &mut modes.put("currentModeId", self.mode.name()).list("availableModes"),
-        );
-    }
+fn put_modes(session: &Session, result: &mut Object) {
+    let mut modes = result.object("modes");
+    list_modes(
+        session,
+        "id",
+        &mut modes.put("currentModeId", session.live.mode.name()).list("availableModes"),
+    );
+}
 
-    pub fn put_options(&self, result: &mut Object) {
-        let options = &mut result.list("configOptions");
-        select(options, ["mode", "Mode", "mode", self.mode.name()], &|list| {
-            self.list_modes("value", list)
-        });
-        let Ok(model) = &self.profile.model else { return };
-        let (current, known) = (format!("{}/{}", model.provider, model.id), self.models.node());
-        select(options, ["model", "Model", "model", &current], &|list| {
-            if !known.items().iter().any(|id| id.str() == current) {
-                choice(list, &current);
-            }
-            known.items().iter().for_each(|id| choice(list, id.str()));
-        });
-        let effort = model.effort.as_deref().unwrap_or(NO_EFFORT);
-        select(options, ["effort", "Reasoning", "thought_level", effort], &|list| {
-            let unset = model.effort.is_none().then_some(NO_EFFORT);
-            unset.into_iter().chain(EFFORTS).for_each(|effort| choice(list, effort));
-        });
-    }
-
-    pub fn show_options(&self, out: &mut Output) {
-        self.update("config_option_update", out, &mut |it| self.put_options(it));
-    }
-
-    pub fn offer(&mut self, models: Vec<u8>, out: &mut Output) {
-        if self.models.text().as_bytes() != models {
-            self.models = Raw::from_bytes(models);
-            self.show_options(out);
+pub fn put_options(session: &Session, result: &mut Object) {
+    let options = &mut result.list("configOptions");
+    select(options, ["mode", "Mode", "mode", session.live.mode.name()], &|list| {
+        list_modes(session, "value", list)
+    });
+    let Ok(model) = &session.live.profile.model else { return };
+    let current = format!("{}/{}", model.provider, model.id);
+    select(options, ["model", "Model", "model", &current], &|list| {
+        if !session.models.contains(&current) {
+            choice(list, &current);
         }
-    }
+        session.models.iter().for_each(|id| choice(list, id));
+    });
+    let effort = model.effort.as_deref().unwrap_or(NO_EFFORT);
+    select(options, ["effort", "Reasoning", "thought_level", effort], &|list| {
+        if model.effort.is_none() {
+            choice(list, NO_EFFORT);
+        }
+        EFFORTS.iter().for_each(|effort| choice(list, effort));
+    });
+}
 
-    pub fn show_commands(&self, out: &mut Output) {
-        self.update("available_commands_update", out, &mut |it| {
-            let mut commands = it.list("availableCommands");
-            let mut offer = |[name, about, hint]: [&str; 3]| {
-                let mut command = commands.object();
-                command.put("name", name).put("description", about);
-                if !hint.is_empty() {
-                    command.object("input").put("hint", hint);
-                }
-            };
-            BUILT_IN.into_iter().for_each(&mut offer);
-            let is_hidden = |name: &str| BUILT_IN.iter().any(|own| own[0] == name);
-            for entry in self.profile.skills.entries.iter().filter(|it| !is_hidden(&it.name)) {
-                offer([&entry.name, &entry.description, &entry.argument_hint]);
+pub fn show_options(session: &Session, out: &mut Output) {
+    session.update("config_option_update", out, &mut |it| put_options(session, it));
+}
+
+pub fn show_commands(session: &Session, out: &mut Output) {
+    session.update("available_commands_update", out, &mut |it| {
+        let mut commands = it.list("availableCommands");
+        let mut offer = |[name, about, hint]: [&str; 3]| {
+            let mut command = commands.object();
+            command.put("name", name).put("description", about);
+            if !hint.is_empty() {
+                command.object("input").put("hint", hint);
             }
-            for prompt in self.profile.servers.prompts() {
-                offer([&prompt.command, &prompt.description, &prompt.hint()]);
-            }
-        });
-    }
+        };
+        BUILT_IN.into_iter().for_each(&mut offer);
+        let is_hidden = |name: &str| BUILT_IN.iter().any(|own| own[0] == name);
+        for entry in session.live.profile.skills.entries.iter().filter(|it| !is_hidden(&it.name)) {
+            offer([&entry.name, &entry.description, &entry.argument_hint]);
+        }
+        for prompt in session.live.profile.servers.prompts() {
+            offer([&prompt.command, &prompt.description, &prompt.hint()]);
+        }
+    });
 }

@@ -1,11 +1,12 @@
 //! What is kept of an open session, and the updates that any part may send for it.
 
-use super::asking::Asked;
-use super::turn::Prompt;
-use crate::api::{ContextUsage, Opened, Plan, Profile, SessionId, Step};
+use crate::api::{
+    Command, InternalOp, Op, Opened, Plan, Profile, QueueOp, QueuePosition, Request, Step,
+};
 use crate::base::json::{Object, Raw};
-use crate::config::Mode;
+use crate::frontend::LiveSession;
 use crate::wire::Output;
+use crate::wire::jsonrpc::{Error, Outgoing, Responder};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,72 +14,101 @@ pub const AGENT: &str = "agent_message_chunk";
 pub const THOUGHT: &str = "agent_thought_chunk";
 
 pub struct Session {
-    pub id: SessionId,
-    pub profile: Profile,
-    pub mode: Mode,
-    /// A list of `provider/id`.
-    pub models: Raw,
-    /// Oldest first. Each is still owed its response.
+    pub live: LiveSession,
+    /// The models to choose from, each as `provider/id`.
+    pub models: Vec<String>,
+    /// The prompts that are still owed their responses, oldest first.
     pub prompts: Vec<Prompt>,
-    /// The ticket of the running turn.
-    pub running: Option<u64>,
-    /// The requests that the client has yet to answer, by their ids.
-    pub asked: Vec<(Raw, Asked)>,
-    /// The end of each running call's output, by its id.
+    pub outgoing: Outgoing<Asked>,
+    /// The end of each running call's output, by the call's id.
     pub outputs: Vec<(String, String)>,
-    /// Of the running turn.
+    /// The plan that the running turn has proposed.
     pub proposed: Option<Arc<Plan>>,
     pub checklist: Vec<Step>,
-    pub window: Option<u64>,
     pub has_title: bool,
-    context: ContextUsage,
     /// The client's working folder, then its other ones, as it spells them.
-    folders: Vec<String>,
-    shows_notices: bool,
+    pub folders: Vec<String>,
+    pub shows_notices: bool,
+}
+
+pub struct Prompt {
+    pub id: Raw,
+    pub responder: Responder,
+    /// A prompt has no turn before the engine has taken it, nor while its plan is reviewed.
+    pub ticket: Option<u64>,
+    pub cancelled: bool,
+    /// The `_meta` of its last turn.
+    pub meta: Option<Raw>,
+}
+
+/// What a request to the client is about.
+pub enum Asked {
+    Call(Arc<Request>),
+    /// The session's oldest prompt stays open, and goes on if the plan is approved.
+    Plan(Arc<Plan>),
+}
+
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
 impl Session {
-    pub fn new(opened: Opened, folders: &[String], shows_notices: bool) -> Self {
-        let Opened { id, profile, standing, context, .. } = opened;
+    pub fn new(opened: Opened, folders: Vec<String>, shows_notices: bool) -> Self {
         Self {
-            id,
-            mode: profile.mode,
-            models: Raw::from_bytes(Vec::new()),
+            live: LiveSession::new(&opened),
+            models: Vec::new(),
             prompts: Vec::new(),
-            running: None,
-            asked: Vec::new(),
+            outgoing: Outgoing::new(),
             outputs: Vec::new(),
             proposed: None,
-            checklist: standing.checklist,
-            window: profile.model.as_ref().ok().and_then(|model| model.context_window),
-            has_title: context.in_messages > 0,
-            context,
-            folders: folders.into(),
+            checklist: opened.standing.checklist,
+            has_title: opened.context.in_messages > 0,
+            folders,
             shows_notices,
-            profile,
         }
     }
 
-    /// Warnings that the client has had are not repeated.
+    /// Takes on a new profile. Warnings that the client has had are not repeated.
     pub fn take_on(&mut self, profile: Profile) {
-        self.window = profile.model.as_ref().ok().and_then(|model| model.context_window);
-        self.profile = Profile { notices: std::mem::take(&mut self.profile.notices), ..profile };
+        let notices = std::mem::take(&mut self.live.profile.notices);
+        self.live.set_profile(Profile { notices, ..profile });
     }
 
-    /// Responds to the request that opened it. Updates follow, since only now can the client place them.
-    pub fn announce(&mut self, request: &Raw, out: &mut Output) {
-        let result = Raw::object(|it| {
-            self.put_modes(it.put("sessionId", &*self.id));
-            self.put_options(it);
-        });
-        out.respond(request, Ok(result));
-        self.show_commands(out);
-        if self.has_title {
-            self.show_usage(self.context, out);
+    /// Makes a command whose answer does not matter.
+    pub fn command(&self, op: impl Into<Op>) -> Command {
+        Command { session: Some(self.live.id.clone()), ..Command::new(0, op.into()) }
+    }
+
+    pub fn find_prompt(&self, id: &Raw) -> Option<usize> {
+        self.prompts.iter().position(|prompt| prompt.id == *id)
+    }
+
+    /// Cancels every open prompt, also those that wait in the queue.
+    pub fn cancel(&mut self, commands: &mut Vec<Command>) {
+        for at in 0..self.prompts.len() {
+            self.prompts[at].cancelled = true;
+            commands
+                .push(self.command(InternalOp::Queue(QueueOp::Remove(QueuePosition::Index(0)))));
         }
-        if self.shows_notices {
-            self.show_warnings(out);
+        commands.push(self.command(Op::Interrupt));
+    }
+
+    pub fn close(mut self, out: &mut Output) {
+        while !self.prompts.is_empty() {
+            self.finish(0, Ok("cancelled"), out);
         }
+    }
+
+    /// Responds to the prompt at this place.
+    pub fn finish(&mut self, at: usize, ending: Result<&str, Error>, out: &mut Output) {
+        let Prompt { responder, cancelled, meta, .. } = self.prompts.remove(at);
+        let result = match if cancelled { Ok("cancelled") } else { ending } {
+            Ok(why) => Ok(Raw::object(|it| _ = it.put("stopReason", why).put_some("_meta", meta))),
+            Err(error) => Err(Error { data: meta, ..error }),
+        };
+        responder.respond(result, out);
     }
 
     pub fn update(&self, kind: &str, out: &mut Output, fill: &mut dyn FnMut(&mut Object)) {
@@ -86,7 +116,9 @@ impl Session {
             let mut message = Object::open(line);
             let mut params =
                 message.put("jsonrpc", "2.0").put("method", "session/update").object("params");
-            fill(params.put("sessionId", &*self.id).object("update").put("sessionUpdate", kind));
+            fill(
+                params.put("sessionId", &*self.live.id).object("update").put("sessionUpdate", kind),
+            );
         });
     }
 
@@ -104,22 +136,22 @@ impl Session {
             self.update("notice", out, &mut |it| {
                 _ = it.put("severity", severity).put("title", text)
             });
-        } else if self.running.is_some() {
-            self.chunk(AGENT, &format!("\n\n{}\n\n", super::cards::fenced(text)), out);
+        } else if self.live.running.is_some() {
+            self.chunk(AGENT, &format!("\n\n{}\n\n", fenced(text)), out);
         } else {
             out.warn(text);
         }
     }
 
     pub fn show_warnings(&mut self, out: &mut Output) {
-        std::mem::take(&mut self.profile.notices)
+        std::mem::take(&mut self.live.profile.notices)
             .iter()
             .for_each(|it| self.notice("warning", it, out));
     }
 
-    pub fn show_usage(&mut self, context: ContextUsage, out: &mut Output) {
-        self.context = context;
-        let Some(size) = self.window else { return };
+    pub fn show_usage(&self, out: &mut Output) {
+        let context = self.live.context;
+        let Some(size) = self.live.window else { return };
         self.update("usage_update", out, &mut |it| {
             it.put("used", &context.tokens).put("size", &size);
             if context.cost_usd > 0.0 {
@@ -141,9 +173,9 @@ impl Session {
         });
     }
 
-    /// An absolute path as the client knows it, whose folder may be reached through a link.
+    /// Spells an absolute path as the client knows it, whose folder may be reached through a link.
     pub fn spell(&self, path: &Path) -> String {
-        let settings = &self.profile.settings;
+        let settings = &self.live.profile.settings;
         let path = settings.project.join(path);
         let inside = path.strip_prefix(settings.origin()).ok().zip(self.folders.first());
         let spelled = inside.map(|(rest, folder)| Path::new(folder).join(rest));

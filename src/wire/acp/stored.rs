@@ -1,45 +1,30 @@
 //! Saved sessions: their list, and one's conversation played back as updates.
 
-use super::cards::Card;
+use super::approvals::plan_card;
 use super::session::{AGENT, Session, THOUGHT};
-use crate::api::{Answer, InternalOp, SessionInfo, Transcript};
-use crate::base::{json, time};
-use crate::config::{Settings, paths};
-use crate::engine::store;
-use crate::journal::views::transcript::Item;
+use super::tool_calls::Card;
+use crate::api::{Item, SessionInfo, Transcript};
+use crate::base::json::Raw;
+use crate::base::time;
 use crate::message::{Block, Outcome};
 use crate::wire::Output;
-use std::path::Path;
-use std::sync::Arc;
 
-const PAGE: usize = 50;
+pub const PAGE: usize = 50;
 
-pub fn list(
-    settings: Arc<Settings>,
-    cwd: Option<&str>,
-    cursor: Option<&str>,
-) -> Result<InternalOp, String> {
-    let skipped = cursor.map_or(Ok(0), str::parse::<usize>);
-    let skipped = skipped.map_err(|_| "cursor must be a nextCursor from an earlier list")?;
-    let cwd = cwd.map(String::from);
-    Ok(InternalOp::Job(Box::new(move |_| {
-        let real =
-            cwd.as_ref().map(|it| paths::folder(Path::new(it)).unwrap_or_else(|_| it.into()));
-        let store = store(&settings)?;
-        // Choosing a model saves a session in which nothing has been said.
-        let has_begun = |it: &SessionInfo| it.turns > 0 || it.unfinished;
-        let mut saved = store.list(real.as_deref()).filter(has_begun).skip(skipped);
-        Ok(Answer::Bytes(json::object(|result| {
-            let mut rows = result.list("sessions");
-            for it in saved.by_ref().take(PAGE) {
-                let mut row = rows.object();
-                row.put("sessionId", &it.id).put("cwd", cwd.as_ref().unwrap_or(&it.project));
-                row.put("title", it.title()).put("updatedAt", &time::iso(it.updated_at));
-            }
-            drop(rows);
-            result.put_some("nextCursor", saved.next().map(|_| (skipped + PAGE).to_string()));
-        })))
-    })))
+/// Formats one page. A session beyond the page shows that there is a next one.
+pub fn list(found: &[SessionInfo], cwd: Option<&String>, skipped: usize) -> Raw {
+    Raw::object(|result| {
+        let mut rows = result.list("sessions");
+        for it in found.iter().take(PAGE) {
+            let mut row = rows.object();
+            row.put("sessionId", &it.id).put("cwd", cwd.unwrap_or(&it.project));
+            row.put("title", it.title()).put("updatedAt", &time::iso(it.updated_at));
+        }
+        drop(rows);
+        if found.len() > PAGE {
+            result.put("nextCursor", &(skipped + PAGE).to_string());
+        }
+    })
 }
 
 pub fn replay(session: &Session, page: &Transcript, out: &mut Output) {
@@ -66,13 +51,13 @@ pub fn replay(session: &Session, page: &Transcript, out: &mut Output) {
                 card.open(out);
                 match outcome {
                     Some(outcome) => card.end(outcome, out),
-                    None if session.running.is_some() => {}
+                    None if session.live.running.is_some() => {}
                     None => {
                         card.end(&Outcome::error("Treadle stopped before this call ended."), out)
                     }
                 }
             }
-            Item::Plan(plan) => session.plan_card(plan, out),
+            Item::Plan(plan) => plan_card(session, plan, out),
             _ => {}
         }
     }

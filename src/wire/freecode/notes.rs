@@ -1,10 +1,7 @@
 //! The project's notes, to and from FreeCode's shapes.
 
-use super::jobs::{Here, OfProject};
-use super::types::{GraphStats, MemoryEntry};
-use crate::api::CommandError;
-use crate::ext::memory::{Kind, Note};
-use crate::policy::secrets::Secrets;
+use super::types::MemoryEntry;
+use crate::api::notes::{Kind, Note};
 use crate::wire::params::{Filled, params, words};
 
 words! {
@@ -51,36 +48,17 @@ pub fn entries(notes: Vec<Note>) -> Vec<MemoryEntry> {
 }
 
 impl NewNote<'_> {
-    pub fn masked(&self, secrets: &Secrets) -> Note {
-        let masked = |text: &str| {
-            let mut text = text.to_owned();
-            secrets.mask(&mut text);
-            text
-        };
-        let all = |texts: &Option<Vec<&str>>| texts.iter().flatten().map(|it| masked(it)).collect();
+    pub fn note(&self) -> Note {
+        let all = |texts: &Option<Vec<&str>>| texts.iter().flatten().map(|&it| it.into()).collect();
         Note {
-            name: masked(self.name.0),
-            description: masked(self.description.unwrap_or_default()),
+            name: self.name.0.into(),
+            description: self.description.unwrap_or_default().into(),
             kind: kind(self.kind),
-            content: masked(self.content),
+            content: self.content.into(),
             created_at: self.created_at.unwrap_or(0),
             updated_at: self.updated_at.unwrap_or(0),
             tags: all(&self.tags),
             supersedes: all(&self.supersedes),
         }
     }
-}
-
-/// The files are the only state, so there is never anything to rebuild.
-pub fn graph(here: &Here, given: OfProject) -> Result<GraphStats, CommandError> {
-    let stats = here.memory(given.project)?.stats();
-    Ok(GraphStats {
-        vectors: 0,
-        dims: 0,
-        nodes: stats.notes,
-        edges: stats.links,
-        clusters: stats.kinds,
-        embedder: false,
-        answers: stats.answers,
-    })
 }

@@ -1,14 +1,13 @@
 //! The same methods on `POST /api`, the events on `GET /events`, and the page that uses them.
 
 use super::Ipc;
-use super::calls::Mailbox;
-use super::voice::Subscribers;
+use super::emitter::Subscribers;
 use crate::api::{Open, SessionId};
 use crate::base::json::Node;
 use crate::base::lock;
 use crate::base::text::BOM;
 use crate::engine::Engine;
-use crate::wire::jsonrpc::{self, Error, PARSE_ERROR};
+use crate::wire::jsonrpc::{self, Endpoint, Error, PARSE_ERROR};
 use crate::wire::transport::http::feed::Feed;
 use crate::wire::transport::http::{Exchange, Refused, Server};
 use crate::wire::transport::stdio::{self, Listener, SharedProtocol};
@@ -31,7 +30,8 @@ const FILES: [(&str, &str, &str); 5] = [
 ];
 
 const _: () = {
-    let (mut at, mut bytes) = (0, 0);
+    let mut at = 0;
+    let mut bytes = 0;
     while at < FILES.len() {
         (at, bytes) = (at + 1, bytes + FILES[at].2.len());
     }
@@ -55,8 +55,9 @@ impl Subscribers for Arc<Feed> {
 }
 
 pub fn listen(server: Server, template: Open) -> Listener {
-    let (mut ipc, feed) = (Ipc::new(template, false), Arc::new(Feed::default()));
-    ipc.voice.subscribers = Some(Box::new(feed.clone()));
+    let mut ipc = Ipc::new(template, false);
+    let feed = Arc::new(Feed::default());
+    ipc.sink.subscribers = Some(Box::new(feed.clone()));
     ipc.template.capabilities.plans = true;
     let ipc = Arc::new(Mutex::new(ipc));
     let protocol = ipc.clone();
@@ -95,13 +96,13 @@ impl Site {
     }
 
     fn call(&self, exchange: &mut Exchange) -> Result<(), Refused> {
-        let (body, mailbox, mut commands) = (exchange.body()?, Mailbox::default(), Vec::new());
+        let body = exchange.body()?;
+        let (batch, done) = jsonrpc::awaited_batch().map_err(|_| Refused::NO_FILES)?;
+        let mut commands = Vec::new();
         let text =
             str::from_utf8(body.strip_prefix(BOM).unwrap_or(&body)).map_err(|it| it.to_string());
         match text.and_then(|text| Node::parse(text).map_err(|it| it.to_string())) {
-            Ok(message) => {
-                lock(&self.ipc).receive(Ok(&message), Some(mailbox.clone()), &mut commands)
-            }
+            Ok(message) => lock(&self.ipc).receive(Ok(message), &batch, &mut commands),
             Err(cause) => {
                 fail(exchange, 400, "", &Error::new(PARSE_ERROR, format!("Parse error: {cause}")));
                 return Ok(());
@@ -109,8 +110,8 @@ impl Site {
         }
         drop(body);
         stdio::send(&(self.ipc.clone() as SharedProtocol), &self.engine, &mut commands);
-        let response = mailbox.wait();
-        exchange.respond(if response.is_empty() { 204 } else { 200 }, JSON, response);
+        let response = jsonrpc::wait_for(&batch, done).json;
+        exchange.respond(if response.is_empty() { 204 } else { 200 }, JSON, &response);
         Ok(())
     }
 

@@ -1,17 +1,17 @@
 //! The same server as streamable HTTP on `POST /mcp`. It sends nothing unasked, so it needs no
 //! stream, and it keeps nothing for a client.
 
-use super::{Bundle, Labels, McpServer};
+use super::McpServer;
+use super::revision::Post;
+use crate::api::new_id;
 use crate::base::json::Raw;
 use crate::base::lock;
 use crate::base::text::BOM;
 use crate::engine::Engine;
-use crate::journal::store::new_id;
-use crate::wire::jsonrpc::{METHOD_NOT_FOUND, Responses};
+use crate::wire::jsonrpc::{self, Batch, Endpoint, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR};
 use crate::wire::transport::http::{Exchange, Refused, Server};
 use crate::wire::transport::lines::BadLine;
 use crate::wire::transport::stdio::{self, Listener, SharedProtocol};
-use std::io::Read;
 use std::sync::{Arc, Mutex};
 
 const PATH: &str = "/mcp";
@@ -56,42 +56,42 @@ fn post(
     let [revision, method, name, session] =
         ["mcp-protocol-version", "mcp-method", "mcp-name", "mcp-session-id"]
             .map(|name| exchange.header(name).map(String::from));
-    let labels = Labels { revision, method, name };
-    let (mut done, waiter) =
-        std::io::pipe().map_err(|_| Refused(503, "too many files are open"))?;
-    let bundle = Bundle {
-        client: session.clone().unwrap_or_else(new_id),
-        waiter: Some(waiter),
-        ..Bundle::default()
-    };
-    let (bundle, mut commands) = (Arc::new(Mutex::new(bundle)), Vec::new());
+    let client = session.clone().unwrap_or_else(new_id);
+    let post = Post { client, revision, method, name, has_bad_revision: false };
+    let (batch, done) = jsonrpc::awaited_batch().map_err(|_| Refused::NO_FILES)?;
     let text =
         str::from_utf8(body.strip_prefix(BOM).unwrap_or(&body)).map_err(|_| BadLine::NotUtf8);
-    lock(mcp).receive(text, Some(&labels), &bundle, &mut commands);
+    let parsed = jsonrpc::parse(text);
+    let mut commands = Vec::new();
+    let post = {
+        let mut mcp = lock(mcp);
+        mcp.post = Some(post);
+        mcp.receive(parsed, &batch, &mut commands);
+        mcp.post.take().unwrap_or_default()
+    };
     drop(body);
-    let (is_owed, protocol) = (lock(&bundle).owed > 0, mcp.clone() as SharedProtocol);
+    let protocol = mcp.clone() as SharedProtocol;
     stdio::send(&protocol, engine, &mut commands);
     // Only in the stateless revision does hanging up cancel a request.
-    if is_owed && labels.is_stateless() && exchange.is_gone_before(&done) {
-        lock(mcp).withdraw(&|owed| Arc::ptr_eq(&owed.bundle, &bundle), &mut commands);
+    if post.is_stateless() && exchange.is_gone_before(&done) {
+        lock(mcp).cancel(&|responder, _| responder.is_in(&batch), &mut commands);
         stdio::send(&protocol, engine, &mut commands);
     }
-    is_owed.then(|| done.read_exact(&mut [0]));
 
-    let Bundle {
-        client, responses: Responses { is_batch, json }, last_error, is_malformed, ..
-    } = std::mem::take(&mut *lock(&bundle));
+    let Batch { is_list, json, last_error, .. } = jsonrpc::wait_for(&batch, done);
     let status = match last_error {
         _ if json.is_empty() => 202,
-        Some(_) if is_malformed && !is_batch => 400,
-        Some(METHOD_NOT_FOUND) if labels.is_stateless() && !is_batch => 404,
+        _ if is_list => 200,
+        Some(PARSE_ERROR | INVALID_REQUEST) => 400,
+        Some(_) if post.has_bad_revision => 400,
+        Some(METHOD_NOT_FOUND) if post.is_stateless() => 404,
         _ => 200,
     };
     let mut headers =
         String::from(if status == 202 { "" } else { "Content-Type: application/json\r\n" });
-    // It only keeps one client from cancelling another's request by its id.
-    if session.is_none() && !labels.is_stateless() {
-        headers += &format!("Mcp-Session-Id: {client}\r\n");
+    // The id only keeps one client from cancelling another's request by its id.
+    if session.is_none() && !post.is_stateless() {
+        headers += &format!("Mcp-Session-Id: {}\r\n", post.client);
     }
     exchange.respond(status, &headers, &json);
     Ok(())

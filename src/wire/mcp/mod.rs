@@ -3,61 +3,40 @@
 
 pub mod http;
 mod methods;
+mod revision;
 
 use super::jsonrpc::{
-    self, Error, INTERNAL_ERROR, INVALID_REQUEST, Incoming, PARSE_ERROR, Responses,
+    Dialect, Endpoint, EngineRequest, Error, INTERNAL_ERROR, Incoming, PARSE_ERROR, PendingCall,
+    Responder, Translated, Unreadable,
 };
 use super::transport::lines::BadLine;
-use super::{Awaiting, Output, Protocol};
+use super::{Output, Protocol};
 use crate::api::{Answer, Command, CommandError, Event, InternalOp, Op, Open};
 use crate::base::json::{Node, Raw};
-use crate::base::lock;
+use crate::base::text::clip;
 use crate::message::ToolSpec;
-use methods::{Era, Wanted};
-use std::io::PipeWriter;
-use std::sync::{Arc, Mutex};
-
-const MAX_BATCH: usize = 64;
+use methods::Method;
+use revision::{Post, Revision};
 
 pub struct McpServer {
     open: Open,
-    /// None until the session is open.
+    /// There are no tools until the session is open.
     tools: Option<Vec<ToolSpec>>,
-    /// A line for standard output, once it is.
+    /// This line goes to standard output once the session is open.
     banner: Option<Raw>,
-    awaiting: Awaiting<Owed>,
-    /// The tags of calls that the client has cancelled, which get no response.
-    withdrawn: Vec<u64>,
+    incoming: Incoming<OnReply>,
+    /// The HTTP request whose body is being read, if the server listens on HTTP.
+    post: Option<Post>,
     has_shaken_hands: bool,
     is_input_closed: bool,
     exit_code: u8,
 }
 
-/// The responses to one line or one POST, which leave together.
-#[derive(Default)]
-struct Bundle {
-    /// Request ids are their own for each HTTP session.
-    client: String,
-    owed: usize,
-    responses: Responses,
-    last_error: Option<i32>,
-    /// A message was refused before its method was looked at.
-    is_malformed: bool,
-    /// A POST waits for this to close.
-    waiter: Option<PipeWriter>,
-}
-
-struct Owed {
-    bundle: Arc<Mutex<Bundle>>,
-    id: Raw,
-    wanted: Result<(Wanted, Era), Error>,
-}
-
-/// What a request's HTTP headers say of it.
-struct Labels {
-    revision: Option<String>,
-    method: Option<String>,
-    name: Option<String>,
+pub struct OnReply {
+    method: Method,
+    revision: Revision,
+    /// Each HTTP session has request ids of its own.
+    client: Option<String>,
 }
 
 impl McpServer {
@@ -67,101 +46,35 @@ impl McpServer {
             open,
             tools: None,
             banner: None,
-            awaiting: Awaiting::new(),
-            withdrawn: Vec::new(),
+            incoming: Incoming::new(),
+            post: None,
             has_shaken_hands: false,
             is_input_closed: false,
             exit_code: 0,
         }
     }
 
-    fn receive(
+    fn client(&self) -> Option<String> {
+        self.post.as_ref().map(|post| post.client.clone())
+    }
+
+    /// Interrupts the tool calls that are meant, which then get no response.
+    fn cancel(
         &mut self,
-        text: Result<&str, BadLine>,
-        labels: Option<&Labels>,
-        bundle: &Arc<Mutex<Bundle>>,
+        is_meant: &dyn Fn(&Responder, &OnReply) -> bool,
         commands: &mut Vec<Command>,
     ) {
-        let parsed = text.map_err(|bad| bad.to_string());
-        let parsed = parsed.and_then(|text| Node::parse(text).map_err(|error| error.to_string()));
-        let messages = match &parsed {
-            Ok(Node::List(batch)) if (1..=MAX_BATCH).contains(&batch.len()) => {
-                lock(bundle).responses.is_batch = true;
-                batch
-            }
-            Ok(one) => std::slice::from_ref(one),
-            Err(cause) => {
-                let error = Error::new(PARSE_ERROR, format!("parse error: {cause}"));
-                return commands.push(self.refuse(bundle, jsonrpc::no_id(), error));
-            }
-        };
-        for message in messages {
-            match jsonrpc::classify(message) {
-                Ok(Incoming::Request { id, method, params }) => {
-                    commands.push(match self.era(method, params, labels) {
-                        Ok(era) => {
-                            let wanted = self.read(method, params, era).map(|wanted| (wanted, era));
-                            self.owe(bundle, id, wanted)
-                        }
-                        Err(error) => self.refuse(bundle, id, error),
-                    })
-                }
-                Ok(Incoming::Notification { method: "notifications/cancelled", params }) => {
-                    let (id, client) = (Raw::of(&params["requestId"]), lock(bundle).client.clone());
-                    self.withdraw(
-                        &|owed| owed.id == id && lock(&owed.bundle).client == client,
-                        commands,
-                    );
-                }
-                Ok(_) => {}
-                Err(id) => {
-                    let error = Error::new(
-                        INVALID_REQUEST,
-                        "this is not a JSON-RPC 2.0 message, nor a list of 1 to 64",
-                    );
-                    commands.push(self.refuse(bundle, id, error));
-                }
-            }
-        }
-    }
-
-    fn refuse(&mut self, bundle: &Arc<Mutex<Bundle>>, id: Raw, error: Error) -> Command {
-        lock(bundle).is_malformed = true;
-        self.owe(bundle, id, Err(error))
-    }
-
-    fn owe(
-        &mut self,
-        bundle: &Arc<Mutex<Bundle>>,
-        id: Raw,
-        mut wanted: Result<(Wanted, Era), Error>,
-    ) -> Command {
-        let op = match &mut wanted {
-            Ok((Wanted::Call { tool, arguments }, _)) => {
-                InternalOp::Call { tool: tool.clone(), arguments: std::mem::take(arguments) }.into()
-            }
-            _ => Op::Ping,
-        };
-        lock(bundle).owed += 1;
-        Command::new(self.awaiting.tag(Owed { bundle: bundle.clone(), id, wanted }), op)
-    }
-
-    fn withdraw(&mut self, is_meant: &dyn Fn(&Owed) -> bool, commands: &mut Vec<Command>) {
-        for (tag, owed) in self.awaiting.iter() {
-            if matches!(owed.wanted, Ok((Wanted::Call { .. }, _)))
-                && is_meant(owed)
-                && !self.withdrawn.contains(tag)
-            {
-                self.withdrawn.push(*tag);
-                commands.push(Command::new(0, InternalOp::CancelCall(*tag).into()));
-            }
+        for tag in self.incoming.cancel(&|by, it| it.method == Method::Call && is_meant(by, it)) {
+            commands.push(Command::new(0, InternalOp::CancelCall(tag).into()));
         }
     }
 
     fn opened(&mut self, result: Result<Answer, CommandError>, out: &mut Output) {
         let said = match result {
             Ok(Answer::Opened(opened)) => {
-                self.banner.iter().for_each(|banner| out.line(banner));
+                if let Some(banner) = &self.banner {
+                    out.line(banner);
+                }
                 self.tools = Some(opened.profile.tools);
                 opened.profile.notices
             }
@@ -177,23 +90,56 @@ impl McpServer {
 
     /// Calls under way are finished first, so that requests can be piped in.
     fn stop_if_done(&self, commands: &mut Vec<Command>) {
-        if self.is_input_closed && self.awaiting.iter().next().is_none() {
+        if self.is_input_closed && self.incoming.is_empty() {
             commands.push(Command::new(0, Op::Shutdown));
         }
     }
 }
 
-impl Bundle {
-    fn add(&mut self, id: &Raw, result: Result<Raw, Error>) {
-        self.responses.add(id, result.as_ref());
-        self.last_error = result.err().map(|error| error.code);
+impl Endpoint for McpServer {
+    type OnReply = OnReply;
+
+    const DIALECT: Dialect = Dialect {
+        max_batch: 64,
+        skips_blank_lines: true,
+        invalid_request: "this is not a JSON-RPC 2.0 message, nor a list of 1 to 64",
+        unknown_method: |method| format!("method not found: {}", clip(method, 200)),
+        ..Dialect::PLAIN
+    };
+
+    fn incoming(&mut self) -> &mut Incoming<OnReply> {
+        &mut self.incoming
     }
 
-    fn send_if_whole(&mut self, out: &mut Output) {
-        self.owed -= 1;
-        if self.owed == 0 && self.waiter.take().is_none() {
-            self.responses.send(out);
+    fn request(
+        &mut self,
+        name: &str,
+        params: &Node,
+        _: &mut Responder,
+        _: &mut Vec<Command>,
+    ) -> Translated<OnReply> {
+        let revision = Revision::of(name, params, self.post.as_ref(), self.has_shaken_hands);
+        if let Some(post) = &mut self.post {
+            post.has_bad_revision = revision.is_err();
         }
+        let revision = revision?;
+        let offered = self.open.settings.tools.as_deref().unwrap_or_default();
+        let read = methods::read(name, params, revision, offered)?;
+        let (method, op) = read.ok_or_else(|| Self::unknown_method(name))?;
+        self.has_shaken_hands |= matches!(method, Method::Initialize(_));
+        Ok(EngineRequest::new(op, OnReply { method, revision, client: self.client() }))
+    }
+
+    fn notification(&mut self, method: &str, params: &Node, commands: &mut Vec<Command>) {
+        if method == "notifications/cancelled" {
+            let id = Some(Raw::of(&params["requestId"]));
+            let client = self.client();
+            self.cancel(&|by, it| by.id == id && it.client == client, commands);
+        }
+    }
+
+    fn unreadable(&mut self, cause: Unreadable, _: &mut Vec<Command>) -> Option<Error> {
+        Some(Error::new(PARSE_ERROR, format!("parse error: {cause}")))
     }
 }
 
@@ -211,9 +157,7 @@ impl Protocol for McpServer {
     }
 
     fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
-        if !line.is_ok_and(|line| line.trim().is_empty()) {
-            self.receive(line, None, &Arc::default(), commands);
-        }
+        self.receive_line(line, commands);
     }
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {
@@ -222,18 +166,18 @@ impl Protocol for McpServer {
     }
 
     fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
-        let Some(Owed { bundle, id, wanted }) = self.awaiting.take(tag) else {
-            return if self.tools.is_none() {
-                self.opened(result, out)
+        if let Some(PendingCall { responder, on_reply, .. }) = self.answered(tag, out) {
+            let tools = self.tools.as_deref().unwrap_or_default();
+            let result = match result {
+                Ok(answer) => {
+                    Ok(methods::result(on_reply.method, on_reply.revision, &answer, tools))
+                }
+                Err(refusal) => Err(Error::new(INTERNAL_ERROR, refusal.message)),
             };
-        };
-        let mut bundle = lock(&bundle);
-        if self.withdrawn.extract_if(.., |it| *it == tag).next().is_none() {
-            let answer = result.map_err(|refusal| Error::new(INTERNAL_ERROR, refusal.message));
-            bundle
-                .add(&id, wanted.and_then(|(wanted, era)| Ok(self.result(&wanted, era, &answer?))));
+            responder.respond(result, out);
+        } else if tag == 0 && self.tools.is_none() {
+            self.opened(result, out);
         }
-        bundle.send_if_whole(out);
         self.stop_if_done(&mut out.commands);
     }
 

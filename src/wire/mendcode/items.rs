@@ -5,11 +5,11 @@ use super::types::{Item, Meta, TextItem, ToolItem};
 use crate::api::Plan;
 use crate::base::sha256;
 use crate::base::text::{clip, head_and_tail};
+use crate::frontend::{CallKind, CallStatus, CallTitle};
 use crate::message::{Call, Detail, Outcome};
-use crate::tools::{INTERRUPTED, label};
 use std::borrow::Cow;
 
-/// Leaves room, within the protocol's 64 Ki, for the note that says what was cut.
+/// This limit leaves room, within the protocol's 64 Ki, for the note that says what was cut.
 pub const MAX_INLINE: usize = 65_000;
 
 pub const COMMAND: &str = "commandExecution";
@@ -17,7 +17,7 @@ pub const CHANGE: &str = "fileChange";
 pub const MESSAGE: &str = "agentMessage";
 pub const REASONING: &str = "reasoning";
 
-/// Where MendCode has another name for a tool.
+/// MendCode has other names for these tools.
 const NAMES: [(&str, &str); 5] = [
     ("find", "glob"),
     ("web_fetch", "webfetch"),
@@ -43,13 +43,13 @@ pub fn call_id(thread: &str, call: &Call) -> String {
 
 /// A reply has no line in the journal while it streams, so it is named after what it follows.
 #[derive(Clone, Copy, Default)]
-pub struct Spot {
+pub struct ItemAnchor {
     pub turn: u64,
     /// The line of the turn's latest message or reply, if it has one.
     pub after: u64,
 }
 
-impl Spot {
+impl ItemAnchor {
     /// `nth` tells apart several of one type.
     pub fn id(self, thread: &str, r#type: &str, nth: u64) -> String {
         id("itm", thread, &format!("{} {} {type} {nth}", self.turn, self.after))
@@ -69,7 +69,8 @@ pub fn text<'a>(id: String, r#type: &'a str, text: Cow<'a, str>) -> Item<'a> {
 }
 
 pub fn plan<'a>(thread: &str, plan: &'a Plan) -> Item<'a> {
-    let (id, text) = (id("itm", thread, &plan.id), plan.markdown.as_str().into());
+    let id = id("itm", thread, &plan.id);
+    let text = plan.markdown.as_str().into();
     Item::Text(TextItem { id, r#type: "other", kind: Some("artifact"), text })
 }
 
@@ -77,13 +78,13 @@ pub fn title(tool: &str, subject: &str) -> String {
     if subject.is_empty() { tool.into() } else { format!("{tool}: {}", clip(subject, 500)) }
 }
 
-/// As it is when it starts.
+/// Makes a call's item as it is when the call starts.
 pub fn call(thread: &str, call: &Call) -> ToolItem<'static> {
-    let label = label(call);
+    let label = CallTitle::of(call);
     let tool = NAMES.iter().find(|(own, _)| *own == label.tool).map_or(&*label.tool, |it| it.1);
-    let r#type = match tool {
-        "shell" => COMMAND,
-        "write" | "edit" | "apply_patch" => CHANGE,
+    let r#type = match label.kind() {
+        CallKind::Execute => COMMAND,
+        CallKind::Edit => CHANGE,
         _ => "toolCall",
     };
     let subject = head_and_tail(&label.subject, MAX_INLINE);
@@ -101,9 +102,14 @@ pub fn call(thread: &str, call: &Call) -> ToolItem<'static> {
 }
 
 impl<'a> ToolItem<'a> {
-    /// With no outcome, its turn ended first.
+    /// A call has no outcome if its turn ended first.
     pub fn ended(mut self, outcome: Option<&'a Outcome>) -> Item<'a> {
-        self.status = outcome.map_or("interrupted", status);
+        self.status = match outcome.map(CallStatus::of) {
+            Some(CallStatus::Completed) => "completed",
+            Some(CallStatus::Failed) => "failed",
+            Some(CallStatus::NotRun) => "cancelled",
+            Some(CallStatus::Interrupted) | None => "interrupted",
+        };
         let Some(Outcome { text, truncated, detail, .. }) = outcome else {
             return Item::Tool(self);
         };
@@ -116,16 +122,5 @@ impl<'a> ToolItem<'a> {
             _ => {}
         }
         Item::Tool(self)
-    }
-}
-
-/// Why a call has no proper result is kept only in what the model was told.
-fn status(Outcome { text, is_error, detail, .. }: &Outcome) -> &'static str {
-    match detail {
-        _ if !is_error => "completed",
-        None if text.starts_with("Denied") || text.starts_with("Not run") => "cancelled",
-        None if text.starts_with(INTERRUPTED) || text.starts_with("Interrupted:") => "interrupted",
-        Some(Detail::Ran { exit_code: None, timed_out: false, .. }) => "interrupted",
-        _ => "failed",
     }
 }

@@ -1,6 +1,6 @@
 //! A running turn as items. Each one that the host sees start, it sees complete before the turn does.
 
-use super::items::{self, CHANGE, COMMAND, MESSAGE, REASONING, Spot};
+use super::items::{self, CHANGE, COMMAND, ItemAnchor, MESSAGE, REASONING};
 use super::types::{Item, ItemDelta, ItemNews, Notification, Turn, TurnError, Usage};
 use crate::api::{
     Cause, Compaction, Delta, Ending, Fault, Kind, PlanStatus, Replied, Summary, Task,
@@ -12,14 +12,13 @@ use crate::wire::Output;
 use std::sync::Arc;
 
 #[derive(Default)]
-pub struct Running {
-    pub ticket: u64,
+pub struct RunningTurn {
     pub is_cancelling: bool,
-    spot: Spot,
-    /// It was started only to compact.
+    anchor: ItemAnchor,
+    /// The turn was started only to compact.
     compacts: bool,
     is_compacting: bool,
-    /// Each with whether the host has seen it start.
+    /// Each call comes with whether the host has seen it start.
     calls: Vec<(Arc<Call>, bool)>,
     message: Option<Passage>,
     reasoning: Option<Passage>,
@@ -33,15 +32,15 @@ struct Passage {
     is_shown: bool,
 }
 
-/// Says things of one thread and turn, if the host listens.
-pub struct Voice<'a> {
+/// Sends the notifications of one thread and turn, if the host listens.
+pub struct Emitter<'a> {
     pub thread: &'a str,
     pub turn_id: &'a str,
     pub listens: bool,
     pub out: &'a mut Output,
 }
 
-impl Voice<'_> {
+impl Emitter<'_> {
     pub fn say(&mut self, notification: &Notification) {
         if self.listens {
             self.out.line_with(&mut |line| {
@@ -74,7 +73,8 @@ impl Voice<'_> {
     }
 
     fn usage(&mut self, Replied { model, usage, cost_usd, .. }: &Replied) {
-        let (output, reasoning) = (usage.output.unwrap_or(0), usage.reasoning.unwrap_or(0));
+        let output = usage.output.unwrap_or(0);
+        let reasoning = usage.reasoning.unwrap_or(0);
         let last = Usage {
             input_tokens: usage.input.unwrap_or(0),
             output_tokens: output.saturating_sub(reasoning),
@@ -88,10 +88,10 @@ impl Voice<'_> {
     }
 }
 
-impl Running {
-    pub fn new(number: u64, ticket: u64, task: &Task) -> Self {
-        let (spot, compacts) = (Spot { turn: number, after: 0 }, *task == Task::Compact);
-        Self { ticket, spot, compacts, ..Self::default() }
+impl RunningTurn {
+    pub fn new(number: u64, task: &Task) -> Self {
+        let anchor = ItemAnchor { turn: number, after: 0 };
+        Self { anchor, compacts: *task == Task::Compact, ..Self::default() }
     }
 
     pub fn state(&self) -> &'static str {
@@ -102,79 +102,89 @@ impl Running {
         }
     }
 
-    fn grow(&mut self, r#type: &str, delta: &str, voice: &mut Voice) {
+    fn grow(&mut self, r#type: &str, delta: &str, emitter: &mut Emitter) {
         let is_message = r#type == MESSAGE;
         if is_message {
-            voice.close(self.reasoning.take(), REASONING);
+            emitter.close(self.reasoning.take(), REASONING);
         }
         let open = if is_message { &mut self.message } else { &mut self.reasoning };
         let passage = open.get_or_insert_with(|| {
-            let id = self.spot.id(voice.thread, r#type, if is_message { 0 } else { self.thoughts });
+            let id =
+                self.anchor.id(emitter.thread, r#type, if is_message { 0 } else { self.thoughts });
             self.thoughts += u64::from(!is_message);
-            voice.start(&items::text(id.clone(), r#type, "".into()));
-            Passage { id, text: String::new(), is_shown: voice.listens }
+            emitter.start(&items::text(id.clone(), r#type, "".into()));
+            Passage { id, text: String::new(), is_shown: emitter.listens }
         });
         if passage.is_shown {
             passage.text += delta;
             let delta = ItemDelta { item_id: &passage.id, delta };
-            voice.say(&match is_message {
+            emitter.say(&match is_message {
                 true => Notification::MessageDelta(delta),
                 false => Notification::ReasoningDelta(delta),
             });
         }
     }
 
-    fn end_reply(&mut self, voice: &mut Voice) {
-        voice.close(self.reasoning.take(), REASONING);
-        voice.close(self.message.take(), MESSAGE);
+    fn end_reply(&mut self, emitter: &mut Emitter) {
+        emitter.close(self.reasoning.take(), REASONING);
+        emitter.close(self.message.take(), MESSAGE);
         self.thoughts = 0;
     }
 
-    fn compaction(&mut self, state: &str, voice: &mut Voice) {
+    fn compaction(&mut self, state: &str, emitter: &mut Emitter) {
         self.is_compacting = state == "writing";
         let reason = if self.compacts { "manual" } else { "auto" };
-        voice.say(&Notification::Compaction { turn_id: voice.turn_id, reason, state });
+        emitter.say(&Notification::Compaction { turn_id: emitter.turn_id, reason, state });
     }
 
-    pub fn take(&mut self, kind: &Kind, voice: &mut Voice) {
-        let (thread, turn_id) = (voice.thread, voice.turn_id);
+    pub fn take(&mut self, kind: &Kind, emitter: &mut Emitter) {
+        let Emitter { thread, turn_id, .. } = *emitter;
         match kind {
-            Kind::Delta(Delta::Text(delta)) => self.grow(MESSAGE, delta, voice),
-            Kind::Delta(Delta::Reasoning(delta)) => self.grow(REASONING, delta, voice),
+            Kind::Delta(Delta::Text(delta)) => self.grow(MESSAGE, delta, emitter),
+            Kind::Delta(Delta::Reasoning(delta)) => self.grow(REASONING, delta, emitter),
             Kind::Heard { seq, message, .. } => {
-                self.spot.after = *seq;
-                voice.whole(&self.spot.item(thread, "userMessage", message.shown().into()));
+                self.anchor.after = *seq;
+                emitter.whole(&self.anchor.item(thread, "userMessage", message.shown().into()));
             }
             // An item that a failed request has begun starts over.
             Kind::Requesting { aside: false, .. } => {
                 self.message.iter_mut().chain(&mut self.reasoning).for_each(|it| it.text.clear())
             }
             Kind::Retrying { attempt, wait, cause, .. } => {
-                let (attempt, next_at) = (*attempt, now_ms() + wait.as_millis() as u64);
-                voice.say(&Notification::Retrying { turn_id, attempt, next_at, message: cause });
+                let next_at = now_ms() + wait.as_millis() as u64;
+                emitter.say(&Notification::Retrying {
+                    turn_id,
+                    attempt: *attempt,
+                    next_at,
+                    message: cause,
+                });
             }
             Kind::Replied(replied) => {
-                self.end_reply(voice);
-                self.spot.after = replied.seq;
-                voice.usage(replied);
+                self.end_reply(emitter);
+                self.anchor.after = replied.seq;
+                emitter.usage(replied);
             }
-            Kind::Agent { kind, .. } => kind.replied().into_iter().for_each(|it| voice.usage(it)),
-            Kind::Compaction(Compaction::Started) => self.compaction("writing", voice),
-            Kind::Compaction(Compaction::Skipped) => self.compaction("skipped", voice),
+            Kind::Agent { kind, .. } => {
+                if let Some(replied) = kind.replied() {
+                    emitter.usage(replied);
+                }
+            }
+            Kind::Compaction(Compaction::Started) => self.compaction("writing", emitter),
+            Kind::Compaction(Compaction::Skipped) => self.compaction("skipped", emitter),
             Kind::Compaction(Compaction::Ended { .. }) => {
-                self.compaction("packed", voice);
-                voice.whole(&self.spot.compaction(thread));
+                self.compaction("packed", emitter);
+                emitter.whole(&self.anchor.compaction(thread));
             }
             Kind::CallStarted(call) => {
-                self.calls.push((call.clone(), voice.listens));
-                voice.start(&Item::Tool(items::call(thread, call)));
+                self.calls.push((call.clone(), emitter.listens));
+                emitter.start(&Item::Tool(items::call(thread, call)));
             }
             Kind::CallOutput { call, text }
                 if self.calls.iter().any(|(open, is_shown)| *is_shown && open.id == call.id) =>
             {
                 let item = items::call(thread, call);
                 let delta = ItemDelta { item_id: &item.id, delta: text };
-                voice.say(&match item.r#type {
+                emitter.say(&match item.r#type {
                     COMMAND => Notification::CommandDelta(delta),
                     CHANGE => Notification::ChangeDelta(delta),
                     _ => Notification::ToolDelta(delta),
@@ -183,27 +193,27 @@ impl Running {
             Kind::CallEnded { call, outcome } => {
                 let ended = self.calls.extract_if(.., |(open, _)| open.id == call.id).next();
                 if let Some((_, true)) = ended {
-                    voice.complete(&items::call(thread, call).ended(Some(outcome)));
+                    emitter.complete(&items::call(thread, call).ended(Some(outcome)));
                 }
             }
             Kind::Plan(plan) if plan.status == PlanStatus::Pending => {
-                voice.whole(&items::plan(thread, plan))
+                emitter.whole(&items::plan(thread, plan))
             }
-            Kind::TurnEnded(summary) => self.end(summary, voice),
+            Kind::TurnEnded(summary) => self.end(summary, emitter),
             _ => {}
         }
     }
 
-    fn end(&mut self, summary: &Summary, voice: &mut Voice) {
-        self.end_reply(voice);
+    fn end(&mut self, summary: &Summary, emitter: &mut Emitter) {
+        self.end_reply(emitter);
         for (call, _) in self.calls.iter().filter(|(_, is_shown)| *is_shown) {
-            voice.complete(&items::call(voice.thread, call).ended(None));
+            emitter.complete(&items::call(emitter.thread, call).ended(None));
         }
-        let turn = ended(voice.turn_id.into(), &summary.ending);
+        let turn = ended(emitter.turn_id.into(), &summary.ending);
         if self.is_compacting || (self.compacts && turn.status == "failed") {
-            self.compaction(turn.status, voice);
+            self.compaction(turn.status, emitter);
         }
-        voice.say(&Notification::TurnCompleted { turn, journal: journal_head(summary) });
+        emitter.say(&Notification::TurnCompleted { turn, journal: journal_head(summary) });
     }
 }
 

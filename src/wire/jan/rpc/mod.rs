@@ -2,20 +2,21 @@
 //! that it keeps its place among the events, and every turn gets exactly one `turn/completed`.
 
 mod methods;
+mod session;
 
 use super::events::Events;
-use super::types::FileChange;
-use super::{host_tools, outcome};
 use crate::api::{
-    Answer, Cause, Command, CommandError, Ending, ErrorKind, Event, Kind, Op, Open, Profile,
-    SessionId, Summary,
+    Answer, ClientCapabilities, Command, CommandError, ErrorKind, Event, Kind, Op, Open, SessionId,
 };
-use crate::base::json::{Node, Object, Raw};
-use crate::frontend::{JournalHead, journal_head};
-use crate::wire::jsonrpc::{self, Error, Incoming, no_id, nothing};
+use crate::base::json::{Node, Raw};
+use crate::base::text::clip;
+use crate::wire::jsonrpc::{
+    self, Dialect, Endpoint, EngineRequest, Error, Incoming, PendingCall, Responder, Translated,
+    nothing,
+};
 use crate::wire::transport::lines::BadLine;
-use crate::wire::{Awaiting, Output, Protocol};
-use serde::Serialize;
+use crate::wire::{Output, Protocol};
+use session::{Session, Turn};
 use std::time::Duration;
 
 pub const SCHEMA: &str = include_str!("schema.json");
@@ -25,16 +26,16 @@ const NOT_INITIALIZED: i32 = -32002;
 const OVERLOADED_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Rpc {
-    /// What every session starts from.
+    /// Every session starts from this.
     base: Open,
     handshake: Handshake,
     sessions: Vec<Session>,
     /// The latest archived ids, which are gone for this process though their journals remain.
     archived: Vec<SessionId>,
-    /// From the line that starts it, so that a second one is refused however soon it comes.
+    /// A turn counts from the line that starts it, so that a second one is refused however soon it comes.
     turn: Option<Turn>,
     events: Events,
-    awaiting: Awaiting<(Raw, Then)>,
+    incoming: Incoming<OnReply>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,63 +45,22 @@ enum Handshake {
     Done,
 }
 
-#[derive(Clone, Default)]
-struct Session {
-    id: SessionId,
-    model: String,
-    turns: u64,
-    host_tools: u64,
-    /// The host decides on calls of its own tools.
-    gated: bool,
-    /// The names and the host's specs, as last reported.
-    tools: Vec<(&'static str, Raw)>,
-}
-
-struct Turn {
-    id: String,
-    session: SessionId,
-    /// The ids of requests to interrupt it, which are answered once it has ended.
-    interrupts: Vec<Raw>,
-}
-
 /// What makes the response to a request, once the engine has answered.
-enum Then {
-    Say(Result<Raw, Error>),
+pub enum OnReply {
+    /// The result is empty, unless the engine refuses.
+    Done,
     Start(Session),
     Fork(Session),
     Resume(SessionId),
     List,
     Archive(SessionId),
-    /// With the number of host tools, if they were replaced.
+    /// The number is that of the host's tools, if they were replaced.
     Tools(SessionId, Option<u64>),
     Model(SessionId),
     TurnStart,
-    /// The turn with this id.
+    /// The response waits for the end of the turn with this id.
     Interrupt(String),
     ToolAnswer,
-}
-
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-struct Item<'a> {
-    session_id: &'a str,
-    turn_id: &'a str,
-    #[cfg_attr(test, schemars(with = "super::types::StreamEvent"))]
-    event: &'a Raw,
-}
-
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-struct TurnCompleted<'a> {
-    session_id: &'a str,
-    turn_id: &'a str,
-    #[cfg_attr(test, schemars(extend("enum" = ["completed", "error", "interrupted"])))]
-    stop_reason: &'a str,
-    error: Option<String>,
-    journal: Option<JournalHead<'a>>,
-    changes: Vec<FileChange<'a>>,
 }
 
 fn of_kind(kind: &str, message: String) -> Error {
@@ -120,63 +80,17 @@ fn refused(CommandError { reason, message, .. }: CommandError) -> Error {
     }
 }
 
-/// Jan's errors always have `data`.
-fn respond(id: &Raw, result: Result<Raw, Error>, out: &mut Output) {
-    let with_data =
-        |error: Error| Error { data: error.data.or_else(|| Some(Raw::of(&Node::Null))), ..error };
-    out.respond(id, result.map_err(with_data));
-}
-
-impl Session {
-    fn take_on(&mut self, profile: &Profile) -> Result<(), String> {
-        let (names, specs) = (Raw::of(&profile.tool_names()), Raw::of(&host_tools::specs(profile)));
-        self.tools = vec![("tools", names), ("toolSpecs", specs)];
-        self.model.clone_from(&profile.model.as_ref()?.id);
-        Ok(())
-    }
-
-    fn put_tools(&self, result: &mut Object) {
-        self.tools.iter().for_each(|(key, value)| _ = result.put(key, value));
-    }
-
-    fn put_state(&self, id_key: &str, result: &mut Object) {
-        result.put(id_key, &*self.id).put("model", &self.model).put("turns", &self.turns);
-    }
-}
-
-impl Turn {
-    fn say(&self, event: &super::types::StreamEvent, out: &mut Output) {
-        let event = &Raw::of(event);
-        let method = format!("item/{}", jsonrpc::tag_of(event));
-        out.notify(&method, &Item { session_id: &self.session, turn_id: &self.id, event });
-    }
-
-    fn complete(self, summary: &Summary, out: &mut Output) {
-        let (stop_reason, error) = match &summary.ending {
-            Ending::Interrupted(Cause::Unread) => {
-                ("error", Some("RPC output queue overloaded".into()))
-            }
-            Ending::Interrupted(_) => ("interrupted", None),
-            ending => {
-                self.say(&outcome::last_event(summary), out);
-                ending.problem().map_or(("completed", None), |problem| ("error", Some(problem)))
-            }
-        };
-        let (journal, changes) = (journal_head(summary), outcome::changes(summary));
-        let (session_id, turn_id) = (&*self.session, &*self.id);
-        out.notify(
-            "turn/completed",
-            &TurnCompleted { session_id, turn_id, stop_reason, error, journal, changes },
-        );
-        self.interrupts.iter().for_each(|id| respond(id, Ok(nothing()), out));
-    }
-}
-
 impl Rpc {
     pub fn new(mut base: Open) -> Self {
-        let can = &mut base.capabilities;
-        (can.provenance, can.history, can.restores, can.restores_setup) = (true, true, true, true);
-        (can.reader_patience, base.answers) = (Some(OVERLOADED_AFTER), true);
+        base.answers = true;
+        base.capabilities = ClientCapabilities {
+            provenance: true,
+            history: true,
+            restores: true,
+            restores_setup: true,
+            reader_patience: Some(OVERLOADED_AFTER),
+            ..base.capabilities
+        };
         Self {
             base,
             handshake: Handshake::Due,
@@ -184,7 +98,7 @@ impl Rpc {
             archived: Vec::new(),
             turn: None,
             events: Events::new("interrupted"),
-            awaiting: Awaiting::new(),
+            incoming: Incoming::new(),
         }
     }
 
@@ -195,29 +109,31 @@ impl Rpc {
             .ok_or_else(|| methods::unknown(id))
     }
 
-    /// A notification needs no response.
-    fn read(&mut self, line: Result<&str, BadLine>) -> Option<(Raw, Result<methods::Ask, Error>)> {
-        let message = match jsonrpc::parse(line) {
-            Ok(message) => message,
-            Err(error) => return Some((no_id(), Err(error))),
-        };
-        let id = match (jsonrpc::classify(&message), message["jsonrpc"].str() == "2.0") {
-            (Ok(Incoming::Request { id, method, params }), true) => {
-                return Some((id, self.request(method, params)));
-            }
-            (Ok(Incoming::Notification { method, .. }), true) => {
-                if method == "initialized" && self.handshake == Handshake::Answered {
-                    self.handshake = Handshake::Done;
-                }
-                return None;
-            }
-            (Ok(Incoming::Request { id, .. }) | Err(id), _) => id,
-            (Ok(Incoming::Notification { .. } | Incoming::Response { .. }), _) => {
-                Raw::of(&message["id"])
-            }
-        };
-        let shape = r#"a message must be one object with "jsonrpc":"2.0" and a method"#;
-        Some((id, Err(Error::new(jsonrpc::INVALID_REQUEST, shape))))
+    /// A session that is still being loaded counts, so that a client need not wait for that.
+    fn known(&mut self, id: &str) -> Result<Session, Error> {
+        let resumes = |it: &OnReply| matches!(it, OnReply::Resume(coming) if **coming == *id);
+        let is_coming = self.incoming.iter().any(|(_, on_reply)| resumes(on_reply));
+        match self.session(id) {
+            Err(_) if is_coming => Ok(Session { id: id.into(), ..Session::default() }),
+            found => found.cloned(),
+        }
+    }
+
+    fn idle(&mut self, id: &str, kind: Option<&str>) -> Result<Session, Error> {
+        match self.turn_of(id) {
+            Ok(_) => Err(busy(
+                kind,
+                "the session has a turn running; interrupt it or wait for turn/completed",
+            )),
+            Err(_) => self.known(id),
+        }
+    }
+
+    /// Returns the id of the session's running turn.
+    fn turn_of(&mut self, id: &str) -> Result<String, Error> {
+        self.known(id)?;
+        let turn = self.turn.as_ref().filter(|turn| *turn.session == *id);
+        Ok(turn.ok_or_else(|| "the session has no turn running".to_owned())?.id.clone())
     }
 
     /// Adds the session that the engine has opened. One with no model is of no use, and is closed.
@@ -248,26 +164,30 @@ impl Rpc {
         Ok(session)
     }
 
-    fn result(&mut self, then: Then, answer: Answer, out: &mut Output) -> Result<Raw, Error> {
-        Ok(match then {
-            Then::Say(result) => result?,
-            Then::Start(session) => {
+    fn result(
+        &mut self,
+        on_reply: OnReply,
+        answer: Answer,
+        out: &mut Output,
+    ) -> Result<Raw, Error> {
+        Ok(match on_reply {
+            OnReply::Start(session) => {
                 let session = self.admit(session, answer, out)?;
                 Raw::object(|it| {
                     session
                         .put_tools(it.put("sessionId", &*session.id).put("model", &session.model))
                 })
             }
-            Then::Fork(session) => {
+            OnReply::Fork(session) => {
                 let session = self.admit(session, answer, out)?;
                 session.turns = 0;
                 Raw::object(|it| _ = it.put("sessionId", &*session.id))
             }
-            Then::Resume(id) => {
+            OnReply::Resume(id) => {
                 let session = self.admit(Session { id, ..Session::default() }, answer, out)?;
                 Raw::object(|it| session.put_state("sessionId", it))
             }
-            Then::List => Raw::object(|it| {
+            OnReply::List => Raw::object(|it| {
                 let mut rows = it.list("sessions");
                 for session in &self.sessions {
                     let mut row = rows.object();
@@ -275,24 +195,66 @@ impl Rpc {
                     row.put("hostTools", &session.host_tools);
                 }
             }),
-            Then::Archive(id) => {
+            OnReply::Archive(id) => {
                 self.sessions.retain(|session| session.id != id);
                 nothing()
             }
-            Then::Tools(id, count) => {
+            OnReply::Tools(id, count) => {
                 let session = self.refreshed(&id, &answer)?;
                 session.host_tools = count.unwrap_or(session.host_tools);
                 Raw::object(|it| session.put_tools(it))
             }
-            Then::Model(id) => {
+            OnReply::Model(id) => {
                 let session = self.refreshed(&id, &answer)?;
                 Raw::object(|it| _ = it.put("model", &session.model))
             }
-            Then::TurnStart => {
+            OnReply::TurnStart => {
                 Raw::object(|it| _ = it.put_some("turnId", self.turn.as_ref().map(|turn| &turn.id)))
             }
-            Then::Interrupt(_) | Then::ToolAnswer => nothing(),
+            OnReply::Done | OnReply::Interrupt(_) | OnReply::ToolAnswer => nothing(),
         })
+    }
+}
+
+impl Endpoint for Rpc {
+    type OnReply = OnReply;
+
+    const DIALECT: Dialect = Dialect {
+        needs_version: true,
+        refuses_responses: true,
+        invalid_request: r#"a message must be one object with "jsonrpc":"2.0" and a method"#,
+        unknown_method: |method| format!("unknown method: {}", clip(method, 200)),
+        invalid_params: |method, cause| format!("{method}: {cause}"),
+        ..Dialect::PLAIN
+    };
+
+    fn incoming(&mut self) -> &mut Incoming<OnReply> {
+        &mut self.incoming
+    }
+
+    fn request(
+        &mut self,
+        method: &str,
+        params: &Node,
+        _: &mut Responder,
+        _: &mut Vec<Command>,
+    ) -> Translated<OnReply> {
+        if method != "initialize" && self.handshake != Handshake::Done {
+            let advice = "not initialized: send `initialize`, then the notification `initialized`";
+            return Err(Error::new(NOT_INITIALIZED, advice));
+        }
+        self.dispatch(methods::find(method), method, params).map(EngineRequest::ordered)
+    }
+
+    fn notification(&mut self, method: &str, _: &Node, _: &mut Vec<Command>) {
+        if method == "initialized" && self.handshake == Handshake::Answered {
+            self.handshake = Handshake::Done;
+        }
+    }
+
+    /// Jan's errors always have `data`.
+    fn finish_error(&self, error: &mut Error) {
+        error.data.get_or_insert_with(|| Raw::of(&Node::Null));
     }
 }
 
@@ -306,10 +268,7 @@ impl Protocol for Rpc {
     }
 
     fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
-        let Some((id, ask)) = self.read(line) else { return };
-        let (session, op, then) =
-            ask.unwrap_or_else(|error| (None, Op::Ping, Then::Say(Err(error))));
-        commands.push(Command { session, ..Command::new(self.awaiting.tag((id, then)), op) });
+        self.receive_line(line, commands);
     }
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {
@@ -317,30 +276,34 @@ impl Protocol for Rpc {
     }
 
     fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
-        let Some((id, then)) = self.awaiting.take(tag) else { return };
-        if let (Then::Interrupt(meant), Ok(_), Some(turn)) = (&then, &result, &mut self.turn)
+        let Some(PendingCall { responder, on_reply, .. }) = self.answered(tag, out) else { return };
+        if let (OnReply::Interrupt(meant), Ok(_), Some(turn)) = (&on_reply, &result, &mut self.turn)
             && turn.id == *meant
         {
-            return turn.interrupts.push(id);
+            return turn.interrupts.push(responder);
         }
-        let result = match (then, result) {
-            (Then::ToolAnswer, Err(refusal)) => Err(of_kind("not_pending", refusal.message)),
-            (then, Err(refusal)) => {
-                self.turn.take_if(|_| matches!(then, Then::TurnStart));
+        let result = match (on_reply, result) {
+            (OnReply::ToolAnswer, Err(refusal)) => Err(of_kind("not_pending", refusal.message)),
+            (OnReply::TurnStart, Err(refusal)) => {
+                self.turn = None;
                 Err(refused(refusal))
             }
-            (then, Ok(answer)) => self.result(then, answer, out),
+            (_, Err(refusal)) => Err(refused(refusal)),
+            (on_reply, Ok(answer)) => self.result(on_reply, answer, out),
         };
-        respond(&id, result, out);
+        self.respond(responder, result, out);
     }
 
     fn event(&mut self, event: &Event, out: &mut Output) {
         let is_its = |turn: &&Turn| event.session.as_ref() == Some(&turn.session);
         match (&event.kind, self.turn.as_ref().filter(is_its)) {
             (Kind::TurnEnded(summary), Some(turn)) => {
-                let own = self.sessions.iter_mut().filter(|session| session.id == turn.session);
-                own.for_each(|session| session.turns += 1);
-                self.turn.take().into_iter().for_each(|turn| turn.complete(summary, out));
+                if let Some(session) = self.sessions.iter_mut().find(|it| it.id == turn.session) {
+                    session.turns += 1;
+                }
+                if let Some(turn) = self.turn.take() {
+                    turn.complete(summary, out);
+                }
             }
             (kind, Some(turn)) => {
                 self.events.translate(&turn.session, kind, &mut |event| turn.say(event, out))
@@ -356,7 +319,8 @@ fn schema_is_current() {
     use serde_json::{Map, json};
     crate::wire::schemas::check("jan/rpc/schema.json", |types| {
         let requests = Map::from_iter(methods::schemas(types));
-        let (item, completed) = (types.sent::<Item>(), types.sent::<TurnCompleted>());
+        let (item, completed) =
+            (types.sent::<session::Item>(), types.sent::<session::TurnCompleted>());
         let version = json!({"const": "2.0"});
         let message = |mut properties: serde_json::Value| {
             properties["jsonrpc"] = version.clone();

@@ -29,6 +29,10 @@ const LARGE_BODY: Refused = Refused(413, "the body is larger than the limit of 1
 /// A status, and its cause for a person.
 pub struct Refused(pub u16, pub &'static str);
 
+impl Refused {
+    pub const NO_FILES: Self = Self(503, "too many files are open");
+}
+
 pub struct Exchange {
     pub method: String,
     pub path: String,
@@ -103,7 +107,7 @@ impl Exchange {
         Ok(())
     }
 
-    /// By its name in lower case.
+    /// Finds a header by its name in lower case.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }

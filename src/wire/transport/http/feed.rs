@@ -13,7 +13,7 @@ const MAX_BATCH_BYTES: usize = 64 << 10;
 const MAX_TOPICS: usize = 256;
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
-/// An event without one goes to every subscriber, and a subscriber without one gets every event.
+/// An event without a topic goes to every subscriber, and a subscriber without one gets every event.
 pub type Topic = Option<Arc<str>>;
 
 #[derive(Default)]
@@ -73,14 +73,18 @@ impl Feed {
         seen: Option<u64>,
         gap: fn(u64, u64) -> String,
     ) -> io::Result<()> {
-        let (mut seen, mut batch) = (seen.unwrap_or_else(|| self.last()), Vec::new());
+        let mut seen = seen.unwrap_or_else(|| self.last());
+        let mut batch = Vec::new();
         exchange.begin_events()?;
         loop {
-            let (mut buffer, due) = (lock(&self.buffer), Instant::now() + HEARTBEAT);
+            let mut buffer = lock(&self.buffer);
+            let due = Instant::now() + HEARTBEAT;
             loop {
                 seen = buffer.read(topic, seen, gap, &mut batch);
-                let left = due.checked_duration_since(Instant::now());
-                let Some(left) = left.filter(|_| batch.is_empty()) else { break };
+                let left = due.saturating_duration_since(Instant::now());
+                if left.is_zero() || !batch.is_empty() {
+                    break;
+                }
                 buffer.has_waiters = true;
                 let woken = self.grown.wait_timeout(buffer, left);
                 buffer = woken.unwrap_or_else(PoisonError::into_inner).0;
@@ -94,7 +98,7 @@ impl Feed {
 }
 
 impl Buffer {
-    /// How many events are no longer held.
+    /// Returns how many events are no longer held.
     fn dropped(&self) -> u64 {
         self.last - self.events.len() as u64
     }

@@ -1,7 +1,8 @@
 //! How events are worded, and where they go: to standard output, or to subscribers over HTTP.
 
+use super::names;
+use super::on_reply::OwnAnswer;
 use super::types::*;
-use super::{Then, names};
 use crate::api::{
     AgentRun, AgentState, Decision, Plan, Request, RequestKind, Resolution, ServerState,
     ServerStatus, SessionId, Waiting,
@@ -9,7 +10,7 @@ use crate::api::{
 use crate::base::json::{self, Raw};
 use crate::message::Call;
 use crate::wire::Output;
-use crate::wire::jsonrpc::tag_of;
+use crate::wire::jsonrpc::{notify, tag_of};
 
 /// Takes events in place of standard output, and numbers them. It must never wait.
 pub trait Subscribers: Send {
@@ -17,15 +18,15 @@ pub trait Subscribers: Send {
     fn last(&self) -> u64;
 }
 
-pub struct Voice {
+pub struct EventSink {
     pub notifies: bool,
     pub subscribers: Option<Box<dyn Subscribers>>,
 }
 
 /// Hands on each event of one session, with whether Treadle has added it to the protocol.
-pub struct Speaker<'a>(pub &'a mut dyn FnMut(Vec<u8>, bool));
+pub struct Emitter<'a>(pub &'a mut dyn FnMut(Vec<u8>, bool));
 
-impl Speaker<'_> {
+impl Emitter<'_> {
     pub fn say(&mut self, event: Out) {
         (self.0)(json::to_string(&event).into(), false);
     }
@@ -83,17 +84,17 @@ impl Speaker<'_> {
         }
     }
 
-    /// `cause` is this client's own answer, if it has one under way.
-    pub fn settled(&mut self, request: &Request, how: &Resolution, cause: Option<&Then>) {
+    /// `own` is this client's own answer, if it has one under way.
+    pub fn settled(&mut self, request: &Request, how: &Resolution, own: Option<&OwnAnswer>) {
         let request_id = request.number.to_string();
-        self.say(match (&request.want, how, cause) {
+        self.say(match (&request.want, how, own) {
             (RequestKind::Result(_), ..) => return,
             (RequestKind::Answers(_), Resolution::Answered(answers), _) => Out::QuestionAnswered {
                 request_id,
                 answers: answers.iter().map(|it| it.join(", ")).collect(),
             },
             (RequestKind::Answers(_), ..) => Out::QuestionRejected { request_id },
-            (_, Resolution::Decided(Decision::Deny), Some(Then::Rejected(_))) => {
+            (_, Resolution::Decided(Decision::Deny), Some(OwnAnswer::Rejected)) => {
                 Out::PermissionRejected { request_id }
             }
             (_, Resolution::Decided(decision), _) => {
@@ -106,8 +107,10 @@ impl Speaker<'_> {
                     Decision::AllowProject => "allow-project",
                     Decision::AllowAlways => "allow-always",
                 };
-                let edited_rule =
-                    if let Some(Then::Answered(_, rule)) = cause { rule.as_deref() } else { None };
+                let edited_rule = match own {
+                    Some(OwnAnswer::Decided { edited_rule }) => edited_rule.as_deref(),
+                    _ => None,
+                };
                 Out::PermissionAnswered { request_id, answer: Verdict { decision, edited_rule } }
             }
             _ => Out::PermissionRejected { request_id },
@@ -124,8 +127,8 @@ impl Speaker<'_> {
     }
 
     pub fn agent(&mut self, run: &AgentRun, parent_id: &str) {
-        let (subagent_id, subagent_type) =
-            (&*run.path, if run.read_only { "explorer" } else { "general" });
+        let subagent_id = &*run.path;
+        let subagent_type = if run.read_only { "explorer" } else { "general" };
         self.say(match run.state {
             AgentState::Running => {
                 Out::AgentStarted { subagent_id, subagent_type, parent_id, task: &run.task }
@@ -150,7 +153,7 @@ pub fn stamp(event: &mut Vec<u8>, session: Option<&SessionId>) {
     }
 }
 
-impl Voice {
+impl EventSink {
     pub fn say(&self, session: Option<&SessionId>, event: &Out, out: &mut Output) {
         self.send(session, json::to_string(event).into(), out);
     }
@@ -161,7 +164,7 @@ impl Voice {
             Some(subscribers) => subscribers.publish(session.cloned(), &event),
             None if self.notifies => {
                 let event = Raw::from_bytes(event);
-                out.notify(tag_of(&event), &event);
+                notify(out, tag_of(&event), &event);
             }
             None => out.line_with(&mut |line| line.append(&mut event)),
         }

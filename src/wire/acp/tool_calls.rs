@@ -1,14 +1,13 @@
 //! A tool call as an editor shows it. Editors read text as Markdown, so a tool's text is fenced.
 
-use super::session::Session;
-use crate::api::{Action, Approval};
+use super::session::{Session, fenced};
+use crate::api::{Action, Approval, parse_diff};
 use crate::base::json::{List, Node, Object};
 use crate::base::text::one_line;
 use crate::config::paths::expand;
+use crate::frontend::{CallKind, CallTitle};
 use crate::message::{Call, Detail, Media, Outcome};
-use crate::tools::label;
 use crate::wire::Output;
-use crate::workspace::patch;
 use std::path::Path;
 
 pub struct Card<'a> {
@@ -22,30 +21,12 @@ pub fn id(agent: Option<&str>, call: &Call) -> String {
     agent.map_or_else(|| call.id.clone(), |path| format!("{path}/{}", call.id))
 }
 
-pub fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
-}
-
 pub fn push_text(content: &mut List, text: &str) {
     content.object().put("type", "content").object("content").put("type", "text").put("text", text);
 }
 
 pub fn put_image(block: &mut Object, image: &Media) {
     block.put("type", "image").put("mimeType", &image.mime).put_base64("data", "", &image.data);
-}
-
-fn kind_of(tool: &str) -> &'static str {
-    match tool {
-        "read" | "skill" | "memory_read" => "read",
-        "write" | "edit" | "apply_patch" => "edit",
-        "grep" | "find" | "ls" | "memory_list" | "memory_recall" => "search",
-        "shell" => "execute",
-        "web_fetch" | "web_search" => "fetch",
-        "update_plan" | "propose_plan" => "think",
-        _ => "other",
-    }
 }
 
 impl Card<'_> {
@@ -62,7 +43,7 @@ impl Card<'_> {
     }
 
     fn describe(&self, card: &mut Object) {
-        let label = label(self.call);
+        let label = CallTitle::of(self.call);
         let by = self.agent.map(|path| format!("{path}: ")).unwrap_or_default();
         let title = match &*label.tool {
             "shell" if !label.subject.is_empty() => label.subject.clone(),
@@ -70,7 +51,16 @@ impl Card<'_> {
             tool => format!("{tool} {}", label.subject),
         };
         card.put("title", one_line(&(by + &title), 300).trim_end()).put("name", &label.tool);
-        card.put("kind", kind_of(&label.tool));
+        let kind = match label.kind() {
+            CallKind::Read => "read",
+            CallKind::Edit => "edit",
+            CallKind::Search => "search",
+            CallKind::Execute => "execute",
+            CallKind::Fetch => "fetch",
+            CallKind::Think => "think",
+            CallKind::Other => "other",
+        };
+        card.put("kind", kind);
         card.put_some("rawInput", Node::parse(&self.call.arguments).ok());
         if ["read", "write", "edit", "ls"].contains(&&*label.tool) && !label.subject.is_empty() {
             self.locate(&mut card.list("locations"), &expand(&label.subject), None);
@@ -93,7 +83,7 @@ impl Card<'_> {
         });
     }
 
-    /// All of what would be allowed, since the user answers for all of it.
+    /// Shows all of what would be allowed, since the user answers for all of it.
     pub fn put_for_approval(&self, approval: &Approval, card: &mut Object) {
         self.describe(card.put("toolCallId", &id(self.agent, self.call)));
         let mut content = card.list("content");
@@ -106,7 +96,8 @@ impl Card<'_> {
     pub fn end(&self, outcome: &Outcome, out: &mut Output) {
         let status = if outcome.is_error { "failed" } else { "completed" };
         self.update("tool_call_update", status, out, &mut |it| {
-            let (mut content, mut places) = (it.list("content"), Vec::new());
+            let mut content = it.list("content");
+            let mut places = Vec::new();
             match &outcome.detail {
                 Some(Detail::Changed { files, diff, .. }) => {
                     let paths: Vec<_> = files.iter().map(|file| Path::new(&file.path)).collect();
@@ -138,7 +129,7 @@ impl Card<'_> {
         });
     }
 
-    /// One for each hunk, since whole files would be large and could show masked secrets.
+    /// Adds a diff for each hunk, since whole files would be large and could show masked secrets.
     /// Returns the first changed line of each file.
     fn push_diffs<'a>(
         &self,
@@ -146,12 +137,13 @@ impl Card<'_> {
         diff: &str,
         paths: &[&'a Path],
     ) -> Vec<(&'a Path, u64)> {
-        let (mut places, files) = (Vec::new(), patch::parse(diff).unwrap_or_default());
+        let files = parse_diff(diff).unwrap_or_default();
+        let mut places = Vec::new();
         let mut is_shown = !files.is_empty();
         for file in files {
             // The header has lost an absolute path's first slash.
             let name = file.to.as_ref().or(file.from.as_ref()).map_or("", String::as_str);
-            let project = &self.session.profile.settings.project;
+            let project = &self.session.live.profile.settings.project;
             let named =
                 |root: &Path| paths.iter().find(|path| project.join(path) == root.join(name));
             let path = named(project).or_else(|| named(Path::new("/")));

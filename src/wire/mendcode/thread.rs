@@ -2,24 +2,22 @@
 //! Nothing is said of it until the host has attached, nor later of an item begun before that.
 
 use super::items::{self, MAX_INLINE};
-use super::stored::Presence;
-use super::turn::{Running, Voice};
+use super::turn::{Emitter, RunningTurn};
 use super::types::{
     ApprovalRequest, Choice, InputRequest, Notification, Question, Turn, policy_name,
 };
 use crate::api::{
     self, Action, Decision, Ending, Kind, Opened, Plan, PlanStatus, Request, RequestKind,
-    Resolution, SessionId, SessionInfo, Waiting,
+    Resolution, SessionInfo, Waiting,
 };
 use crate::base::json::Raw;
 use crate::base::now_ms;
 use crate::base::text::head_and_tail;
 use crate::config::Mode;
+use crate::frontend::LiveSession;
 use crate::wire::Output;
+use crate::wire::jsonrpc::Outgoing;
 use std::sync::Arc;
-
-/// Of a request's JSON-RPC id, which goes on with its number.
-pub const REQUEST_PREFIX: &str = "mend-";
 
 pub const APPROVALS: [&str; 3] = [
     "item/commandExecution/requestApproval",
@@ -28,118 +26,122 @@ pub const APPROVALS: [&str; 3] = [
 ];
 pub const QUESTIONS: &str = "item/tool/requestUserInput";
 
-pub struct Live {
-    pub id: SessionId,
+pub struct LiveThread {
+    pub live: LiveSession,
     pub is_attached: bool,
-    /// The host opened it, and no other client has since.
+    /// The host opened the thread, and no other client has since.
     pub is_own: bool,
-    pub mode: Mode,
-    pub requests: Vec<Arc<Request>>,
-    pub turn: Option<Running>,
-    /// Of the running turn, or else of the next.
+    /// The requests that the host has been sent, and has not answered.
+    pub outgoing: Outgoing<Arc<Request>>,
+    pub turn: Option<RunningTurn>,
+    /// The id of the running turn, or else of the next one.
     pub turn_id: String,
-    /// As it was when the thread was opened.
-    listing: SessionInfo,
-    /// The engine numbers inputs and requests anew in each process.
+    /// The thread as it was when it was opened, with the model that was then in force.
+    pub info: SessionInfo,
+    /// The engine numbers inputs and requests anew in each process, so ids also hold this time.
     opened_at: u64,
     ended_turns: u64,
     has_failed: bool,
-    queue: Vec<Waiting>,
-    /// It waits for a review.
+    /// The plan that waits for a review.
     plan: Option<Arc<Plan>>,
 }
 
-impl Live {
+impl LiveThread {
     pub fn new(opened: &Opened) -> Self {
-        let (mut listing, opened_at) = (opened.listing.clone(), now_ms());
+        let mut info = opened.listing.clone();
+        let opened_at = now_ms();
         if !opened.saved {
-            (listing.id, listing.label) = (opened.id.to_string(), opened.standing.label.clone());
-            listing.project = opened.profile.settings.project.to_string_lossy().into();
-            (listing.created_at, listing.updated_at) = (opened_at, opened_at);
+            info.id = opened.id.to_string();
+            info.label = opened.standing.label.clone();
+            info.project = opened.profile.settings.project.to_string_lossy().into();
+            (info.created_at, info.updated_at) = (opened_at, opened_at);
         }
         if let Ok(model) = &opened.profile.model {
-            (listing.provider, listing.model) = (model.provider.clone(), model.id.clone());
+            (info.provider, info.model) = (model.provider.clone(), model.id.clone());
         }
-        let (mode, plan) = (opened.profile.mode, opened.standing.plans.last());
+        let is_planning = opened.profile.mode == Mode::Plan;
+        let plan = opened.standing.plans.last();
         Self {
-            id: opened.id.clone(),
+            live: LiveSession::new(opened),
             is_attached: false,
-            is_own: false,
-            mode,
-            requests: Vec::new(),
+            is_own: true,
+            outgoing: Outgoing::new(),
             turn: None,
-            turn_id: items::turn_id(&opened.id, listing.turns + 1),
-            ended_turns: listing.turns,
-            listing,
+            turn_id: items::turn_id(&opened.id, info.turns + 1),
+            ended_turns: info.turns,
+            info,
             opened_at,
             has_failed: false,
-            queue: Vec::new(),
-            plan: plan.filter(|it| it.status == PlanStatus::Pending && mode == Mode::Plan).cloned(),
+            plan: plan.filter(|it| is_planning && it.status == PlanStatus::Pending).cloned(),
         }
     }
 
     pub fn numbered(&self, prefix: &str, number: u64) -> String {
-        items::id(prefix, &self.id, &format!("{} {number}", self.opened_at))
+        items::id(prefix, &self.live.id, &format!("{} {number}", self.opened_at))
     }
 
-    pub fn presence(&self) -> Presence {
-        let state = match &self.turn {
+    pub fn state(&self) -> &'static str {
+        match &self.turn {
             Some(turn) if turn.is_cancelling => "cancelling",
-            _ if !self.requests.is_empty() => "waiting_approval",
+            _ if !self.live.requests.is_empty() => "waiting_approval",
             Some(turn) => turn.state(),
-            None if !self.queue.is_empty() => "queued",
+            None if !self.live.queue.is_empty() => "queued",
             None if self.has_failed => "error",
             None => "idle",
-        };
-        let (listing, is_running) = (self.listing.clone(), self.turn.is_some());
-        Presence { listing, state, queued: self.queue.len() as u64, mode: self.mode, is_running }
+        }
     }
 
     pub fn say(&self, notification: &Notification, out: &mut Output) {
-        Voice { thread: &self.id, turn_id: "", listens: self.is_attached, out }.say(notification);
+        Emitter { thread: &self.live.id, turn_id: "", listens: self.is_attached, out }
+            .say(notification);
     }
 
     pub fn say_policy(&self, out: &mut Output) {
-        self.say(&Notification::PolicyChanged { approval_policy: policy_name(self.mode) }, out);
+        self.say(
+            &Notification::PolicyChanged { approval_policy: policy_name(self.live.mode) },
+            out,
+        );
     }
 
     /// Puts to a host that has just attached all that still waits for an answer.
-    pub fn ask_again(&self, out: &mut Output) {
-        self.requests.iter().for_each(|request| self.ask(request, out));
-        self.call_for_review(&items::turn_id(&self.id, self.ended_turns), out);
+    pub fn ask_again(&mut self, out: &mut Output) {
+        for request in self.live.requests.clone() {
+            self.ask(&request, out);
+        }
+        self.call_for_review(&items::turn_id(&self.live.id, self.ended_turns), out);
     }
 
     pub fn take(&mut self, kind: &Kind, out: &mut Output) {
         if let Some(turn) = &mut self.turn {
-            let (thread, turn_id, listens) = (&*self.id, &*self.turn_id, self.is_attached);
-            turn.take(kind, &mut Voice { thread, turn_id, listens, out });
+            let listens = self.is_attached;
+            turn.take(
+                kind,
+                &mut Emitter { thread: &self.live.id, turn_id: &self.turn_id, listens, out },
+            );
         }
+        self.live.apply(kind);
         match kind {
             Kind::TurnStarted { ticket, task } => {
                 let turn = Turn::new(self.turn_id.clone(), "inProgress");
                 let queue_id = self.numbered("que", *ticket);
                 self.say(&Notification::TurnStarted { turn, queue_id }, out);
-                self.turn = Some(Running::new(self.ended_turns + 1, *ticket, task));
+                self.turn = Some(RunningTurn::new(self.ended_turns + 1, task));
             }
             Kind::TurnEnded(summary) => {
-                (self.turn, self.ended_turns) = (None, self.ended_turns + 1);
-                self.turn_id = items::turn_id(&self.id, self.ended_turns + 1);
+                self.turn = None;
+                self.ended_turns += 1;
+                self.turn_id = items::turn_id(&self.live.id, self.ended_turns + 1);
                 self.has_failed = matches!(summary.ending, Ending::Failed(..));
             }
-            Kind::QueueChanged { waiting, .. } => self.queue.clone_from(waiting),
             Kind::ModeChanged(mode) => {
-                self.mode = *mode;
                 if *mode != Mode::Plan {
                     self.end_review("abandoned", out);
                 }
                 self.say_policy(out);
             }
-            Kind::Asked(request) => {
-                self.requests.push(request.clone());
-                self.ask(request, out);
-            }
+            Kind::Asked(request) => self.ask(request, out),
             Kind::Settled { request, how } => {
-                self.requests.retain(|open| open.number != request.number);
+                self.outgoing.close(&rpc_id(request).node());
                 let resolution = match how {
                     Resolution::Decided(Decision::Deny) => "denied",
                     Resolution::Decided(_) => "approved",
@@ -165,28 +167,31 @@ impl Live {
 
     /// The queue is not saved, so its messages are handed back.
     pub fn close(self, out: &mut Output) {
-        for Waiting { ticket, text } in &self.queue {
+        for Waiting { ticket, text } in &self.live.queue {
             self.say(&Notification::Dropped { queue_id: self.numbered("que", *ticket), text }, out);
         }
     }
 
     fn call_for_review(&self, turn_id: &str, out: &mut Output) {
         if let Some(Plan { id, title, .. }) = self.plan.as_deref() {
-            let (request_id, reason) = (items::id("req", &self.id, id), "planReview");
+            let request_id = items::id("req", &self.live.id, id);
+            let reason = "planReview";
             self.say(&Notification::Attention { turn_id, request_id, reason, title }, out);
         }
     }
 
     fn end_review(&mut self, resolution: &str, out: &mut Output) {
         if let Some(plan) = self.plan.take() {
-            let request_id = items::id("req", &self.id, &plan.id);
+            let request_id = items::id("req", &self.live.id, &plan.id);
             self.say(&Notification::Resolved { request_id, resolution }, out);
         }
     }
 
-    fn ask(&self, request: &Request, out: &mut Output) {
-        let (thread_id, turn_id) = (&*self.id, &self.turn_id);
-        let (request_id, agent) = (self.numbered("req", request.number), request.agent.as_deref());
+    fn ask(&mut self, request: &Arc<Request>, out: &mut Output) {
+        let thread_id = &*self.live.id;
+        let turn_id = &self.turn_id;
+        let request_id = self.numbered("req", request.number);
+        let agent = request.agent.as_deref();
         let item = items::call(thread_id, &request.call);
         // A subagent's calls are not among the thread's items.
         let item_id = agent.is_none().then_some(item.id);
@@ -226,8 +231,12 @@ impl Live {
                 (QUESTIONS, Raw::of(&params))
             }
         };
-        out.request(&Raw::of(&format!("{REQUEST_PREFIX}{}", request.number)), method, &params);
+        self.outgoing.send(rpc_id(request), method, &params, request.clone(), out);
     }
+}
+
+fn rpc_id(request: &Request) -> Raw {
+    Raw::of(&format!("mend-{}", request.number))
 }
 
 fn question((at, asked): (usize, &api::Question)) -> Question<'_> {

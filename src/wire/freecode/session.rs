@@ -1,18 +1,16 @@
 //! The engine's events in FreeCode's order, and what must be remembered of a session to tell them.
 
+use super::emitter::Emitter;
+use super::names;
 use super::types::*;
-use super::voice::{Speaker, stamp};
-use super::{Ipc, Then, failure, names};
 use crate::api::{
-    Compaction, Delta, Ending, Event, Fault, Kind, Next, Opened, Plan, PlanStatus, QueueChange,
-    Replied, Request, SessionId, SessionInfo, Summary, Task, Waiting,
+    Compaction, Delta, Ending, Fault, Kind, Next, Opened, Plan, PlanStatus, QueueChange, Replied,
+    SessionInfo, Summary, Task,
 };
 use crate::base::json::Raw;
 use crate::base::now_ms;
-use crate::config::Mode;
-use crate::frontend::{diff_of, journal_head};
+use crate::frontend::{LiveSession, diff_of, journal_head};
 use crate::message::{self, Call, Outcome};
-use crate::wire::Output;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -20,19 +18,16 @@ const PREVIEW_LINES: usize = 5;
 const PREVIEW_CHARS: usize = 200;
 
 pub struct Session {
-    pub id: SessionId,
-    /// Its folder and its model.
-    pub listing: SessionInfo,
+    pub live: LiveSession,
+    /// The session's folder and model, as lists show them.
+    pub info: SessionInfo,
     pub is_own: bool,
     pub is_side: bool,
-    /// Also between a turn and the one that follows it at once.
+    /// A session is also busy between a turn and the one that follows it at once.
     pub is_busy: bool,
-    /// Of the config, when the session last read it.
+    /// The revision of the config when the session last read it.
     pub revision: u64,
     pub chose: Option<AgentMode>,
-    pub prompts: Vec<Arc<Request>>,
-    mode: Mode,
-    queue: Vec<Waiting>,
     plan: Option<Arc<Plan>>,
     has_cached: bool,
     turn: Turn,
@@ -40,11 +35,10 @@ pub struct Session {
 
 #[derive(Default)]
 struct Turn {
-    ticket: u64,
-    /// It was started only to compact.
+    /// The turn was started only to compact.
     compacts: bool,
     compacted: Option<Compacted>,
-    /// Of the reply that is coming in, and of the last whole one.
+    /// The text and reasoning of the reply that is coming in, and the last whole reply's reasoning.
     text: String,
     thinking: String,
     last_thinking: String,
@@ -77,9 +71,9 @@ impl Turn {
         self.owes_usage |= replied.usage.total().is_some();
     }
 
-    fn show_usage(&mut self, speaker: &mut Speaker) {
+    fn show_usage(&mut self, emitter: &mut Emitter) {
         if std::mem::take(&mut self.owes_usage) {
-            speaker.say(Out::UsageTotals {
+            emitter.say(Out::UsageTotals {
                 total_input_tokens: self.usage.input.unwrap_or(0),
                 total_output_tokens: self.usage.output.unwrap_or(0),
                 total_cache_read_tokens: self.usage.cache_read.unwrap_or(0),
@@ -90,23 +84,25 @@ impl Turn {
         }
     }
 
-    fn end_call(&mut self, call: &Arc<Call>, outcome: &Outcome, speaker: &mut Speaker) {
-        let (tool_call_id, result) = (&*call.id, &*outcome.text);
+    fn end_call(&mut self, call: &Arc<Call>, outcome: &Outcome, emitter: &mut Emitter) {
+        let tool_call_id = &*call.id;
+        let result = &*outcome.text;
         let ToolUse { name: tool_name, args } = &names::shown(call);
         let judged = self.calls.iter().position(|(known, _)| Arc::ptr_eq(known, call));
         let duration_ms = match judged.map(|at| self.calls.remove(at).1) {
             Some(None) => {
-                return speaker.add(Added::CallDenied { tool_call_id, tool_name, args, result });
+                return emitter.add(Added::CallDenied { tool_call_id, tool_name, args, result });
             }
             Some(Some(began)) => began.elapsed().as_millis() as u64,
             None => {
-                speaker.start_call(call);
+                emitter.start_call(call);
                 0
             }
         };
-        speaker.say(Out::ToolOutput { tool_call_id, content: &preview(result) });
-        let (success, diff) = (!outcome.is_error, diff_of(outcome));
-        speaker.say(Out::ToolComplete {
+        emitter.say(Out::ToolOutput { tool_call_id, content: &preview(result) });
+        let success = !outcome.is_error;
+        let diff = diff_of(outcome);
+        emitter.say(Out::ToolComplete {
             tool_call_id,
             tool_name,
             result,
@@ -116,10 +112,10 @@ impl Turn {
         });
     }
 
-    fn compaction(&mut self, progress: &Compaction, speaker: &mut Speaker) {
+    fn compaction(&mut self, progress: &Compaction, emitter: &mut Emitter) {
         let trigger = if self.compacts { "manual" } else { "auto" };
         if matches!(progress, Compaction::Started | Compaction::Skipped) {
-            speaker.say(Out::CompactionStart { trigger });
+            emitter.say(Out::CompactionStart { trigger });
         }
         let (tokens_before, tokens_after, reason) = match *progress {
             Compaction::Started | Compaction::Writing(_) => return,
@@ -130,7 +126,7 @@ impl Turn {
             Compaction::Skipped => (self.context, self.context, Some("nothing to compact")),
         };
         let compacted = reason.is_none();
-        speaker.say(Out::CompactionComplete {
+        emitter.say(Out::CompactionComplete {
             trigger,
             compacted,
             tokens_before,
@@ -143,133 +139,130 @@ impl Turn {
 
 impl Session {
     pub fn new(opened: &Opened, is_own: bool, is_side: bool, revision: u64) -> Self {
-        let (profile, now) = (&opened.profile, now_ms());
-        let mut listing = SessionInfo {
+        let profile = &opened.profile;
+        let now = now_ms();
+        let mut info = SessionInfo {
             id: opened.id.to_string(),
             created_at: now,
             updated_at: now,
             ..SessionInfo::default()
         };
-        listing.project = profile.settings.origin().to_string_lossy().into();
+        info.project = profile.settings.origin().to_string_lossy().into();
         if let Ok(model) = &profile.model {
-            (listing.provider, listing.model) = (model.provider.clone(), model.id.clone());
+            (info.provider, info.model) = (model.provider.clone(), model.id.clone());
         }
         Self {
-            id: opened.id.clone(),
-            listing,
+            live: LiveSession::new(opened),
+            info,
             is_own,
             is_side,
             is_busy: false,
             revision,
             chose: None,
-            prompts: Vec::new(),
-            mode: profile.mode,
-            queue: Vec::new(),
             plan: opened.standing.plans.last().cloned(),
             has_cached: false,
             turn: Turn { context: opened.context.tokens, ..Turn::default() },
         }
     }
 
-    fn take(&mut self, kind: &Kind, cause: Option<&Then>, speaker: &mut Speaker) {
+    /// Emits what an event means, before `live` has followed it.
+    pub fn take(&mut self, kind: &Kind, emitter: &mut Emitter) {
         let turn = &mut self.turn;
         match kind {
             Kind::Delta(Delta::Text(delta)) => {
                 turn.text += delta;
-                speaker.say(Out::TextDelta { delta });
+                emitter.say(Out::TextDelta { delta });
             }
             Kind::Delta(Delta::Reasoning(delta)) => {
                 turn.thinking += delta;
-                speaker.say(Out::ThinkingDelta { delta });
+                emitter.say(Out::ThinkingDelta { delta });
             }
-            Kind::TurnStarted { ticket, task } => {
+            Kind::TurnStarted { task, .. } => {
                 *turn = Turn {
-                    ticket: *ticket,
                     compacts: *task == Task::Compact,
                     context: turn.context,
                     ..Turn::default()
                 };
                 if !std::mem::replace(&mut self.is_busy, true) && !turn.compacts {
-                    speaker.say(Out::Created { project_path: &self.listing.project });
+                    emitter.say(Out::Created { project_path: &self.info.project });
                 }
-                speaker.add(Added::TurnStarted {});
+                emitter.add(Added::TurnStarted {});
             }
-            Kind::Heard { seq, message, .. } => speaker
+            Kind::Heard { seq, message, .. } => emitter
                 .add(Added::UserMessage { content: &message.shown(), message_id: seq.to_string() }),
             Kind::QueueChanged { waiting, change } => {
                 match (change, waiting.last()) {
                     (QueueChange::Grew, Some(new)) => {
-                        speaker.say(Out::Queued { id: new.ticket.to_string(), content: &new.text })
+                        emitter.say(Out::Queued { id: new.ticket.to_string(), content: &new.text })
                     }
                     (QueueChange::Removed(ticket), _) => {
-                        speaker.say(Out::Dequeued { id: &ticket.to_string() })
+                        emitter.say(Out::Dequeued { id: &ticket.to_string() })
                     }
                     _ => {}
                 }
-                self.queue.clone_from(waiting);
-                speaker.queue(waiting);
+                emitter.queue(waiting);
             }
-            Kind::ModeChanged(mode) if *mode != self.mode => {
-                self.mode = *mode;
-                speaker.add(Added::ModeChanged { agent_mode: mode_name(*mode, self.chose) });
+            Kind::ModeChanged(mode) if *mode != self.live.mode => {
+                emitter.add(Added::ModeChanged { agent_mode: mode_name(*mode, self.chose) });
             }
             Kind::Recalled(named) if !named.is_empty() => {
-                speaker.say(Out::MemoryInjected { memories: notes(named) })
+                emitter.say(Out::MemoryInjected { memories: notes(named) })
             }
-            Kind::Step { .. } => turn.show_usage(speaker),
+            Kind::Step { .. } => turn.show_usage(emitter),
             Kind::Retrying { attempt, allowed, cause, .. } => {
                 (turn.text, turn.thinking) = Default::default();
                 let content = &format!("Trying again ({attempt} of {allowed}): {cause}");
-                speaker.say(Out::Notice { level: "warn", content, retry: Some(*attempt) });
+                emitter.say(Out::Notice { level: "warn", content, retry: Some(*attempt) });
             }
-            Kind::Replied(replied) => self.replied(replied, speaker),
-            Kind::Agent { kind, .. } => kind.replied().into_iter().for_each(|it| turn.count(it)),
-            Kind::Agents { changed: Some(run), .. } => speaker.agent(run, &self.id),
-            Kind::Server(status) => speaker.server(status),
-            Kind::Compaction(progress) => turn.compaction(progress, speaker),
+            Kind::Replied(replied) => self.replied(replied, emitter),
+            Kind::Agent { kind, .. } => {
+                if let Some(replied) = kind.replied() {
+                    turn.count(replied);
+                }
+            }
+            Kind::Agents { changed: Some(run), .. } => emitter.agent(run, &self.live.id),
+            Kind::Server(status) => emitter.server(status),
+            Kind::Compaction(progress) => turn.compaction(progress, emitter),
             Kind::Asked(request) => {
                 // It counts as denied until the gate says otherwise, which an interrupt prevents.
                 if self.is_busy && request.agent.is_none() && request.approval().is_some() {
                     turn.calls.push((request.call.clone(), None));
                 }
-                self.prompts.push(request.clone());
-                speaker.ask(request);
-            }
-            Kind::Settled { request, how } => {
-                self.prompts.retain(|open| open.number != request.number);
-                speaker.settled(request, how, cause);
+                emitter.ask(request);
             }
             Kind::CallJudged { call, allowed } => {
                 turn.calls.retain(|(asked, _)| !Arc::ptr_eq(asked, call));
                 turn.calls.push((call.clone(), allowed.then(Instant::now)));
                 if *allowed {
-                    speaker.start_call(call);
+                    emitter.start_call(call);
                 }
             }
             Kind::CallOutput { call, text } => {
-                speaker.add(Added::CallProgress { tool_call_id: &call.id, delta: text })
+                emitter.add(Added::CallProgress { tool_call_id: &call.id, delta: text })
             }
-            Kind::CallEnded { call, outcome } => turn.end_call(call, outcome, speaker),
-            Kind::Plan(plan) => speaker.plan(self.plan.insert(plan.clone())),
+            Kind::CallEnded { call, outcome } => turn.end_call(call, outcome, emitter),
+            Kind::Plan(plan) => emitter.plan(self.plan.insert(plan.clone())),
             Kind::Notice(content) => {
-                speaker.say(Out::Notice { level: "info", content, retry: None })
+                emitter.say(Out::Notice { level: "info", content, retry: None })
             }
             Kind::Closed => self
+                .live
                 .queue
                 .iter()
-                .for_each(|it| speaker.say(Out::Dequeued { id: &it.ticket.to_string() })),
+                .for_each(|it| emitter.say(Out::Dequeued { id: &it.ticket.to_string() })),
             _ => {}
         }
     }
 
-    fn replied(&mut self, replied: &Replied, speaker: &mut Speaker) {
+    fn replied(&mut self, replied: &Replied, emitter: &mut Emitter) {
         let turn = &mut self.turn;
-        let (text, thinking) = (std::mem::take(&mut turn.text), std::mem::take(&mut turn.thinking));
+        let text = std::mem::take(&mut turn.text);
+        let thinking = std::mem::take(&mut turn.thinking);
         if !thinking.is_empty() {
-            speaker.say(Out::Thinking { content: &thinking, message_id: replied.seq.to_string() });
+            emitter.say(Out::Thinking { content: &thinking, message_id: replied.seq.to_string() });
         }
         if !text.is_empty() {
-            speaker.say(Out::Text { content: &text, message_id: replied.seq.to_string() });
+            emitter.say(Out::Text { content: &text, message_id: replied.seq.to_string() });
         }
         (turn.last_thinking, turn.context) = (thinking, replied.context.tokens);
         turn.count(replied);
@@ -286,18 +279,18 @@ impl Session {
                 "cold"
             };
             self.has_cached = true;
-            speaker.say(Out::CacheStatus { state, cache_read_tokens, cache_write_tokens });
+            emitter.say(Out::CacheStatus { state, cache_read_tokens, cache_write_tokens });
         }
     }
 
     /// Returns the result of the call that began the turn.
-    fn end_turn(&mut self, summary: &Summary, speaker: &mut Speaker) -> Result<Raw, String> {
-        self.turn.show_usage(speaker);
+    pub fn end_turn(&mut self, summary: &Summary, emitter: &mut Emitter) -> Result<Raw, String> {
+        self.turn.show_usage(emitter);
         let next = Turn { context: summary.context.tokens, ..Turn::default() };
         let turn = std::mem::replace(&mut self.turn, next);
         self.is_busy = !matches!(summary.next, Next::Nothing);
         if turn.compacts {
-            speaker.add(Added::TurnEnded {});
+            emitter.add(Added::TurnEnded {});
             return turn
                 .compacted
                 .map(|it| Raw::of(&it))
@@ -322,15 +315,16 @@ impl Session {
                 };
                 FileAction { path: &it.path, action }
             });
-            speaker.say(Out::Changed { diff: diff.collect() });
+            emitter.say(Out::Changed { diff: diff.collect() });
         }
-        let (success, steps) = (status != "error", summary.steps);
-        speaker.say(if success { Out::Updated {} } else { Out::Failed { error: &message } });
-        speaker.say(Out::Done { content: &message, journal: journal_head(summary) });
+        let success = status != "error";
+        let steps = summary.steps;
+        emitter.say(if success { Out::Updated {} } else { Out::Failed { error: &message } });
+        emitter.say(Out::Done { content: &message, journal: journal_head(summary) });
         if !summary.remembered.is_empty() {
-            speaker.say(Out::MemorySaved { memories: notes(&summary.remembered) });
+            emitter.say(Out::MemorySaved { memories: notes(&summary.remembered) });
         }
-        speaker.add(Added::TurnEnded {});
+        emitter.add(Added::TurnEnded {});
         Ok(Raw::of(&LoopResult {
             success,
             message: &message,
@@ -339,11 +333,11 @@ impl Session {
             iteration_count: steps,
             final_state: FinalState {
                 status,
-                session_id: &self.id,
-                project_path: &self.listing.project,
+                session_id: &self.live.id,
+                project_path: &self.info.project,
                 turn_count: steps,
                 iteration_count: steps,
-                agent_mode: mode_name(self.mode, self.chose),
+                agent_mode: mode_name(self.live.mode, self.chose),
                 loop_health: Raw::object(|_| ()),
                 pending_tool_calls: &[],
             },
@@ -353,79 +347,25 @@ impl Session {
         }))
     }
 
-    /// What brings a client that has only the journal up to date.
-    fn recap(&self, speaker: &mut Speaker) {
+    /// Emits what brings a client that has only the journal up to date.
+    pub fn recap(&self, emitter: &mut Emitter) {
         let Turn { text, thinking, calls, .. } = &self.turn;
         if self.is_busy {
-            speaker.add(Added::TurnStarted {});
-            speaker.queue(&self.queue);
+            emitter.add(Added::TurnStarted {});
+            emitter.queue(&self.live.queue);
         }
         if !thinking.is_empty() {
-            speaker.say(Out::ThinkingDelta { delta: thinking });
+            emitter.say(Out::ThinkingDelta { delta: thinking });
         }
         if !text.is_empty() {
-            speaker.say(Out::TextDelta { delta: text });
+            emitter.say(Out::TextDelta { delta: text });
         }
-        calls.iter().filter(|(_, began)| began.is_some()).for_each(|it| speaker.start_call(&it.0));
-        self.prompts.iter().for_each(|request| speaker.ask(request));
-        self.plan
-            .iter()
-            .filter(|it| it.status == PlanStatus::Pending)
-            .for_each(|it| speaker.plan(it));
-    }
-}
-
-impl Ipc {
-    pub(super) fn translate_event(
-        &mut self,
-        Event { session: id, kind }: &Event,
-        out: &mut Output,
-    ) {
-        let Some(at) = self.sessions.iter().position(|it| Some(&it.id) == id.as_ref()) else {
-            return;
-        };
-        let (session, voice) = (&mut self.sessions[at], &self.voice);
-        let topic = id.as_ref().filter(|_| !session.is_side);
-        let mut speaker = Speaker(&mut |event, is_added| {
-            if !is_added || voice.subscribers.is_some() {
-                voice.send(topic, event, out);
-            }
-        });
-        let Kind::TurnEnded(summary) = kind else {
-            let settled =
-                if let Kind::Settled { request, .. } = kind { Some(request.number) } else { None };
-            let answers = |then: &&Then| match then {
-                Then::Answered(request, _) | Then::Rejected(request) => Some(*request) == settled,
-                _ => false,
-            };
-            let cause =
-                settled.and_then(|_| self.awaiting.iter().map(|it| &it.1.then).find(answers));
-            session.take(kind, cause, &mut speaker);
-            if let Kind::Closed = kind {
-                self.sessions.remove(at);
-            }
-            return;
-        };
-        let ticket = session.turn.ticket;
-        let result = session.end_turn(summary, &mut speaker).map_err(|cause| failure(&cause));
-        let waiter = self.waiters.iter().position(|(waited, _)| *waited == ticket);
-        let caller = waiter.and_then(|at| self.waiters.remove(at).1);
-        self.respond(caller, result, out);
-    }
-
-    pub(super) fn live(&self, id: &str) -> Live {
-        let (session, mut events) = (self.session(id), Vec::new());
-        if let Some(session) = session {
-            session.recap(&mut Speaker(&mut |mut event, _| {
-                stamp(&mut event, Some(&session.id));
-                events.push(Raw::from_bytes(event));
-            }));
-        }
-        Live {
-            event_id: self.voice.subscribers.as_ref().map_or(0, |it| it.last()),
-            events,
-            agent_mode: session.map(|it| mode_name(it.mode, it.chose)),
-            model: session.map(|it| it.listing.model.clone()),
+        calls.iter().filter(|(_, began)| began.is_some()).for_each(|it| emitter.start_call(&it.0));
+        self.live.requests.iter().for_each(|request| emitter.ask(request));
+        if let Some(plan) = &self.plan
+            && plan.status == PlanStatus::Pending
+        {
+            emitter.plan(plan);
         }
     }
 }

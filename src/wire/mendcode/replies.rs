@@ -1,0 +1,171 @@
+//! What the engine's answers mean for the host's requests, and the errors that it is sent.
+
+use super::thread::LiveThread;
+use super::types::{Notification, ThreadPage, Turn, TurnAccepted};
+use super::{AppServer, results};
+use crate::api::{Answer, CommandError, ErrorDetail, ErrorKind, Op, Opened};
+use crate::base::json::Raw;
+use crate::wire::Output;
+use crate::wire::jsonrpc::{
+    Endpoint, EngineRequest, Error, INTERNAL_ERROR, PendingCall, Responder, nothing,
+};
+
+const UNKNOWN_THREAD: i32 = -32004;
+const REFUSED: i32 = -32010;
+
+#[derive(Clone, Copy)]
+pub enum OnReply {
+    /// The response is a query's result, or else empty.
+    Respond,
+    Read {
+        with_turns: bool,
+    },
+    /// The thread was opened for the sake of the request behind this one.
+    Attach,
+    Show {
+        sets_policy: bool,
+    },
+    ShowFork,
+    /// An open thread has its new policy, and is now to be shown.
+    Rejoin,
+    Archived,
+    Sent,
+    Interrupted {
+        was_named: bool,
+    },
+}
+
+impl OnReply {
+    /// Says whether the command opens the thread that it names.
+    pub fn opens(self) -> bool {
+        matches!(self, Self::Attach | Self::Show { .. })
+    }
+}
+
+fn with_code(error: Error, code: &str) -> Error {
+    error.with(Raw::object(|data| _ = data.put("code", code)))
+}
+
+fn backend(code: &str, message: String) -> Error {
+    with_code(Error::new(REFUSED, message), code)
+}
+
+pub fn unknown_thread(id: &str) -> Error {
+    let message = format!("unknown thread {id}; thread/list shows those that there are");
+    with_code(Error::new(UNKNOWN_THREAD, message), "unknown_session")
+}
+
+pub fn not_that_turn() -> Error {
+    backend("target_mismatch", "that turn is not running".into())
+}
+
+fn refused(refusal: &CommandError, thread: &str, on_reply: OnReply) -> Error {
+    let message = refusal.message.clone();
+    match (refusal.reason, refusal.detail, on_reply) {
+        (ErrorKind::UnknownSession, ..) => unknown_thread(thread),
+        (ErrorKind::Idle, _, OnReply::Interrupted { was_named: true }) => not_that_turn(),
+        (ErrorKind::Invalid | ErrorKind::Idle, ..) => message.into(),
+        (ErrorKind::Busy, ..) | (_, Some(ErrorDetail::SessionInUse), _) => backend("busy", message),
+        (_, Some(ErrorDetail::Internal), _) => Error::new(INTERNAL_ERROR, message),
+        (.., OnReply::Sent) => backend("invalid_command", message),
+        _ => backend("internal", message),
+    }
+}
+
+/// Responds to a request that the engine has answered, or takes its next step.
+pub fn settle(
+    server: &mut AppServer,
+    PendingCall { responder, session, on_reply }: PendingCall<OnReply>,
+    result: Result<Answer, CommandError>,
+    out: &mut Output,
+) {
+    let id = session.unwrap_or_default();
+    let result = match (on_reply, result) {
+        (_, Err(refusal)) => {
+            let is_unknown = refusal.reason == ErrorKind::UnknownSession;
+            let cause = match &server.unopened {
+                Some((thread, cause)) if is_unknown && *thread == id => cause,
+                _ => &refusal,
+            };
+            let error = refused(cause, &id, on_reply);
+            if on_reply.opens() {
+                server.unopened = Some((id, refusal));
+            }
+            Err(error)
+        }
+        (_, Ok(Answer::Opened(opened))) => return admit(server, responder, &opened, on_reply, out),
+        (OnReply::Rejoin, _) => {
+            let sets_policy = !server.thread(&id).is_some_and(|it| it.is_attached);
+            let show = EngineRequest::new(server.saved(&id), OnReply::Show { sets_policy });
+            return server.submit(responder, show.on(&id), &mut out.commands);
+        }
+        // No method closes a thread, so this is what frees its journal and its processes.
+        (OnReply::Archived, _)
+            if !server.incoming.has_any_on(&id)
+                && server.thread(&id).is_some_and(|it| it.is_own && it.turn.is_none()) =>
+        {
+            let close = EngineRequest::reply_after(Op::Close, nothing());
+            return server.submit(responder, close.on(&id), &mut out.commands);
+        }
+        (_, Ok(Answer::Queried(result))) => {
+            let with_turns = matches!(on_reply, OnReply::Read { with_turns: true });
+            Ok(results::format(&result, with_turns, &server.threads))
+        }
+        (_, Ok(answer)) => {
+            let result = server.thread(&id).and_then(|it| taken(it, on_reply, &answer, out));
+            Ok(result.unwrap_or_else(nothing))
+        }
+    };
+    server.respond(responder, result, out);
+}
+
+/// Attaches the host to a thread that it has opened, and shows the thread if it asked for that.
+fn admit(
+    server: &mut AppServer,
+    responder: Responder,
+    opened: &Opened,
+    on_reply: OnReply,
+    out: &mut Output,
+) {
+    for notice in &opened.profile.notices {
+        out.warn(notice);
+    }
+    let live = server.enter(opened, true);
+    let was_attached = std::mem::replace(&mut live.is_attached, true);
+    if responder.id.is_some() {
+        let info = if opened.saved { &opened.listing } else { &live.info };
+        let thread = results::thread(info, Some(live));
+        let page = ThreadPage { thread, turns: None, older: None, newer: None };
+        responder.respond(Ok(Raw::of(&page)), out);
+        live.say(&Notification::ThreadStarted { thread: &page.thread }, out);
+    }
+    if let OnReply::Show { sets_policy: true } = on_reply {
+        live.say_policy(out);
+    }
+    if !was_attached {
+        live.ask_again(out);
+    }
+}
+
+/// Applies an answer to an open thread, and returns the result if there is one.
+fn taken(
+    thread: &mut LiveThread,
+    on_reply: OnReply,
+    answer: &Answer,
+    out: &mut Output,
+) -> Option<Raw> {
+    match (on_reply, answer) {
+        (OnReply::Sent, &Answer::Sent { ticket, queued }) => {
+            let turn = (!queued).then(|| Turn::new(thread.turn_id.clone(), "inProgress"));
+            let queue_id = thread.numbered("que", ticket);
+            return Some(Raw::of(&TurnAccepted { queue_id, queued, turn }));
+        }
+        (OnReply::Interrupted { .. }, _) => thread.turn.as_mut()?.is_cancelling = true,
+        (OnReply::Attach, _) if !thread.is_attached => {
+            thread.is_attached = true;
+            thread.ask_again(out);
+        }
+        _ => {}
+    }
+    None
+}
