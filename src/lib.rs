@@ -14,6 +14,7 @@
 //!         match event.kind {
 //!             Kind::TurnEnded(summary) => return Ok(println!("{}", summary.answer)),
 //!             Kind::Answered { result: Err(refusal), .. } => return Err(refusal.message),
+//!             Kind::Stopped(cause) => return Err(format!("the engine stopped: {cause:?}")),
 //!             _ => {}
 //!         }
 //!     }
@@ -55,12 +56,22 @@ pub fn init() {
     sys::supervisor::enter_if_asked();
 }
 
-/// The `treadle` command line.
+/// Runs the `treadle` command line.
 #[doc(hidden)]
 pub fn main() -> std::process::ExitCode {
+    run_program(&cli::programs::TREADLE)
+}
+
+/// Runs the `treadle-core` command line.
+#[doc(hidden)]
+pub fn main_of_core() -> std::process::ExitCode {
+    run_program(&cli::programs::TREADLE_CORE)
+}
+
+fn run_program(program: &'static cli::subcommand::Program) -> std::process::ExitCode {
     init();
-    cli::crash::install_hook();
+    cli::crash::install_hook(program.name);
     sys::tune_allocator();
     cli::logger::install_if_asked();
-    cli::main(&std::env::args_os().skip(1).collect::<Vec<_>>()).into()
+    cli::dispatch::main(program, &std::env::args_os().skip(1).collect::<Vec<_>>()).into()
 }

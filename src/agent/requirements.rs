@@ -22,12 +22,23 @@ static SETTINGS: &[Requirement] = &[
     ("small_model", "small_model", |settings| settings.small_model == Some(true)),
     ("plugins", "skills", |settings| !settings.plugins.is_empty()),
     ("marketplaces", "skills", |settings| !settings.marketplaces.is_empty()),
+    // The servers of these files join `mcp_servers`.
+    ("mcp_config", "mcp", |_| false),
     ("mcp_servers", "mcp", |settings| settings.mcp_servers().any(|server| server.is_enabled())),
 ];
 
+fn has(table: &[ExtensionEntry], extension: &str) -> bool {
+    table.iter().any(|entry| entry.name == extension)
+}
+
+/// Says whether the table has all that the setting with this key needs.
+pub fn is_available(table: &[ExtensionEntry], key: &str) -> bool {
+    SETTINGS.iter().all(|(setting, extension, _)| *setting != key || has(table, extension))
+}
+
 /// Refuses `what` unless the table has the extension.
 pub fn require(table: &[ExtensionEntry], extension: &str, what: &str) -> Result<(), String> {
-    if table.iter().any(|entry| entry.name == extension) {
+    if has(table, extension) {
         return Ok(());
     }
     Err(format!(

@@ -6,10 +6,10 @@ use crate::agent::link::EngineLink;
 use crate::agent::session::SessionHandle;
 use crate::api::{Open, SkillRegistry};
 use crate::base::json::{self, Node, Object, Raw};
-use crate::base::text::clip;
-use crate::base::{VERSION, is_sha256, sha256};
+use crate::base::{VERSION, sha256};
 use crate::config::keys::name_of;
 use crate::config::mcp::Transport;
+use crate::config::model::{Endpoint, Model};
 use crate::config::rule::{Rule, RuleKind};
 use crate::config::trust::Trust;
 use crate::config::{Mode, Sandbox, Settings, file};
@@ -20,6 +20,7 @@ use crate::sys::io::read_limited;
 use crate::tools::registry::OfferedTool;
 use crate::workspace::{prompt, repository_root};
 use std::path::Path;
+use ureq::http::Uri;
 
 pub struct Manifest(Raw);
 
@@ -48,43 +49,19 @@ impl Manifest {
             tools: &offered,
         };
         let sections = crate::agent::prompt::build(&context, &session.gate(), &[]).sections;
-        let mut text = Raw::object(|it| {
-            it.put("version", VERSION).put("hosts", &hosts(settings, &model.base_url));
-            let headers: Vec<_> = endpoint.headers.iter().map(|it| &*it.0).collect();
-            it.object("model")
-                .put("provider", &model.provider)
-                .put("id", &portable(settings, &model.id))
-                .put("api", model.api.name())
-                .put("base_url", &model.base_url)
-                .put("header_names", &headers)
-                .put("context_window", &model.context_window)
-                .put("max_output_tokens", &model.max_output_tokens)
-                .put("effort", &model.effort);
-            add_texts(
-                it,
-                settings,
-                &session.profile().skills,
-                sections.first().map_or("", |role| &role.text),
-            );
-            let mut tools = it.put("mode", mode.name()).object("tools");
-            for tool in &offered {
-                let nature = if let OfferedTool::External(tool) = tool {
-                    format!("{:?}", tool.class)
-                } else {
-                    String::new()
-                };
-                tools.put(
-                    tool.name(),
-                    &sha256((json::to_string(&tool.spec()) + &nature).as_bytes()),
-                );
-            }
-            drop(tools);
+        let role = sections.first().map_or("", |role| &role.text);
+        let hosts = hosts(settings, &model)?;
+        let manifest = Raw::object(|it| {
+            it.put("version", VERSION).put("hosts", &hosts);
+            add_model(&mut it.object("model"), settings, &model, &endpoint);
+            add_texts(it, settings, &session.profile().skills, role);
+            it.put("mode", mode.name());
+            add_tools(&mut it.object("tools"), &offered);
             add_guards(it, settings);
             add_extensions(it, settings);
             add_limits(&mut it.object("limits"), settings);
-        })
-        .text()
-        .to_owned();
+        });
+        let mut text = manifest.text().to_owned();
         session.config.secrets.mask(&mut text);
         Ok(Self(Raw::of(&Node::parse(&text).map_err(|error| error.to_string())?)))
     }
@@ -96,61 +73,9 @@ impl Manifest {
     pub fn document(&self) -> String {
         format!(r#"{{"digest":"{}",{}"#, self.digest(), &self.0.text()[1..])
     }
-
-    /// `pin` is a digest, or the path of a manifest.
-    pub fn require(&self, pin: &str) -> Result<(), String> {
-        let (digest, path) = (self.digest(), Path::new(pin));
-
-        let saved = match is_sha256(pin.trim()) {
-            true => pin.into(),
-            false => file::read(path)?.ok_or_else(|| {
-                format!("--pin: `{}` is neither a digest of 64 digits nor a file; `treadle manifest` prints both", clip(pin, 200))
-            })?,
-        };
-        let mut differences = Vec::new();
-        if is_sha256(saved.trim()) {
-            let pinned = saved.trim().to_ascii_lowercase();
-            differences.extend(
-                (pinned != digest).then(|| format!("the digest is {digest}, not {pinned}")),
-            );
-        } else {
-            let (pinned, document) = (file::parse_object(path, &saved)?, self.document());
-            compare("", &pinned, &Node::parse(&document).unwrap_or_default(), &mut differences);
-            differences.retain({
-                let has_more = differences.len() > 1;
-                move |it| !(has_more && it.starts_with("digest:"))
-            });
-        }
-        if differences.is_empty() {
-            return Ok(());
-        }
-        let advice = "If that is meant, pin what `treadle manifest` now prints";
-        Err(format!(
-            "the set-up differs from the pinned one: {}. {advice}",
-            clip(&differences.join("; "), 4000)
-        ))
-    }
 }
 
-fn compare(place: &str, pinned: &Node, now: &Node, differences: &mut Vec<String>) {
-    match (pinned, now) {
-        (Node::Map(old), Node::Map(new)) => {
-            let added = new.iter().filter(|(key, _)| old.iter().all(|(known, _)| known != key));
-            for (key, _) in old.iter().chain(added) {
-                let below =
-                    if place.is_empty() { key.to_string() } else { format!("{place}.{key}") };
-                compare(&below, &pinned[&**key], &now[&**key], differences);
-            }
-        }
-        _ if pinned == now || pinned.number().zip(now.number()).is_some_and(|(a, b)| a == b) => {}
-        _ => {
-            let [old, new] = [pinned, now].map(|it| clip(&json::to_string(it), 400).into_owned());
-            differences.push(format!("{place}: was {old}, is {new}"));
-        }
-    }
-}
-
-/// A path below the project, its repository or Treadle's settings, without where that is.
+/// Names a path below the project, its repository or Treadle's settings without saying where that is.
 fn portable(settings: &Settings, path: &str) -> String {
     let roots = [
         ("$CONFIG", settings.home.config.as_deref()),
@@ -164,21 +89,62 @@ fn portable(settings: &Settings, path: &str) -> String {
     nearest.map_or(path.into(), |(name, rest)| format!("{name}/{}", rest.display()))
 }
 
-fn hosts(settings: &Settings, base_url: &str) -> Vec<String> {
-    let host = |url: &str| {
-        Some(url.split_once("://")?.1.split(['/', '?']).next()?.rsplit('@').next()?.to_owned())
-    };
-    let search = settings.web_search_url.as_deref().filter(|_| settings.web);
-    let anywhere = settings.web.then(|| "any public host, for web_fetch".to_owned());
-    let remote =
-        settings.mcp_servers().filter(|it| it.is_enabled() && it.transport != Transport::Stdio);
-    [base_url]
-        .into_iter()
-        .chain(search)
-        .chain(remote.map(|it| &*it.target))
-        .filter_map(host)
-        .chain(anywhere)
-        .collect()
+fn hosts(settings: &Settings, model: &Model) -> Result<Vec<String>, String> {
+    let mut urls = vec![model.base_url.clone()];
+    for (id, _) in &settings.subagent_models {
+        let changed = settings.read_again(&settings.project, &[("model", id.clone())])?;
+        urls.push(changed.model_with_or_without_key()?.0.base_url);
+    }
+    urls.dedup();
+    if settings.web {
+        urls.extend(settings.web_search_url.clone());
+    }
+    for server in settings.mcp_servers() {
+        if server.is_enabled() && server.transport != Transport::Stdio {
+            urls.push(server.target.clone());
+        }
+    }
+    let mut hosts = Vec::new();
+    // The `script` provider has no address.
+    for url in urls.iter().filter_map(|url| url.parse::<Uri>().ok()) {
+        hosts.extend(url.authority().map(ToString::to_string));
+    }
+    if settings.web {
+        hosts.push("any public host, for web_fetch".into());
+    }
+    Ok(hosts)
+}
+
+fn add_model(it: &mut Object, settings: &Settings, model: &Model, endpoint: &Endpoint) {
+    let headers: Vec<_> = endpoint.headers.iter().map(|header| &*header.0).collect();
+    it.put("provider", &model.provider)
+        .put("id", &portable(settings, &model.id))
+        .put("api", model.api.name())
+        .put("base_url", &model.base_url)
+        .put("header_names", &headers)
+        .put("context_window", &model.context_window)
+        .put("max_output_tokens", &model.max_output_tokens)
+        .put("effort", &model.effort)
+        .put("price", &model.price)
+        .put("small", &settings.is_small(model))
+        .put("coached", &settings.coaches(model))
+        .put("ca_file", &endpoint.tls.ca.as_deref().map(hash_of_file))
+        .put("client_cert", &endpoint.tls.certificate.as_deref().map(hash_of_file));
+}
+
+/// A file that cannot be read has the hash of no bytes.
+fn hash_of_file(path: &Path) -> String {
+    sha256(&read_limited(path, file::MAX_BYTES as _).unwrap_or_default())
+}
+
+fn add_tools(it: &mut Object, offered: &[OfferedTool]) {
+    for tool in offered {
+        let mut declared = json::to_string(&tool.spec());
+        if let OfferedTool::External(tool) = tool {
+            declared += &format!("{:?}", tool.class);
+        }
+        it.put(tool.name(), &sha256(declared.as_bytes()));
+    }
 }
 
 fn add_texts(it: &mut Object, settings: &Settings, skills: &SkillRegistry, role: &str) {
@@ -188,23 +154,18 @@ fn add_texts(it: &mut Object, settings: &Settings, skills: &SkillRegistry, role:
         .put("appended", &settings.append_system_prompt.as_deref().map(hash))
         .put("output_schema", &settings.output_schema.as_ref().map(|it| hash(it.text())));
     let mut instructions = it.object("instructions");
-    for section in prompt::instructions(settings, &|_, _| true)
-        .sections
-        .iter()
-        .filter(|_| settings.system_prompt.is_none())
-    {
-        // Its first line names the file.
-        instructions.put(
-            &portable(settings, &section.source),
-            &hash(section.text.split_once('\n').unwrap_or_default().1),
-        );
+    if settings.system_prompt.is_none() {
+        for section in prompt::instructions(settings, &|_, _| true).sections {
+            // The first line names the file.
+            let (_, text) = section.text.split_once('\n').unwrap_or_default();
+            instructions.put(&portable(settings, &section.source), &hash(text));
+        }
     }
     drop(instructions);
     let mut entries = it.object("skills_and_commands");
     for entry in &skills.entries {
-        let bytes = read_limited(&entry.path, 1 << 20).unwrap_or_default();
-        entries
-            .put(&format!("{:?} {}", entry.sort, entry.name).to_ascii_lowercase(), &sha256(&bytes));
+        let name = format!("{:?} {}", entry.sort, entry.name).to_ascii_lowercase();
+        entries.put(&name, &hash_of_file(&entry.path));
     }
 }
 
@@ -214,15 +175,18 @@ fn add_guards(it: &mut Object, settings: &Settings) {
     it.put("hooks", &settings.hooks.iter().map(|hook| hook.in_full()).collect::<Vec<_>>());
     let mut trusted = it.object("trusted_files");
     if let Trust::Given(fingerprint) = &settings.trust {
-        let files = fingerprint.lines().filter_map(|line| line.split_once("  "));
-        // What these say is here by name, and they may hold keys.
-        files
-            .filter(|(_, name)| ![".treadle/config.json", ".mcp.json"].contains(name))
-            .for_each(|(hash, name)| _ = trusted.put(name, hash));
+        for (hash, name) in fingerprint.lines().filter_map(|line| line.split_once("  ")) {
+            // The settings in these two are listed one by one, and the files may hold keys.
+            if ![".treadle/config.json", ".mcp.json"].contains(&name) {
+                trusted.put(name, hash);
+            }
+        }
     }
     drop(trusted);
-    let landlock =
-        (settings.sandbox() != Sandbox::Off).then(|| sandbox::require(settings).ok()).flatten();
+    let mut landlock = None;
+    if settings.sandbox() != Sandbox::Off {
+        landlock = sandbox::require(settings).ok();
+    }
     it.object("sandbox")
         .put("level", settings.sandbox().name())
         .put("network", &(landlock.is_none() || settings.sandbox_network))
@@ -235,6 +199,7 @@ fn add_guards(it: &mut Object, settings: &Settings) {
         policies
             .object()
             .put("max_mode", &limits.max_mode.map(Mode::name))
+            .put("require_journal", &limits.require_journal)
             .put("allowed_hosts", &limits.allowed_hosts);
     }
 }
@@ -249,10 +214,15 @@ fn add_extensions(it: &mut Object, settings: &Settings) {
             .object(&server.name)
             .put("transport", server.transport.name())
             .put("target", &target)
+            .put("cwd", &portable(settings, &server.cwd.to_string_lossy()))
+            .put("timeout", &server.timeout.as_secs_f64())
             .put("env_names", &names(&server.env))
             .put("header_names", &names(&server.headers));
     }
     drop(servers);
+    // The query of an address may hold a key.
+    let search = settings.web_search_url.as_deref().and_then(|url| url.split('?').next());
+    it.put("web_search_url", &search);
     let mut plugins = it.object("plugins");
     for plugin in &settings.plugins {
         plugins.put(
@@ -263,24 +233,98 @@ fn add_extensions(it: &mut Object, settings: &Settings) {
 }
 
 fn add_limits(it: &mut Object, settings: &Settings) {
+    let (models, notes): (Vec<_>, Vec<_>) = settings.subagent_models.iter().cloned().unzip();
     it.put("max_turns", &settings.max_turns)
         .put("max_session_tokens", &settings.max_session_tokens)
         .put("max_budget_usd", &settings.max_budget_usd)
+        .put("retries", &settings.retries)
+        .put("retry_wait", &settings.retry_wait.as_secs_f64())
+        .put("idle_timeout", &settings.idle_timeout.as_secs_f64())
         .put("shell_timeout", &settings.shell_timeout.as_secs_f64())
-        .put(
-            "subagent_models",
-            &settings.subagent_models.iter().map(|it| &*it.0).collect::<Vec<_>>(),
-        )
+        .put("subagent_models", &models)
+        .put("subagent_model_notes", &notes)
         .put("check", &settings.check)
         .put("check_retries", &settings.check_retries)
-        .put("worktree", &settings.worktree.unwrap_or(false));
+        .put("check_timeout", &settings.check_timeout.as_secs_f64());
     let switches = [
+        ("worktree", settings.worktree == Some(true)),
         ("strict", settings.strict),
         ("atomic", settings.atomic),
+        ("track_changes", settings.track_changes),
         ("ephemeral", settings.ephemeral),
         ("signed", settings.signing_key.is_some()),
+        ("subagents", !settings.no_subagents),
+        ("memory", settings.memory),
         ("auto_memory", settings.auto_memory),
         ("web_allow_private", settings.web_allow_private),
+        ("sandbox_network", settings.sandbox_network),
+        ("chat", settings.chat),
+        ("bare", settings.bare),
     ];
-    switches.iter().for_each(|(name, on)| _ = it.put(name, on));
+    for (name, on) in switches {
+        it.put(name, &on);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::table::{KEYS, find};
+
+    /// The first two are secrets. The last two only decide where other settings come from.
+    const NOT_SHOWN: [&str; 4] = ["api_key", "client_key", "marketplaces", "trust"];
+
+    /// Returns a value other than the default, as JSON. `FILE` stands for a file's path.
+    fn example(key: &str) -> &'static str {
+        match key {
+            "providers" => r#"{"openai": {"base_url": "http://127.0.0.1:1"}}"#,
+            "provider" => r#""ollama""#,
+            "model" | "secret_env" | "system_prompt" | "append_system_prompt" | "check" => r#""x""#,
+            "base_url" | "web_search_url" => r#""http://127.0.0.1:2""#,
+            "api_type" => r#""gemini""#,
+            "headers" | "subagent_models" => r#"{"a": "b"}"#,
+            "ca_file" | "client_cert" | "signing_key" | "output_schema" => r#""FILE""#,
+            "mcp_config" => r#""FILE.mcp""#,
+            "effort" => r#""low""#,
+            "price" => r#""1,2""#,
+            "tools" => r#""core""#,
+            "add_dirs" => r#""/""#,
+            "approval_mode" => r#""plan""#,
+            "allow" | "ask" | "deny" => r#""shell""#,
+            "permissions" => r#"{"deny": ["shell"]}"#,
+            "hooks" => r#"{"stop": "true"}"#,
+            "mcp_servers" => r#"{"m": {"command": "true"}}"#,
+            "subagents" => "false",
+            "context_window" | "max_output_tokens" => "50000",
+            _ if find(key).unwrap().value.starts_with(char::is_uppercase) => "7",
+            "shell_timeout" | "check_timeout" => "7",
+            _ => "true",
+        }
+    }
+
+    #[test]
+    fn every_setting_changes_the_digest() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("file");
+        std::fs::write(&file, r#"{"type": "object"}"#).unwrap();
+        let servers = r#"{"mcpServers": {"m": {"command": "true"}}}"#;
+        std::fs::write(file.with_extension("mcp"), servers).unwrap();
+        let flags = [("bare", "true"), ("model", "openai/gpt-5")];
+        let mut plain = Settings::load(folder.path(), &flags).unwrap();
+        plain.bare = false;
+        plain.home = Default::default();
+        let digest = |settings| Manifest::of(&Open::new(settings)).unwrap().digest();
+
+        let mut unseen = Vec::new();
+        for key in KEYS.iter().filter(|key| !NOT_SHOWN.contains(&key.name)) {
+            let value = example(key.name).replace("FILE", file.to_str().unwrap());
+            let mut changed = plain.clone();
+            let set = (key.set)(&mut changed, &Node::parse(&value).unwrap());
+            set.unwrap_or_else(|cause| panic!("{} needs an example: {cause}", key.name));
+            if digest(changed) == digest(plain.clone()) {
+                unseen.push(key.name);
+            }
+        }
+        assert!(unseen.is_empty(), "the manifest does not show {unseen:?}");
+    }
 }

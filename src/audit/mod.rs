@@ -6,6 +6,7 @@ pub mod bundle;
 pub mod html;
 pub mod manifest;
 pub mod otlp;
+pub mod pin;
 #[cfg(test)]
 mod properties;
 mod steps;

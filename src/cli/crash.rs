@@ -5,19 +5,22 @@ use crate::sys::modes;
 use std::backtrace::Backtrace;
 use std::io::Write;
 
-const ADVICE: &str = "\
-Treadle has stopped, and the commands that it started end with it. A saved session is intact:
-  treadle run -c \"Go on\"             continues the latest session in this folder
-  treadle run --resume=ID \"Go on\"    continues another; `treadle threads list` has the ids
-  treadle undo ID                    takes back the changes of an unfinished --atomic run
-";
+fn advice(program: &str) -> String {
+    format!(
+        "Treadle has stopped, and the commands that it started end with it. A saved session is intact.
+To go on with the latest one in this folder:     {program} run -c \"Go on\"
+To go on with another (`treadle threads list`):  {program} run --resume=ID \"Go on\"
+To take back an unfinished --atomic run:         treadle undo ID
+"
+    )
+}
 
 /// Makes a panic on any thread restore the terminal, say how to resume, and abort. A debug build
 /// aborts too, so that tests see what users see.
-pub fn install_hook() {
-    std::panic::set_hook(Box::new(|panic| {
+pub fn install_hook(program: &'static str) {
+    std::panic::set_hook(Box::new(move |panic| {
         modes::restore();
-        let mut report = format!("\ntreadle: {panic}\n{ADVICE}");
+        let mut report = format!("\n{program}: {panic}\n{}", advice(program));
         // A release build has no tables to walk the stack with.
         if cfg!(debug_assertions) {
             report += &format!("{}\n", Backtrace::capture());
@@ -38,7 +41,7 @@ mod tests {
     #[ignore = "no test, but the program that the others start"]
     fn crashing_program() {
         let Ok(change) = std::env::var("CRASH_AFTER") else { return };
-        super::install_hook();
+        super::install_hook("treadle");
         match &*change {
             #[cfg(feature = "console")]
             "raw" => crate::sys::terminal::Terminal::find().unwrap().take(),

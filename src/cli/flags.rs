@@ -1,11 +1,14 @@
 //! Flags, declared once for the parser and the help. Those of settings come from `config::table`.
 
-use super::{Stop, Subcommand};
+use super::stop::Stop;
+use super::subcommand::{Program, Subcommand};
+use crate::agent::requirements;
 use crate::base::json::Node;
 use crate::base::text::nearest;
-use crate::config::table::KEYS;
+use crate::config::table::{self, KEYS};
 use crate::config::{Settings, paths};
-use lexopt::Arg;
+use crate::wire::transport::stdio::ServeOptions;
+use lexopt::{Arg, Parser};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -13,10 +16,10 @@ use std::path::PathBuf;
 pub struct Flag {
     name: &'static str,
     short: Option<char>,
-    /// Empty for a switch. In brackets, it is optional, and beside operands needs `=`.
+    /// A switch has no value. A value in brackets is optional, and beside operands needs `=`.
     value: &'static str,
     help: &'static str,
-    /// The setting that it sets, and for a switch the value.
+    /// The flag sets this setting. A switch sets it to the second text.
     sets: Option<(&'static str, &'static str)>,
 }
 
@@ -57,10 +60,23 @@ fn flags_of(command: &Subcommand) -> Vec<Flag> {
     command.flags.iter().copied().flatten().copied().chain([DIR]).chain(settings).collect()
 }
 
-pub fn help(command: &Subcommand) -> String {
-    let usage = format!("treadle {} [FLAGS] {}", command.name, command.operands);
+/// Says whether a flag is one that the binary would refuse.
+fn is_left_out(program: &Program, flag: &Flag) -> bool {
+    match (flag.name, flag.sets) {
+        ("pin", _) => program.check_pin.is_none(),
+        ("listen", _) => program.listen.is_none(),
+        (name, sets) => {
+            let key = sets.map_or(name, |(key, _)| key);
+            !requirements::is_available(program.engine.extensions, key)
+        }
+    }
+}
+
+pub fn help(program: &Program, command: &Subcommand) -> String {
+    let usage = format!("{} {} [FLAGS] {}", program.name, command.name, command.operands);
     let mut text = format!("{}\n\nUsage: {}\n\n", command.about, usage.trim_end());
-    for Flag { name, short, value, help, .. } in flags_of(command) {
+    let offered = flags_of(command).into_iter().filter(|flag| !is_left_out(program, flag));
+    for Flag { name, short, value, help, .. } in offered {
         let short = short.map_or("    ".into(), |letter| format!("-{letter}, "));
         let form = format!("--{name}{}{value}", if value.starts_with('[') { "" } else { " " });
         text += &format!("  {short}{form:<28}{help}\n");
@@ -68,21 +84,58 @@ pub fn help(command: &Subcommand) -> String {
     text
 }
 
-#[derive(Default)]
+fn find_short(flags: &[Flag], letter: char) -> Result<&Flag, String> {
+    flags.iter().find(|flag| flag.short == Some(letter)).ok_or_else(|| {
+        format!("unknown flag -{letter}; put `--` before text that starts with a dash")
+    })
+}
+
+fn find_long<'a>(flags: &'a [Flag], name: &str) -> Result<&'a Flag, String> {
+    if let Some(flag) = flags.iter().find(|flag| flag.name == name) {
+        return Ok(flag);
+    }
+    match nearest(name, &mut flags.iter().map(|flag| flag.name)) {
+        Some(near) => Err(format!("unknown flag --{name}; did you mean --{near}?")),
+        None => Err(format!("unknown flag --{name}")),
+    }
+}
+
+/// Takes the value of the flag that was just read.
+fn value_of(flag: &Flag, command: &Subcommand, parser: &mut Parser) -> Result<OsString, String> {
+    let given = if flag.value.is_empty() {
+        None
+    } else if !flag.value.starts_with('[') {
+        Some(parser.value().map_err(|error| error.to_string())?)
+    } else if command.operands.is_empty() {
+        // There is no operand to mistake the value for, so a space will do.
+        parser.values().ok().and_then(|mut values| values.next())
+    } else {
+        parser.optional_value()
+    };
+    Ok(given.unwrap_or(flag.sets.map_or("", |(_, value)| value).into()))
+}
+
+fn utf8(text: OsString) -> Result<String, String> {
+    text.into_string().map_err(|text| format!("{} is not valid UTF-8", text.display()))
+}
+
 pub struct Args {
+    pub program: &'static Program,
     own: Vec<(&'static str, OsString)>,
     settings: Vec<(&'static str, String)>,
     pub words: Vec<String>,
 }
 
 impl Args {
-    /// None if help was asked for.
-    pub(super) fn parse(command: &Subcommand, given: &[OsString]) -> Result<Option<Self>, String> {
-        let (flags, mut args) = (flags_of(command), Self::default());
-        let mut parser = lexopt::Parser::from_args(given);
-        let utf8 = |text: OsString| {
-            text.into_string().map_err(|text| format!("{} is not valid UTF-8", text.display()))
-        };
+    /// Returns none if help was asked for.
+    pub fn parse(
+        program: &'static Program,
+        command: &Subcommand,
+        given: &[OsString],
+    ) -> Result<Option<Self>, String> {
+        let flags = flags_of(command);
+        let mut args = Self { program, own: Vec::new(), settings: Vec::new(), words: Vec::new() };
+        let mut parser = Parser::from_args(given);
         while let Some(arg) = parser.next().map_err(|error| error.to_string())? {
             let flag = match arg {
                 Arg::Short('h') | Arg::Long("help") => return Ok(None),
@@ -93,34 +146,10 @@ impl Args {
                     args.words.push(utf8(word)?);
                     continue;
                 }
-                Arg::Short(letter) => {
-                    flags.iter().find(|flag| flag.short == Some(letter)).ok_or_else(|| {
-                        format!(
-                            "unknown flag -{letter}; put `--` before text that starts with a dash"
-                        )
-                    })?
-                }
-                Arg::Long(name) => {
-                    flags.iter().find(|flag| flag.name == name).ok_or_else(|| {
-                        let near = nearest(name, &mut flags.iter().map(|flag| flag.name));
-                        format!(
-                            "unknown flag --{name}{}",
-                            near.map(|near| format!("; did you mean --{near}?"))
-                                .unwrap_or_default()
-                        )
-                    })?
-                }
+                Arg::Short(letter) => find_short(&flags, letter)?,
+                Arg::Long(name) => find_long(&flags, name)?,
             };
-            let value = match flag.value {
-                "" => flag.sets.map_or("", |(_, value)| value).into(),
-                // With no operand to mistake it for, a space will do.
-                optional if optional.starts_with('[') => match command.operands {
-                    "" => parser.values().ok().and_then(|mut values| values.next()),
-                    _ => parser.optional_value(),
-                }
-                .unwrap_or(flag.sets.map_or("", |(_, value)| value).into()),
-                _ => parser.value().map_err(|error| error.to_string())?,
-            };
+            let value = value_of(flag, command, &mut parser)?;
             match flag.sets {
                 Some((key, _)) => args.set(flag.name, key, utf8(value)?)?,
                 None => args.own.push((flag.name, value)),
@@ -135,10 +164,10 @@ impl Args {
 
     /// Tries the value now, so that a bad flag is told apart from a bad file.
     fn set(&mut self, flag: &str, name: &'static str, value: String) -> Result<(), String> {
-        let tried = KEYS.iter().filter(|key| key.name == name).try_for_each(|key| {
+        if let Some(key) = table::find(name) {
             (key.set)(&mut Settings::default(), &Node::Text(value.as_str().into()))
-        });
-        tried.map_err(|cause| format!("--{flag}: {cause}"))?;
+                .map_err(|cause| format!("--{flag}: {cause}"))?;
+        }
         self.settings.push((name, value));
         Ok(())
     }
@@ -159,7 +188,7 @@ impl Args {
         self.own.iter().filter(move |(given, _)| *given == name).map(|(_, value)| value.into())
     }
 
-    /// What flags gave for the setting with this key.
+    /// Returns what flags gave for the setting with this key.
     pub fn setting_values(&self, key: &'static str) -> impl Iterator<Item = &str> {
         self.settings
             .iter()
@@ -171,11 +200,8 @@ impl Args {
         self.setting_values(key).last()
     }
 
-    /// The first word, which must be one of `actions`, and the words after it.
-    pub(super) fn action(
-        &self,
-        actions: &[&'static str],
-    ) -> Result<(&'static str, &[String]), Stop> {
+    /// Returns the first word, which must be one of `actions`, and the words after it.
+    pub fn action(&self, actions: &[&'static str]) -> Result<(&'static str, &[String]), Stop> {
         let given = self.words.split_first();
         let found =
             given.and_then(|(first, rest)| Some((*actions.iter().find(|it| *it == first)?, rest)));
@@ -192,8 +218,8 @@ impl Args {
         self.raw(name).map(|value| value.to_string_lossy().into())
     }
 
-    /// A flag's value, checked by `parse`.
-    pub(super) fn value<T>(
+    /// Returns a flag's value, checked by `parse`.
+    pub fn value<T>(
         &self,
         name: &str,
         parse: fn(&Node) -> Result<T, String>,
@@ -202,13 +228,17 @@ impl Args {
         parsed.transpose().map_err(|cause| Stop::BadArguments(format!("--{name}: {cause}")))
     }
 
-    pub(super) fn project(&self) -> Result<PathBuf, Stop> {
+    pub fn project(&self) -> Result<PathBuf, Stop> {
         let flag = if self.has("cwd") && !self.has("project") { "cwd" } else { "project" };
         let given = self.path(flag).unwrap_or(".".into());
         paths::folder(&given).map_err(|cause| Stop::BadArguments(format!("--{flag}: {cause}")))
     }
 
-    pub(super) fn settings(&self) -> Result<Settings, Stop> {
+    pub fn serve_options(&self) -> ServeOptions {
+        ServeOptions { engine: self.program.engine, timeout: None, linger: None }
+    }
+
+    pub fn settings(&self) -> Result<Settings, Stop> {
         let overrides: Vec<_> =
             self.settings.iter().map(|(key, value)| (*key, value.as_str())).collect();
         Ok(Settings::load(&self.project()?, &overrides)?)

@@ -1,6 +1,6 @@
 //! What commands write by themselves, outside any protocol.
 
-use super::Stop;
+use super::stop::Stop;
 use crate::base::json::{self, Node};
 use crate::base::text::printable;
 use crate::config::Settings;

@@ -7,6 +7,7 @@ mod across;
 mod audit;
 #[cfg(feature = "console")]
 mod console;
+mod core_binary;
 mod files;
 #[cfg(feature = "ipc")]
 mod freecode;

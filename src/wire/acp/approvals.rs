@@ -4,7 +4,8 @@
 use super::session::{Asked, Session};
 use super::tool_calls::{Card, push_text};
 use crate::api::{
-    ExtensionOp, Command, Decision, InternalOp, Op, Plan, PlanStatus, Request, RequestKind, Response,
+    Command, Decision, ExtensionOp, InternalOp, Op, Plan, PlanStatus, Request, RequestKind,
+    Response,
 };
 use crate::base::json::{Node, Object, Raw};
 use crate::base::text::one_line;
@@ -129,7 +130,8 @@ pub fn plan_verdict(plan: &Plan, result: Result<&Node, &Node>, is_cancelled: boo
     match VERDICTS.into_iter().find(|it| Some(it.0[0]) == chosen(result)) {
         Some((_, mode)) if mode != Mode::Plan && !is_cancelled => {
             let id = plan.id.clone();
-            InternalOp::Extension(ExtensionOp::ApprovePlan { id, mode, notes: String::new() }).into()
+            InternalOp::Extension(ExtensionOp::ApprovePlan { id, mode, notes: String::new() })
+                .into()
         }
         _ => Op::Ping,
     }

@@ -5,7 +5,7 @@ use super::queries::{self, Nothing, OfSession};
 use super::types::*;
 use super::{Ipc, names};
 use crate::api::{
-    Action, ExtensionOp, Busy, ConfigChange, Decision, Input, InternalOp, Op, Open, QueryKind,
+    Action, Busy, ConfigChange, Decision, ExtensionOp, Input, InternalOp, Op, Open, QueryKind,
     QueueOp, QueuePosition, Response, SessionMetadata, Source, Task, View, Window,
 };
 use crate::base::json::{Node, Raw};

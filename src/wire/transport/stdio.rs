@@ -6,6 +6,7 @@ use super::lines::{Lines, MAX_LINE_BYTES};
 use crate::api::{Answer, Cause, Command, Event, Kind};
 use crate::base::{lock, spawn};
 use crate::engine::Engine;
+use crate::engine::table::EngineTable;
 use crate::sys::io::Standard;
 use crate::sys::signal::on_termination;
 use crate::wire::{Output, Protocol};
@@ -14,10 +15,10 @@ use std::io::{BufReader, ErrorKind, Write};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-/// Longer than the supervisor takes to give up on a process.
+/// This is longer than the supervisor takes to give up on a process.
 pub const STOP_GRACE: Duration = Duration::from_secs(3);
 const ROLLBACK_GRACE: Duration = Duration::from_secs(600);
-/// How long a client that does not read may hold up an exit that was asked for.
+/// A client that does not read may hold up an exit for this long.
 const DRAIN_GRACE: Duration = Duration::from_millis(500);
 
 pub type SharedProtocol = Arc<Mutex<dyn Protocol>>;
@@ -29,23 +30,23 @@ pub struct Listener {
     pub start: Box<dyn FnOnce(Engine) -> Result<(), String>>,
 }
 
-#[derive(Default)]
 pub struct ServeOptions {
-    /// For the whole run.
+    pub engine: &'static EngineTable,
+    /// The whole run may take this long.
     pub timeout: Option<Duration>,
-    /// How long the last events may wait for a client, once the engine has stopped.
+    /// The last events may wait this long for a client, once the engine has stopped.
     pub linger: Option<Duration>,
 }
 
 impl ServeOptions {
-    pub const fn lingering(seconds: u64) -> Self {
-        Self { timeout: None, linger: Some(Duration::from_secs(seconds)) }
+    pub fn lingering(self, seconds: u64) -> Self {
+        Self { linger: Some(Duration::from_secs(seconds)), ..self }
     }
 }
 
 /// Serves until the engine stops, and returns the exit code.
-pub fn serve(protocol: SharedProtocol, limits: &ServeOptions) -> Result<u8, String> {
-    serve_with(Some(protocol), None, limits)
+pub fn serve(protocol: SharedProtocol, options: &ServeOptions) -> Result<u8, String> {
+    serve_with(Some(protocol), None, options)
 }
 
 /// Both see every event, and each gets the answers to its own commands. The exit code is the
@@ -53,7 +54,7 @@ pub fn serve(protocol: SharedProtocol, limits: &ServeOptions) -> Result<u8, Stri
 pub fn serve_with(
     piped: Option<SharedProtocol>,
     listener: Option<Listener>,
-    limits: &ServeOptions,
+    options: &ServeOptions,
 ) -> Result<u8, String> {
     let (alarm, alarms) = bounded(4);
     let signalled = alarm.clone();
@@ -64,14 +65,17 @@ pub fn serve_with(
         Writer { out: Output::default(), alarm: alarm.clone(), failure: Arc::default() };
     let failure = writer.failure.clone();
     let first_commands: Vec<_> = protocols.iter().map(|it| writer.greet(it)).collect();
-    let engine = Engine::start()?;
+    let engine = Engine::start_with(options.engine)?;
     for (protocol, mut commands) in protocols.iter().zip(first_commands) {
         send(protocol, &engine, &mut commands);
     }
-    listener.map_or(Ok(()), |it| (it.start)(engine.clone()))?;
+    if let Some(listener) = listener {
+        (listener.start)(engine.clone())?;
+    }
 
     let (writing, written) = bounded::<()>(0);
-    let (shared, handle) = (piped.clone(), engine.clone());
+    let shared = piped.clone();
+    let handle = engine.clone();
     let first = protocols.first().cloned();
     spawn("writer", move || {
         let _writing = writing;
@@ -86,7 +90,7 @@ pub fn serve_with(
         })?;
     }
 
-    let deadline = limits.timeout.map_or_else(never, after);
+    let deadline = options.timeout.map_or_else(never, after);
     let wait = |done: &Receiver<()>, limit: Option<Duration>| {
         select! {
             recv(done) -> _ => None,
@@ -95,7 +99,7 @@ pub fn serve_with(
             recv(deadline) -> _ => Some(Cause::Timeout),
         }
     };
-    let cause = wait(engine.stopped(), None).or_else(|| wait(&written, limits.linger));
+    let cause = wait(engine.stopped(), None).or_else(|| wait(&written, options.linger));
     if let Some(cause) = cause {
         engine.stop(cause);
         let grace = if engine.is_exit_guarded() { ROLLBACK_GRACE } else { STOP_GRACE };
@@ -104,7 +108,9 @@ pub fn serve_with(
             let _ = written.recv_timeout(DRAIN_GRACE);
         }
     }
-    failure.get().map_or(Ok(()), |cause| Err(cause.clone()))?;
+    if let Some(failure) = failure.get() {
+        return Err(failure.clone());
+    }
     Ok(match cause {
         Some(Cause::Signal(number)) => 128 + number as u8,
         Some(Cause::Timeout) => 124,
@@ -137,7 +143,7 @@ pub fn send(protocol: &SharedProtocol, engine: &Engine, commands: &mut Vec<Comma
 struct Writer {
     out: Output,
     alarm: Sender<Cause>,
-    /// Why output was lost, unless the reader just went away.
+    /// This says why events were lost, unless the reader just went away.
     failure: Arc<OnceLock<String>>,
 }
 
@@ -171,6 +177,9 @@ impl Writer {
             }
             for event in engine.events() {
                 stopped |= matches!(event.kind, Kind::Stopped(_));
+                if matches!(event.kind, Kind::Stopped(Cause::InternalError)) {
+                    let _ = self.failure.set("stopped by an internal error".into());
+                }
                 self.deliver(event, protocols, engine);
                 // On a terminal the two streams must appear in the order of their events.
                 if !self.out.stderr.is_empty() || self.out.stdout.len() >= 64 << 10 {
@@ -191,7 +200,9 @@ impl Writer {
         };
         let has_asked = |protocol: &&SharedProtocol| lock(protocol).name() == client;
         if let Ok(Answer::Opened(opened)) = &result {
-            protocols.iter().filter(|it| !has_asked(it)).for_each(|it| lock(it).overhear(opened));
+            for other in protocols.iter().filter(|it| !has_asked(it)) {
+                lock(other).overhear(opened);
+            }
         }
         if let Some(protocol) = protocols.iter().find(has_asked) {
             lock(protocol).answer(tag, result, &mut self.out);

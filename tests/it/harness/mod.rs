@@ -19,7 +19,7 @@ mod terminal;
 pub use api::{THOUGHT, Usage};
 pub use child::{Finished, Launch, Live};
 pub use needs::{lacks_landlock, lacks_program, lacks_strace, skipped_unless};
-pub use place::{Place, TREADLE, verified};
+pub use place::{Place, TREADLE, TREADLE_CORE, verified};
 pub use serde_json::{Value, json};
 pub use server::{Request, Server};
 pub use step::{Step, bytes, call, calls, shell, silence, sse, status, text};

@@ -7,6 +7,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 pub const TREADLE: &str = env!("CARGO_BIN_EXE_treadle");
+pub const TREADLE_CORE: &str = env!("CARGO_BIN_EXE_treadle-core");
 
 pub struct Place {
     /// Holds the folders below, and is outside the project.

@@ -1,20 +1,23 @@
 //! `treadle audit`: a saved journal, checked, shown or exported.
 
-use super::flags::{Args, Keys, flag};
-use super::{Stop, Subcommand, own_store, tell};
 use crate::audit::bundle::{self, Unpacked};
 use crate::audit::verify::{Demands, request, verify};
 use crate::audit::{Sink, Subject, atif, html, otlp, show};
 use crate::base::is_sha256;
 use crate::base::json::Node;
 use crate::base::text::{count, printable};
+use crate::cli::flags::{Args, Keys, flag};
+use crate::cli::output::tell;
+use crate::cli::session::own_store;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::keys::one_of;
 use crate::journal::store::Store;
 use crate::sys::io::{Standard, private_file};
 use std::io::{BufWriter, ErrorKind, IsTerminal, Write, stdout};
 use std::path::Path;
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "audit",
     operands: "verify|show|export ID|FILE, or request ID|FILE N",
     about: "Check a session's journal, read it, or export it",

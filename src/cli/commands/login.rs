@@ -1,9 +1,11 @@
 //! `treadle login`: ask for a key, try it, save it. The key is never shown.
 
-use super::flags::{Args, Keys, PROJECT};
-use super::{Stop, Subcommand, print, tell};
 use crate::base::cancel::Cancel;
 use crate::base::text::from_saved;
+use crate::cli::flags::{Args, Keys, PROJECT};
+use crate::cli::output::{print, tell};
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::Settings;
 use crate::config::presets::PRESETS;
 use crate::engine::service::models;
@@ -28,7 +30,7 @@ pub(super) const TO_REACH_A_PROVIDER: Keys = Keys::Only(&[
     "bare",
 ]);
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "login",
     operands: "",
     about: "Ask for a provider's key, try it, and save it",

@@ -1,18 +1,20 @@
 //! `treadle models` and `treadle providers`: what can be chosen, in Jan's shape and in JuCode's.
 //! Only `refresh` opens a connection.
 
-use super::flags::{Args, Keys, PROJECT};
-use super::{Stop, Subcommand, print, print_json, tell};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, List};
 use crate::base::text::{count, printable};
+use crate::cli::flags::{Args, Keys, PROJECT};
+use crate::cli::output::{print, print_json, tell};
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::Settings;
 use crate::config::catalog::ModelInfo;
 use crate::config::model::{EFFORTS, Endpoint, SCRIPT};
 use crate::engine::service::config::endpoints;
 use crate::engine::service::models::{known_models, refresh_models};
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "models",
     operands: "list|refresh",
     about: "List the known models as JSON, or fetch the providers' lists again",
@@ -21,7 +23,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     run,
 };
 
-pub(super) static PROVIDERS: Subcommand = Subcommand {
+pub static PROVIDERS: Subcommand = Subcommand {
     name: "providers",
     operands: "",
     about: "List the presets and your own providers as JSON, with their models",

@@ -1,11 +1,14 @@
 //! `treadle status`: the settings in force, and what is really enforced. It opens no connection
 //! and shows no key, no header's value and no URL's query.
 
-use super::flags::{Args, Keys};
-use super::{COMMANDS, Stop, Subcommand, print_masked, session};
 use crate::api::SkillKind;
 use crate::base::VERSION;
 use crate::base::json::{self, Object};
+use crate::cli::flags::{Args, Keys};
+use crate::cli::output::print_masked;
+use crate::cli::session;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::keys::name_of;
 use crate::config::rule::RuleKind;
 use crate::config::trust::Trust;
@@ -14,7 +17,7 @@ use crate::engine::service::models::known_models;
 use crate::policy::sandbox;
 use std::path::Path;
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "status",
     operands: "",
     about: "Show as JSON the settings that `run` would use with these flags",
@@ -31,7 +34,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
         report
             .put("config_file", &settings.home.config_file().as_deref().map(Path::to_string_lossy));
         report.put("state_dir", &settings.home.state.as_deref().map(Path::to_string_lossy));
-        let commands = COMMANDS.iter().map(|command| command.name);
+        let commands = args.program.commands.iter().map(|command| command.name);
         let tls = cfg!(feature = "tls").then_some("tls");
         report.put("capabilities", &commands.chain(tls).collect::<Vec<_>>());
         add_model(report, &settings);

@@ -1,9 +1,11 @@
 //! `treadle session events`: a session's journal as it is written, by whatever process. It takes
 //! no lock and never writes.
 
-use super::flags::{Args, Keys, flag};
-use super::{Stop, Subcommand, own_store};
 use crate::base::text::printable;
+use crate::cli::flags::{Args, Keys, flag};
+use crate::cli::session::own_store;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::keys::count;
 use crate::sys::io::{Standard, open_regular};
 use crate::sys::watch::Watch;
@@ -12,7 +14,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Seek, SeekF
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "session",
     operands: "events ID",
     about: "Print a session's records as JSON lines. The start of an id is enough",

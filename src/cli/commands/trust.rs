@@ -1,12 +1,14 @@
 //! `treadle trust`: let a project's own settings, hooks and skills take effect.
 
-use super::flags::{Args, Keys, PROJECT, flag};
-use super::{Stop, Subcommand, print};
 use crate::base::text::printable;
+use crate::cli::flags::{Args, Keys, PROJECT, flag};
+use crate::cli::output::print;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::paths::Home;
 use crate::config::trust;
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "trust",
     operands: "",
     about: "Trust the project's own settings, hooks and skills, until they change",

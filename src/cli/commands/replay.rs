@@ -1,12 +1,14 @@
 //! `treadle replay`: `run`, with a journal in place of the model.
 
-use super::flags::{Args, Keys, PROJECT, flag};
-use super::{Stop, Subcommand, audit, run};
+use super::{audit, run};
 use crate::api::{Open, Recording};
 use crate::audit::Subject;
+use crate::cli::flags::{Args, Keys, PROJECT, flag};
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::Settings;
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "replay",
     operands: "ID|FILE",
     about: "Run a saved session again from its recorded replies and results",

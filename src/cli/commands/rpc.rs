@@ -1,12 +1,15 @@
 //! `treadle rpc`: Jan's JSON-RPC, for a host that keeps many sessions in one child.
 
-use super::flags::{Args, Keys};
-use super::{Stop, Subcommand, schema, session};
+use super::schema;
+use crate::cli::flags::{Args, Keys};
+use crate::cli::session;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::wire::jan::rpc::{Rpc, SCHEMA};
-use crate::wire::transport::stdio::{self, ServeOptions};
+use crate::wire::transport::stdio;
 use std::sync::{Arc, Mutex};
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "rpc",
     operands: "",
     about: "Speak Jan's JSON-RPC on standard input and output",
@@ -15,7 +18,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     run,
 };
 
-pub(super) static SCHEMA_COMMAND: Subcommand = Subcommand {
+pub static SCHEMA_COMMAND: Subcommand = Subcommand {
     name: "rpc-schema",
     about: "Print the JSON Schema of `rpc`",
     run: |args| schema::publish(args, SCHEMA),
@@ -23,6 +26,6 @@ pub(super) static SCHEMA_COMMAND: Subcommand = Subcommand {
 };
 
 fn run(args: &Args) -> Result<u8, Stop> {
-    let limits = ServeOptions::lingering(5);
-    Ok(stdio::serve(Arc::new(Mutex::new(Rpc::new(session::open(args)?))), &limits)?)
+    let options = args.serve_options().lingering(5);
+    Ok(stdio::serve(Arc::new(Mutex::new(Rpc::new(session::open(args)?))), &options)?)
 }

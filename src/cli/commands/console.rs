@@ -1,12 +1,14 @@
 //! `treadle` with no subcommand: a console for a person.
 
-use super::flags::{Args, Keys, flag};
-use super::{Stop, Subcommand, session};
 use crate::api::Input;
+use crate::cli::flags::{Args, Keys, flag};
+use crate::cli::session;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::console;
 use std::io::{IsTerminal, stdin, stdout};
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "console",
     operands: "",
     about: "Talk to the agent at a terminal. This is what `treadle` alone does",

@@ -1,12 +1,14 @@
 //! `treadle ipc`: FreeCode's JSON-RPC on standard input and output, with any number of sessions.
 
-use super::flags::{Keys, PROJECT, flag};
-use super::{Subcommand, print, session};
+use crate::cli::flags::{Keys, PROJECT, flag};
+use crate::cli::output::print;
+use crate::cli::session;
+use crate::cli::subcommand::Subcommand;
 use crate::wire::freecode::{Ipc, SCHEMA};
-use crate::wire::transport::stdio::{self, ServeOptions};
+use crate::wire::transport::stdio;
 use std::sync::{Arc, Mutex};
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "ipc",
     operands: "",
     about: "Speak FreeCode's JSON-RPC on standard input and output",
@@ -24,6 +26,6 @@ pub(super) static COMMAND: Subcommand = Subcommand {
             return print(SCHEMA);
         }
         let ipc = Ipc::new(session::open(args)?, args.has("notifications"));
-        Ok(stdio::serve(Arc::new(Mutex::new(ipc)), &ServeOptions::default())?)
+        Ok(stdio::serve(Arc::new(Mutex::new(ipc)), &args.serve_options())?)
     },
 };

@@ -1,10 +1,12 @@
 //! `treadle config`: read and change the user's `config.json`. No secret is ever printed.
 
-use super::flags::{Args, Keys, flag};
 use super::login::read_secret;
-use super::{HIDDEN, Stop, Subcommand, print, print_masked};
 use crate::base::json::{self, Node, Raw};
 use crate::base::text::{printable, same_name};
+use crate::cli::flags::{Args, Keys, flag};
+use crate::cli::output::{HIDDEN, print, print_masked};
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::edit::{self, Document};
 use crate::config::import::{Imported, USUAL_FILES};
 use crate::config::paths::{Home, user_home};
@@ -18,7 +20,7 @@ use std::path::Path;
 const SECRET_KEYS: [&str; 5] = ["api_key", "headers", "env", "token", "bearer_token"];
 const PROVIDER_FLAGS: [&str; 4] = ["api-key", "base-url", "api-type", "model"];
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "config",
     operands: "set [KEY VALUE] | unset [KEY] | list | path | import [FILE...]",
     about: "Read or change your settings, or bring them over from another agent",

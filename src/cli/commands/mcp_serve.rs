@@ -1,15 +1,16 @@
 //! `treadle mcp serve`: Treadle's own tools for another agent. The flags alone decide what it may
 //! do; no setting widens that.
 
-use super::flags::{Args, Keys, PROJECT, flag};
-use super::{Stop, Subcommand};
 use crate::api::Open;
+use crate::cli::flags::{Args, Keys, PROJECT, flag};
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::keys::{count, one_of};
 use crate::config::paths::{expand, folder};
 use crate::config::{Mode, Sandbox, env};
 use crate::wire::mcp::{McpServer, http};
 use crate::wire::transport::http::Server;
-use crate::wire::transport::stdio::{self, ServeOptions};
+use crate::wire::transport::stdio;
 use std::sync::{Arc, Mutex};
 
 /// Each with the flag that it needs.
@@ -23,7 +24,7 @@ const TOOLS: [(&str, &str); 7] = [
     ("shell", "allow-exec"),
 ];
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "mcp serve",
     operands: "",
     about: "Offer read, ls, find and grep on a project over MCP",
@@ -48,12 +49,12 @@ fn run(args: &Args) -> Result<u8, Stop> {
     let is_http =
         args.value("transport", |name| one_of(name.str(), &[("stdio", false), ("http", true)]))?;
     let (port, token) = (args.value("port", count)?, args.text("token"));
-    let limits = ServeOptions::lingering(2);
+    let options = args.serve_options().lingering(2);
     let mcp = McpServer::new(open(args)?);
     if is_http != Some(true) {
         return match port.is_some() || token.is_some() {
             true => Err(Stop::BadArguments("--port and --token need --transport http".into())),
-            false => Ok(stdio::serve(Arc::new(Mutex::new(mcp)), &limits)?),
+            false => Ok(stdio::serve(Arc::new(Mutex::new(mcp)), &options)?),
         };
     }
     let token = token.or_else(|| env("TREADLE_MCP_TOKEN"));
@@ -65,7 +66,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
     }
     let (mut server, is_made_up) = (Server::bind(&port.unwrap_or(0).to_string())?, token.is_none());
     server.token = token.unwrap_or(server.token);
-    Ok(stdio::serve_with(None, Some(http::listen(mcp, server, is_made_up)), &limits)?)
+    Ok(stdio::serve_with(None, Some(http::listen(mcp, server, is_made_up)), &options)?)
 }
 
 fn open(args: &Args) -> Result<Open, Stop> {

@@ -1,12 +1,15 @@
 //! `treadle acp`: the Agent Client Protocol, for editors.
 
-use super::flags::{Args, Keys, flag};
-use super::{Stop, Subcommand, login, session};
+use super::login;
+use crate::cli::flags::{Args, Keys, flag};
+use crate::cli::session;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::wire::acp::Acp;
-use crate::wire::transport::stdio::{self, ServeOptions};
+use crate::wire::transport::stdio;
 use std::sync::{Arc, Mutex};
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "acp",
     operands: "",
     about: "Speak the Agent Client Protocol, for Zed, JetBrains and other editors",
@@ -22,6 +25,6 @@ fn run(args: &Args) -> Result<u8, Stop> {
     if args.has("login") {
         return (login::COMMAND.run)(args);
     }
-    let limits = ServeOptions::lingering(5);
-    Ok(stdio::serve(Arc::new(Mutex::new(Acp::new(session::open(args)?))), &limits)?)
+    let options = args.serve_options().lingering(5);
+    Ok(stdio::serve(Arc::new(Mutex::new(Acp::new(session::open(args)?))), &options)?)
 }

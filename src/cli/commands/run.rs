@@ -1,22 +1,23 @@
 //! `treadle run`: one task, then exit.
 
-use super::flags::{Args, Flag, Keys, flag};
-use super::{Stop, Subcommand, print_json, session};
 use crate::api::{HostTool, Input, Open};
-use crate::audit::manifest::Manifest;
 use crate::base::text::from_saved;
+use crate::cli::flags::{Args, Flag, Keys, flag};
+use crate::cli::session;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::file;
 use crate::config::keys::{one_of, seconds};
 use crate::sys::io::{Standard, readable};
 use crate::wire::jan::host_tools::declare;
 use crate::wire::jan::run::{Format, Run, Stdin};
 use crate::wire::transport::lines::MAX_LINE_BYTES;
-use crate::wire::transport::stdio::{self, ServeOptions};
+use crate::wire::transport::stdio;
 use std::io::{IsTerminal, Read, stderr, stdin};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "run",
     operands: "TASK",
     about: "Do one task and exit. A TASK of `-` is read from standard input",
@@ -25,21 +26,9 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     run: |args| run_with(args, &[]),
 };
 
-pub(super) static MANIFEST: Subcommand = Subcommand {
-    name: "manifest",
-    operands: "[TASK]",
-    about: "Show as JSON all that would govern `run` with these flags, and a digest for --pin",
-    flags: &[FLAGS, session::CHOICE, session::MODES],
-    settings: Keys::All,
-    run: |args| {
-        let open = Open { host_tools: host_tools(args)?, ..session::open(args)? };
-        print_json(Manifest::of(&open)?.document().as_bytes())
-    },
-};
-
 pub const OUTPUT_FORMAT: Flag = flag("output-format", "FORMAT", "text, json or stream-json [text]");
 
-const FLAGS: &[Flag] = &[
+pub(super) const FLAGS: &[Flag] = &[
     OUTPUT_FORMAT,
     flag("format", "FORMAT", "As MendCode has it: json prints the turn's events [text]"),
     flag("input-format", "FORMAT", "With stream-json, a host steers and answers the run [text]"),
@@ -58,33 +47,34 @@ const MENDCODE_FORMATS: [(&str, Format); 2] =
 
 const INPUT_FORMATS: [(&str, bool); 2] = [("text", false), ("stream-json", true)];
 
-/// `pinned` are settings that no flag can change.
-pub(super) fn run_with(args: &Args, pinned: &[(&'static str, &str)]) -> Result<u8, Stop> {
+/// No flag can change the settings in `fixed`.
+pub(super) fn run_with(args: &Args, fixed: &[(&'static str, &str)]) -> Result<u8, Stop> {
+    if args.has("pin") && args.program.check_pin.is_none() {
+        return Err(args.program.lacks("--pin"));
+    }
     let format = format(args)?;
     let deadline = args.value("timeout", seconds)?.map(|timeout| Instant::now() + timeout);
-    let (who, host_tools) = (who_answers(args, format)?, host_tools(args)?);
+    let who = who_answers(args, format)?;
+    let host_tools = host_tools(args)?;
     let task = task(args, deadline)?;
-    let changes = pinned.iter().map(|(key, value)| (*key, (*value).into())).collect();
+    let changes = fixed.iter().map(|(key, value)| (*key, (*value).into())).collect();
     // Scripts that asked for JSON get a failure to start as JSON too.
-    let open = match session::open(args) {
+    let mut open = match session::open(args) {
         Err(Stop::Failed(cause)) => Err(cause),
         other => Ok(Open { host_tools, changes, ..other? }),
     };
-    let open = open.and_then(|open| match args.text("pin") {
-        Some(pin) => Manifest::of(&open)?.require(&pin).map(|()| open),
-        None => Ok(open),
-    });
-    let limits = ServeOptions {
-        timeout: deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
-        linger: None,
-    };
-    Ok(stdio::serve(Arc::new(Mutex::new(Run::new(format, who, open, task))), &limits)?)
+    if let (Some(pinned), Some(check_pin)) = (args.text("pin"), args.program.check_pin) {
+        open = open.and_then(|open| check_pin(&open, &pinned).map(|()| open));
+    }
+    let mut options = args.serve_options();
+    options.timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+    Ok(stdio::serve(Arc::new(Mutex::new(Run::new(format, who, open, task))), &options)?)
 }
 
 pub(super) fn replay(args: &Args, open: Open) -> Result<u8, Stop> {
     let format = format(args)?;
     let run = Run::new(format, who_answers(args, format)?, Ok(open), Input::text("replay"));
-    Ok(stdio::serve(Arc::new(Mutex::new(run)), &ServeOptions::default())?)
+    Ok(stdio::serve(Arc::new(Mutex::new(run)), &args.serve_options())?)
 }
 
 fn format(args: &Args) -> Result<Format, Stop> {
@@ -96,22 +86,27 @@ fn format(args: &Args) -> Result<Format, Stop> {
 fn who_answers(args: &Args, format: Format) -> Result<Stdin, Stop> {
     let has_host =
         args.value("input-format", |name| one_of(name.str(), &INPUT_FORMATS))? == Some(true);
-    Err(Stop::BadArguments(String::from(match has_host {
-        true if format != Format::StreamJson => {
-            "--input-format stream-json needs --output-format stream-json"
-        }
-        true if args.words == ["-"] => {
-            "the task cannot be `-` when standard input carries stream-json; give it as an argument"
-        }
-        false if args.has("host-tools") => "--host-tools needs --input-format stream-json",
-        _ if args.has("host-gate") && !args.has("host-tools") => "--host-gate needs --host-tools",
-        true => return Ok(Stdin::Host),
-        false if stdin().is_terminal() && stderr().is_terminal() => return Ok(Stdin::Keyboard),
-        false => return Ok(Stdin::Nobody),
-    })))
+    let refuse = |cause: &str| Err(Stop::BadArguments(cause.into()));
+    if has_host && format != Format::StreamJson {
+        refuse("--input-format stream-json needs --output-format stream-json")
+    } else if has_host && args.words == ["-"] {
+        refuse(
+            "the task cannot be `-` when standard input carries stream-json; give it as an argument",
+        )
+    } else if !has_host && args.has("host-tools") {
+        refuse("--host-tools needs --input-format stream-json")
+    } else if args.has("host-gate") && !args.has("host-tools") {
+        refuse("--host-gate needs --host-tools")
+    } else if has_host {
+        Ok(Stdin::Host)
+    } else if stdin().is_terminal() && stderr().is_terminal() {
+        Ok(Stdin::Keyboard)
+    } else {
+        Ok(Stdin::Nobody)
+    }
 }
 
-fn host_tools(args: &Args) -> Result<Vec<Arc<HostTool>>, Stop> {
+pub(super) fn host_tools(args: &Args) -> Result<Vec<Arc<HostTool>>, Stop> {
     let Some(path) = args.path("host-tools") else { return Ok(Vec::new()) };
     let declared = || {
         let text =
@@ -126,7 +121,10 @@ fn task(args: &Args, deadline: Option<Instant>) -> Result<Input, Stop> {
     let mut task = match &args.words[..] {
         [dash] if dash == "-" => read_task(deadline)?,
         [task] => Input::text(task),
-        [] => return Err(Stop::BadArguments("a task is needed: treadle run \"TASK\"".into())),
+        [] => {
+            let name = args.program.name;
+            return Err(Stop::BadArguments(format!("a task is needed: {name} run \"TASK\"")));
+        }
         _ => {
             return Err(Stop::BadArguments(
                 "give one task, in quotes; an id goes after `=`, as in --resume=ID".into(),

@@ -1,19 +1,21 @@
 //! `treadle mcp`: list the MCP servers, and change those in the user's config. Only `--connect`
 //! starts one.
 
-use super::flags::{Args, Keys, PROJECT, flag};
-use super::{HIDDEN, Stop, Subcommand, print, print_json, print_masked, tell};
 use crate::api::ServerStatus;
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Object, Raw};
 use crate::base::text::printable;
+use crate::cli::flags::{Args, Keys, PROJECT, flag};
+use crate::cli::output::{HIDDEN, print, print_json, print_masked, tell};
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::Settings;
 use crate::config::mcp::{Edit, Server, Transport};
 use crate::ext::mcp::McpClients;
 use crate::gate::Gate;
 use std::sync::Arc;
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "mcp",
     operands: "list | get|remove|enable|disable NAME | add NAME [URL | -- COMMAND...]",
     about: "List and set up the MCP servers whose tools the model gets",

@@ -1,16 +1,18 @@
 //! `treadle plugin`: skills, commands, hooks and MCP servers from git repositories.
 
-use super::flags::{Args, Keys, PROJECT, flag};
-use super::{Stop, Subcommand, print, print_json};
 use crate::base::cancel::Cancel;
 use crate::base::json::{self, Node, Object};
+use crate::cli::flags::{Args, Keys, PROJECT, flag};
+use crate::cli::output::{print, print_json};
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::plugins::Plugin;
 use crate::ext::plugins::commands;
 
 const ACTIONS: [&str; 8] =
     ["list", "search", "install", "update", "remove", "uninstall", "enable", "disable"];
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "plugin",
     operands: "list | search [WORD...] | install SOURCE | update|remove|enable|disable NAME",
     about: "Manage plugins. A SOURCE is a git URL or a name in a marketplace",

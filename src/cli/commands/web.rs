@@ -1,19 +1,16 @@
 //! `treadle web`, and `--listen`, which opens the same server beside another protocol.
 
-use super::flags::{Args, Flag, Keys, PROJECT, flag};
-use super::{Stop, Subcommand, print, session, tell};
 use crate::api::Open;
+use crate::cli::flags::{Keys, PROJECT, flag};
+use crate::cli::output::{print, tell};
+use crate::cli::session;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::wire::freecode::web;
 use crate::wire::transport::http::Server;
-use crate::wire::transport::stdio::{self, Listener, ServeOptions};
+use crate::wire::transport::stdio::{self, Listener};
 
-pub(super) const LISTEN: &[Flag] = &[flag(
-    "listen",
-    "[=[HOST:]PORT]",
-    "Also serve the web page and its API; the link goes to standard error",
-)];
-
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "web",
     operands: "",
     about: "Serve a web page, and FreeCode's API over HTTP",
@@ -33,21 +30,21 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     ],
     settings: Keys::All,
     run: |args| {
-        let (template, port) = (session::open(args)?, args.text("port").unwrap_or("4096".into()));
+        let template = session::open(args)?;
+        let port = args.text("port").unwrap_or("4096".into());
         let mut server =
             bind(&format!("{}:{port}", args.text("host").unwrap_or("127.0.0.1".into())))?;
         server.names.extend(args.texts("allow-host"));
         print(&format!("{}\n", link(&server)))?;
-        Ok(stdio::serve_with(None, Some(web::listen(server, template)), &ServeOptions::default())?)
+        Ok(stdio::serve_with(None, Some(web::listen(server, template)), &args.serve_options())?)
     },
 };
 
-/// What `--listen` asks for. Sessions that its clients start have the settings of `open`.
-pub(super) fn listener(args: &Args, open: &Open) -> Result<Option<Listener>, Stop> {
-    let Some(place) = args.text("listen") else { return Ok(None) };
-    let server = bind(if place.is_empty() { "0" } else { &place })?;
+/// Opens the server of `--listen`. Sessions that its clients start have the settings of `open`.
+pub fn listen(open: &Open, place: &str) -> Result<Listener, Stop> {
+    let server = bind(if place.is_empty() { "0" } else { place })?;
     tell(&format!("treadle: listening on {}\n", link(&server)));
-    Ok(Some(web::listen(server, Open::new((*open.settings).clone()))))
+    Ok(web::listen(server, Open::new((*open.settings).clone())))
 }
 
 fn bind(place: &str) -> Result<Server, Stop> {

@@ -1,8 +1,11 @@
 //! `treadle threads`: the saved sessions, as Jan's threads.
 
-use super::flags::{Args, Keys, flag};
-use super::{Stop, Subcommand, own_store, print_json};
 use crate::base::json::{self, Node, Object};
+use crate::cli::flags::{Args, Keys, flag};
+use crate::cli::output::print_json;
+use crate::cli::session::own_store;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::journal::prune::{Pruned, Retention};
 use crate::journal::record::Record;
 use crate::journal::store::Store;
@@ -11,7 +14,7 @@ use crate::message::Message;
 use crate::wire::jan::messages;
 use std::time::Duration;
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "threads",
     operands: "list | get ID | messages ID | delete ID | prune",
     about: "Show, delete or prune saved sessions. The start of an id is enough",

@@ -1,11 +1,14 @@
 //! `treadle undo`: a run's changes to files, taken back.
 
-use super::flags::{Args, Keys, flag};
-use super::{Stop, Subcommand, own_store, print};
 use crate::base::text::printable;
+use crate::cli::flags::{Args, Keys, flag};
+use crate::cli::output::print;
+use crate::cli::session::own_store;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::ext::checkpoints::undo::undo;
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "undo",
     operands: "ID",
     about: "Put back the files that a session's last run changed",

@@ -1,10 +1,12 @@
 //! `treadle update`: Treadle never replaces itself, so this only says how to.
 
-use super::flags::{Args, Keys, flag};
-use super::{Stop, Subcommand, print};
 use crate::base::VERSION;
+use crate::cli::flags::{Args, Keys, flag};
+use crate::cli::output::print;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "update",
     operands: "",
     about: "Say how to get a newer version",

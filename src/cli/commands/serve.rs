@@ -1,16 +1,20 @@
 //! `treadle serve`: a long-lived child that a host drives with JSON lines. `--headless` speaks
 //! the same for one task.
 
-use super::flags::{Args, Keys, flag};
-use super::{Stop, Subcommand, print, run, session, web};
+use super::run;
 use crate::api::{Input, Open};
+use crate::cli::flags::{Args, Keys, flag};
+use crate::cli::output::print;
+use crate::cli::session;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 use crate::config::paths::Home;
 use crate::sys::io::create_private_dir;
 use crate::wire::jucode::{SCHEMA, Serve};
-use crate::wire::transport::stdio::{self, ServeOptions};
+use crate::wire::transport::stdio;
 use std::sync::{Arc, Mutex};
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "serve",
     operands: "",
     about: "Speak JuCode's protocol 2 on standard input and output",
@@ -19,7 +23,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
             flag("chat", "", "Talk and search the web, outside any project"),
             flag("schema", "", "Print the protocol's JSON Schema and exit"),
         ],
-        web::LISTEN,
+        session::LISTEN,
         session::CHOICE,
         session::MODES,
     ],
@@ -29,7 +33,7 @@ pub(super) static COMMAND: Subcommand = Subcommand {
     },
 };
 
-pub(super) static HEADLESS: Subcommand = Subcommand {
+pub static HEADLESS: Subcommand = Subcommand {
     name: "--headless",
     operands: "[TASK]",
     about: "Do one task, and print JuCode's events. With no TASK, standard input is read",
@@ -46,9 +50,12 @@ pub(super) static HEADLESS: Subcommand = Subcommand {
 };
 
 fn serve(args: &Args, open: Open, task: Option<Input>) -> Result<u8, Stop> {
-    let limits = if task.is_none() { ServeOptions::lingering(2) } else { ServeOptions::default() };
-    let listener = web::listener(args, &open)?;
-    Ok(stdio::serve_with(Some(Arc::new(Mutex::new(Serve::new(open, task)))), listener, &limits)?)
+    let mut options = args.serve_options();
+    if task.is_none() {
+        options = options.lingering(2);
+    }
+    let listener = session::listener(args, &open)?;
+    Ok(stdio::serve_with(Some(Arc::new(Mutex::new(Serve::new(open, task)))), listener, &options)?)
 }
 
 fn chat_or_project(args: &Args) -> Result<Open, Stop> {

@@ -1,9 +1,11 @@
 //! `treadle schema`: the published schema of `stream-json`. It needs no project and no provider.
 
-use super::flags::{Args, Keys, flag};
-use super::{Stop, Subcommand, print};
+use crate::cli::flags::{Args, Keys, flag};
+use crate::cli::output::print;
+use crate::cli::stop::Stop;
+use crate::cli::subcommand::Subcommand;
 
-pub(super) static COMMAND: Subcommand = Subcommand {
+pub static COMMAND: Subcommand = Subcommand {
     name: "schema",
     operands: "",
     about: "Print the JSON Schema of the lines of `run`",

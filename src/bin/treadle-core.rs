@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    treadle::main_of_core()
+}

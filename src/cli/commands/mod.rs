@@ -1,0 +1,35 @@
+//! The subcommands, each in a file with its flags.
+
+#[cfg(feature = "acp")]
+pub mod acp;
+#[cfg(feature = "app-server")]
+pub mod app_server;
+pub mod audit;
+pub mod config;
+#[cfg(feature = "console")]
+pub mod console;
+#[cfg(feature = "app-server")]
+pub mod events;
+#[cfg(feature = "ipc")]
+pub mod ipc;
+pub mod login;
+pub mod manifest;
+pub mod mcp;
+#[cfg(feature = "mcp-serve")]
+pub mod mcp_serve;
+pub mod models;
+pub mod plugin;
+pub mod replay;
+#[cfg(feature = "rpc")]
+pub mod rpc;
+pub mod run;
+pub mod schema;
+pub mod serve;
+pub mod status;
+pub mod step;
+pub mod threads;
+pub mod trust;
+pub mod undo;
+pub mod update;
+#[cfg(feature = "web")]
+pub mod web;
