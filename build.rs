@@ -1,6 +1,8 @@
 //! Gives the release binaries the link arguments that make them smaller and quicker to start.
 //! Linkers differ, so each argument is passed only if a small program can be linked with it.
 
+#![allow(clippy::disallowed_methods, reason = "this runs in the build, not in Treadle")]
+
 use std::path::Path;
 use std::process::Command;
 

@@ -22,6 +22,8 @@
 //! # Ok::<(), String>(())
 //! ```
 
+#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "tests set their own scenes up"))]
+
 mod agent;
 mod api;
 mod audit;

@@ -128,12 +128,24 @@ pub struct Outcome {
     pub media: Vec<Media>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<Detail>,
+    /// This says how a call that is an error has failed. Read it with [`Outcome::failure`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) failure: Option<CallFailure>,
     /// A host attached this for its own display. It is neither saved nor shown to the model.
     #[serde(skip)]
     pub host_details: Option<Raw>,
     /// The call named no tool that is on offer. This is not saved.
     #[serde(skip)]
     pub(crate) is_unknown_tool: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallFailure {
+    /// The call was denied, or its turn ended before it began.
+    NotRun,
+    Interrupted,
+    Failed,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -356,6 +368,28 @@ impl Reply {
 }
 
 impl Outcome {
+    pub(crate) fn failed(failure: CallFailure, text: impl Into<String>) -> Self {
+        Self { failure: Some(failure), ..Self::error(text.into()) }
+    }
+
+    /// Says how the call failed, if it did.
+    pub(crate) fn failure(&self) -> Option<CallFailure> {
+        if !self.is_error {
+            return None;
+        } else if let Some(Detail::Ran { exit_code: None, timed_out: false, .. }) = self.detail {
+            return Some(CallFailure::Interrupted);
+        }
+        // The journals of 0.1.0 lack the field. These stored openings are their only marks.
+        let marks = [
+            ("Denied", CallFailure::NotRun),
+            ("Not run", CallFailure::NotRun),
+            ("Interrupted", CallFailure::Interrupted),
+        ];
+        let marked =
+            marks.iter().find(|(mark, _)| self.detail.is_none() && self.text.starts_with(mark));
+        Some(self.failure.or(marked.map(|(_, failure)| *failure)).unwrap_or(CallFailure::Failed))
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         let diff =
             if let Some(Detail::Changed { diff, .. }) = &self.detail { diff.len() } else { 0 };

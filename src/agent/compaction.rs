@@ -7,8 +7,9 @@ use super::model::request_body::transcript;
 use crate::api::{Compaction as Progress, Ending, Kind};
 use crate::base::lock;
 use crate::base::text::{clip, head_and_tail};
-use crate::journal::record::{Compaction, Purpose, Record};
+use crate::journal::record::Record;
 use crate::journal::views::history::MASKED_ABOVE;
+use crate::journal::views::payloads::{Compaction, Purpose};
 use crate::message::{Message, estimate_tokens, text_of};
 
 #[derive(Clone, Copy, PartialEq)]

@@ -31,7 +31,7 @@ impl<'a> TurnContext<'a> {
     /// Returns a turn that has no tools yet.
     pub fn new(conversation: &'a mut Conversation, agent: &'a AgentHandle) -> Self {
         let env = agent.session.tool_env(&conversation.jobs, &agent.cancel);
-        lock(&env.scope.lent)
+        lock(&env.scope.extra_readable)
             .extend(conversation.journal.history().attached.iter().map(Into::into));
         Self {
             agent,

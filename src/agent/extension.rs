@@ -271,6 +271,8 @@ pub trait FileSource {
 pub enum CallError {
     /// The model is told this, and the turn goes on.
     Refused(String),
+    /// The call was not started, for this reason.
+    NotRun(&'static str),
     Denied(Denied),
     /// The whole turn ends.
     Turn(Ending),

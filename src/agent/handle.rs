@@ -67,7 +67,7 @@ impl AgentHandle {
 
     fn wait_for_client(&self) {
         let SessionShared { id, engine, capabilities, .. } = &*self.session.shared;
-        if !engine.outbox.wait_for_room(&self.cancel, capabilities.reader_patience) {
+        if !engine.outbox.wait_for_room(&self.cancel, capabilities.reader_timeout) {
             (engine.tell_dispatcher)(WorkerMsg::Interrupt(id.clone(), Cause::Unread));
             engine.outbox.wait_for_room(&self.cancel, None);
         }
@@ -115,7 +115,7 @@ impl AgentHandle {
     /// Returns no reply if the turn was interrupted, or if the client's time ran out.
     pub(super) fn wait_for(&self, pending: &PendingReply) -> Option<ClientReply> {
         let shared = &self.session.shared;
-        let timeout = if pending.expires { shared.capabilities.patience } else { None };
+        let timeout = if pending.expires { shared.capabilities.timeout } else { None };
         let reply = select_biased! {
             recv(pending.reply) -> reply => reply.ok(),
             recv(self.cancel.closed()) -> _ => None,

@@ -217,7 +217,7 @@ impl SessionHandle {
             Gate::new(&self.shared.gate, self.config.settings.clone(), self.config.secrets.clone());
         for folder in self.extensions().flat_map(|extension| extension.readable_folders()) {
             if !gate.private_paths().iter().any(|private| private.starts_with(&folder)) {
-                lock(&gate.scope.lent).push(folder);
+                lock(&gate.scope.extra_readable).push(folder);
             }
         }
         gate

@@ -11,7 +11,7 @@ use super::model::Playback;
 use crate::api::{Ending, Kind, RequestKind};
 use crate::base::cancel::Cancelled;
 use crate::base::text::head_and_tail;
-use crate::base::{aside, lock};
+use crate::base::{lock, spawn_with_result};
 use crate::config::hooks::HookEvent;
 use crate::gate::effect::files;
 use crate::gate::hooks::{self, HookDecision, HookedTool};
@@ -19,7 +19,7 @@ use crate::gate::{self, Denied, Effect, Origin, Permit, Screening, ToolCall};
 use crate::journal::Journal;
 use crate::journal::record::Record;
 use crate::journal::views::history::{History, OpenCall};
-use crate::message::{Call, CallResult, Detail, Outcome};
+use crate::message::{Call, CallFailure, CallResult, Detail, Outcome};
 use crate::policy::{Action, EffectClass};
 use crate::tools::registry::{OfferedTool, find};
 use crate::tools::{CallContext, INTERRUPTED, Job, Task, label, optional};
@@ -78,10 +78,10 @@ pub(super) fn run_all(
                     playback.result(turn, call).map(Started::Recorded).map_err(Into::into)
                 }
                 _ if half_call.is_some_and(|half| half.id == call.id) => {
-                    Err(CallError::Refused(CUT_OFF.into()))
+                    Err(CallError::NotRun(CUT_OFF))
                 }
                 _ if may_start && !turn.summary.awaits_user => start(turn, hooks, call),
-                _ => Err(CallError::Refused(NOT_RUN.into())),
+                _ => Err(CallError::NotRun(NOT_RUN)),
             };
             match &start {
                 Err(CallError::Turn(cause)) => ending = Some(cause.clone()),
@@ -268,7 +268,7 @@ fn spawn<T: Send + 'static>(
 ) -> Result<Running<T>, String> {
     let progress = Box::new(turn.agent.live_output(call.clone()));
     let context = CallContext { env: turn.env.clone(), progress, buffers };
-    Ok(Running { result: aside(move || task(&context))?, is_harmless })
+    Ok(Running { result: spawn_with_result(move || task(&context))?, is_harmless })
 }
 
 fn wait<T>(turn: &TurnContext, running: &Running<T>) -> Result<T, String> {
@@ -298,13 +298,21 @@ fn outcome_of(turn: &TurnContext, call: &Arc<Call>, start: Result<Started, CallE
         Err(CallError::Refused(message)) => Outcome::error(message),
         Err(CallError::Denied(Denied::Refused(message))) => {
             lock(spending).turn.denied.push(call.clone());
-            Outcome::error(message)
+            Outcome::failed(CallFailure::NotRun, message)
         }
         Err(CallError::Denied(Denied::Deferred(action))) => Outcome::text(format!(
             "Not run yet: this call was submitted for the user's confirmation as {action}. You will hear the outcome later. Do not repeat it; go on with what does not depend on it."
         )),
-        Err(CallError::Denied(_) | CallError::Turn(_)) => Outcome::error(NOT_RUN),
+        Err(CallError::NotRun(reason)) => Outcome::failed(CallFailure::NotRun, reason),
+        Err(CallError::Denied(_) | CallError::Turn(_)) => {
+            Outcome::failed(CallFailure::NotRun, NOT_RUN)
+        }
     };
+    if outcome.is_error && outcome.failure.is_none() {
+        let is_interrupted = outcome.detail.is_none() && turn.agent.cancel.check().is_err();
+        outcome.failure =
+            Some(if is_interrupted { CallFailure::Interrupted } else { CallFailure::Failed });
+    }
     turn.env.secrets.mask(&mut outcome.text);
     match find(&turn.tools, &call.name) {
         Ok(tool) if has_run => run_hooks_after(turn, call, tool, &mut outcome.text),
@@ -355,20 +363,23 @@ pub(super) fn close_leftovers(turn: &mut TurnContext, continues: bool) -> Result
         if keeps_unstarted && intent.is_none() {
             continue;
         }
-        let mut text = if intent.is_some() { UNKNOWN } else { NOT_RUN }.to_owned();
+        let mut outcome = match intent {
+            Some(_) => Outcome::failed(CallFailure::Interrupted, UNKNOWN),
+            None => Outcome::failed(CallFailure::NotRun, NOT_RUN),
+        };
         for file in intent.iter().flatten() {
             if let Ok(path) = turn.env.scope.writable(&file.path)
                 && let Some(backup) =
                     files::recover(&path, file, &turn.conversation.journal.writer.id)
             {
-                text += &format!(
+                outcome.text += &format!(
                     " {} may be half written; its old content is in {}.",
                     file.path,
                     backup.display()
                 );
             }
         }
-        record_result(turn, &call, Outcome::error(text))?;
+        record_result(turn, &call, outcome)?;
     }
     Ok(())
 }

@@ -101,7 +101,7 @@ fn attach_files(scope: &Scope, message: &mut UserMessage) {
         let name = Path::new(file).file_name().unwrap_or_default().display().to_string();
         *file = real.to_string_lossy().into();
         lines += &format!("\n[Attached file \"{name}\" is saved at: {file}]");
-        lock(&scope.lent).push(real);
+        lock(&scope.extra_readable).push(real);
     }
     message.typed = Some(message.shown());
     message.parts.push(Part::Text(lines));

@@ -77,7 +77,7 @@ pub enum ErrorKind {
 pub struct Opened {
     pub id: SessionId,
     pub profile: Profile,
-    pub(crate) standing: SessionState,
+    pub(crate) state: SessionState,
     pub(crate) transcript: Transcript,
     pub(crate) context: ContextUsage,
     pub(crate) saved: bool,

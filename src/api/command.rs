@@ -3,7 +3,7 @@
 use super::{Input, Query, View};
 use crate::config::{Mode, Settings, mcp};
 use crate::journal::store::Store;
-use crate::journal::views::session_state::{GoalStatus, SessionMetadata};
+use crate::journal::views::payloads::{GoalStatus, SessionMetadata};
 use crate::message::{Outcome, ToolSpec};
 use crate::policy::EffectClass;
 use std::path::PathBuf;
@@ -86,7 +86,7 @@ pub enum InternalOp {
     Label(Box<SessionMetadata>),
     Extension(ExtensionOp),
     /// Goes to another place in the session, which must be idle.
-    Travel(BranchOp),
+    Branch(BranchOp),
     /// Reads from a session, on a thread of its own.
     View(View),
     /// Runs on a thread of its own, and is cancelled when the engine stops. If the command names a
@@ -205,9 +205,9 @@ pub struct ClientCapabilities {
     pub reads_buffers: bool,
     pub writes_buffers: bool,
     /// A turn that waits for the client to read is interrupted if it reads nothing for this long.
-    pub reader_patience: Option<Duration>,
+    pub reader_timeout: Option<Duration>,
     /// After this long an unanswered approval or question counts as refused.
-    pub patience: Option<Duration>,
+    pub timeout: Option<Duration>,
 }
 
 impl Open {

@@ -6,7 +6,7 @@ use super::{Answer, Cause, CommandError, Decision, SessionId, Summary, Task};
 use crate::config::Mode;
 use crate::config::model::Api;
 use crate::journal::views::history::ContextUsage;
-use crate::journal::views::session_state::{AgentRun, Deferred, Goal, Plan, Step};
+use crate::journal::views::payloads::{AgentRun, Deferred, Goal, Plan, Step};
 use crate::message::{Call, Media, Message, Outcome, Usage, UserMessage};
 use crate::policy::Action;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! What starts a turn: most often a message from the user.
 
 use crate::config::paths::expand;
-use crate::journal::views::session_state::SessionMetadata;
+use crate::journal::views::payloads::SessionMetadata;
 use crate::message::{MAX_MEDIA_BYTES, Media, Part, UserMessage};
 use crate::sys::io::read_limited;
 use std::path::Path;

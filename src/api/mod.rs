@@ -16,12 +16,15 @@ mod summary;
 mod view;
 
 pub use crate::journal::views::history::ContextUsage;
+pub use crate::journal::views::payloads::{
+    AgentRun, AgentState, Deferred, Goal, GoalStatus, Plan, PlanStatus, SessionMetadata, Step,
+    StepStatus,
+};
 pub use crate::journal::views::session_info::SessionInfo;
-pub use crate::journal::views::session_state::*;
 pub use crate::journal::views::transcript::{Entry, Item, Transcript, Window};
 pub use crate::journal::views::tree::TreeNode;
-// These two are pure functions: one makes a UUID, and one reads the diffs that events carry.
 pub use crate::policy::{Action, EffectClass};
+// These two are pure functions: one makes a UUID, and one reads the diffs that events carry.
 #[allow(unused_imports, reason = "a build may leave out the protocols that need it")]
 pub use crate::{journal::store::new_id, workspace::patch::parse as parse_diff};
 pub use answer::*;

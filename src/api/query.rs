@@ -3,8 +3,8 @@
 
 use super::notes::{Kind, Note};
 use crate::config::Settings;
+use crate::journal::views::payloads::SessionMetadata;
 use crate::journal::views::session_info::SessionInfo;
-use crate::journal::views::session_state::SessionMetadata;
 use crate::journal::views::transcript::Window;
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 
 use super::Profile;
 use crate::journal::views::history::ContextUsage;
-use crate::journal::views::session_state::{AgentRun, Goal, Plan};
+use crate::journal::views::payloads::{AgentRun, Goal, Plan};
 use crate::journal::views::transcript::{Transcript, Window};
 use crate::journal::views::tree::TreeNode;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ pub enum View {
     Agents,
     /// Reads the transcript of the subagent with this path.
     Agent(String),
-    Places,
+    Tree,
     Context,
     Setup,
     Providers,
@@ -38,7 +38,7 @@ pub enum ViewResult {
         path: String,
         transcript: Result<Transcript, String>,
     },
-    Places(Vec<TreeNode>),
+    Tree(Vec<TreeNode>),
     /// The usage counts the next request, which a pin or a goal changes before any is sent.
     Context {
         usage: ContextUsage,

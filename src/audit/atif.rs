@@ -16,17 +16,17 @@ pub fn export(verified: &Verified, out: Sink) -> Result<(), String> {
 
 /// Steps are written as they are read, so what is known only at the end comes after them.
 fn trajectory(verified: &Verified, at: usize, out: Sink) -> Result<Totals, String> {
-    let Checked { subject, agents, .. } = &verified.journals[at];
+    let Checked { journal, agents, .. } = &verified.journals[at];
     let started_by = |id: &str| {
         let agent = agents.iter().find(|(call, _)| call == id);
-        agent.map(|(_, at)| &*verified.journals[*at].subject.id)
+        agent.map(|(_, at)| &*verified.journals[*at].journal.id)
     };
     let head = (at == 0).then_some(&*verified.head);
     let mut totals = Totals::default();
     let mut steps = 0_u64;
     let mut settings = None::<Box<RequestSettings>>;
     out(br#"{"schema_version":"ATIF-v1.7","steps":["#)?;
-    for_each_step(subject, &mut |step| {
+    for_each_step(journal, &mut |step| {
         totals.take(&step);
         let (source, message) = match &step.record {
             Record::Settings(new) => ("system", new.system_prompt()),

@@ -1,8 +1,10 @@
 //! Packs and unpacks a tar file with all that verifying a session needs: its journal first, then
 //! its signature, its subagents' journals and its blobs. The old bytes of changed files stay out.
 
+#![allow(clippy::disallowed_methods, reason = "a bundle is unpacked in a temporary folder")]
+
 use super::verify::{Checked, Verified};
-use super::{Sink, Subject};
+use super::{JournalRef, Sink};
 use crate::gate::signing::signature_of;
 use crate::journal::store::{Store, new_id};
 use crate::sys::io::{create_private_dir, open_regular, private_file};
@@ -13,17 +15,17 @@ use std::path::{Path, PathBuf};
 const BLOCK: usize = 512;
 const MAGIC: &[u8] = b"ustar\x0000";
 
-pub fn export(subject: &Subject, verified: &Verified, out: Sink) -> Result<(), String> {
-    for Checked { subject: Subject { store, id }, length, .. } in &verified.journals {
+pub fn export(journal: &JournalRef, verified: &Verified, out: Sink) -> Result<(), String> {
+    for Checked { journal: JournalRef { store, id }, length, .. } in &verified.journals {
         let path = store.path(id);
         let name = format!("sessions/{}.jsonl", if id.is_empty() { "journal" } else { id });
         add(&name, open_regular(&path), *length, out)?;
-        if *id == subject.id && signature_of(&path).exists() {
+        if *id == journal.id && signature_of(&path).exists() {
             add(&format!("{name}.sig"), open_regular(&signature_of(&path)), u64::MAX, out)?;
         }
     }
     for hash in &verified.blobs {
-        add(&format!("blobs/{hash}"), subject.store.blobs().open(hash), u64::MAX, out)?;
+        add(&format!("blobs/{hash}"), journal.store.blobs().open(hash), u64::MAX, out)?;
     }
     out(&[0; 2 * BLOCK])
 }
@@ -60,7 +62,7 @@ impl Drop for Unpacked {
 
 /// Unpacks a bundle, or returns `None` if the file is no tar. Only the names that a bundle has are
 /// taken, so none leads elsewhere.
-pub fn unpack(path: &Path) -> io::Result<Option<(Subject, Unpacked)>> {
+pub fn unpack(path: &Path) -> io::Result<Option<(JournalRef, Unpacked)>> {
     let mut file = open_regular(path)?;
     let mut header = [0; BLOCK];
     if file.read_exact(&mut header).is_err()
@@ -91,5 +93,5 @@ pub fn unpack(path: &Path) -> io::Result<Option<(Subject, Unpacked)>> {
         file.read_exact(&mut header)?;
     }
     let id = first.ok_or_else(|| io::Error::other("it holds no journal"))?;
-    Ok(Some((Subject { store: Store::at(&folder.0), id }, folder)))
+    Ok(Some((JournalRef { store: Store::at(&folder.0), id }, folder)))
 }

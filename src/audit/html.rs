@@ -4,7 +4,7 @@ use super::steps::for_each_step;
 use super::timeline::{Entry, EntryKind, entries};
 use super::totals::Totals;
 use super::verify::Verified;
-use super::{Sink, Subject};
+use super::{JournalRef, Sink};
 use crate::base::text::{head_and_tail, printable};
 use crate::base::time::iso;
 
@@ -17,11 +17,11 @@ fn escaped(text: &str) -> String {
 }
 
 pub fn export(
-    subject: &Subject,
+    journal: &JournalRef,
     verdict: &Result<Verified, String>,
     out: Sink,
 ) -> Result<(), String> {
-    let totals = Totals::of(subject);
+    let totals = Totals::of(journal);
     let mut page = include_str!("page.html").replace("$ID", &escaped(&totals.id));
     let card = |good: bool, title: &str, text: &str| {
         format!(
@@ -82,7 +82,7 @@ pub fn export(
     page += &chart("Cost by turn", "", &totals.turns, 2..3, &|usd| format!("${usd:.4}"));
     page += "</div></section>";
     out(page.as_bytes())?;
-    timeline("Timeline", subject, out)?;
+    timeline("Timeline", journal, out)?;
     for (path, agent) in &totals.agents {
         timeline(&format!("Subagent {path}"), agent, out)?;
     }
@@ -133,9 +133,9 @@ fn chart(
     chart + "</div>"
 }
 
-fn timeline(title: &str, subject: &Subject, out: Sink) -> Result<(), String> {
+fn timeline(title: &str, journal: &JournalRef, out: Sink) -> Result<(), String> {
     out(format!("<h2>{}</h2><ol>", escaped(title)).as_bytes())?;
-    let visited = for_each_step(subject, &mut |step| {
+    let visited = for_each_step(journal, &mut |step| {
         let time = iso(step.at);
         let when = format!(
             "<time title=\"{time}, line {}\">{}</time>",

@@ -170,7 +170,7 @@ fn add_texts(it: &mut Object, settings: &Settings, skills: &SkillRegistry, role:
 }
 
 fn add_guards(it: &mut Object, settings: &Settings) {
-    let rule = |rule: &Rule| format!("{} {}", name_of(rule.effect, &RuleKind::NAMES), rule.text);
+    let rule = |rule: &Rule| format!("{} {}", name_of(rule.kind, &RuleKind::NAMES), rule.text);
     it.put("rules", &settings.rules.iter().map(rule).collect::<Vec<_>>());
     it.put("hooks", &settings.hooks.iter().map(|hook| hook.in_full()).collect::<Vec<_>>());
     let mut trusted = it.object("trusted_files");
@@ -195,12 +195,12 @@ fn add_guards(it: &mut Object, settings: &Settings) {
     let folders = settings.add_dirs.iter().map(|it| portable(settings, &it.to_string_lossy()));
     it.put("add_dirs", &folders.collect::<Vec<_>>()).put("secret_env", &settings.secret_env);
     let mut policies = it.list("system_policy");
-    for limits in &settings.limits {
+    for policy in &settings.policies {
         policies
             .object()
-            .put("max_mode", &limits.max_mode.map(Mode::name))
-            .put("require_journal", &limits.require_journal)
-            .put("allowed_hosts", &limits.allowed_hosts);
+            .put("max_mode", &policy.max_mode.map(Mode::name))
+            .put("require_journal", &policy.require_journal)
+            .put("allowed_hosts", &policy.allowed_hosts);
     }
 }
 

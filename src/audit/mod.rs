@@ -9,6 +9,7 @@ pub mod otlp;
 pub mod pin;
 #[cfg(test)]
 mod properties;
+pub mod prune;
 mod steps;
 mod text;
 mod timeline;
@@ -20,7 +21,7 @@ pub use text::show;
 
 /// Names a journal, and the store that has its blobs and its subagents' journals.
 #[derive(Clone)]
-pub struct Subject {
+pub struct JournalRef {
     pub store: Store,
     pub id: String,
 }
@@ -28,7 +29,7 @@ pub struct Subject {
 /// Subagents nest twice at most, so a deeper journal is not one of Treadle's.
 const MAX_DEPTH: usize = 3;
 
-impl Subject {
+impl JournalRef {
     fn agent(&self, id: &str) -> Result<Self, String> {
         let is_id =
             id.len() == 36 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');

@@ -3,7 +3,7 @@
 
 use super::steps::for_each_step;
 use super::verify::{Checked, Verified};
-use super::{Sink, Subject};
+use super::{JournalRef, Sink};
 use crate::base::json::{self, List};
 use crate::base::{VERSION, sha256};
 use crate::journal::record::Record;
@@ -51,8 +51,8 @@ pub fn export(verified: &Verified, out: Sink) -> Result<(), String> {
     out(b"]}]}]}\n")
 }
 
-fn span_id(subject: &Subject, key: &str) -> String {
-    sha256(format!("{} {key}", subject.id).as_bytes())[..16].into()
+fn span_id(journal: &JournalRef, key: &str) -> String {
+    sha256(format!("{} {key}", journal.id).as_bytes())[..16].into()
 }
 
 fn add_texts(list: &mut List, texts: &[(&str, &str)]) {
@@ -62,8 +62,8 @@ fn add_texts(list: &mut List, texts: &[(&str, &str)]) {
 }
 
 impl Trace<'_> {
-    fn add(&mut self, journal: &Checked, parent: Option<String>) -> Result<(), String> {
-        let subject = &journal.subject;
+    fn add(&mut self, checked: &Checked, parent: Option<String>) -> Result<(), String> {
+        let journal = &checked.journal;
         let mut session = String::new();
         let mut provider = String::new();
         let mut model = String::new();
@@ -76,7 +76,7 @@ impl Trace<'_> {
                      session: &str,
                      outcome: &str| {
             trace.write(
-                subject,
+                journal,
                 Span {
                     key: format!("turn {seq}"),
                     parent: parent.clone(),
@@ -89,12 +89,12 @@ impl Trace<'_> {
                 },
             )
         };
-        for_each_step(subject, &mut |step| {
+        for_each_step(journal, &mut |step| {
             now = step.calls.iter().map(|call| call.ended).fold(now.max(step.at), u64::max);
             if matches!(step.record, Record::User(_) | Record::Reply(_) | Record::Aside(_)) {
                 turn.get_or_insert((step.seq, step.began));
             }
-            let parent = turn.map(|(seq, _)| span_id(subject, &format!("turn {seq}")));
+            let parent = turn.map(|(seq, _)| span_id(journal, &format!("turn {seq}")));
             match &step.record {
                 Record::Session { id, .. } | Record::Fork { id, .. } => session.clone_from(id),
                 Record::Settings(settings) => {
@@ -102,7 +102,7 @@ impl Trace<'_> {
                     model.clone_from(&settings.model.id);
                 }
                 Record::Reply(reply) | Record::Aside(reply) => self.write(
-                    subject,
+                    journal,
                     Span {
                         key: format!("reply {}", step.seq),
                         parent: parent.clone(),
@@ -131,7 +131,7 @@ impl Trace<'_> {
                 let failed = entry.outcome.as_ref().is_none_or(|outcome| outcome.is_error);
                 let failure = if entry.is_denied() { "denied" } else { "tool_error" };
                 self.write(
-                    subject,
+                    journal,
                     Span {
                         key: entry.call.id.clone(),
                         parent: parent.clone(),
@@ -153,19 +153,19 @@ impl Trace<'_> {
         if let Some(turn) = turn {
             close(self, turn, now, &session, "unfinished")?;
         }
-        for (call, at) in &journal.agents {
-            self.add(&self.journals[*at], Some(span_id(subject, call)))?;
+        for (call, at) in &checked.agents {
+            self.add(&self.journals[*at], Some(span_id(journal, call)))?;
         }
         Ok(())
     }
 
-    fn write(&mut self, subject: &Subject, span: Span) -> Result<(), String> {
+    fn write(&mut self, journal: &JournalRef, span: Span) -> Result<(), String> {
         (self.out)(if std::mem::take(&mut self.is_first) { b"\n" } else { b",\n" })?;
         let [began, ended] = span.times.map(|ms| format!("{ms}000000"));
         (self.out)(&json::object(|object| {
             object
                 .put("traceId", &self.id)
-                .put("spanId", &span_id(subject, &span.key))
+                .put("spanId", &span_id(journal, &span.key))
                 .put_some("parentSpanId", span.parent);
             object.put("name", &format!("{} {}", span.operation, span.target));
             object.put("kind", if span.operation == "chat" { &CLIENT } else { &INTERNAL });

@@ -1,7 +1,7 @@
 //! Given its head, no change to a journal goes unnoticed, and no damage causes a panic.
 
-use crate::audit::verify::{Demands, verify};
-use crate::audit::{self, Subject, bundle};
+use crate::audit::verify::{VerifyOptions, verify};
+use crate::audit::{self, JournalRef, bundle};
 use crate::base::sha256;
 use crate::base::testing::*;
 use crate::journal::store::Store;
@@ -17,12 +17,13 @@ fn every_changed_byte_and_every_dropped_swapped_or_cut_line_is_caught() {
     let whole = fs::read(Store::at(&kept).path(id)).unwrap();
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("copy");
-    let subject = Subject { store: Store::around(&path, None), id: String::new() };
+    let journal = JournalRef { store: Store::around(&path, None), id: String::new() };
     // The weakest form of the check, which every other includes.
-    let demands = Demands { head: Some(head.into()), chain_only: true, ..Demands::default() };
+    let options =
+        VerifyOptions { head: Some(head.into()), chain_only: true, ..VerifyOptions::default() };
     let verdict = |bytes: &[u8]| {
         fs::write(&path, bytes).unwrap();
-        verify(&subject, &demands).map(drop)
+        verify(&journal, &options).map(drop)
     };
     verdict(&whole).unwrap();
 
@@ -86,10 +87,10 @@ fn write_anew(path: &Path, bytes: &[u8]) {
 fn fuzz_journal() {
     let folder = tempfile::tempdir().unwrap();
     let (path, kept) = (folder.path().join("journal"), kept_store());
-    for id in kept.newest_first() {
+    for id in crate::journal::views::listing::newest_first(&kept) {
         fs::copy(kept.path(&id), folder.path().join(id + ".jsonl")).unwrap();
     }
-    let subject = Subject { store: Store::around(&path, Some(kept)), id: String::new() };
+    let journal = JournalRef { store: Store::around(&path, Some(kept)), id: String::new() };
     fuzz_text("journal", &fixtures("format-1/sessions", ".jsonl"), |text| {
         write_anew(&path, chained_anew(text).as_bytes());
         let mut size = 0;
@@ -97,28 +98,31 @@ fn fuzz_journal() {
             size += bytes.len();
             Ok(())
         };
-        let verdict = verify(&subject, &Demands::default());
-        let _ = Transcript::read(&subject.store, "", Window::LATEST);
-        let _ = audit::show(&subject, &verdict, &mut count);
-        let _ = audit::html::export(&subject, &verdict, &mut count);
+        let verdict = verify(&journal, &VerifyOptions::default());
+        let _ = Transcript::read(&journal.store, "", Window::LATEST);
+        let _ = audit::show(&journal, &verdict, &mut count);
+        let _ = audit::html::export(&journal, &verdict, &mut count);
         if let Ok(verified) = &verdict {
             let _ = audit::atif::export(verified, &mut count);
             let _ = audit::otlp::export(verified, &mut count);
         }
-        crate::journal::fold(&subject.store, "", u64::MAX).map_or(0, |_| size)
+        crate::journal::views::fold::fold(&journal.store, "", u64::MAX).map_or(0, |_| size)
     });
 }
 
 #[test]
 fn fuzz_bundle() {
     let about = String::from_utf8(fixtures("format-1", "HEAD").remove(0)).unwrap();
-    let subject = Subject { store: kept_store(), id: about.split(' ').next().unwrap().into() };
+    let journal = JournalRef { store: kept_store(), id: about.split(' ').next().unwrap().into() };
     let mut whole = Vec::new();
-    let exported =
-        bundle::export(&subject, &verify(&subject, &Demands::default()).unwrap(), &mut |bytes| {
+    let exported = bundle::export(
+        &journal,
+        &verify(&journal, &VerifyOptions::default()).unwrap(),
+        &mut |bytes| {
             whole.extend(bytes);
             Ok(())
-        });
+        },
+    );
     exported.unwrap();
     // Headers are what this reader reads, so one seed has little else.
     let mut header = whole[..512].to_vec();
@@ -127,7 +131,7 @@ fn fuzz_bundle() {
     let path = folder.path().join("bundle");
     fuzz("bundle", &[[header, vec![0; 1024]].concat(), whole], |bytes| {
         write_anew(&path, bytes);
-        let Ok(Some((Subject { store, id }, _folder))) = bundle::unpack(&path) else { return 0 };
+        let Ok(Some((JournalRef { store, id }, _folder))) = bundle::unpack(&path) else { return 0 };
         fs::metadata(store.path(&id)).map_or(0, |journal| 1 + journal.len() as usize)
     });
 }

@@ -1,8 +1,8 @@
 //! Reads a journal as steps: each reply with its calls, who allowed them, and their results.
 
-use super::Subject;
-use crate::journal::cursor::Cursor;
-use crate::journal::record::{DecidedBy, Record};
+use super::JournalRef;
+use crate::journal::record::{DecidedBy, LastingGrant, Record};
+use crate::journal::views::cursor::Cursor;
 use crate::message::{Call, Outcome, Reply};
 use std::collections::VecDeque;
 
@@ -21,11 +21,13 @@ pub struct Step {
 
 pub struct CallRecord {
     pub call: Call,
-    pub ruling: Option<(bool, DecidedBy)>,
+    pub decision: Option<(bool, DecidedBy)>,
     /// The call needed approval for this reason.
     pub asked: Option<String>,
     /// Only these hunks were allowed.
     hunks: Option<Vec<String>>,
+    /// The answer also allowed this for later calls.
+    grant: Option<LastingGrant>,
     pub outcome: Option<Outcome>,
     pub began: u64,
     pub ended: u64,
@@ -35,6 +37,7 @@ impl Step {
     fn is_complete(&self) -> bool {
         self.calls.iter().all(|entry| entry.outcome.is_some())
     }
+
     pub fn reply(&self) -> Option<&Reply> {
         if let Record::Reply(reply) | Record::Aside(reply) = &self.record {
             Some(reply)
@@ -46,43 +49,53 @@ impl Step {
 
 impl CallRecord {
     pub fn is_denied(&self) -> bool {
-        matches!(self.ruling, Some((false, _))) && !self.is_deferred()
+        matches!(self.decision, Some((false, _))) && !self.is_deferred()
     }
 
     pub fn is_deferred(&self) -> bool {
-        matches!(&self.ruling, Some((_, by)) if by.is_deferral())
+        matches!(&self.decision, Some((_, by)) if by.is_deferral())
     }
 
     pub fn is_check(&self) -> bool {
-        matches!(&self.ruling, Some((_, by)) if *by == DecidedBy::check())
+        matches!(&self.decision, Some((_, by)) if *by == DecidedBy::check())
     }
 
     pub fn permission(&self) -> String {
-        let Some((allowed, by)) = &self.ruling else { return "not run".into() };
-        let who = match by {
-            DecidedBy::Mode(mode) => format!("by {} mode", mode.name()),
-            DecidedBy::Rule { rule, source } => format!("by the rule {rule} ({source})"),
-            DecidedBy::Hook(command) => format!("by the hook {command}"),
-            DecidedBy::Guard(cause) | DecidedBy::Nobody(cause) => format!("({cause})"),
-            DecidedBy::Grant(grant) => format!("by an earlier approval of {grant}"),
-            DecidedBy::Client(client) => format!("by the user, through {client}"),
-        };
-        let asked = self.asked.as_ref().map(|why| format!("; asked because {why}"));
+        let Some((allowed, by)) = &self.decision else { return "not run".into() };
         let verdict = match (allowed, &self.hunks) {
             (true, Some(hunks)) => format!("allowed in part ({})", hunks.join(", ")),
             (true, None) => "allowed".into(),
-            _ => if self.is_deferred() { "put off" } else { "denied" }.into(),
+            _ if self.is_deferred() => "put off".into(),
+            _ => "denied".into(),
         };
-        format!("{verdict} {who}{}", asked.unwrap_or_default())
+        let mut text = format!("{verdict} {}", by_whom(by));
+        if let Some(why) = &self.asked {
+            text += &format!("; asked because {why}");
+        }
+        if let Some(LastingGrant { lasts, covers }) = &self.grant {
+            text += &format!("; the approval lasts ({lasts}) and covers {}", covers.join(", "));
+        }
+        text
+    }
+}
+
+pub fn by_whom(by: &DecidedBy) -> String {
+    match by {
+        DecidedBy::Mode(mode) => format!("by {} mode", mode.name()),
+        DecidedBy::Rule { rule, source } => format!("by the rule {rule} ({source})"),
+        DecidedBy::Hook(command) => format!("by the hook {command}"),
+        DecidedBy::Guard(cause) | DecidedBy::Nobody(cause) => format!("({cause})"),
+        DecidedBy::Grant(grant) => format!("by an earlier approval of {grant}"),
+        DecidedBy::Client(client) => format!("by the user, through {client}"),
     }
 }
 
 /// Visits each step. If a line is damaged, the steps before it are visited and then it fails.
 pub fn for_each_step(
-    subject: &Subject,
+    journal: &JournalRef,
     visit: &mut dyn FnMut(Step) -> Result<(), String>,
 ) -> Result<(), String> {
-    let mut cursor = Cursor::open(&subject.store, &subject.id)?;
+    let mut cursor = Cursor::open(&journal.store, &journal.id)?;
     let mut held = VecDeque::new();
     let mut requested_at = 0;
     loop {
@@ -99,9 +112,10 @@ pub fn for_each_step(
         let at = cursor.reader.at;
         let open = |call: &Call| CallRecord {
             call: call.clone(),
-            ruling: None,
+            decision: None,
             asked: None,
             hunks: None,
+            grant: None,
             outcome: None,
             began: at,
             ended: at,
@@ -109,13 +123,14 @@ pub fn for_each_step(
         match record {
             Record::Request { .. } => requested_at = at,
             Record::Intent { .. } | Record::Asked { .. } => {}
-            Record::Permission { call, allowed, by, asked, hunks, .. } => {
+            Record::Permission { call, allowed, by, asked, hunks, grant } => {
                 if let Some(entry) = open_call(&mut held, &call) {
-                    entry.ruling = Some((allowed, by));
+                    entry.decision = Some((allowed, by));
                     entry.asked = asked;
                     entry.began = at;
                     entry.ended = at;
                     entry.hunks = hunks;
+                    entry.grant = grant;
                 }
             }
             Record::Result(result) | Record::SideResult(result) => {

@@ -4,36 +4,36 @@ use super::steps::for_each_step;
 use super::timeline::{Entry, EntryKind, describe, entries};
 use super::totals::Totals;
 use super::verify::Verified;
-use super::{Sink, Subject};
+use super::{JournalRef, Sink};
 use crate::base::text::{one_line, printable};
 use crate::base::time::iso;
 
 pub fn show(
-    subject: &Subject,
+    journal: &JournalRef,
     verdict: &Result<Verified, String>,
     out: Sink,
 ) -> Result<(), String> {
-    let totals = Totals::of(subject);
+    let totals = Totals::of(journal);
     let mut print = |line: String| out((printable(line.trim_end()) + "\n").as_bytes());
-    let journal = match verdict {
+    let verdict = match verdict {
         Ok(verified) => format!("verified; head {}", verified.head),
         Err(problem) => format!("FAILS VERIFICATION: {problem}"),
     };
     let changes = totals.changes.iter().map(|change| ("File", describe(change)));
-    for (name, fact) in totals.facts().into_iter().chain([("Journal", journal)]).chain(changes) {
+    for (name, fact) in totals.facts().into_iter().chain([("Journal", verdict)]).chain(changes) {
         print(format!("{name:<9}{}", one_line(&fact, 400)))?;
     }
-    let mut timeline = |heading: String, subject| -> Result<(), String> {
+    let mut timeline = |heading: String, journal| -> Result<(), String> {
         print(heading)?;
         // The verdict has said what is wrong with a journal that cannot be read to its end.
-        let _ = for_each_step(subject, &mut |step| {
+        let _ = for_each_step(journal, &mut |step| {
             let time = iso(step.at);
             let when = format!("{:>5} {}", step.seq, time.get(11..19).unwrap_or(""));
             entries(&step).iter().try_for_each(|entry| print(format!("{when} {}", row(entry))))
         });
         Ok(())
     };
-    timeline(String::new(), subject)?;
+    timeline(String::new(), journal)?;
     for (path, agent) in &totals.agents {
         timeline(format!("\nSubagent {}", one_line(path, 200)), agent)?;
     }

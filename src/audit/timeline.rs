@@ -1,10 +1,10 @@
 //! Words a timeline's rows, which the terminal and the page share.
 
-use super::steps::{CallRecord, Step};
+use super::steps::{CallRecord, Step, by_whom};
 use crate::base::json::{self, Node};
 use crate::base::text::{count, one_line};
 use crate::journal::path_change::PathChange;
-use crate::journal::record::Record;
+use crate::journal::record::{Record, RecordedEffect};
 use crate::message::{Detail, FileChange, text_of};
 use crate::tools::label;
 
@@ -144,6 +144,21 @@ fn of_record(record: &Record) -> Option<Entry> {
         Record::Touched { by, files } => {
             list(&format!("Changed by {by}"), &mut files.iter().cloned())
         }
+        Record::Effect { origin, what: RecordedEffect::Spawn { command, folder } } => {
+            body = format!("{command:?} in {folder}");
+            format!("Started for {origin}: {}", one_line(&command.join(" "), 160))
+        }
+        Record::Effect { origin, what: RecordedEffect::Fetch { address } } => {
+            format!("Connected for {origin}: {address}")
+        }
+        Record::Effect { origin, what: RecordedEffect::Restore { paths, .. } } => {
+            body = paths.join("\n");
+            format!("Put back by {origin}: {}", count(paths.len(), "path"))
+        }
+        Record::Effect { origin, what: RecordedEffect::Other { subject } } => {
+            format!("Done for {origin}: {}", one_line(subject, 160))
+        }
+        Record::Mode { mode, by } => format!("The mode was set to {} {}", mode.name(), by_whom(by)),
         Record::Undone { since, by, .. } => {
             format!("The changes since line {since} were taken back ({by})")
         }

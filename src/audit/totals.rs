@@ -1,12 +1,13 @@
 //! Adds up a session: its outcome, its cost and its changes to files.
 
-use super::Subject;
+use super::JournalRef;
 use super::steps::{Step, for_each_step};
 use super::timeline::ending;
 use crate::base::text::one_line;
 use crate::base::time::iso;
 use crate::ext::checkpoints::undo_stack::Runs;
 use crate::journal::record::Record;
+use crate::journal::views::tree;
 use crate::message::{Detail, FileChange, Usage, net_changes};
 use crate::tools::label;
 
@@ -34,33 +35,34 @@ pub struct Totals {
     pub turns: Vec<[f64; 3]>,
     pub changes: Vec<FileChange>,
     /// Each subagent's journal is paired with the subagent's path.
-    pub agents: Vec<(String, Subject)>,
+    pub agents: Vec<(String, JournalRef)>,
 }
 
 impl Totals {
     /// Adds up as much of the journal as can be read. Usage and calls include the subagents'.
-    pub fn of(subject: &Subject) -> Self {
+    pub fn of(journal: &JournalRef) -> Self {
         let mut totals = Self::default();
         let mut runs = Runs::default();
-        totals.read(subject, Self::take);
+        totals.read(journal, Self::take);
         for at in 0.. {
             let Some((_, agent)) = totals.agents.get(at).cloned() else { break };
             totals.read(&agent, Self::count);
         }
-        let _ = subject.store.walk(&subject.id, &mut |line| runs.take(line.seq, line.record));
-        for run in &runs.standing {
+        let _ =
+            tree::walk(&journal.store, &journal.id, &mut |line| runs.take(line.seq, line.record));
+        for run in &runs.in_effect {
             net_changes(&mut totals.changes, &run.files());
         }
         totals.changes.retain(|change| change.before != change.after);
         totals
     }
 
-    fn read(&mut self, subject: &Subject, take: fn(&mut Self, &Step)) {
-        let _ = for_each_step(subject, &mut |step| {
+    fn read(&mut self, journal: &JournalRef, take: fn(&mut Self, &Step)) {
+        let _ = for_each_step(journal, &mut |step| {
             take(self, &step);
             if let Record::Agent(run) = &step.record
                 && self.agents.iter().all(|(_, agent)| agent.id != run.session)
-                && let Ok(agent) = subject.agent(&run.session)
+                && let Ok(agent) = journal.agent(&run.session)
             {
                 self.agents.push((run.path.clone(), agent));
             }

@@ -1,17 +1,17 @@
 //! What can be checked of a journal with nothing but its files.
 
-use super::{MAX_DEPTH, Subject};
+use super::{JournalRef, MAX_DEPTH};
 use crate::agent::model::request_body::request_body;
 use crate::base::text::{clip, count};
 use crate::base::{VERSION, sha256};
 use crate::config::Settings;
 use crate::gate::Gate;
 use crate::gate::signing::{NAMESPACE, permit_ssh_keygen, signature_of, ssh_keygen};
-use crate::journal::cursor::Cursor;
-use crate::journal::fold;
 use crate::journal::record::Record;
+use crate::journal::views::cursor::Cursor;
+use crate::journal::views::fold::fold;
 use crate::journal::views::history::History;
-use crate::journal::views::session_state::AgentState;
+use crate::journal::views::payloads::AgentState;
 use crate::message::{CallResult, Detail};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 const REBUILT_VERSIONS: [&str; 2] = ["0.1.0", VERSION];
 
 #[derive(Default)]
-pub struct Demands {
+pub struct VerifyOptions {
     pub head: Option<String>,
     /// An `allowed_signers` file of OpenSSH's.
     pub signers: Option<PathBuf>,
@@ -46,7 +46,7 @@ pub struct Verified {
 }
 
 pub struct Checked {
-    pub subject: Subject,
+    pub journal: JournalRef,
     /// How many of its bytes were checked.
     pub length: u64,
     /// The id that it gives itself, which a file's name need not show.
@@ -72,10 +72,10 @@ impl Verified {
 }
 
 /// The error names the first bad line, and why.
-pub fn verify(subject: &Subject, demands: &Demands) -> Result<Verified, String> {
-    let (mut verified, path) = (Verified::default(), subject.store.path(&subject.id));
-    let heads = Vec::from_iter(demands.head.clone());
-    let Chained { head, lines, vouched } = check(subject, demands, &heads, 0, &mut verified)?;
+pub fn verify(journal: &JournalRef, options: &VerifyOptions) -> Result<Verified, String> {
+    let (mut verified, path) = (Verified::default(), journal.store.path(&journal.id));
+    let heads = Vec::from_iter(options.head.clone());
+    let Chained { head, lines, vouched } = check(journal, options, &heads, 0, &mut verified)?;
     let problem = match vouched {
         _ if heads.is_empty() || vouched == Some(lines) => None,
         Some(line) => Some(format!(
@@ -87,7 +87,7 @@ pub fn verify(subject: &Subject, demands: &Demands) -> Result<Verified, String> 
         )),
     };
     problem.map_or(Ok(()), |problem| Err(format!("{}: {problem}", path.display())))?;
-    let signer = demands.signers.as_ref().map(|signers| signer_of(&path, &head, signers));
+    let signer = options.signers.as_ref().map(|signers| signer_of(&path, &head, signers));
     Ok(Verified { signer: signer.transpose()?, head, lines, ..verified })
 }
 
@@ -124,13 +124,14 @@ struct Chained {
 type Visit<'a> = &'a mut dyn FnMut(&Cursor, &Record, &History) -> Result<bool, String>;
 
 /// Visits each record with the history before it, for as long as the visit says to go on.
-fn follow(subject: &Subject, tape: &mut Cursor, visit: Visit) -> Result<(), String> {
-    let (Subject { store, id }, mut history) = (subject, History::default());
-    while let Some(record) = tape.take()? {
-        let at_line = |cause| format!("{}: line {}: {cause}", store.path(id).display(), tape.seq());
-        match (visit(tape, &record, &history).map_err(at_line)?, record) {
+fn follow(journal: &JournalRef, cursor: &mut Cursor, visit: Visit) -> Result<(), String> {
+    let (JournalRef { store, id }, mut history) = (journal, History::default());
+    while let Some(record) = cursor.take()? {
+        let at_line =
+            |cause| format!("{}: line {}: {cause}", store.path(id).display(), cursor.seq());
+        match (visit(cursor, &record, &history).map_err(at_line)?, record) {
             (false, _) => break,
-            (_, Record::Checkout { .. }) => history = fold(store, id, tape.seq())?.history,
+            (_, Record::Checkout { .. }) => history = fold(store, id, cursor.seq())?.history,
             (_, record) => history.apply(record),
         }
     }
@@ -138,9 +139,9 @@ fn follow(subject: &Subject, tape: &mut Cursor, visit: Visit) -> Result<(), Stri
 }
 
 /// The body of a journal's request, counted from 1.
-pub fn request(subject: &Subject, number: u64) -> Result<Vec<u8>, String> {
-    let (mut tape, mut seen, mut found) = (Cursor::open(&subject.store, &subject.id)?, 0, None);
-    follow(subject, &mut tape, &mut |_, record, history| {
+pub fn request(journal: &JournalRef, number: u64) -> Result<Vec<u8>, String> {
+    let (mut cursor, mut seen, mut found) = (Cursor::open(&journal.store, &journal.id)?, 0, None);
+    follow(journal, &mut cursor, &mut |_, record, history| {
         let Record::Request { sha256: recorded, purpose, .. } = record else { return Ok(true) };
         seen += 1;
         if seen != number {
@@ -158,43 +159,43 @@ pub fn request(subject: &Subject, number: u64) -> Result<Vec<u8>, String> {
 }
 
 fn check(
-    subject: &Subject,
-    demands: &Demands,
+    journal: &JournalRef,
+    options: &VerifyOptions,
     heads: &[String],
     depth: usize,
     verified: &mut Verified,
 ) -> Result<Chained, String> {
-    let (mut tape, path) =
-        (Cursor::open(&subject.store, &subject.id)?, subject.store.path(&subject.id));
+    let (mut cursor, path) =
+        (Cursor::open(&journal.store, &journal.id)?, journal.store.path(&journal.id));
     let (mut heads, mut vouched) = (heads.iter().peekable(), None);
-    let mut pass = |tape: &Cursor| {
-        while heads.next_if(|head| head.eq_ignore_ascii_case(&tape.reader.chain.head)).is_some() {
-            vouched = heads.peek().is_none().then_some(tape.seq());
+    let mut pass = |cursor: &Cursor| {
+        while heads.next_if(|head| head.eq_ignore_ascii_case(&cursor.reader.chain.head)).is_some() {
+            vouched = heads.peek().is_none().then_some(cursor.seq());
         }
     };
     let (session, calls, agents) = Default::default();
-    let mut checker = Checker { subject, demands, verified, session, calls, agents };
-    if demands.chain_only {
-        while tape.reader.next_link().map_err(|cause| format!("{}: {cause}", path.display()))? {
-            pass(&tape);
+    let mut checker = Checker { journal, options, verified, session, calls, agents };
+    if options.chain_only {
+        while cursor.reader.next_link().map_err(|cause| format!("{}: {cause}", path.display()))? {
+            pass(&cursor);
         }
     } else {
-        follow(subject, &mut tape, &mut |tape, record, history| {
-            pass(tape);
-            checker.record(tape, record, history).map(|()| true)
+        follow(journal, &mut cursor, &mut |cursor, record, history| {
+            pass(cursor);
+            checker.record(cursor, record, history).map(|()| true)
         })?;
     }
-    let (Checker { session, agents, .. }, lines) = (checker, tape.seq());
-    if !tape.reader.line.is_empty() || lines == 0 {
+    let (Checker { session, agents, .. }, lines) = (checker, cursor.seq());
+    if !cursor.reader.line.is_empty() || lines == 0 {
         return Err(format!(
             "{}: line {}: it is cut short; if a crash did that, resuming the session sets it aside",
             path.display(),
             lines + 1
         ));
     }
-    let (own, length) = (verified.journals.len(), tape.reader.length);
+    let (own, length) = (verified.journals.len(), cursor.reader.length);
     verified.journals.push(Checked {
-        subject: subject.clone(),
+        journal: journal.clone(),
         length,
         session,
         agents: Vec::new(),
@@ -203,16 +204,16 @@ fn check(
         let linked = |cause| {
             format!("{}: line {seq}: its subagent's journal fails: {cause}", path.display())
         };
-        let agent = subject.agent(&id).map_err(linked)?;
+        let agent = journal.agent(&id).map_err(linked)?;
         if heads.is_empty() && !agent.store.path(&id).exists() {
             continue;
-        } else if depth == MAX_DEPTH || verified.journals.iter().any(|it| it.subject.id == id) {
+        } else if depth == MAX_DEPTH || verified.journals.iter().any(|it| it.journal.id == id) {
             return Err(linked("it is linked twice, or too deeply".into()));
         }
         let place = verified.journals.len();
         verified.journals[own].agents.push((call, place));
         let Chained { lines, vouched, .. } =
-            check(&agent, demands, &heads, depth + 1, verified).map_err(linked)?;
+            check(&agent, options, &heads, depth + 1, verified).map_err(linked)?;
         if vouched.is_none() && !heads.is_empty() {
             return Err(linked(format!(
                 "no line of {} has the recorded hash",
@@ -225,7 +226,7 @@ fn check(
             ));
         }
     }
-    Ok(Chained { head: tape.reader.chain.head, lines, vouched })
+    Ok(Chained { head: cursor.reader.chain.head, lines, vouched })
 }
 
 struct Agent {
@@ -236,8 +237,8 @@ struct Agent {
 }
 
 struct Checker<'a> {
-    subject: &'a Subject,
-    demands: &'a Demands,
+    journal: &'a JournalRef,
+    options: &'a VerifyOptions,
     verified: &'a mut Verified,
     session: String,
     /// The calls that are allowed and have no result yet, and whether each has its intent.
@@ -246,9 +247,14 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn record(&mut self, tape: &Cursor, record: &Record, history: &History) -> Result<(), String> {
+    fn record(
+        &mut self,
+        cursor: &Cursor,
+        record: &Record,
+        history: &History,
+    ) -> Result<(), String> {
         let media = record.media().into_iter().map(|it| it.sha256.clone());
-        self.verified.blobs.extend(tape.reader.blob.clone().into_iter().chain(media));
+        self.verified.blobs.extend(cursor.reader.blob.clone().into_iter().chain(media));
         match record {
             Record::Session { id, .. } | Record::Fork { id, .. } => self.session.clone_from(id),
             Record::Request { sha256: recorded, purpose, bytes } => {
@@ -284,13 +290,13 @@ impl Checker<'_> {
                 old.try_for_each(|it| self.snapshot(&it.sha256))?
             }
             Record::Torn { sha256 } => {
-                self.subject.store.blobs().check(sha256)?;
+                self.journal.store.blobs().check(sha256)?;
                 self.verified.blobs.insert(sha256.clone());
             }
             Record::Agent(run) => {
                 if self.agents.iter().all(|it| it.id != run.session) {
                     self.agents.push(Agent {
-                        seq: tape.seq(),
+                        seq: cursor.seq(),
                         id: run.session.clone(),
                         call: run.call.clone(),
                         heads: Vec::new(),
@@ -335,8 +341,8 @@ impl Checker<'_> {
     }
 
     fn snapshot(&mut self, hash: &str) -> Result<(), String> {
-        let blobs = self.subject.store.blobs();
-        if self.demands.snapshots || blobs.open(hash).is_ok() {
+        let blobs = self.journal.store.blobs();
+        if self.options.snapshots || blobs.open(hash).is_ok() {
             return blobs.check(hash);
         }
         self.verified

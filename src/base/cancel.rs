@@ -1,7 +1,7 @@
 //! Cancellation by closing things. Whoever waits either selects on [`Cancel::closed`] or
 //! registers what must be closed to wake it; nobody sleeps and looks again.
 
-use super::{aside, lock};
+use super::{lock, spawn_with_result};
 use crossbeam_channel::{Receiver, Sender, after, bounded, never, select};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -86,7 +86,7 @@ impl Cancel {
         limit: Option<Duration>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Abandoned> {
-        let value = aside(work).map_err(Abandoned::Failed)?;
+        let value = spawn_with_result(work).map_err(Abandoned::Failed)?;
         select! {
             recv(value) -> value => value.map_err(|_| Abandoned::Failed("internal error".into())),
             recv(self.closed) -> _ => Err(Abandoned::Cancelled),

@@ -13,20 +13,20 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHan
 }
 
 /// Runs `work` on a new thread. If it panics, the channel closes without a result.
-pub fn aside<T: Send + 'static>(
+pub fn spawn_with_result<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<Receiver<T>, String> {
     let (sender, result) = bounded(1);
-    spawn("aside", move || drop(sender.send(work())))?;
+    spawn("task", move || drop(sender.send(work())))?;
     Ok(result)
 }
 
 #[test]
 fn work_overlaps_and_a_panic_closes_only_its_own_channel() {
     let (release, released) = bounded::<()>(0);
-    let waiting = aside(move || released.recv().is_err()).unwrap();
-    assert!(aside(|| panic!("on purpose")).unwrap().recv().is_err());
-    assert_eq!(aside(|| 7).unwrap().recv(), Ok(7));
+    let waiting = spawn_with_result(move || released.recv().is_err()).unwrap();
+    assert!(spawn_with_result(|| panic!("on purpose")).unwrap().recv().is_err());
+    assert_eq!(spawn_with_result(|| 7).unwrap().recv(), Ok(7));
     drop(release);
     assert_eq!(waiting.recv(), Ok(true));
 }

@@ -32,7 +32,7 @@ pub fn install_hook(program: &'static str) {
 
 #[cfg(test)]
 mod tests {
-    use crate::sys::{echo::Unseen, io::Standard};
+    use crate::sys::{io::Standard, password::EchoOff};
     use std::io::Write;
     use std::process::{Command, Stdio};
 
@@ -45,7 +45,7 @@ mod tests {
         match &*change {
             #[cfg(feature = "console")]
             "raw" => crate::sys::terminal::Terminal::find().unwrap().take(),
-            _ => std::mem::forget(Unseen::begin().unwrap()),
+            _ => std::mem::forget(EchoOff::begin().unwrap()),
         }
         let modes = Command::new("stty").arg("-g").stdin(Stdio::inherit()).output().unwrap();
         { Standard::OUT }.write_all(&[b"\nmodes=", &*modes.stdout].concat()).unwrap();

@@ -1,6 +1,8 @@
 //! Resolves settings once, in this order: flag > environment > trusted project > user > default.
 //! Nothing here opens a connection or starts a process.
 
+#![allow(clippy::disallowed_methods, reason = "settings, trust and grants are Treadle's own files")]
+
 mod api;
 pub mod catalog;
 pub mod edit;

@@ -42,7 +42,7 @@ pub struct Endpoint {
     pub headers: Vec<(String, String)>,
     pub tls: TlsFiles,
     /// The system's policies say which hosts may be contacted.
-    pub limits: Vec<super::system::SystemPolicy>,
+    pub policies: Vec<super::system::SystemPolicy>,
 }
 
 /// Names the variable that holds a provider's key.
@@ -129,7 +129,7 @@ impl Settings {
             key: configured.api_key,
             headers: configured.headers,
             tls: configured.tls,
-            limits: self.limits.clone(),
+            policies: self.policies.clone(),
         })
     }
 

@@ -36,7 +36,7 @@ pub enum Target {
 
 #[derive(Clone, Debug)]
 pub struct Rule {
-    pub effect: RuleKind,
+    pub kind: RuleKind,
     pub target: Target,
     /// The pattern is what the brackets hold or, for [`WEB_FETCH`], what follows `domain:`.
     pub pattern: Option<String>,
@@ -115,7 +115,7 @@ impl Target {
 }
 
 impl Rule {
-    pub fn parse(effect: RuleKind, text: &str, source: &str) -> Result<Self, String> {
+    pub fn parse(kind: RuleKind, text: &str, source: &str) -> Result<Self, String> {
         let bad = |cause: &str| format!("bad rule `{}`: {cause}", clip(text, 120));
         if text.len() > MAX_RULE_BYTES {
             return Err(bad("it is longer than 128 KiB"));
@@ -128,10 +128,10 @@ impl Rule {
         let target = Target::parse(name.trim()).map_err(|cause| bad(&cause))?;
         let pattern = parse_pattern(written, &target).map_err(bad)?;
         // Text copied from a page has no-break spaces, and the rule would silently guard nothing.
-        if target == Target::Shell && effect != RuleKind::Allow && written.contains(NO_BREAK) {
-            return Self::parse(effect, &text.replace(NO_BREAK, " "), source);
+        if target == Target::Shell && kind != RuleKind::Allow && written.contains(NO_BREAK) {
+            return Self::parse(kind, &text.replace(NO_BREAK, " "), source);
         }
-        Ok(Self { effect, target, pattern, text: text.into(), source: source.into() })
+        Ok(Self { kind, target, pattern, text: text.into(), source: source.into() })
     }
 }
 
@@ -157,7 +157,7 @@ fn parse_pattern(written: &str, target: &Target) -> Result<Option<String>, &'sta
 
 impl std::fmt::Display for Rule {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} {} ({})", name_of(self.effect, &RuleKind::NAMES), self.text, self.source)
+        write!(f, "{} {} ({})", name_of(self.kind, &RuleKind::NAMES), self.text, self.source)
     }
 }
 

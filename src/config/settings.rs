@@ -64,7 +64,7 @@ pub struct Settings {
     pub(crate) marketplaces: Vec<String>,
     /// The entries include bare switches. [`Settings::mcp_servers`] lists only the servers.
     pub(crate) mcp_entries: Vec<mcp::Server>,
-    pub(crate) limits: Vec<system::SystemPolicy>,
+    pub(crate) policies: Vec<system::SystemPolicy>,
     /// No file of the user's or the project's is read.
     pub(crate) bare: bool,
     pub(crate) trust: Trust,

@@ -41,7 +41,7 @@ impl SystemPolicy {
     /// Whether `rule` exceeds `max_mode`: allowing every command or edit amounts to a higher mode.
     fn is_lifted_by(&self, rule: &Rule) -> bool {
         let amounts_to = match rule.target {
-            _ if rule.effect != RuleKind::Allow || rule.pattern.is_some() => return false,
+            _ if rule.kind != RuleKind::Allow || rule.pattern.is_some() => return false,
             Target::Every | Target::Shell => Mode::FullAccess,
             Target::Editing => Mode::AutoEdit,
             _ => return false,
@@ -109,12 +109,12 @@ impl Settings {
         if confined {
             self.sandbox = self.sandbox.max(Some(policy.sandbox));
         }
-        self.limits.push(policy);
+        self.policies.push(policy);
         Ok(())
     }
 
     pub(crate) fn permit_mode(&self, mode: Mode) -> Result<(), String> {
-        for policy in &self.limits {
+        for policy in &self.policies {
             if let Some(max) = policy.max_mode
                 && mode > max
             {
@@ -132,13 +132,13 @@ impl Settings {
     /// Returns the mode to start in. A protocol's `default` is lowered to what the policies allow.
     pub(crate) fn mode_or(&self, default: Mode) -> Mode {
         self.mode.unwrap_or_else(|| {
-            self.limits.iter().filter_map(|policy| policy.max_mode).fold(default, Mode::min)
+            self.policies.iter().filter_map(|policy| policy.max_mode).fold(default, Mode::min)
         })
     }
 
     /// Returns the file of the policy that requires the sandbox, if one does.
     pub(crate) fn sandbox_required_by(&self) -> Option<&str> {
-        let policy = self.limits.iter().find(|policy| policy.sandbox != Sandbox::Off)?;
+        let policy = self.policies.iter().find(|policy| policy.sandbox != Sandbox::Off)?;
         Some(&policy.file)
     }
 }

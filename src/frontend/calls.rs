@@ -1,9 +1,9 @@
-//! A tool call as clients show it: what it is called, what kind of thing it does, and how it ended.
+//! A tool call as clients show it: what it is called, and what kind of thing it does.
 // Each protocol shows only a part of this, and a build may leave protocols out.
 #![allow(dead_code)]
 
 use crate::message::{Call, Detail, Outcome};
-use crate::tools::{INTERRUPTED, label};
+use crate::tools::label;
 
 /// A call's tool under its own name, whatever spelling the model used, and what the call is about.
 pub struct CallTitle {
@@ -21,15 +21,6 @@ pub enum CallKind {
     Fetch,
     Think,
     Other,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum CallStatus {
-    Completed,
-    Failed,
-    /// The call was denied, or its turn ended before it began.
-    NotRun,
-    Interrupted,
 }
 
 impl CallTitle {
@@ -52,21 +43,6 @@ impl CallTitle {
             "web_fetch" | "web_search" => CallKind::Fetch,
             "update_plan" | "propose_plan" => CallKind::Think,
             _ => CallKind::Other,
-        }
-    }
-}
-
-impl CallStatus {
-    /// A journal says why a call has no proper result only in the words that the model was told.
-    pub fn of(Outcome { text, is_error, detail, .. }: &Outcome) -> Self {
-        match detail {
-            _ if !is_error => Self::Completed,
-            None if text.starts_with("Denied") || text.starts_with("Not run") => Self::NotRun,
-            None if text.starts_with(INTERRUPTED) || text.starts_with("Interrupted:") => {
-                Self::Interrupted
-            }
-            Some(Detail::Ran { exit_code: None, timed_out: false, .. }) => Self::Interrupted,
-            _ => Self::Failed,
         }
     }
 }

@@ -232,7 +232,7 @@ impl Controller {
     fn enter(&mut self, opened: Opened, on_reply: &OnReply) -> Vec<Update> {
         let session = self.session.insert(LiveSession::new(&opened));
         self.approvals.clear();
-        let Opened { id, profile, standing: state, transcript, .. } = opened;
+        let Opened { id, profile, state, transcript, .. } = opened;
         let now = Shown {
             goal: state.goal.is_some(),
             checklist: !state.checklist.is_empty(),

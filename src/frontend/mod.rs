@@ -1,5 +1,5 @@
 //! What every client needs, in types and not in any protocol's JSON: a session's live view, a
-//! call's title and status, and slash commands.
+//! call's title and kind, and slash commands.
 
 mod calls;
 mod command;

@@ -100,15 +100,15 @@ fn viewed(on_reply: OnReply, result: ViewResult) -> Vec<Update> {
         (ViewResult::Agents(runs), _) => Update::Agents(runs),
         (ViewResult::Agent { path, transcript }, _) => Update::AgentTranscript { path, transcript },
         (ViewResult::Providers(providers), _) => Update::Providers(providers),
-        (ViewResult::Places(mut places), OnReply::Checkpoints) => {
-            places.retain(|place| place.is_user && place.active);
-            if places.is_empty() {
+        (ViewResult::Tree(mut nodes), OnReply::Checkpoints) => {
+            nodes.retain(|node| node.is_user && node.active);
+            if nodes.is_empty() {
                 Update::Info("there is nothing to rewind to".into())
             } else {
-                Update::Checkpoints(places)
+                Update::Checkpoints(nodes)
             }
         }
-        (ViewResult::Places(places), _) => Update::Tree(places),
+        (ViewResult::Tree(nodes), _) => Update::Tree(nodes),
         (ViewResult::Context { usage, .. }, OnReply::ContextSize) => Update::Context(usage),
         (ViewResult::Context { usage, breakdown }, OnReply::ContextReport) => match breakdown {
             Ok(parts) => {
@@ -150,7 +150,7 @@ fn queried(result: QueryResult, session: &LiveSession) -> Update {
 }
 
 fn travelled(op: BranchOp, result: BranchResult) -> Vec<Update> {
-    let BranchResult { transcript, places, undone, report, .. } = result;
+    let BranchResult { transcript, places: nodes, undone, report, .. } = result;
     let status = |done: &str, seq| Update::Status(format!("{done} {}", place_id(seq)));
     let mut updates = vec![Update::Transcript(transcript)];
     match op {
@@ -158,8 +158,8 @@ fn travelled(op: BranchOp, result: BranchResult) -> Vec<Update> {
             updates.extend(undone.map(Update::Undone));
             updates.push(status("checked out", seq));
         }
-        BranchOp::Fork(seq) => updates.extend([Update::Tree(places), status("forked at", seq)]),
-        BranchOp::Delete(seq) => updates.extend([Update::Tree(places), status("deleted", seq)]),
+        BranchOp::Fork(seq) => updates.extend([Update::Tree(nodes), status("forked at", seq)]),
+        BranchOp::Delete(seq) => updates.extend([Update::Tree(nodes), status("deleted", seq)]),
         BranchOp::Rewind(_) | BranchOp::Clear => updates.push(Update::Info(report)),
     }
     updates

@@ -51,7 +51,7 @@ static TABLE: &[Row] = &[
     ("/plan", "[id approve|revise …]", "Show the proposed plan, or answer it", plan),
     ("/goal", "[objective|pause|resume|blocked|complete|clear]",
         "Show or set the goal; --tokens N gives it a budget", goal),
-    ("/tree", "", "Show the session's branches", |_, _| view(View::Places, OnReply::Answer)),
+    ("/tree", "", "Show the session's branches", |_, _| view(View::Tree, OnReply::Answer)),
     ("/rewind", "[id]", "Put the conversation and the files back to before a message", rewind),
     ("/compact", "[focus]", "Summarise the older part of the conversation", compact),
     ("/context", "", "Show what fills the context",
@@ -71,9 +71,9 @@ static TABLE: &[Row] = &[
     ("/doctor", "", "Check the set-up", |_, _| view(View::Setup, OnReply::Doctor)),
     ("/quit", "", "Exit", |_, _| Ok(UserCommand::plain(Op::Shutdown))),
     ("/approve", "<call-id> allow|deny [always|once] [--hunks a,b]", "", approve),
-    ("/checkout", "<id>", "", |_, words| travel(BranchOp::Checkout, words)),
-    ("/fork", "<id>", "", |_, words| travel(BranchOp::Fork, words)),
-    ("/delete", "<id>", "", |_, words| travel(BranchOp::Delete, words)),
+    ("/checkout", "<id>", "", |_, words| branch_op(BranchOp::Checkout, words)),
+    ("/fork", "<id>", "", |_, words| branch_op(BranchOp::Fork, words)),
+    ("/delete", "<id>", "", |_, words| branch_op(BranchOp::Delete, words)),
     ("/config", "", "", |_, _| view(View::Setup, OnReply::Config)),
 ];
 
@@ -219,16 +219,16 @@ fn goal(text: &str, _: &[&str]) -> Parsed {
 
 fn rewind(_: &str, words: &[&str]) -> Parsed {
     match words {
-        [] => view(View::Places, OnReply::Checkpoints),
-        _ => travel(BranchOp::Rewind, words),
+        [] => view(View::Tree, OnReply::Checkpoints),
+        _ => branch_op(BranchOp::Rewind, words),
     }
 }
 
-fn travel(to: fn(u64) -> BranchOp, words: &[&str]) -> Parsed {
+fn branch_op(to: fn(u64) -> BranchOp, words: &[&str]) -> Parsed {
     let [id] = words else { return Err(ParseError::Usage) };
     let unknown = |_| ParseError::Invalid(format!("unknown id: {}", clip(id, 80)));
     let op = to(id.trim_start_matches('e').parse().map_err(unknown)?);
-    Ok(UserCommand::Engine(InternalOp::Travel(op).into(), OnReply::Travelled(op)))
+    Ok(UserCommand::Engine(InternalOp::Branch(op).into(), OnReply::Travelled(op)))
 }
 
 fn compact(focus: &str, _: &[&str]) -> Parsed {

@@ -87,7 +87,7 @@ impl Gate {
             project: settings.project.clone(),
             added: settings.add_dirs.clone(),
             spill: session.spill.clone(),
-            lent: Mutex::default(),
+            extra_readable: Mutex::default(),
         };
         let session = session.clone();
         Self {

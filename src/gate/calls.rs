@@ -1,20 +1,18 @@
-//! A tool call's way through the gate: the rules, the guard hooks, an approval, and the records.
+//! The second half of a call's way through the gate: the decision, an approval, and the records.
 
 use super::approvals::{self, Approver};
 use super::authorize::{Denied, Gate};
 use super::effect::Effect;
-use super::hooks::{self, HookDecision, HookedTool};
 use super::session::PermissionDecision;
 use crate::api::{Decision, Kind};
 use crate::base::cancel::Cancel;
 use crate::config::Mode;
-use crate::config::hooks::HookEvent;
 use crate::journal::Journal;
 use crate::journal::record::{DecidedBy, Record};
 use crate::journal::writer::JournalWriter;
 use crate::message::{Call, FileChange};
+use crate::policy::Verdict;
 use crate::policy::assess::Assessment;
-use crate::policy::{Action, Verdict};
 use crate::workspace::file_edit::FileEdit;
 use std::sync::Arc;
 
@@ -47,10 +45,10 @@ pub enum Caller {
 
 /// Proof that no deny rule and no hook objects to a call.
 pub struct Screening {
-    call: String,
-    assessment: Assessment,
+    pub(super) call: String,
+    pub(super) assessment: Assessment,
     /// The path as the call gave it, before links were followed.
-    named: String,
+    pub(super) named: String,
 }
 
 impl Caller {
@@ -82,43 +80,6 @@ impl Screening {
     pub fn guards_content(&self) -> bool {
         self.assessment.guards_content()
     }
-}
-
-/// Refuses what no answer could allow, before anything is read on the call's behalf.
-pub fn screen(
-    gate: &Gate,
-    request: &mut ToolCall,
-    tool: &HookedTool,
-    action: Action,
-    named: String,
-) -> Result<Box<Screening>, Denied> {
-    let call = request.call;
-    let mut assessment = gate.assessor().assess(tool.name, action, &named);
-    if request.caller.is_read_only() && !assessment.only_reads() {
-        assessment.denied.get_or_insert(DecidedBy::Guard("this subagent may only read".into()));
-    }
-    let open_calls = &request.journal.history().open_calls;
-    if open_calls.iter().any(|open| open.waiting && open.call.id == call.id) {
-        let reason = "it was waiting for approval when Treadle last stopped";
-        assessment.must_ask.get_or_insert(reason.into());
-    }
-    if let Verdict::Deny(by) = gate.session.judge(&assessment) {
-        return Err(deny(request, by, None, ""));
-    }
-    for output in hooks::around_tool(gate, HookEvent::PreToolUse, call, tool, None, request.cancel)
-    {
-        request.cancel.check()?;
-        match output.decision {
-            HookDecision::Block => {
-                return Err(deny(request, DecidedBy::Hook(output.command), None, &output.text));
-            }
-            HookDecision::Ask => {
-                assessment.must_ask = Some(format!("a hook asks: {}", output.text))
-            }
-            HookDecision::Pass => {}
-        }
-    }
-    Ok(Box::new(Screening { call: call.id.clone(), assessment, named }))
 }
 
 /// Decides on a call and records the decision. Returns the hunks that may be applied, if not all.
@@ -176,7 +137,12 @@ fn under_current_rules(gate: &Gate, old: Assessment, named: &str) -> Assessment 
     new
 }
 
-fn deny(request: &mut ToolCall, by: DecidedBy, asked: Option<String>, remark: &str) -> Denied {
+pub(super) fn deny(
+    request: &mut ToolCall,
+    by: DecidedBy,
+    asked: Option<String>,
+    remark: &str,
+) -> Denied {
     let message = refusal(&by, remark);
     if let Err(cause) = request.journal.record(Record::denial(&request.call.id, by, asked)) {
         return Denied::Unrecorded(cause);

@@ -7,11 +7,13 @@ mod calls;
 pub mod effect;
 pub mod hooks;
 pub mod preview;
+mod screen;
 mod session;
 pub mod signing;
 
 pub use approvals::{ApprovalReply, Approver};
 pub use authorize::{Denied, Gate, Origin, Permit, Rollback};
-pub use calls::{Caller, Screening, ToolCall, screen};
+pub use calls::{Caller, Screening, ToolCall};
 pub use effect::Effect;
+pub use screen::screen;
 pub use session::{PermissionDecision, SessionGate};

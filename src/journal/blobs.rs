@@ -12,16 +12,11 @@ use std::time::SystemTime;
 const MAX_BYTES: usize = 128 << 20;
 
 #[derive(Clone)]
-pub struct Blobs(pub(super) PathBuf);
+pub struct Blobs(pub PathBuf);
 
 impl Blobs {
-    pub(super) fn path(&self, hash: &str) -> PathBuf {
+    pub fn path(&self, hash: &str) -> PathBuf {
         self.0.join(if is_sha256(hash) { hash } else { "not-a-sha256" })
-    }
-
-    pub(super) fn names(&self) -> impl Iterator<Item = String> {
-        let entries = self.0.read_dir().into_iter().flatten().flatten();
-        entries.flat_map(|entry| entry.file_name().into_string()).filter(|name| is_sha256(name))
     }
 
     /// Stores `bytes`, and returns their hash once they would survive a loss of power.

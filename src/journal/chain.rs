@@ -10,7 +10,7 @@ use std::io::{self, BufRead, Read};
 pub const FORMAT: u32 = 1;
 /// The fields of a longer record go to a blob, and its line names the blob.
 const MAX_INLINE: usize = 64 << 10;
-pub(super) const MAX_LINE: u64 = MAX_INLINE as u64 + 1024;
+pub const MAX_LINE: u64 = MAX_INLINE as u64 + 1024;
 
 #[derive(Clone)]
 pub struct Chain {
@@ -55,32 +55,10 @@ impl Chain {
     }
 }
 
-/// Holds the start of a line, which always has these fields in this order.
-pub struct LineHeader<'a> {
-    pub seq: u64,
-    pub at: u64,
-    pub kind: &'a str,
-    line: &'a [u8],
-}
-
-impl<'a> LineHeader<'a> {
-    pub(super) fn at(line: &'a [u8]) -> Option<Self> {
-        let line = line.strip_suffix(b"\n")?;
-        let start = str::from_utf8(line.get(..96)?).ok()?;
-        let (seq, rest) = start.strip_prefix(r#"{"seq":"#)?.split_once(r#","at":"#)?;
-        let (at, rest) = rest.split_once(r#","type":""#)?;
-        Some(Self {
-            seq: seq.parse().ok()?,
-            at: at.parse().ok()?,
-            kind: rest.split_once('"')?.0,
-            line,
-        })
-    }
-
-    pub fn record(&self, blobs: &Blobs) -> Result<Record, String> {
-        let line = str::from_utf8(self.line).map_err(|error| damaged(&error))?;
-        Envelope::of(line)?.record(line, blobs)
-    }
+/// Decodes one line, without checking its place in the chain.
+pub(super) fn decode(line: &[u8], blobs: &Blobs) -> Result<Record, String> {
+    let line = str::from_utf8(line).map_err(|error| damaged(&error))?;
+    Envelope::of(line)?.record(line, blobs)
 }
 
 fn damaged(cause: &dyn std::fmt::Display) -> String {

@@ -1,23 +1,21 @@
 //! The journal is the session: one append-only chain of records, of which everything else is
 //! a view. Nothing here talks to a model or touches the project.
 
+#![allow(clippy::disallowed_methods, reason = "journals and blobs are Treadle's own files")]
+
 pub mod blobs;
 pub mod chain;
-pub mod cursor;
 pub mod path_change;
-pub mod prune;
 pub mod record;
 pub mod store;
 pub mod views;
 pub mod writer;
 
-use chain::Chain;
 use record::Record;
 use std::sync::Arc;
 use store::{ResumeError, Store};
+use views::fold::fold;
 use views::history::History;
-use views::session_state::{AgentState, SessionState};
-use views::tree::Branch;
 use writer::JournalWriter;
 
 /// A writer, and the history that its records add up to. The history changes only by
@@ -25,49 +23,6 @@ use writer::JournalWriter;
 pub struct Journal {
     pub writer: Arc<JournalWriter>,
     history: History,
-}
-
-/// What a saved journal comes to.
-#[derive(Default)]
-pub struct Loaded {
-    pub history: History,
-    state: SessionState,
-    project: String,
-    chain: Chain,
-    /// Bytes in its whole lines.
-    length: u64,
-    /// A last line that has no newline.
-    torn: Vec<u8>,
-}
-
-/// Reads a journal up to and including line `last`, and checks each link.
-pub fn fold(store: &Store, id: &str, last: u64) -> Result<Loaded, String> {
-    let damaged = |cause| {
-        format!(
-            "{}: {cause}. The file was left as it is; start a new session",
-            store.path(id).display()
-        )
-    };
-    let (branch, blobs) = (Branch::ending_at(store, id, last)?, store.blobs());
-    let mut reader = store.reader(id)?;
-    let mut loaded = Loaded::default();
-    while reader.chain.seq < last
-        && let Some(record) = reader.next_record().map_err(damaged)?
-    {
-        if let Record::Session { project, .. } = &record {
-            loaded.project.clone_from(project);
-        }
-        loaded.state.apply(&record);
-        loaded.history.count(&record);
-        if branch.holds(reader.chain.seq) {
-            loaded.history.apply(record);
-        }
-    }
-    loaded.history.load_media(&blobs).map_err(damaged)?;
-    for run in loaded.state.agents.iter_mut().filter(|run| run.state == AgentState::Running) {
-        run.state = AgentState::Interrupted;
-    }
-    Ok(Loaded { chain: reader.chain, length: reader.length, torn: reader.line, ..loaded })
 }
 
 impl Journal {

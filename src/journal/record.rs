@@ -1,9 +1,9 @@
 //! What a journal line can say. This is a stored format: within one `format` number a record
 //! type or a field may be added, and none renamed or removed.
 
-use super::blobs::Blobs;
 use super::path_change::PathChange;
-use super::views::session_state::{AgentRun, Deferred, Goal, Plan, SessionMetadata, Step};
+use super::views::payloads::{AgentRun, Deferred, Goal, Plan, SessionMetadata, Step};
+use super::views::payloads::{Compaction, DroppedContent, Example, Purpose};
 use crate::config::model::Model;
 use crate::config::{Mode, Sandbox};
 use crate::message::{Call, CallResult, FileChange, Media, Part, Reply, ToolSpec, UserMessage};
@@ -194,54 +194,12 @@ pub struct LastingGrant {
     pub covers: Vec<String>,
 }
 
-/// A made-up exchange that a small model is shown as if it had taken place. Nothing was run.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Example {
-    pub request: String,
-    pub call: Call,
-    pub result: String,
-    pub answer: String,
-}
-
 /// A checkpoint's list, which has this hash, follows `bytes` of content.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Seal {
     pub files: usize,
     pub bytes: u64,
     pub sha256: String,
-}
-
-/// Why a request is made, if not for the conversation's next reply.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Purpose {
-    /// Of all but the last `keep` messages.
-    Summary {
-        keep: usize,
-        transcript_bytes: usize,
-        max_tokens: u64,
-        /// What the user wants kept.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        focus: Option<String>,
-    },
-    /// Notes worth remembering from the last `recent` messages.
-    Memory { recent: usize },
-}
-
-/// All but the last `keep` messages give way to `summary`, or without one lose their tool output.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Compaction {
-    pub keep: usize,
-    pub summary: Option<String>,
-    /// The kept results are cut to this many bytes.
-    pub clip: Option<usize>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum DroppedContent {
-    Reasoning,
-    Media,
 }
 
 /// The settings in force. With the messages, they determine each request.
@@ -316,18 +274,6 @@ impl DecidedBy {
 impl Record {
     pub fn denial(call: &str, by: DecidedBy, asked: Option<String>) -> Self {
         Self::Permission { call: call.into(), allowed: false, by, asked, hunks: None, grant: None }
-    }
-
-    pub(super) fn load_media(&mut self, blobs: &Blobs) -> Result<(), String> {
-        match self {
-            Self::User(message) => {
-                blobs.load(&mut message.parts.iter_mut().filter_map(Part::media_mut))
-            }
-            Self::Result(result) | Self::SideResult(result) => {
-                blobs.load(&mut result.outcome.media.iter_mut())
-            }
-            _ => Ok(()),
-        }
     }
 
     pub fn media(&self) -> Vec<&Media> {

@@ -1,11 +1,12 @@
 //! The writing end of a journal. Whatever works for a session shares it: the worker, subagents
 //! and jobs. Writing waits for the disk, so the dispatcher uses nothing here but the state.
 
-use super::Loaded;
 use super::chain::{Chain, FORMAT};
 use super::record::{Record, RecordedEffect};
 use super::store::{Store, new_id};
-use super::views::session_state::{AgentRun, SessionState};
+use super::views::fold::Loaded;
+use super::views::payloads::AgentRun;
+use super::views::session_state::SessionState;
 use crate::base::{VERSION, lock, now_ms};
 use std::fs::File;
 use std::io::{self, Read, Write};

@@ -23,7 +23,7 @@ const END_OF_BODY: Duration = Duration::from_millis(250);
 const BUFFER_BYTES: usize = 32 << 10;
 
 pub struct Options<'a> {
-    pub limits: &'a [SystemPolicy],
+    pub policies: &'a [SystemPolicy],
     pub tls: &'a TlsFiles,
     /// How long the server may stay silent.
     pub idle_timeout: Duration,
@@ -50,7 +50,7 @@ pub struct Request<'a> {
     pub headers: &'a [(String, String)],
     pub body: Option<Arc<Vec<u8>>>,
     /// For the whole exchange, the body included.
-    pub patience: Option<Duration>,
+    pub timeout: Option<Duration>,
 }
 
 /// Dropped before the end of its body, it closes the connection.
@@ -88,19 +88,19 @@ impl<'a> Request<'a> {
 }
 
 /// The proxy for an address, once the system's policy has allowed both.
-pub fn permitted_proxy(limits: &[SystemPolicy], address: &Uri) -> Result<Option<Proxy>, String> {
+pub fn permitted_proxy(policies: &[SystemPolicy], address: &Uri) -> Result<Option<Proxy>, String> {
     let proxy = super::proxy::choose(address)?;
-    permit_host(limits, address)?;
-    proxy.iter().try_for_each(|proxy| permit_host(limits, proxy.uri()))?;
+    permit_host(policies, address)?;
+    proxy.iter().try_for_each(|proxy| permit_host(policies, proxy.uri()))?;
     Ok(proxy)
 }
 
 impl Net {
     /// A client for the origin of `url`. It reads the certificates, and opens no connection yet.
     pub fn new(url: &str, options: &Options) -> Result<Self, String> {
-        let &Options { limits, tls, idle_timeout, public_only } = options;
+        let &Options { policies, tls, idle_timeout, public_only } = options;
         let origin: Uri = url.parse().map_err(|error| format!("bad URL: {error}"))?;
-        let proxy = permitted_proxy(limits, &origin)?;
+        let proxy = permitted_proxy(policies, &origin)?;
         let uses_tls = origin.scheme_str() == Some("https")
             || proxy.as_ref().is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Https);
         let config = Agent::config_builder()
@@ -123,7 +123,7 @@ impl Net {
         let head = self.head(&request).map_err(|error| self.fault(error))?;
         let lease = self.lease(cancel);
         let (agent, body) = (lease.agent.clone(), request.body);
-        let head = agent.configure_request(head).timeout_global(request.patience).build();
+        let head = agent.configure_request(head).timeout_global(request.timeout).build();
         let proxy_resolves = self.public_only && self.config.proxy().is_some();
         let send = move || {
             if proxy_resolves {

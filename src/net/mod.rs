@@ -1,9 +1,11 @@
 //! HTTP connections, with their proxies, name lookups and TLS. Only the gate opens one.
 
+#![allow(clippy::disallowed_methods, reason = "connections are made here, for the gate")]
+
 pub mod client;
 #[cfg(test)]
 mod properties;
 mod proxy;
 pub mod resolver;
 #[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
-mod tls;
+pub mod tls;

@@ -6,3 +6,7 @@ pub fn configure<Builder>(
 ) -> Result<Builder, String> {
     Err("this build has no TLS: use an http:// base URL, or build with the `tls` feature".into())
 }
+
+pub fn is_about_a_certificate(_: &std::io::Error) -> bool {
+    false
+}

@@ -93,3 +93,17 @@ fn crypto() -> CryptoProvider {
 fn crypto() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
+
+/// Says whether either side has refused the other's certificate, which no retry can mend.
+pub fn is_about_a_certificate(error: &std::io::Error) -> bool {
+    use rustls::AlertDescription::*;
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented) => true,
+        Some(rustls::Error::AlertReceived(alert)) => {
+            [BadCertificate, UnsupportedCertificate, CertificateRevoked, CertificateExpired]
+                .contains(alert)
+                || [CertificateUnknown, CertificateRequired, UnknownCA].contains(alert)
+        }
+        _ => false,
+    }
+}

@@ -54,7 +54,7 @@ pub(super) enum Requirement {
 impl Assessment {
     pub fn only_reads(&self) -> bool {
         let only_reads = |need: &Requirement| match need {
-            Requirement::Other(nature) => nature.only_looks(),
+            Requirement::Other(class) => class.only_looks(),
             other => {
                 matches!(other, Requirement::Secret(_) | Requirement::Run { only_reads: true, .. })
             }
@@ -102,7 +102,7 @@ impl Assessor<'_> {
             confined: false,
         };
         let mut work = Work { with: self, found, folders: Some(vec![self.scope.project.clone()]) };
-        work.apply(&|effect| self.rules.on_call(effect, tool, &action));
+        work.apply(&|kind| self.rules.on_call(kind, tool, &action));
         let named = expansion::tidy(&self.scope.project, named);
         match &action {
             Action::Read(path) => {
@@ -113,9 +113,9 @@ impl Assessor<'_> {
                 work.found.needs.extend(paths.iter().cloned().map(Requirement::Edit));
             }
             Action::Shell { command, escalate } => work.command(command, escalate.as_deref()),
-            Action::Other { nature, .. } => {
-                work.found.needs.push(Requirement::Other(*nature));
-                if *nature == EffectClass::Actuator {
+            Action::Other { class, .. } => {
+                work.found.needs.push(Requirement::Other(*class));
+                if *class == EffectClass::Actuator {
                     work.ask("it acts on the world outside, which always asks".into());
                 }
             }
@@ -126,7 +126,7 @@ impl Assessor<'_> {
     /// For what a search or a listing meets. Nobody is asked about each file, so the content of
     /// one that would ask is left out.
     pub fn may_show(&self, tool: &str, path: &Path, content: bool) -> bool {
-        let ruled = |effect| self.rules.on_path(effect, tool, Access::Read, path).is_some();
+        let ruled = |kind| self.rules.on_path(kind, tool, Access::Read, path).is_some();
         let confined =
             self.settings.sandbox() != Sandbox::Off && self.is_private(Access::Read, path);
         let asks = || {
@@ -138,13 +138,13 @@ impl Assessor<'_> {
         !(ruled(RuleKind::Deny) || confined || (content && asks()))
     }
 
-    fn is_private(&self, touch: Access, path: &Path) -> bool {
+    fn is_private(&self, access: Access, path: &Path) -> bool {
         let project = &self.scope.project;
         // A project may be kept below Treadle's folder, and is no part of it for that.
         let is_exempt = |private: &PathBuf| {
             project != private && project.starts_with(private) && path.starts_with(project)
         };
-        !(touch == Access::Read && self.scope.lends(path))
+        !(access == Access::Read && self.scope.is_extra_readable(path))
             && self.private.iter().any(|private| path.starts_with(private) && !is_exempt(private))
     }
 }
@@ -173,25 +173,25 @@ impl<'a> Work<'a> {
         }
     }
 
-    fn path(&mut self, touch: Access, path: &Path, shows_content: bool) {
+    fn path(&mut self, access: Access, path: &Path, shows_content: bool) {
         let (rules, tool) = (&self.with.rules, self.found.tool.clone());
-        self.apply(&|effect| rules.on_path(effect, &tool, touch, path));
+        self.apply(&|kind| rules.on_path(kind, &tool, access, path));
         if shows_content && is_secret_file(path) {
             self.found.needs.push(Requirement::Secret(path.into()));
         }
     }
 
-    fn file_tool(&mut self, touch: Access, path: &Path) {
-        self.path(touch, path, path.exists());
+    fn file_tool(&mut self, access: Access, path: &Path) {
+        self.path(access, path, path.exists());
         let sandbox = self.with.settings.sandbox();
-        if touch == Access::Write && sandbox == Sandbox::ReadOnly {
+        if access == Access::Write && sandbox == Sandbox::ReadOnly {
             self.deny(DecidedBy::Guard("the sandbox is read-only".into()));
-        } else if sandbox != Sandbox::Off && self.with.is_private(touch, path) {
+        } else if sandbox != Sandbox::Off && self.with.is_private(access, path) {
             self.deny(DecidedBy::Guard(
                 "the sandbox keeps Treadle's own files out of reach".into(),
             ));
-        } else if touch == Access::Write
-            && (self.governs(path) || self.with.is_private(touch, path))
+        } else if access == Access::Write
+            && (self.governs(path) || self.with.is_private(access, path))
         {
             self.ask(format!("{} decides what Treadle or git runs", self.with.scope.show(path)));
         }
@@ -209,13 +209,13 @@ impl<'a> Work<'a> {
         // Each of these may be a link to a folder with an innocent name.
         let linked =
             |name: &&str| real_path(&project.join(name)).is_ok_and(|real| path.starts_with(real));
-        let is_policy = |limits: &SystemPolicy| {
-            Path::new(&limits.file).canonicalize().is_ok_and(|real| real == path)
+        let is_policy = |policy: &SystemPolicy| {
+            Path::new(&policy.file).canonicalize().is_ok_and(|real| real == path)
         };
         names.contains(&".treadle")
             || in_git.is_some_and(|rest| rest.is_empty() || rest.iter().any(is_setting))
             || [".treadle", ".git/hooks", ".git/config"].iter().any(linked)
-            || self.with.settings.limits.iter().any(is_policy)
+            || self.with.settings.policies.iter().any(is_policy)
     }
 
     fn command(&mut self, command: &str, escalate: Option<&str>) {
@@ -228,7 +228,7 @@ impl<'a> Work<'a> {
             (Some(_), None) if settings.allow_escalation => {}
             (Some(why), None) => self.ask(format!("it would leave the sandbox: {why}")),
         }
-        self.apply(&|effect| rules.on_whole_command(effect, command));
+        self.apply(&|kind| rules.on_whole_command(kind, command));
         let reading = shell::read(command);
         // A loop can come back to an earlier part from a later folder, so folders are found first.
         reading
@@ -259,9 +259,9 @@ impl<'a> Work<'a> {
 
     fn part(&mut self, part: &Part) {
         let rules = &self.with.rules;
-        for effect in [RuleKind::Deny, RuleKind::Ask] {
-            match rules.tightening_words(effect, &part.words) {
-                Some((Fit::Yes, rule)) => self.apply(&|wanted| (wanted == effect).then_some(rule)),
+        for kind in [RuleKind::Deny, RuleKind::Ask] {
+            match rules.tightening_words(kind, &part.words) {
+                Some((Fit::Yes, rule)) => self.apply(&|wanted| (wanted == kind).then_some(rule)),
                 other => self.doubt(other.map(|(_, rule)| rule)),
             }
         }
@@ -310,7 +310,7 @@ impl<'a> Work<'a> {
         for folder in self.resolve(word).unwrap_or_default() {
             let (index, rules) = (LazyCell::new(|| GitIndex::above(&folder)), &self.with.rules);
             let is_guarded = |file: &Path| {
-                let ruled = |effect| rules.on_path(effect, "", Access::Read, file).is_some();
+                let ruled = |kind| rules.on_path(kind, "", Access::Read, file).is_some();
                 is_secret_file(file) || ruled(RuleKind::Deny) || ruled(RuleKind::Ask)
             };
             // An ignored `.env` must not stand in the way of `git diff`.

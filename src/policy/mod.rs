@@ -34,7 +34,7 @@ pub enum Action {
     Other {
         tool: String,
         subject: String,
-        nature: EffectClass,
+        class: EffectClass,
     },
 }
 

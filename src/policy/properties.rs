@@ -29,7 +29,8 @@ fn a_key_is_masked_wherever_the_chunks_break() {
         &["sk-12345", "sk", "-", "12345-é-", "-é-long", "-é-", "ab", "abababab", "!", "\n"];
     check(1000, (text_of(pieces, 0..12), chunk_sizes()), |(mut text, sizes)| {
         let expected = masked_by_hand(&text);
-        let reader = secrets.reader(Box::new(chunked(text.as_bytes(), &sizes)));
+        let reader =
+            crate::tools::masking::masked(&secrets, Box::new(chunked(text.as_bytes(), &sizes)));
         assert_eq!(std::io::read_to_string(reader).unwrap(), expected);
         secrets.mask(&mut text);
         assert_eq!(text, expected);
@@ -52,7 +53,7 @@ fn a_domain_rule_that_tightens_also_covers_subdomains() {
         let action = Action::Other {
             tool: "web_fetch".into(),
             subject: url.into(),
-            nature: EffectClass::Reads,
+            class: EffectClass::Reads,
         };
         let covers = |effect| {
             let rule = Rule::parse(effect, &format!("web_fetch(domain:{hosts})"), "").unwrap();

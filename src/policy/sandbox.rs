@@ -68,6 +68,7 @@ pub fn not_stopped(version: i64) -> Vec<&'static str> {
 }
 
 impl Confinement {
+    #[allow(clippy::disallowed_methods, reason = "these two folders are Treadle's own")]
     pub fn new(settings: &Settings, scope: &Scope, temp: &Path) -> Result<Self, String> {
         require(settings)?;
         let build = || {

@@ -7,7 +7,6 @@ use crate::config::{Settings, env};
 use crate::workspace::glob::name_matches;
 use memchr::memmem;
 use std::ffi::OsString;
-use std::io::{self, BufRead, Read};
 use std::os::unix::ffi::OsStrExt;
 
 /// Shorter values are placeholders such as `none`, and masking them would garble ordinary text.
@@ -121,7 +120,7 @@ impl Secrets {
     }
 
     /// Copies `bytes` up to `end`, masked. Returns how far it got, since a secret may pass `end`.
-    fn replace(&self, bytes: &[u8], end: usize, out: &mut Vec<u8>) -> usize {
+    pub fn replace(&self, bytes: &[u8], end: usize, out: &mut Vec<u8>) -> usize {
         let mut done = 0;
         while let Some((at, (value, marker))) =
             self.first_in(&bytes[done..]).filter(|(at, _)| done + at < end)
@@ -134,94 +133,8 @@ impl Secrets {
         end.max(done)
     }
 
-    /// Returns where the tail of `bytes` starts that more input could turn into a secret.
-    fn undecided_from(&self, bytes: &[u8]) -> usize {
-        let longest = self.values.first().map_or(0, |(value, _)| value.len());
-        let could_grow = |at: &usize| {
-            let end = &bytes[*at..];
-            self.values
-                .iter()
-                .any(|(value, _)| value.len() > end.len() && value.as_bytes().starts_with(end))
-        };
-        (bytes.len().saturating_sub(longest)..bytes.len()).find(could_grow).unwrap_or(bytes.len())
-    }
-
-    /// Wraps `input` in a reader that masks secrets.
-    pub fn reader<'a>(&'a self, input: Box<dyn BufRead + 'a>) -> Box<dyn BufRead + 'a> {
-        if self.values.is_empty() {
-            return input;
-        }
-        Box::new(MaskedReader {
-            secrets: self,
-            input,
-            masker: Masker::default(),
-            ready: Vec::new(),
-            taken: 0,
-        })
-    }
-}
-
-/// Masks a stream, so that a secret split between two chunks is caught too.
-#[derive(Default)]
-pub struct Masker {
-    held: Vec<u8>,
-}
-
-impl Masker {
-    /// Appends to `out` what is safe to pass on. An empty chunk ends the stream.
-    pub fn push(&mut self, secrets: &Secrets, chunk: &[u8], out: &mut Vec<u8>) {
-        self.held.extend_from_slice(chunk);
-        let end =
-            if chunk.is_empty() { self.held.len() } else { secrets.undecided_from(&self.held) };
-        let done = secrets.replace(&self.held, end, out);
-        self.held.drain(..done);
-    }
-
-    /// Replaces `piece` by the text that is safe to pass on, as [`Masker::push`] does for bytes.
-    pub fn push_text(&mut self, secrets: &Secrets, piece: &mut String) {
-        let is_clear =
-            self.held.is_empty() && secrets.undecided_from(piece.as_bytes()) == piece.len();
-        if is_clear {
-            return secrets.mask(piece);
-        }
-        let mut safe = Vec::new();
-        self.push(secrets, piece.as_bytes(), &mut safe);
-        *piece = String::from_utf8_lossy(&safe).into();
-    }
-}
-
-struct MaskedReader<'a> {
-    secrets: &'a Secrets,
-    input: Box<dyn BufRead + 'a>,
-    masker: Masker,
-    ready: Vec<u8>,
-    taken: usize,
-}
-
-impl BufRead for MaskedReader<'_> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        while self.taken == self.ready.len() {
-            self.ready.clear();
-            self.taken = 0;
-            let chunk = self.input.fill_buf()?;
-            self.masker.push(self.secrets, chunk, &mut self.ready);
-            match chunk.len() {
-                0 => break,
-                length => self.input.consume(length),
-            }
-        }
-        Ok(&self.ready[self.taken..])
-    }
-
-    fn consume(&mut self, count: usize) {
-        self.taken += count;
-    }
-}
-
-impl Read for MaskedReader<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.fill_buf()?.read(buffer)?;
-        self.consume(count);
-        Ok(count)
+    /// Returns the secrets' values, the longest first.
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        self.values.iter().map(|(value, _)| value.as_str())
     }
 }

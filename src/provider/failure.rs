@@ -4,7 +4,7 @@
 use crate::base::cancel::Cancelled;
 use crate::base::json::Node;
 use crate::base::text::one_line;
-use crate::journal::record::DroppedContent;
+use crate::journal::views::payloads::DroppedContent;
 use std::time::Duration;
 
 #[derive(Debug)]

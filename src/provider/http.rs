@@ -6,7 +6,6 @@ use crate::config::model::Endpoint;
 use crate::gate::Permit;
 use crate::gate::effect::network;
 use crate::net::client::{Fault, Net, Options, Request};
-use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 use ureq::Error;
@@ -23,8 +22,8 @@ pub struct Http {
 
 impl Http {
     pub fn new(endpoint: &Endpoint, idle_timeout: Duration) -> Result<Self, String> {
-        let Endpoint { base_url, limits, tls, .. } = endpoint;
-        let net = Net::new(base_url, &Options { limits, tls, idle_timeout, public_only: false })?;
+        let Endpoint { base_url, policies, tls, .. } = endpoint;
+        let net = Net::new(base_url, &Options { policies, tls, idle_timeout, public_only: false })?;
         Ok(Self { net, idle_timeout })
     }
 
@@ -42,20 +41,20 @@ impl Http {
         self.exchange(permit, request, cancel, take)
     }
 
-    /// `patience` is for the whole exchange.
+    /// `timeout` is for the whole exchange.
     pub fn get(
         &self,
         permit: &Permit,
         url: &str,
         headers: &[(String, String)],
-        patience: Duration,
+        timeout: Duration,
         cancel: &Cancel,
         take: Take,
     ) -> Result<(), Failure> {
-        let (usual, patience) = (&[("accept", "application/json")], Some(patience));
+        let (usual, timeout) = (&[("accept", "application/json")], Some(timeout));
         self.exchange(
             permit,
-            Request { usual, headers, patience, ..Request::new("GET", url) },
+            Request { usual, headers, timeout, ..Request::new("GET", url) },
             cancel,
             take,
         )
@@ -104,24 +103,19 @@ impl Http {
                     "{host} was silent for {silence} s, the idle timeout. If the model is just slow, raise --idle-timeout."
                 ),
             ),
-            // This is how rustls reports a certificate that it will not accept.
-            Error::Io(error)
-                if error.kind() == ErrorKind::InvalidData
-                    && error.to_string().contains("ertificate") =>
-            {
-                (
-                    Kind::Fatal,
-                    format!(
-                        "TLS with {host} failed: {error}. Set SSL_CERT_FILE or ca_file for a private authority, and client_cert if the server wants one."
-                    ),
-                )
-            }
+            Error::Io(error) if crate::net::tls::is_about_a_certificate(&error) => (
+                Kind::Fatal,
+                format!(
+                    "TLS with {host} failed: {error}. Set SSL_CERT_FILE or ca_file for a private authority, and client_cert if the server wants one."
+                ),
+            ),
             Error::Io(error) => (
                 Kind::Connection,
                 format!(
                     "the connection to {host} failed: {error}. Check the base URL, and that the server is running."
                 ),
             ),
+            // ureq gives the proxy's status only inside this text.
             Error::ConnectProxyFailed(cause) if cause.contains("responded 4") => (
                 Kind::Fatal,
                 format!(

@@ -14,11 +14,11 @@ const MAX_PAGES: usize = 50;
 const MAX_PAGE_BYTES: usize = 16 << 20;
 
 impl Client {
-    /// `patience` is the time allowed for each page.
+    /// `timeout` is the time allowed for each page.
     pub fn list_models(
         &mut self,
         gate: &Gate,
-        patience: Duration,
+        timeout: Duration,
         cancel: &Cancel,
     ) -> Result<Vec<ModelInfo>, Failure> {
         let permit = gate.authorize(Origin::ModelList, self.effect());
@@ -35,7 +35,7 @@ impl Client {
                 (self.url("/models", &(paging.to_owned() + &query)), self.headers());
             let Transport::Http(http) = &mut self.transport else { break };
             let mut page = Vec::new();
-            http.get(&permit, &url, &headers, patience, cancel, &mut |bytes| {
+            http.get(&permit, &url, &headers, timeout, cancel, &mut |bytes| {
                 page.extend_from_slice(bytes);
                 Ok(page.len() <= MAX_PAGE_BYTES)
             })?;

@@ -98,8 +98,9 @@ fn decoding_stops_at_the_limit_of_parts_inside_an_event() {
 
 #[test]
 fn a_summary_frees_the_ids_of_old_calls_and_their_numbers_are_not_used_again() {
-    use crate::journal::record::{Compaction, Record};
+    use crate::journal::record::Record;
     use crate::journal::views::history::History;
+    use crate::journal::views::payloads::Compaction;
     let mut history = History::default();
     history.call_ids.known.extend((0..501).map(|number| format!("call_t{number}")));
     history.call_ids.count = 501;

@@ -2,16 +2,17 @@
 //! Nothing here knows about sessions, tools or protocols.
 
 #![allow(unsafe_code)]
+#![allow(clippy::disallowed_methods, reason = "the calls that need a permit are built from these")]
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("unsupported: Treadle needs Linux, whose subreapers end what a command starts");
 
 pub mod charset;
 pub mod date;
-pub mod echo;
 pub mod folder;
 pub mod io;
 pub mod modes;
+pub mod password;
 pub mod process;
 pub mod sandbox;
 pub mod signal;

@@ -24,7 +24,7 @@ use std::time::{Duration, Instant, SystemTime};
 pub(super) const MARK: &str = "__supervise";
 /// This variable names a file that the supervisor keeps locked, and stamps once its processes are
 /// gone. After `kill -9` that is the only record of how long they could change files.
-pub const WITNESS: &str = "TREADLE_WITNESS";
+pub const CHECKPOINT_VARIABLE: &str = "TREADLE_WITNESS";
 const CONTROL: c_int = 3;
 const RULESET: c_int = 4;
 /// SANDBOX is one of these: no sandbox, one without the network, or one with it.
@@ -74,9 +74,9 @@ fn supervise(mut args: impl Iterator<Item = OsString>) -> Result<()> {
     let [sandbox, folder, program] = [(); 3].map(|()| args.next().unwrap_or_default());
     let signals = receive_signals()?;
     let mut command = Command::new(&program);
-    command.args(args).current_dir(folder).process_group(0).env_remove(WITNESS);
-    let witness = std::env::var_os(WITNESS).and_then(|path| File::open(path).ok());
-    if let Some(file) = &witness {
+    command.args(args).current_dir(folder).process_group(0).env_remove(CHECKPOINT_VARIABLE);
+    let checkpoint = std::env::var_os(CHECKPOINT_VARIABLE).and_then(|path| File::open(path).ok());
+    if let Some(file) = &checkpoint {
         let _ = file.lock_shared();
     }
     // SAFETY: the process has one thread, so the child may run any code before exec.
@@ -99,7 +99,7 @@ fn supervise(mut args: impl Iterator<Item = OsString>) -> Result<()> {
             tree.end_all();
         }
         ending |= !tree.reap();
-        if ending && let Some(file) = &witness {
+        if ending && let Some(file) = &checkpoint {
             let _ = file.set_modified(SystemTime::now());
         }
         if let Some(code) = tree.exit_code.take() {

@@ -5,6 +5,7 @@ use super::matching::{Excerpts, fold};
 use super::write::{overwrite, rewrite};
 use super::{CallContext, Job, Tool};
 use crate::config::paths::expand;
+use crate::tools::file_error;
 use crate::workspace::encoding::{Document, Encoding};
 use crate::workspace::file_edit::{FileEdit, mode_of};
 use crate::workspace::patch::{self, FilePatch, Hunk, Misfit};
@@ -51,7 +52,7 @@ fn distinct<'a, T: Clone + PartialEq + 'a>(items: impl Iterator<Item = &'a T>) -
 }
 
 fn unchanged(cause: String) -> String {
-    if cause.starts_with("Nothing ") { cause } else { format!("Nothing changed: {cause}") }
+    format!("Nothing changed: {cause}")
 }
 
 /// One file's part of the patch, with real paths.
@@ -108,7 +109,10 @@ impl Planned<'_> {
         let at = known.unwrap_or(self.changes.len());
         if known.is_none() {
             let scope = &self.context.scope;
-            let before = self.context.current(path).map_err(|error| scope.explain(path, &error))?;
+            let before = self
+                .context
+                .current(path)
+                .map_err(|error| file_error::explain(scope, path, &error))?;
             let (path, shown, after) = (path.into(), scope.show(path), before.clone());
             self.changes.push(FileEdit { path, shown, before, after, ..FileEdit::default() });
         }
@@ -132,8 +136,9 @@ impl Planned<'_> {
         let starts_empty =
             matches!(hunks, [only] if only.stated == Some(0) && only.old().count() == 0);
         let bytes = source.after.take().or(starts_empty.then(Vec::new));
-        let mut bytes =
-            bytes.ok_or_else(|| context.scope.explain(from, &ErrorKind::NotFound.into()))?;
+        let mut bytes = bytes.ok_or_else(|| {
+            file_error::explain(&context.scope, from, &ErrorKind::NotFound.into())
+        })?;
         let shown = &source.shown;
         if !hunks.is_empty() {
             let old = Document::decode(&bytes)

@@ -4,6 +4,7 @@ use super::args::{PATH_ALIASES, ParamKind, optional, required};
 use super::matching::{self, Excerpts, Mismatch};
 use super::write::rewrite;
 use super::{CallContext, Job, Tool};
+use crate::tools::file_error;
 use crate::workspace::encoding::Document;
 use crate::workspace::file_edit::FileEdit;
 use std::io::ErrorKind;
@@ -43,7 +44,7 @@ struct Edit {
 impl Edit {
     fn plan(&self, path: PathBuf, context: &CallContext) -> Result<FileEdit, String> {
         let (shown, explain) =
-            (context.scope.show(&path), |error| context.scope.explain(&path, &error));
+            (context.scope.show(&path), |error| file_error::explain(&context.scope, &path, &error));
         let before = context.current(&path).map_err(explain)?;
         if before.is_none() && !self.old.is_empty() {
             return Err(explain(ErrorKind::NotFound.into()));
@@ -59,7 +60,9 @@ impl Edit {
         let [old, new] = [&self.old, &self.new].map(|text| document.encoding.hold(text));
         let hidden = context.secrets.marker_added("", &old);
         match matching::replace(&document.text, &old, &new, self.all) {
-            Ok(text) => rewrite(path, before, &document, &text, context),
+            Ok(text) => {
+                rewrite(path, before, &document, &text, context).map_err(super::write::unwritten)
+            }
             // Quoting the file would show the very text that was not found.
             Err(Mismatch::Absent) if hidden.is_some() => {
                 let marker = hidden.unwrap_or_default();

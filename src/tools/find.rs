@@ -6,6 +6,7 @@ use super::{CallContext, Job, Tool};
 use crate::base::text::count;
 use crate::message::Outcome;
 use crate::sys::io::open_regular;
+use crate::tools::file_error;
 use crate::workspace::encoding::is_binary;
 use crate::workspace::glob::Glob;
 use crate::workspace::walk::Walk;
@@ -43,7 +44,7 @@ pub(super) fn glob_finds(glob: &Glob, path: &Path, folder: &Path, context: &Call
 fn find(folder: &Path, pattern: &str, context: &CallContext) -> Result<Outcome, String> {
     let glob = Glob::new(pattern.trim_end_matches('/'))?;
     let walk = Walk::new(folder, &context.scope.project)
-        .map_err(|error| context.scope.explain(folder, &error))?;
+        .map_err(|error| file_error::explain(&context.scope, folder, &error))?;
     // `*.png` asks for binaries by name; `*` and `src/**` do not.
     let open_ended = pattern.ends_with('*');
     let (mut listing, mut binaries) = (Listing::new(context), 0);

@@ -6,6 +6,7 @@ use super::{CallContext, Job, Tool};
 use crate::base::text::count;
 use crate::message::Outcome;
 use crate::sys::folder::list;
+use crate::tools::file_error;
 use std::path::Path;
 
 pub static TOOL: Tool = Tool {
@@ -26,7 +27,9 @@ pub(super) fn ls(path: &Path, context: &CallContext, counted: bool) -> Result<Ou
         return Err(format!("{shown} is a file. Use read to see it."));
     }
     let (mut listing, mut entries) = (Listing::new(context), 0);
-    for (name, kind) in list(path).map_err(|error| context.scope.explain(path, &error))? {
+    for (name, kind) in
+        list(path).map_err(|error| file_error::explain(&context.scope, path, &error))?
+    {
         if !context.may_show("ls", &path.join(&name), false) {
             continue;
         }

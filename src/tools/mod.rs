@@ -3,13 +3,16 @@
 
 mod apply_patch;
 pub mod args;
+pub mod download;
 mod edit;
 mod env;
 pub mod external;
+mod file_error;
 mod find;
 mod grep;
 mod job;
 mod ls;
+pub mod masking;
 pub mod matching;
 pub mod optional;
 pub mod output;

@@ -1,6 +1,8 @@
 //! Holds output of any size in bounded memory and disk: the model gets its head and tail, and the
 //! rest goes to a capped file that `read` and `grep` can open.
 
+#![allow(clippy::disallowed_methods, reason = "long output is spilled to Treadle's own folder")]
+
 use super::ToolEnv;
 use crate::base::lock;
 use crate::base::text::{complete_len, count};

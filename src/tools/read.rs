@@ -6,6 +6,8 @@ use crate::base::hex;
 use crate::base::text::{complete_len, count, or_latin1};
 use crate::message::{Detail, MAX_MEDIA_BYTES, Media, Outcome};
 use crate::sys::io::{open_regular, read_limited};
+use crate::tools::file_error;
+use crate::tools::masking::masked;
 use crate::workspace::buffer::{self, Buffer};
 use crate::workspace::encoding::{MAX_FILE_BYTES, text_stream};
 use sha2::{Digest, Sha256};
@@ -32,7 +34,8 @@ pub static TOOL: Tool = Tool {
             if path.is_dir() && context.may_show("ls", path, true) {
                 return super::ls::ls(path, context, true);
             }
-            read(path, &page, context).map_err(|error| context.scope.explain(path, &error))
+            read(path, &page, context)
+                .map_err(|error| file_error::explain(&context.scope, path, &error))
         }))
     },
 };
@@ -87,7 +90,7 @@ fn read(path: &Path, page: &Page, context: &CallContext) -> io::Result<Outcome> 
             "{shown} is a binary file of {size} bytes. Inspect it with a shell command."
         )));
     };
-    let mut stream = context.secrets.reader(stream);
+    let mut stream = masked(&context.secrets, stream);
     let (mut text, mut line) = (String::new(), Vec::new());
     let (mut total, mut lines, mut more, mut clipped) = (0, 0, false, false);
     let line_limit = if page.limit == 1 {

@@ -2,6 +2,7 @@
 
 use super::args::{PATH_ALIASES, ParamKind, required};
 use super::{CallContext, Job, Tool};
+use crate::tools::file_error;
 use crate::workspace::encoding::{Document, Encoding, MAX_FILE_BYTES, uses_crlf, with_crlf};
 use crate::workspace::file_edit::FileEdit;
 use std::path::PathBuf;
@@ -25,8 +26,14 @@ pub static TOOL: Tool = Tool {
 };
 
 fn plan(path: PathBuf, content: &str, context: &CallContext) -> Result<FileEdit, String> {
-    let before = context.current(&path).map_err(|error| context.scope.explain(&path, &error))?;
-    overwrite(path, before, content, context)
+    let before = context
+        .current(&path)
+        .map_err(|error| file_error::explain(&context.scope, &path, &error))?;
+    overwrite(path, before, content, context).map_err(unwritten)
+}
+
+pub(super) fn unwritten(cause: String) -> String {
+    format!("Nothing was written: {cause}")
 }
 
 /// The change that replaces all of `before` with `content`.
@@ -61,14 +68,12 @@ pub(super) fn rewrite(
     let shown = context.scope.show(&path);
     if let Some(marker) = context.secrets.marker_added(&old.text, new) {
         return Err(format!(
-            "Nothing was written: {marker} stands for a value hidden from you, and writing it would destroy that value. Change only other parts of {shown}."
+            "{marker} stands for a value hidden from you, and writing it would destroy that value. Change only other parts of {shown}."
         ));
     }
     let after = old.encoding.encode(new);
     if after.len() > MAX_FILE_BYTES {
-        return Err(format!(
-            "Nothing was written: {shown} would pass the limit of 16 MiB. Use a shell command."
-        ));
+        return Err(format!("{shown} would pass the limit of 16 MiB. Use a shell command."));
     }
     Ok(FileEdit { path, shown, before, after: Some(after), ..FileEdit::default() })
 }

@@ -3,28 +3,69 @@
 
 use crate::base::json::Node;
 use crate::base::text::clip;
+use std::fmt;
 
-pub trait Param<'a>: Sized {
-    /// The error says what the value must be, as in `must be a string`.
-    fn read(value: &'a Node<'a>) -> Result<Self, String>;
+/// Says what is wrong with a value, as in `input[0].text must be a string`.
+pub struct BadParam {
+    /// The keys and indices lead to the value. Each key has a dot before it.
+    path: String,
+    problem: String,
 }
 
-fn must_be<T>(found: Option<T>, what: &str) -> Result<T, String> {
+impl BadParam {
+    /// Puts a key before the path.
+    pub fn within(self, key: &str) -> Self {
+        Self { path: format!(".{key}{}", self.path), ..self }
+    }
+}
+
+impl From<String> for BadParam {
+    fn from(problem: String) -> Self {
+        Self { path: String::new(), problem }
+    }
+}
+
+impl From<&str> for BadParam {
+    fn from(problem: &str) -> Self {
+        problem.to_owned().into()
+    }
+}
+
+impl From<BadParam> for String {
+    fn from(bad: BadParam) -> Self {
+        bad.to_string()
+    }
+}
+
+impl fmt::Display for BadParam {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.path.strip_prefix('.').unwrap_or(&self.path) {
+            "" => f.write_str(&self.problem),
+            path => write!(f, "{path} {}", self.problem),
+        }
+    }
+}
+
+pub trait Param<'a>: Sized {
+    fn read(value: &'a Node<'a>) -> Result<Self, BadParam>;
+}
+
+fn must_be<T>(found: Option<T>, what: &str) -> Result<T, BadParam> {
     found.ok_or_else(|| demand(what))
 }
 
-fn demand(what: &str) -> String {
-    format!("must be {what}")
+fn demand(what: &str) -> BadParam {
+    format!("must be {what}").into()
 }
 
 impl<'a> Param<'a> for &'a Node<'a> {
-    fn read(value: &'a Node<'a>) -> Result<Self, String> {
+    fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
         must_be(Some(value).filter(|value| !value.is_null()), "given")
     }
 }
 
 impl<'a> Param<'a> for &'a str {
-    fn read(value: &'a Node<'a>) -> Result<Self, String> {
+    fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
         must_be(value.as_str(), "a string")
     }
 }
@@ -35,7 +76,7 @@ impl<'a> Param<'a> for &'a str {
 pub struct Filled<'a>(#[cfg_attr(test, schemars(length(min = 1)))] pub &'a str);
 
 impl<'a> Param<'a> for Filled<'a> {
-    fn read(value: &'a Node<'a>) -> Result<Self, String> {
+    fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
         must_be(
             value.as_str().filter(|text| !text.trim().is_empty()).map(Self),
             "a non-empty string",
@@ -44,13 +85,13 @@ impl<'a> Param<'a> for Filled<'a> {
 }
 
 impl Param<'_> for bool {
-    fn read(value: &Node) -> Result<Self, String> {
+    fn read(value: &Node) -> Result<Self, BadParam> {
         must_be(if let Node::Bool(value) = value { Some(*value) } else { None }, "true or false")
     }
 }
 
 impl Param<'_> for i64 {
-    fn read(value: &Node) -> Result<Self, String> {
+    fn read(value: &Node) -> Result<Self, BadParam> {
         let number =
             value.number().filter(|it| matches!(value, Node::Number(_)) && it.fract() == 0.0);
         must_be(number.map(|number| number as i64), "a whole number")
@@ -58,58 +99,51 @@ impl Param<'_> for i64 {
 }
 
 impl Param<'_> for u64 {
-    fn read(value: &Node) -> Result<Self, String> {
+    fn read(value: &Node) -> Result<Self, BadParam> {
         must_be(i64::read(value)?.try_into().ok(), "0 or more")
     }
 }
 
 impl<'a, T: Param<'a>> Param<'a> for Option<T> {
-    fn read(value: &'a Node<'a>) -> Result<Self, String> {
+    fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
         (!value.is_null()).then(|| T::read(value)).transpose()
     }
 }
 
 impl<'a, T: Param<'a>> Param<'a> for Vec<T> {
-    fn read(value: &'a Node<'a>) -> Result<Self, String> {
+    fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
         let Node::List(items) = value else { return must_be(None, "a list") };
         let mut all = Vec::with_capacity(items.len());
         for item in items {
-            all.push(T::read(item).map_err(|cause| within(&format!("[{}]", all.len()), &cause))?);
+            let at_index =
+                |bad: BadParam| BadParam { path: format!("[{}]{}", all.len(), bad.path), ..bad };
+            all.push(T::read(item).map_err(at_index)?);
         }
         Ok(all)
     }
 }
 
-/// Puts a key or an index before an error, as in `input[0].text must be a string`.
-pub fn within(place: &str, cause: &str) -> String {
-    let joint = if cause.starts_with("must ") {
-        " "
-    } else if cause.starts_with('[') {
-        ""
-    } else {
-        "."
-    };
-    format!("{place}{joint}{cause}")
-}
-
 /// Reads one field. It is out of line, so that the binary holds it for each type and not for each field.
 #[inline(never)]
-pub fn field<'a, T: Param<'a>>(object: &'a Node<'a>, key: &str) -> Result<T, String> {
-    T::read(&object[key]).map_err(|cause| within(key, &cause))
+pub fn field<'a, T: Param<'a>>(object: &'a Node<'a>, key: &str) -> Result<T, BadParam> {
+    T::read(&object[key]).map_err(|bad| bad.within(key))
 }
 
 /// Returns the value's place among `words`.
-pub fn which(value: &Node, words: &[&str]) -> Result<usize, String> {
+pub fn which(value: &Node, words: &[&str]) -> Result<usize, BadParam> {
     let found = words.iter().position(|word| Some(*word) == value.as_str());
-    found.ok_or_else(|| format!("must be one of {}", words.join(", ")))
+    found.ok_or_else(|| demand(&format!("one of {}", words.join(", "))))
 }
 
 /// Absent params count as an empty object. With `only`, any other key is refused.
-pub fn check_object(value: &Node, only: Option<&[&str]>) -> Result<(), String> {
+pub fn check_object(value: &Node, only: Option<&[&str]>) -> Result<(), BadParam> {
     must_be(matches!(value, Node::Map(_) | Node::Null).then_some(()), "an object")?;
     let is_unknown = |key: &str| only.is_some_and(|known| !known.contains(&key));
     let unknown = value.entries().iter().find(|(key, _)| is_unknown(key));
-    unknown.map_or(Ok(()), |(key, _)| Err(format!("{} is not a known field", clip(key, 80))))
+    match unknown {
+        Some((key, _)) => Err(BadParam::from("is not a known field").within(&clip(key, 80))),
+        None => Ok(()),
+    }
 }
 
 /// Declares structs that are read from objects. `name as "key"` gives a field's name on the wire,
@@ -126,7 +160,7 @@ macro_rules! params {
         }
 
         impl<'a> $crate::wire::params::Param<'a> for $name $(<$life>)? {
-            fn read(value: &'a $crate::base::json::Node<'a>) -> Result<Self, String> {
+            fn read(value: &'a $crate::base::json::Node<'a>) -> Result<Self, $crate::wire::params::BadParam> {
                 use $crate::wire::params as p;
                 let keys: &[&str] = &[$([$($key,)? stringify!($field)][0]),*];
                 let is_closed = !stringify!($($closed)?).is_empty();
@@ -147,7 +181,7 @@ macro_rules! words {
         }
 
         impl $crate::wire::params::Param<'_> for $name {
-            fn read(value: &$crate::base::json::Node) -> Result<Self, String> {
+            fn read(value: &$crate::base::json::Node) -> Result<Self, $crate::wire::params::BadParam> {
                 $crate::wire::params::which(value, &[$($word),*]).map(|at| [$(Self::$variant),*][at])
             }
         }
@@ -158,7 +192,7 @@ macro_rules! words {
 /// a closure from the host and the params to what is made of them.
 macro_rules! methods {
     ($host:ty => $made:ty; $($name:literal: $params:ident $(-> $result:ty)? = $run:expr;)*) => {
-        type Method = fn($host, &$crate::base::json::Node) -> Result<$made, String>;
+        type Method = fn($host, &$crate::base::json::Node) -> Result<$made, $crate::wire::params::BadParam>;
 
         const METHODS: &[(&str, Method)] = &[$(($name, |host, params| {
             let run: fn($host, $params) -> $made = $run;

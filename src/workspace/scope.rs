@@ -2,10 +2,10 @@
 //! link followed, and tools then use only that real path.
 
 use crate::base::lock;
-use crate::base::text::{clip, nearest};
+use crate::base::text::clip;
 use crate::config::paths::expand;
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 
@@ -15,10 +15,10 @@ const MAX_LINKS: u32 = 40;
 pub struct Scope {
     pub project: PathBuf,
     pub added: Vec<PathBuf>,
-    /// Where long output is kept. It can be read and not written.
+    /// Long output is kept here. It can be read and not written.
     pub spill: PathBuf,
-    /// Attached files and the folders of skills, which can be read too.
-    pub lent: Mutex<Vec<PathBuf>>,
+    /// Attached files and the folders of skills can be read too.
+    pub extra_readable: Mutex<Vec<PathBuf>>,
 }
 
 impl Scope {
@@ -26,13 +26,13 @@ impl Scope {
         self.resolve(path, true)
     }
 
-    /// Whether a real path can be read.
+    /// Says whether a real path can be read.
     pub fn holds(&self, path: &Path) -> bool {
-        self.owns(path) || self.lends(path)
+        self.owns(path) || self.is_extra_readable(path)
     }
 
-    pub fn lends(&self, path: &Path) -> bool {
-        lock(&self.lent).iter().chain([&self.spill]).any(|root| path.starts_with(root))
+    pub fn is_extra_readable(&self, path: &Path) -> bool {
+        lock(&self.extra_readable).iter().chain([&self.spill]).any(|root| path.starts_with(root))
     }
 
     fn owns(&self, path: &Path) -> bool {
@@ -78,59 +78,16 @@ impl Scope {
         ))
     }
 
-    /// A path as people and models should see it: relative if it is in the project.
+    /// Returns a path as people and models should see it: relative if it is in the project.
     pub fn show(&self, path: &Path) -> String {
         match path.strip_prefix(&self.project) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
             inside => inside.unwrap_or(path).to_string_lossy().into(),
         }
     }
-
-    /// Explains a failure to open `path`, and suggests a near name if it does not exist.
-    pub fn explain(&self, path: &Path, error: &io::Error) -> String {
-        let shown = self.show(path);
-        match error.kind() {
-            ErrorKind::NotFound => match near_name(path) {
-                Some(near) => {
-                    let near = self.show(&near);
-                    // Escapes show a difference that the eye cannot see, such as NFD.
-                    let exact = if near.is_ascii() {
-                        String::new()
-                    } else {
-                        format!(" (exactly: {})", escaped(&near))
-                    };
-                    format!("{shown} does not exist. Did you mean {near}{exact}?")
-                }
-                None => format!("{shown} does not exist. If it should, create it with write."),
-            },
-            ErrorKind::IsADirectory => format!("{shown} is a folder. Give the path of a file."),
-            _ => format!("cannot use {shown}: {error}"),
-        }
-    }
 }
 
-fn escaped(name: &str) -> String {
-    let escape = |unit: u16| match u8::try_from(unit) {
-        Ok(ascii @ ..0x80) => char::from(ascii).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    name.encode_utf16().map(escape).collect()
-}
-
-/// The existing entry most like the first part of `path` that is missing.
-fn near_name(path: &Path) -> Option<PathBuf> {
-    let missing = path.ancestors().take_while(|above| !above.exists()).last()?;
-    let folder = missing.parent()?;
-    let entries = fs::read_dir(folder).ok()?.flatten().take(10_000);
-    let names: Vec<String> =
-        entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
-    let near =
-        nearest(&missing.file_name()?.to_string_lossy(), &mut names.iter().map(String::as_str))?;
-    let rest = path.strip_prefix(missing).ok()?;
-    Some(folder.join(near).components().chain(rest.components()).collect())
-}
-
-/// Like `canonicalize`, but the path, or the target of a link in it, need not exist yet.
+/// Works like `canonicalize`, but the path, or the target of a link in it, need not exist yet.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     let mut real = PathBuf::new();
     follow(&mut real, path, &mut 0)?;

@@ -1,5 +1,7 @@
 //! Black-box tests: the real binary, in a scratch folder, against a real loopback server.
 
+#![allow(clippy::disallowed_methods, reason = "tests set their own scenes up")]
+
 #[cfg(feature = "acp")]
 mod acp;
 #[cfg(all(feature = "rpc", feature = "app-server", feature = "web", feature = "acp"))]
@@ -33,5 +35,6 @@ mod shell;
 mod skills;
 mod small_models;
 mod stream;
+mod structure;
 mod web;
 mod worktree;

@@ -3,9 +3,10 @@
 
 use crate::api::Delta;
 use crate::message::{Block, Reply};
-use crate::policy::secrets::{Masker, Secrets};
+use crate::policy::secrets::Secrets;
+use crate::tools::masking::Masker;
 
-pub struct Redactor<'a> {
+pub struct DeltaMasker<'a> {
     secrets: &'a Secrets,
     masker: Masker,
     /// An empty delta of the kind whose end the masker may be holding back.
@@ -21,7 +22,7 @@ fn text_of(delta: &mut Delta) -> Option<&mut String> {
     }
 }
 
-impl<'a> Redactor<'a> {
+impl<'a> DeltaMasker<'a> {
     pub fn new(secrets: &'a Secrets) -> Self {
         Self { secrets, masker: Masker::default(), open: None }
     }

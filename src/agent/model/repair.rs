@@ -4,7 +4,8 @@
 use crate::agent::compaction::{Trigger, compact};
 use crate::agent::context::TurnContext;
 use crate::api::{Ending, Kind};
-use crate::journal::record::{DroppedContent, Record};
+use crate::journal::record::Record;
+use crate::journal::views::payloads::DroppedContent;
 use crate::provider::failure::{self, Failure};
 use crate::provider::output_limit;
 

@@ -1,6 +1,6 @@
 //! Sending one request to the model, with its retries.
 
-use super::redact::Redactor;
+use super::redact::DeltaMasker;
 use super::request_body::request_body;
 use crate::agent::context::{TurnContext, no_model};
 use crate::agent::conversation::Conversation;
@@ -9,7 +9,8 @@ use crate::api::{Compaction, Delta, Ending, Fault, Kind, Provenance};
 use crate::base::cancel::Cancelled;
 use crate::base::sha256;
 use crate::gate::Origin;
-use crate::journal::record::{Purpose, Record};
+use crate::journal::record::Record;
+use crate::journal::views::payloads::Purpose;
 use crate::message::{Reply, estimate_tokens};
 use crate::provider::failure::{self, Failure};
 use crate::provider::reply_builder::ReplyBuilder;
@@ -103,10 +104,10 @@ fn send(
         body.len()
     );
 
-    let mut redactor = Redactor::new(&agent.session.config.secrets);
+    let mut masker = DeltaMasker::new(&agent.session.config.secrets);
     let mut written = 0;
     let mut show = |deltas: &mut Vec<Delta>| {
-        redactor.deltas(deltas);
+        masker.deltas(deltas);
         if !is_auxiliary {
             let mut events = Vec::new();
             hooks.iter_mut().for_each(|hooks| hooks.read_deltas(deltas, &mut events));
@@ -127,7 +128,7 @@ fn send(
     let streamed =
         client.stream(permit, &model.id, body.clone(), position, &mut builder, &agent.cancel);
     let mut reply = Reply { origin: model.origin(), ..builder.finish() };
-    if let Some(held) = redactor.finish(&mut reply)
+    if let Some(held) = masker.finish(&mut reply)
         && !is_auxiliary
     {
         agent.emit(Kind::Delta(held));

@@ -4,8 +4,8 @@
 
 use crate::base::text::{clip, head_and_tail};
 use crate::config::model::Model;
-use crate::journal::record::Purpose;
 use crate::journal::views::history::History;
+use crate::journal::views::payloads::Purpose;
 use crate::message::{BYTES_PER_TOKEN, Message, UserMessage, text_of};
 use crate::provider::Request;
 use crate::tools::label;

@@ -1,8 +1,8 @@
 //! `treadle audit`: a saved journal, checked, shown or exported.
 
 use crate::audit::bundle::{self, Unpacked};
-use crate::audit::verify::{Demands, request, verify};
-use crate::audit::{Sink, Subject, atif, html, otlp, show};
+use crate::audit::verify::{VerifyOptions, request, verify};
+use crate::audit::{JournalRef, Sink, atif, html, otlp, show};
 use crate::base::is_sha256;
 use crate::base::json::Node;
 use crate::base::text::{count, printable};
@@ -13,6 +13,7 @@ use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
 use crate::config::keys::one_of;
 use crate::journal::store::Store;
+use crate::journal::views::listing::find_session;
 use crate::sys::io::{Standard, private_file};
 use std::io::{BufWriter, ErrorKind, IsTerminal, Write, stdout};
 use std::path::Path;
@@ -48,14 +49,15 @@ const FORMATS: [(&str, Format); 4] = [
 ];
 
 /// By its id, its file or its bundle.
-pub(super) fn find(name: &str) -> Result<(Subject, Option<Unpacked>), String> {
+pub(super) fn find(name: &str) -> Result<(JournalRef, Option<Unpacked>), String> {
     let (path, own) = (Path::new(name), own_store());
     if !path.is_file() && !name.contains(['/', '.']) {
-        return own.and_then(|store| Ok((Subject { id: store.find(name)?, store }, None)));
+        return own
+            .and_then(|store| Ok((JournalRef { id: find_session(&store, name)?, store }, None)));
     }
     match bundle::unpack(path).map_err(|error| format!("cannot read {name}: {error}"))? {
         Some((subject, unpacked)) => Ok((subject, Some(unpacked))),
-        None => Ok((Subject { store: Store::around(path, own.ok()), id: String::new() }, None)),
+        None => Ok((JournalRef { store: Store::around(path, own.ok()), id: String::new() }, None)),
     }
 }
 
@@ -92,7 +94,7 @@ fn audit(args: &Args) -> Result<u8, Stop> {
             out(shown.as_ref().map_or(&body, |it| it.as_bytes()))
         });
     }
-    let demands = Demands {
+    let demands = VerifyOptions {
         head,
         signers: args.path("signers"),
         chain_only: action == "verify" && args.has("chain-only"),
@@ -131,6 +133,7 @@ fn audit(args: &Args) -> Result<u8, Stop> {
 }
 
 /// A file is put in place only when it is whole. A closed output is no error.
+#[allow(clippy::disallowed_methods, reason = "the operator named this file for the export")]
 fn write(path: Option<&Path>, produce: &dyn Fn(Sink) -> Result<(), String>) -> Result<u8, Stop> {
     let staged =
         path.filter(|it| it.is_file() || !it.exists()).map(|it| it.with_added_extension("partial"));

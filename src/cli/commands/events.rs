@@ -7,6 +7,7 @@ use crate::cli::session::own_store;
 use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
 use crate::config::keys::count;
+use crate::journal::views::listing::find_session;
 use crate::sys::io::{Standard, open_regular};
 use crate::sys::watch::Watch;
 use crate::wire::transport::lines::{MAX_LINE_BYTES, escape_separators};
@@ -29,7 +30,7 @@ pub static COMMAND: Subcommand = Subcommand {
 fn run(args: &Args) -> Result<u8, Stop> {
     let id = COMMAND.one_id(args.action(&["events"])?.1)?;
     let (after, store) = (args.value("after", count)?.unwrap_or(0), own_store()?);
-    let path = store.path(&store.find(id)?);
+    let path = store.path(&find_session(&store, id)?);
     match print(&path, after, args.has("follow")) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(format!("cannot print {}: {error}", path.display()).into())

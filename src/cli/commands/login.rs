@@ -9,8 +9,8 @@ use crate::cli::subcommand::Subcommand;
 use crate::config::Settings;
 use crate::config::presets::PRESETS;
 use crate::engine::service::models;
-use crate::sys::echo::Unseen;
 use crate::sys::io::Standard;
+use crate::sys::password::EchoOff;
 use std::io::{IsTerminal, Read, stdin};
 
 const MAX_LINE_BYTES: usize = 16 << 10;
@@ -83,7 +83,7 @@ fn choose(settings: &Settings, is_named: bool) -> Result<String, Stop> {
 /// A line of standard input, typed unseen if that is a terminal. None if it was interrupted.
 pub(super) fn read_secret(prompt: &str) -> Result<Option<String>, Stop> {
     let line = if stdin().is_terminal() {
-        let unseen = Unseen::begin().map_err(|error| format!("cannot hide the key: {error}"))?;
+        let unseen = EchoOff::begin().map_err(|error| format!("cannot hide the key: {error}"))?;
         tell(prompt);
         let line = read_line(unseen.interrupt_key());
         tell("\n");

@@ -2,7 +2,7 @@
 
 use super::{audit, run};
 use crate::api::{Open, Recording};
-use crate::audit::Subject;
+use crate::audit::JournalRef;
 use crate::cli::flags::{Args, Keys, PROJECT, flag};
 use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
@@ -23,7 +23,8 @@ pub static COMMAND: Subcommand = Subcommand {
 
 fn run(args: &Args) -> Result<u8, Stop> {
     let [name] = &args.words[..] else { return Err(COMMAND.misused()) };
-    let ((Subject { store, id }, _unpacked), execute) = (audit::find(name)?, args.has("execute"));
+    let ((JournalRef { store, id }, _unpacked), execute) =
+        (audit::find(name)?, args.has("execute"));
     let mut settings = if execute { args.settings()? } else { Settings::inert(args.project()?) };
     settings.strict |= args.setting("strict").is_some();
     settings.tools = Some(vec!["core".into(), "edit".into(), "apply_patch".into()]);

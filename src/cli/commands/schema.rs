@@ -14,6 +14,7 @@ pub static COMMAND: Subcommand = Subcommand {
     run: |args| publish(args, crate::wire::jan::SCHEMA),
 };
 
+#[allow(clippy::disallowed_methods, reason = "the operator named this file for the schema")]
 pub(super) fn publish(args: &Args, schema: &str) -> Result<u8, Stop> {
     let Some(path) = args.path("out") else { return print(schema) };
     std::fs::write(&path, schema)

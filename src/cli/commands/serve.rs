@@ -58,6 +58,7 @@ fn serve(args: &Args, open: Open, task: Option<Input>) -> Result<u8, Stop> {
     Ok(stdio::serve_with(Some(Arc::new(Mutex::new(Serve::new(open, task)))), listener, &options)?)
 }
 
+#[allow(clippy::disallowed_methods, reason = "the folder for chats is Treadle's own")]
 fn chat_or_project(args: &Args) -> Result<Open, Stop> {
     let mut open = session::open(args)?;
     let chats = Home::find().state().map(|state| state.join("chats"));

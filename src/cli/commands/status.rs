@@ -125,7 +125,7 @@ fn add_library(report: &mut Object, settings: &Settings) {
 fn add_guards(report: &mut Object, settings: &Settings) {
     let mut rules = report.list("rules");
     for rule in &settings.rules {
-        let effect = name_of(rule.effect, &RuleKind::NAMES);
+        let effect = name_of(rule.kind, &RuleKind::NAMES);
         rules.object().put("effect", effect).put("rule", &rule.text).put("source", &rule.source);
     }
     drop(rules);
@@ -146,13 +146,13 @@ fn add_guards(report: &mut Object, settings: &Settings) {
         Trust::Declined => "declined",
     };
     let mut policies = report.put("trust", trust).list("system_policy");
-    for limits in &settings.limits {
+    for policy in &settings.policies {
         policies
             .object()
-            .put("file", &limits.file)
-            .put("max_mode", &limits.max_mode.map(Mode::name))
-            .put("sandbox", limits.sandbox.name())
-            .put("require_journal", &limits.require_journal)
-            .put("allowed_hosts", &limits.allowed_hosts);
+            .put("file", &policy.file)
+            .put("max_mode", &policy.max_mode.map(Mode::name))
+            .put("sandbox", policy.sandbox.name())
+            .put("require_journal", &policy.require_journal)
+            .put("allowed_hosts", &policy.allowed_hosts);
     }
 }

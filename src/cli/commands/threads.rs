@@ -1,15 +1,19 @@
 //! `treadle threads`: the saved sessions, as Jan's threads.
 
+use crate::audit::prune;
+use crate::audit::prune::{Pruned, Retention};
 use crate::base::json::{self, Node, Object};
 use crate::cli::flags::{Args, Keys, flag};
 use crate::cli::output::print_json;
 use crate::cli::session::own_store;
 use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
-use crate::journal::prune::{Pruned, Retention};
 use crate::journal::record::Record;
 use crate::journal::store::Store;
+use crate::journal::views::listing::find_session;
+use crate::journal::views::session_info;
 use crate::journal::views::session_info::SessionInfo;
+use crate::journal::views::tree;
 use crate::message::Message;
 use crate::wire::jan::messages;
 use std::time::Duration;
@@ -45,23 +49,23 @@ fn run(args: &Args) -> Result<u8, Stop> {
         ("list", []) => {
             let project = args.has("project").then(|| args.project()).transpose()?;
             return print_json(&json::list(|rows| {
-                store
-                    .list(project.as_deref())
+                session_info::list(&store, project.as_deref())
                     .for_each(|it| describe(&mut rows.object(), &store, &it));
             }));
         }
         ("prune", []) => return prune(args, &store),
         ("list" | "prune", _) => return Err(COMMAND.misused()),
-        _ => store.find(COMMAND.one_id(words)?)?,
+        _ => find_session(&store, COMMAND.one_id(words)?)?,
     };
     print_json(&match action {
-        "get" => {
-            store.describe(&id).map(|it| json::object(|thread| describe(thread, &store, &it)))?
-        }
+        "get" => session_info::describe(&store, &id)
+            .map(|it| json::object(|thread| describe(thread, &store, &it)))?,
         "messages" => conversation(&store, &id)?,
         _ => {
-            let pruned =
-                store.prune(&Retention { session: Some(id.clone()), ..Retention::default() })?;
+            let pruned = prune::prune(
+                &store,
+                &Retention { session: Some(id.clone()), ..Retention::default() },
+            )?;
             if !pruned.sessions.contains(&id) {
                 let user = "by another process or as a saved session's subagent";
                 return Err(
@@ -86,7 +90,7 @@ fn describe(thread: &mut Object, store: &Store, it: &SessionInfo) {
 /// The active branch since the last reset, with what a compaction has taken out.
 fn conversation(store: &Store, id: &str) -> Result<Vec<u8>, String> {
     let mut said = Vec::new();
-    store.walk(id, &mut |line| {
+    tree::walk(store, id, &mut |line| {
         let message = match line.record {
             _ if !line.on_branch => return,
             Record::Clear {} => return said.clear(),
@@ -103,15 +107,15 @@ fn conversation(store: &Store, id: &str) -> Result<Vec<u8>, String> {
 }
 
 fn prune(args: &Args, store: &Store) -> Result<u8, Stop> {
-    let limits = Retention {
+    let retention = Retention {
         age: args.value("older-than", age)?,
         bytes: args.value("max-size", size)?,
         dry_run: args.has("dry-run"),
         session: None,
     };
-    let Pruned { sessions, blobs, bytes } = store.prune(&limits)?;
+    let Pruned { sessions, blobs, bytes } = prune::prune(store, &retention)?;
     print_json(&json::object(|it| {
-        it.put("dry_run", &limits.dry_run)
+        it.put("dry_run", &retention.dry_run)
             .put("sessions", &sessions)
             .put("blobs", &blobs)
             .put("bytes", &bytes);

@@ -7,6 +7,7 @@ use crate::cli::session::own_store;
 use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
 use crate::ext::checkpoints::undo::undo;
+use crate::journal::views::listing::find_session;
 
 pub static COMMAND: Subcommand = Subcommand {
     name: "undo",
@@ -19,6 +20,6 @@ pub static COMMAND: Subcommand = Subcommand {
 
 fn run(args: &Args) -> Result<u8, Stop> {
     let (id, store) = (COMMAND.one_id(&args.words)?, own_store()?);
-    let report = undo(&args.settings()?, &store, &store.find(id)?, args.has("force"))?;
+    let report = undo(&args.settings()?, &store, &find_session(&store, id)?, args.has("force"))?;
     print(&(printable(&report) + "\n"))
 }

@@ -20,7 +20,7 @@ use crate::journal::Journal;
 use crate::journal::record::{DecidedBy, Record};
 use crate::journal::store::new_id;
 use crate::journal::views::history::History;
-use crate::journal::views::session_state::SessionMetadata;
+use crate::journal::views::payloads::SessionMetadata;
 use crate::message::Call;
 
 pub fn set_mode(

@@ -189,7 +189,7 @@ fn handle_session_op(
         InternalOp::Configure(change) => jobs::configure(dispatcher, reply_to, id, change),
         InternalOp::Label(label) => jobs::label(dispatcher, reply_to, id, *label, None),
         InternalOp::Extension(op) => jobs::ask_extension(dispatcher, reply_to, id, op),
-        InternalOp::Travel(op) => jobs::change_branch(dispatcher, reply_to, id, op),
+        InternalOp::Branch(op) => jobs::change_branch(dispatcher, reply_to, id, op),
         InternalOp::Respond { .. } | InternalOp::Query(_) => DONE,
     }
 }

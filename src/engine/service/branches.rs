@@ -1,16 +1,18 @@
 //! Going back in a session, with or without its files. Nothing is lost by it: the conversation's
 //! old branch stays in the journal, and a file's bytes are kept before it is put back.
 
+use super::views::{store_of, transcript, tree_nodes};
 use crate::agent::session::SessionHandle;
 use crate::api::{BranchOp, BranchResult, CommandError, ErrorKind};
 use crate::base::text::count;
 use crate::gate::effect::files;
 use crate::gate::{Effect, Origin, Rollback};
-use crate::journal::fold;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
+use crate::journal::views::fold::fold;
 use crate::journal::views::history::History;
 use crate::journal::views::transcript::Window;
+use crate::journal::views::tree;
 use crate::message::{FileChange, UserMessage};
 use crate::workspace::file_edit::{self, FileEdit};
 
@@ -31,11 +33,10 @@ pub fn go(
     };
     let rewinds = op == BranchOp::Rewind(seq);
     let deletes = op == BranchOp::Delete(seq);
-    let place = session
-        .places()?
+    let place = tree_nodes(session)?
         .into_iter()
         .find(|it| it.seq == seq && (!rewinds || (it.is_user && it.active)));
-    let (Some(place), Some(store)) = (place, session.store()?) else {
+    let (Some(place), Some(store)) = (place, store_of(session)?) else {
         let list = if rewinds { "/rewind" } else { "/tree" };
         return Err(
             ErrorKind::Invalid.because(format!("unknown id: {seq}; {list} lists those there are"))
@@ -59,8 +60,8 @@ pub fn go(
         journal.record_durably(&Record::Checkout { to, label })?;
     }
     let history = fold(store, &journal.id, u64::MAX)?.history;
-    let transcript = session.transcript(Window::LATEST)?;
-    let places = session.places()?;
+    let transcript = transcript(session, Window::LATEST)?;
+    let places = tree_nodes(session)?;
     Ok((history, BranchResult { transcript, places, undone, report, ..BranchResult::default() }))
 }
 
@@ -72,7 +73,7 @@ fn since(
 ) -> Result<(Option<UserMessage>, Vec<FileChange>), String> {
     let mut undone = None;
     let mut changes = Vec::new();
-    store.walk(id, &mut |line| match line.record {
+    tree::walk(store, id, &mut |line| match line.record {
         Record::User(message) if line.seq == first => undone = Some(message),
         // On any branch: files do not follow a checkout.
         Record::Intent { files, .. } | Record::Touched { files, .. } if line.seq > first => {

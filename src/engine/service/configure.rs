@@ -10,7 +10,7 @@ use crate::base::json::Raw;
 use crate::base::text::clip;
 use crate::config::{Settings, edit, import, presets, trust};
 use crate::journal::record::RequestSettings;
-use crate::journal::views::session_state::SessionMetadata;
+use crate::journal::views::payloads::SessionMetadata;
 use crate::tools::registry::own_tools;
 use crate::workspace::repository_root;
 

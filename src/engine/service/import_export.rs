@@ -11,19 +11,20 @@ use crate::base::cancel::Cancel;
 use crate::base::text::{from_saved, one_line};
 use crate::config::Settings;
 use crate::ext::memory::Memory;
-use crate::gate::effect::download::exchange;
 use crate::gate::signing;
 use crate::journal::record::Record;
+use crate::journal::views::tree;
 use crate::journal::writer::JournalWriter;
 use crate::message::{Block, Part, Passage, Reply, UserMessage};
 use crate::policy::secrets::Secrets;
+use crate::tools::download::exchange;
 use std::sync::Arc;
 
 pub fn export(context: &QueryContext, id: &str) -> Result<SessionExport, CommandError> {
     let (info, store) = sessions::find(context, id)?;
     let mut entries = Vec::new();
     if let Some(store) = store {
-        store.walk(id, &mut |line| {
+        tree::walk(&store, id, &mut |line| {
             let item = match line.record {
                 Record::Clear {} => return entries.clear(),
                 Record::User(user) if line.on_branch && !user.automatic => Item::User(user),

@@ -18,7 +18,7 @@ use crate::provider::{Client, Request};
 use std::path::Path;
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Only one provider is ever asked for its list: the one that is named, or else the one in force.
 pub fn list(
@@ -82,7 +82,7 @@ pub fn refresh_models(
     let mut client = connect(settings, endpoint.clone())?;
     let listed = client.list_models(
         &Gate::without_session(settings),
-        PATIENCE.min(settings.idle_timeout),
+        TIMEOUT.min(settings.idle_timeout),
         cancel,
     );
     let mut models = listed.map_err(|failure| explain(failure, &endpoint, cancel))?;
@@ -159,7 +159,7 @@ fn connect(settings: &Settings, endpoint: Endpoint) -> Result<Client, String> {
             "it has no key: set {variable}, or run `treadle login --provider {name}`"
         ));
     }
-    Client::new(endpoint, "", PATIENCE.min(settings.idle_timeout))
+    Client::new(endpoint, "", TIMEOUT.min(settings.idle_timeout))
 }
 
 /// Some servers list their models to anybody and some have no list, so a model is also asked for
@@ -170,7 +170,7 @@ fn try_key(
     model: Option<String>,
     cancel: &Cancel,
 ) -> Result<Vec<ModelInfo>, Failure> {
-    let listed = match client.list_models(gate, PATIENCE, cancel) {
+    let listed = match client.list_models(gate, TIMEOUT, cancel) {
         Err(failure) if !matches!(failure.status, Some(404 | 405)) => return Err(failure),
         other => other,
     };

@@ -14,6 +14,8 @@ use crate::gate::hooks;
 use crate::journal::Journal;
 use crate::journal::record::{DecidedBy, Record};
 use crate::journal::views::history::History;
+use crate::journal::views::listing::find_session;
+use crate::journal::views::session_info;
 use crate::journal::views::session_info::SessionInfo;
 use crate::journal::views::transcript::{Transcript, Window};
 use crate::journal::writer::JournalWriter;
@@ -116,7 +118,7 @@ pub fn describe(session: &SessionHandle, profile: Profile) -> Result<Box<Opened>
     let mut opened = Box::new(Opened {
         id: id.clone(),
         profile,
-        standing: journal.state().clone(),
+        state: journal.state().clone(),
         transcript: Transcript::default(),
         context: session.context_usage(),
         saved: false,
@@ -124,13 +126,13 @@ pub fn describe(session: &SessionHandle, profile: Profile) -> Result<Box<Opened>
     });
     opened.saved = journal.head().is_some();
     if opened.saved && capabilities.transcript {
-        opened.transcript = session.transcript(Window::LATEST)?;
+        opened.transcript = super::views::transcript(session, Window::LATEST)?;
     }
     if let Some(store) = &journal.store
         && opened.saved
         && capabilities.restores
     {
-        opened.listing = store.describe(id)?;
+        opened.listing = session_info::describe(store, id)?;
     }
     Ok(opened)
 }
@@ -149,13 +151,15 @@ fn open_journal(
             let writer = JournalWriter::new(project.to_string_lossy().into(), store);
             return Ok(Journal::on(writer.into(), history.unwrap_or_default()));
         }
-        Source::Saved(prefix) => store.clone()?.find(prefix).map_err(unknown)?,
-        _ => store.clone()?.list(Some(project)).next().map(|it| it.id).ok_or_else(|| {
-            unknown(format!(
-                "{} has no saved session to go on with; start one without --resume or -c",
-                project.display()
-            ))
-        })?,
+        Source::Saved(prefix) => find_session(&store.clone()?, prefix).map_err(unknown)?,
+        _ => session_info::list(&store.clone()?, Some(project)).next().map(|it| it.id).ok_or_else(
+            || {
+                unknown(format!(
+                    "{} has no saved session to go on with; start one without --resume or -c",
+                    project.display()
+                ))
+            },
+        )?,
     };
     if !open.fork && !settings.ephemeral {
         return Ok(Journal::resume(&store?, &id)?);

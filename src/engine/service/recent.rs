@@ -1,5 +1,7 @@
 //! What front-ends remember between runs: the prompts that were typed, and the last mode.
 
+#![allow(clippy::disallowed_methods, reason = "recent prompts and the mode are Treadle's own")]
+
 use crate::base::json::{self, Node};
 use crate::base::now_ms;
 use crate::base::text::from_saved;

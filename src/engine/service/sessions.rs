@@ -12,6 +12,10 @@ use crate::gate::signing;
 use crate::journal::Journal;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
+use crate::journal::views::listing::find_session;
+use crate::journal::views::listing::newest_first;
+use crate::journal::views::listing::skim;
+use crate::journal::views::session_info;
 use crate::message::{Block, Part, Usage};
 use crate::policy::secrets::Secrets;
 use crate::sys::date::local_date;
@@ -59,7 +63,8 @@ pub fn list(context: &QueryContext, filter: &SessionFilter) -> Result<Vec<Sessio
         (Some(store), Some(words)) => mentions(store, it, words),
         _ => true,
     };
-    let saved = store.iter().flat_map(|store| store.list_with_deleted(project.as_deref()));
+    let saved =
+        store.iter().flat_map(|store| session_info::list_with_deleted(store, project.as_deref()));
     let all = unsaved.cloned().chain(saved.filter(has_content)).map(|it| as_open(context, it));
     let wanted = all.filter(|it| filter.statuses.contains(&SessionStatus::of(it)) && is_found(it));
     Ok(wanted.skip(filter.skip).take(filter.limit).collect())
@@ -79,7 +84,7 @@ fn as_open(context: &QueryContext, mut info: SessionInfo) -> SessionInfo {
 fn mentions(store: &Store, session: &SessionInfo, words: &str) -> bool {
     let has = |text: &str| text.to_lowercase().contains(words);
     let mut found = has(session.title());
-    let _ = store.skim(&session.id, &mut |line| {
+    let _ = skim(store, &session.id, &mut |line| {
         if ["user", "reply"].contains(&line.kind) {
             found |= match line.record(&store.blobs()) {
                 Ok(Record::User(message)) => !message.automatic && has(&message.shown()),
@@ -98,12 +103,12 @@ pub fn find(
     context: &QueryContext,
     id: &str,
 ) -> Result<(SessionInfo, Option<Store>), CommandError> {
-    let has_it = |store: &Store| store.find(id).is_ok_and(|found| found == id);
+    let has_it = |store: &Store| find_session(store, id).is_ok_and(|found| found == id);
     let Some(store) = store(&context.settings).ok().filter(has_it) else {
         let open = context.open.iter().find(|open| open.info.id == id);
         return Ok((open.ok_or_else(|| unknown(id))?.info.clone(), None));
     };
-    let info = store.describe(id)?;
+    let info = session_info::describe(&store, id)?;
     if info.label.deleted == Some(true) && !context.finds_deleted {
         return Err(unknown(id));
     }
@@ -122,7 +127,7 @@ pub fn read(
     // A config that has been broken since the start must not hide a conversation.
     let settings = config::current(context).unwrap_or_else(|_| context.settings.clone());
     session.transcript = transcript(&store, id, window, &Secrets::of(&settings))?;
-    store.skim(id, &mut |line| {
+    skim(&store, id, &mut |line| {
         if line.kind == "end" {
             session.turn_ends.push(line.seq);
         }
@@ -184,9 +189,9 @@ pub fn daily_usage(settings: &Settings) -> Result<Vec<(String, Usage)>, String> 
     let store = store(settings)?;
     let blobs = store.blobs();
     let mut days = Vec::<(String, Usage)>::new();
-    for id in store.newest_first() {
+    for id in newest_first(&store) {
         let mut own = Vec::new();
-        let _ = store.skim(&id, &mut |line| {
+        let _ = skim(&store, &id, &mut |line| {
             match line.kind {
                 // What came before a fork is counted in the original.
                 "fork" => own.clear(),

@@ -15,68 +15,60 @@ use crate::config::presets::PRESETS;
 use crate::gate::Caller;
 use crate::gate::effect::process::shell_program;
 use crate::journal::store::Store;
-use crate::journal::views::session_state::AgentRun;
 use crate::journal::views::transcript::{Entry, Item, Transcript, Window};
-use crate::journal::views::tree::TreeNode;
+use crate::journal::views::tree::{self, TreeNode};
 use crate::message::{Part, UserMessage, estimate_tokens};
 use crate::policy::sandbox;
 use crate::tools::registry::OfferedTool;
 
-impl SessionHandle {
-    /// None until the session's first record.
-    pub(crate) fn store(&self) -> Result<Option<&Store>, String> {
-        let ledger = &self.shared.journal;
-        let store =
-            ledger.store.as_ref().ok_or("an ephemeral session keeps no record to look back on")?;
-        Ok(ledger.head().map(|_| store))
-    }
+/// Returns where the session is saved, or none until its first record.
+pub(super) fn store_of(session: &SessionHandle) -> Result<Option<&Store>, String> {
+    let journal = &session.shared.journal;
+    let store =
+        journal.store.as_ref().ok_or("an ephemeral session keeps no record to look back on")?;
+    Ok(journal.head().map(|_| store))
+}
 
-    pub fn transcript(&self, window: Window) -> Result<Transcript, String> {
-        let Some(store) = self.store()? else { return Ok(Transcript::default()) };
-        sessions::transcript(store, &self.shared.id, window, &self.config.secrets)
-    }
+pub(super) fn transcript(session: &SessionHandle, window: Window) -> Result<Transcript, String> {
+    let Some(store) = store_of(session)? else { return Ok(Transcript::default()) };
+    sessions::transcript(store, &session.shared.id, window, &session.config.secrets)
+}
 
-    pub fn places(&self) -> Result<Vec<TreeNode>, String> {
-        self.store()?.map_or(Ok(Vec::new()), |store| store.places(&self.shared.id))
-    }
+pub(super) fn tree_nodes(session: &SessionHandle) -> Result<Vec<TreeNode>, String> {
+    store_of(session)?.map_or(Ok(Vec::new()), |store| tree::nodes(store, &session.shared.id))
+}
 
-    pub fn agent(&self, path: &str) -> Result<(AgentRun, Transcript), String> {
-        let run = self.shared.journal.state().agents.iter().rfind(|run| run.path == path).cloned();
-        let run = run.ok_or_else(|| format!("unknown agent: {}", clip(path, 200)))?;
-        let mut transcript = match self.store()?.filter(|store| store.path(&run.session).exists()) {
-            Some(store) => {
-                sessions::transcript(store, &run.session, Window::LATEST, &self.config.secrets)?
-            }
-            None => Transcript::default(),
-        };
-        if transcript.turns.is_empty() {
-            // The subagent has been announced, and has not recorded its task yet.
-            let task =
-                UserMessage { parts: vec![Part::Text(run.task.clone())], ..UserMessage::default() };
-            transcript
-                .turns
-                .push_back([Entry { seq: 0, at: run.started_at, item: Item::User(task) }].into());
-        }
-        Ok((run, transcript))
+fn subagent_transcript(session: &SessionHandle, path: &str) -> Result<Transcript, String> {
+    let run = session.shared.journal.state().agents.iter().rfind(|run| run.path == path).cloned();
+    let run = run.ok_or_else(|| format!("unknown agent: {}", clip(path, 200)))?;
+    let mut transcript = Transcript::default();
+    if let Some(store) = store_of(session)?
+        && store.path(&run.session).exists()
+    {
+        transcript =
+            sessions::transcript(store, &run.session, Window::LATEST, &session.config.secrets)?;
     }
+    if transcript.turns.is_empty() {
+        // The subagent has been announced, and has not recorded its task yet.
+        let task = UserMessage { parts: vec![Part::Text(run.task)], ..UserMessage::default() };
+        let entry = Entry { seq: 0, at: run.started_at, item: Item::User(task) };
+        transcript.turns.push_back([entry].into());
+    }
+    Ok(transcript)
+}
 
-    pub fn breakdown(&self) -> Result<Breakdown, String> {
-        let (model, _) = self.config.settings.model()?;
-        let tools = self.tools(Some(&model), &Caller::Model);
-        let context =
-            PromptContext { session: self, model: &model, caller: &Caller::Model, tools: &tools };
-        let sections =
-            crate::agent::prompt::build(&context, &self.gate(), &[]).sections.into_iter();
-        Ok(Breakdown {
-            sections: sections.map(|it| (it.source, estimate_tokens(it.text.len()))).collect(),
-            tools: estimate_tokens(
-                tools.iter().map(OfferedTool::spec).map(|tool| tool.bytes()).sum(),
-            ),
-            messages: self.context_usage().in_messages,
-            window: model.context_window,
-            limit: model.context_limit(),
-        })
-    }
+fn breakdown(session: &SessionHandle) -> Result<Breakdown, String> {
+    let (model, _) = session.config.settings.model()?;
+    let tools = session.tools(Some(&model), &Caller::Model);
+    let context = PromptContext { session, model: &model, caller: &Caller::Model, tools: &tools };
+    let sections = crate::agent::prompt::build(&context, &session.gate(), &[]).sections.into_iter();
+    Ok(Breakdown {
+        sections: sections.map(|it| (it.source, estimate_tokens(it.text.len()))).collect(),
+        tools: estimate_tokens(tools.iter().map(OfferedTool::spec).map(|tool| tool.bytes()).sum()),
+        messages: session.context_usage().in_messages,
+        window: model.context_window,
+        limit: model.context_limit(),
+    })
 }
 
 pub fn answer(session: &SessionHandle, view: View) -> Result<Answer, CommandError> {
@@ -89,7 +81,7 @@ pub fn answer(session: &SessionHandle, view: View) -> Result<Answer, CommandErro
             }
             return Ok(Answer::Profile(session.profile().into()));
         }
-        View::Transcript(window) => return Ok(Answer::Page(session.transcript(window)?.into())),
+        View::Transcript(window) => return Ok(Answer::Page(transcript(session, window)?.into())),
         View::Goal => ViewResult::Goal(journal.state().goal.clone()),
         View::PendingPlan => {
             let latest = journal.state().plans.last().cloned();
@@ -97,12 +89,12 @@ pub fn answer(session: &SessionHandle, view: View) -> Result<Answer, CommandErro
         }
         View::Agents => ViewResult::Agents(journal.state().agents.clone()),
         View::Agent(path) => {
-            let transcript = session.agent(&path).map(|(_, transcript)| transcript);
+            let transcript = subagent_transcript(session, &path);
             ViewResult::Agent { path, transcript }
         }
-        View::Places => ViewResult::Places(session.places()?),
+        View::Tree => ViewResult::Tree(tree_nodes(session)?),
         View::Context => {
-            let breakdown = session.breakdown();
+            let breakdown = breakdown(session);
             let mut usage = session.context_usage();
             if let Ok(parts) = &breakdown {
                 usage.tokens = parts.total();

@@ -1,6 +1,8 @@
 //! Creates a checkpoint. Each file has its place in the copy before any is read, so that two
 //! threads can share the reading and the hashing.
 
+#![allow(clippy::disallowed_methods, reason = "a checkpoint is in Treadle's own folder")]
+
 use super::walk::{Seen, tour};
 use super::{Checkpoint, Entry};
 use crate::base::cancel::Cancel;

@@ -89,11 +89,11 @@ impl Checkpoint {
             let _ = self.content(file).and_then(|mut it| it.read_to_end(&mut rules));
             ignore.enter_with(folder, &rules)
         };
-        let (mut shifts, mut entries) = (Vec::new(), self.entries.iter().peekable());
+        let (mut changes, mut entries) = (Vec::new(), self.entries.iter().peekable());
         let mut note = |path: &Path, before: &Option<PathState>, after| {
             if !is_same(before, &after) {
                 let path = hold_bytes(path.as_os_str().as_encoded_bytes());
-                shifts.push(PathChange { path, before: before.clone(), after });
+                changes.push(PathChange { path, before: before.clone(), after });
             }
         };
         tour(project, &old_rules, &mut |Seen { full, path, file, is_ignored }| {
@@ -126,7 +126,7 @@ impl Checkpoint {
             true
         });
         entries.for_each(|gone| note(&gone.path, &gone.state, None));
-        shifts
+        changes
     }
 
     /// What was left alone and has been moved to a new path: where it is, and where it was. There

@@ -12,6 +12,7 @@ use crate::journal::Journal;
 use crate::journal::path_change::{FOLDER, PathChange, PathState, is_same};
 use crate::journal::record::Record;
 use crate::journal::store::Store;
+use crate::journal::views::tree;
 use crate::message::FileChange;
 use crate::workspace::path_state::{born_at, changed_at, path_of, state_at};
 use std::fs::{self, File};
@@ -21,11 +22,11 @@ use std::path::Path;
 pub fn undo(settings: &Settings, store: &Store, id: &str, force: bool) -> Result<String, String> {
     let journal = Journal::resume(store, id)?;
     let mut runs = Runs::default();
-    store.walk(id, &mut |line| runs.take(line.seq, line.record))?;
+    tree::walk(store, id, &mut |line| runs.take(line.seq, line.record))?;
     let has_changes =
         |run: &Run| run.checkpoint.is_some() || run.files().iter().any(|it| it.before != it.after);
     let run = runs
-        .standing
+        .in_effect
         .into_iter()
         .rfind(has_changes)
         .ok_or("the session has no changes left to undo")?;
@@ -40,14 +41,14 @@ pub fn undo(settings: &Settings, store: &Store, id: &str, force: bool) -> Result
     if let Some((name, seal)) = &run.checkpoint {
         let path = own_file(Some(store), id, "checkpoints", name);
         changes.checkpoint = match Checkpoint::open(project, path.clone(), seal) {
-            Err(error) if run.shifts.is_none() => {
+            Err(error) if run.changes.is_none() => {
                 return Err(format!("cannot use the checkpoint {}: {error}", path.display()));
             }
             opened => opened.ok(),
         };
     }
-    let later = match &run.shifts {
-        Some(shifts) => compare(project, shifts, &mut changes.paths),
+    let later = match &run.changes {
+        Some(recorded) => compare(project, recorded, &mut changes.paths),
         None => survey(project, &run, &mut changes)?,
     };
     if !later.is_empty() && !force {

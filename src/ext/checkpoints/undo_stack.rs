@@ -11,26 +11,26 @@ pub struct Run {
     pub project: String,
     pub checkpoint: Option<(String, Seal)>,
     /// A survey at the run's end found these changes. A turn that was killed has none.
-    pub shifts: Option<Vec<PathChange>>,
+    pub changes: Option<Vec<PathChange>>,
     /// The file tools set out to make these changes, in order.
     pub intents: Vec<FileChange>,
 }
 
 #[derive(Default)]
 pub struct Runs {
-    pub standing: Vec<Run>,
+    pub in_effect: Vec<Run>,
     project: String,
     is_open: bool,
 }
 
 impl Run {
     pub fn files(&self) -> Vec<FileChange> {
-        let Some(shifts) = &self.shifts else {
+        let Some(changes) = &self.changes else {
             let mut files = Vec::new();
             net_changes(&mut files, &self.intents);
             return files;
         };
-        shifts.iter().filter_map(PathChange::of_file).collect()
+        changes.iter().filter_map(PathChange::of_file).collect()
     }
 }
 
@@ -48,13 +48,13 @@ impl Runs {
                 self.current(seq).intents.extend(files)
             }
             Record::Changes { files, .. } if files.is_empty() => {
-                self.standing.pop();
+                self.in_effect.pop();
                 self.is_open = false;
             }
-            Record::Changes { files, .. } => self.current(seq).shifts = Some(files),
+            Record::Changes { files, .. } => self.current(seq).changes = Some(files),
             Record::End { .. } | Record::Checkout { .. } => self.is_open = false,
             Record::Undone { since, .. } => {
-                self.standing.retain(|run| run.since != since);
+                self.in_effect.retain(|run| run.since != since);
                 self.is_open = false;
             }
             _ => {}
@@ -64,9 +64,9 @@ impl Runs {
     fn current(&mut self, since: u64) -> &mut Run {
         if !self.is_open {
             self.is_open = true;
-            self.standing.push(Run { since, project: self.project.clone(), ..Run::default() });
+            self.in_effect.push(Run { since, project: self.project.clone(), ..Run::default() });
         }
-        let last = self.standing.len() - 1;
-        &mut self.standing[last]
+        let last = self.in_effect.len() - 1;
+        &mut self.in_effect[last]
     }
 }

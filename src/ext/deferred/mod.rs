@@ -9,8 +9,8 @@ use crate::api::{CommandError, Decision, Deferred, ErrorKind, ExtensionOp, Input
 use crate::base::text::clip;
 use crate::base::{lock, now_ms, sha256};
 use crate::gate::{ApprovalReply, Caller, PermissionDecision};
-use crate::journal::fold;
 use crate::journal::record::{DecidedBy, Record};
+use crate::journal::views::fold::fold;
 use crate::journal::views::history::History;
 use crate::message::{Call, Outcome};
 use crate::provider::provenance::canonical;

@@ -56,7 +56,7 @@ impl Http {
         let net = Net::new(
             &server.target,
             &Options {
-                limits: &gate.settings.limits,
+                policies: &gate.settings.policies,
                 tls: &Default::default(),
                 idle_timeout,
                 public_only: false,
@@ -78,7 +78,7 @@ impl Http {
         &'a self,
         method: &str,
         message: &Message,
-        patience: Option<Duration>,
+        timeout: Option<Duration>,
         cancel: &'a Cancel,
     ) -> Result<Response<'a>, Failure> {
         let (session, revision) = (lock(&self.session).clone(), self.board.table().revision);
@@ -96,7 +96,7 @@ impl Http {
             usual: &usual.into_iter().filter(|(_, value)| !value.is_empty()).collect::<Vec<_>>(),
             headers: &[&self.server.headers[..], &message.headers].concat(),
             body: is_post.then(|| message.body.clone()),
-            patience,
+            timeout,
             ..Request::new(method, self.endpoint.get().unwrap_or(&self.server.target))
         };
         let response = network::send(&self.permit, &self.net, request, cancel)?;

@@ -30,7 +30,7 @@ pub struct McpServer {
     gate: Gate,
     watcher: Watcher,
     list: ServerList,
-    bell: (Sender<()>, Receiver<()>),
+    wake: (Sender<()>, Receiver<()>),
     now: Mutex<Lifecycle>,
 }
 
@@ -67,7 +67,7 @@ impl McpServer {
             gate,
             watcher: watcher.clone(),
             list: list.clone(),
-            bell: bounded(1),
+            wake: bounded(1),
             now: Lifecycle {
                 status,
                 tools: Vec::new(),
@@ -97,7 +97,7 @@ impl McpServer {
     pub fn start(self: &Arc<Self>) {
         let (mut now, peer) = (lock(&self.now), self.clone());
         if now.keeper.is_none() && now.status.state == ServerState::Connecting {
-            let _ = self.bell.0.try_send(());
+            let _ = self.wake.0.try_send(());
             match spawn("mcp", move || peer.keep()) {
                 Ok(keeper) => now.keeper = Some(keeper),
                 Err(cause) => {
@@ -116,7 +116,7 @@ impl McpServer {
 
     fn ask_for_round(&self, now: &mut Lifecycle) {
         now.rounds[1].get_or_insert_default();
-        let _ = self.bell.0.try_send(());
+        let _ = self.wake.0.try_send(());
     }
 
     /// Has a server that was connected, and no longer is, started again.
@@ -177,7 +177,7 @@ impl McpServer {
             select_biased! {
                 recv(self.closing.closed()) -> _ => break,
                 recv(ended) -> _ => {}
-                recv(self.bell.1) -> _ => {}
+                recv(self.wake.1) -> _ => {}
             }
             let round = {
                 let rounds = &mut lock(&self.now).rounds;

@@ -25,7 +25,7 @@ const LOG_LINES: usize = 10;
 pub struct Process {
     board: Arc<PendingRequests>,
     unsent: Mutex<Vec<u8>>,
-    bell: Sender<()>,
+    wake: Sender<()>,
     /// The end of its standard error, and of the output that was no message.
     log: Mutex<Vec<u8>>,
     stopper: Stopper,
@@ -52,8 +52,8 @@ impl Process {
         let started = std::io::pipe()
             .and_then(|(stdin, feed)| Ok((process::start(permit, stdin.into())?, feed)));
         let (child, feed) = started.map_err(|error| format!("cannot start it: {error}"))?;
-        let ((bell, rung), (unsent, log, gone)) = (bounded(1), Default::default());
-        let process = Arc::new(Self { board, unsent, bell, log, stopper: child.stopper(), gone });
+        let ((wake, rung), (unsent, log, gone)) = (bounded(1), Default::default());
+        let process = Arc::new(Self { board, unsent, wake, log, stopper: child.stopper(), gone });
         let (reader, writer) = (process.clone(), process.clone());
         spawn("mcp reader", move || reader.read(child))?;
         spawn("mcp writer", move || writer.write(feed, &rung)).inspect_err(|_| process.close())?;
@@ -67,14 +67,14 @@ impl Process {
         }
         unsent.extend_from_slice(message);
         unsent.push(b'\n');
-        let _ = self.bell.try_send(());
+        let _ = self.wake.try_send(());
         Ok(())
     }
 
-    fn write(&self, mut feed: PipeWriter, bell: &Receiver<()>) {
+    fn write(&self, mut feed: PipeWriter, wake: &Receiver<()>) {
         loop {
             let is_last = select! {
-                recv(bell) -> _ => false,
+                recv(wake) -> _ => false,
                 recv(self.board.ended.closed()) -> _ => true,
             };
             let bytes = std::mem::take(&mut *lock(&self.unsent));

@@ -11,7 +11,7 @@ use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::api::{Ending, Kind};
 use crate::config::Settings;
 use crate::gate::{Denied, Effect, Origin};
-use crate::journal::record::Purpose;
+use crate::journal::views::payloads::Purpose;
 use crate::message::{Message, UserMessage};
 use crate::policy::EffectClass;
 use crate::tools::Tool;

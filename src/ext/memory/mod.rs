@@ -1,6 +1,8 @@
 //! A project's notes: Markdown files in Treadle's state folder, which people may edit too. The
 //! files are the only state, and a note's name is never taken as a path.
 
+#![allow(clippy::disallowed_methods, reason = "notes are in Treadle's own folder")]
+
 mod automatic;
 mod extension;
 mod note;

@@ -1,6 +1,8 @@
 //! Fetching one commit with the real git. Nothing that a repository holds or names is run: no
 //! hook, no filter, no submodule.
 
+#![allow(clippy::disallowed_methods, reason = "plugins are installed in Treadle's own folder")]
+
 use super::Plugins;
 use super::source::{SCHEMES, Source, address};
 use crate::base::text::from_saved;
@@ -8,8 +10,8 @@ use crate::config::file::unwritable;
 use crate::config::system::permit_host;
 use crate::gate::Gate;
 use crate::gate::effect::git::Git;
+use crate::gate::effect::process::find_program;
 use crate::net::client::permitted_proxy;
-use crate::sys::process::find_program;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -53,11 +55,11 @@ impl<'a> Fetched<'a> {
             let fetch = ["fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules"];
             let done =
                 fetched.git(&[&["-c", &redirects][..], &fetch, &["--", url, wanted]].concat());
+            let list = ["-c", &redirects, "ls-remote", "--", url, wanted];
+            let lacks_ref = || fetched.git(&list).is_ok_and(|refs| refs.trim().is_empty());
             match (done, fetched.source.with_longer_ref()) {
                 (Ok(_), _) => break,
-                (Err(said), Some(longer)) if said.contains("find remote ref") => {
-                    fetched.source = longer
-                }
+                (Err(_), Some(longer)) if lacks_ref() => fetched.source = longer,
                 (Err(said), _) => return Err(format!("cannot fetch {wanted} from {url}: {said}")),
             }
         }
@@ -70,21 +72,21 @@ impl<'a> Fetched<'a> {
     /// Says which redirects git may follow, since their hosts cannot be checked.
     fn check_hosts(&self) -> Result<&'static str, String> {
         let settings = self.plugins.settings;
-        if settings.limits.iter().all(|limits| limits.allowed_hosts.is_none()) {
+        if settings.policies.iter().all(|limits| limits.allowed_hosts.is_none()) {
             return Ok("initial");
         }
         let url = self.git(&["ls-remote", "--get-url", "--", &self.source.url])?;
         match address(url.trim())? {
             Some(host) if url.starts_with("http") => {
-                permitted_proxy(&settings.limits, &host)?;
+                permitted_proxy(&settings.policies, &host)?;
                 let proxy = self.git(&["config", "--get-urlmatch", "http.proxy", url.trim()]);
                 let proxy = proxy.unwrap_or_default();
                 if let Some(proxy) = proxy.trim().rsplit("://").next().filter(|it| !it.is_empty()) {
                     let proxy = address(&format!("http://{proxy}"))?;
-                    proxy.map_or(Ok(()), |proxy| permit_host(&settings.limits, &proxy))?;
+                    proxy.map_or(Ok(()), |proxy| permit_host(&settings.policies, &proxy))?;
                 }
             }
-            Some(host) => permit_host(&settings.limits, &host)?,
+            Some(host) => permit_host(&settings.policies, &host)?,
             None => {}
         }
         Ok("false")

@@ -7,7 +7,7 @@ use super::source::{Source, address, inner_path};
 use crate::base::json::{Node, Raw};
 use crate::base::text::{clip, from_saved};
 use crate::config::{file, paths};
-use crate::gate::effect::download;
+use crate::tools::download;
 use std::path::{Path, PathBuf};
 
 pub const INDEX: &str = ".claude-plugin/marketplace.json";

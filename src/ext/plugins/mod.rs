@@ -1,6 +1,8 @@
 //! Installing and removing plugins. Nothing of a plugin's runs here, and a plugin appears whole or
 //! not at all. Changes take effect when settings are next loaded.
 
+#![allow(clippy::disallowed_methods, reason = "plugins are installed in Treadle's own folder")]
+
 pub mod commands;
 mod fetch;
 mod layout;

@@ -10,8 +10,8 @@ use crate::agent::handle::AgentHandle;
 use crate::api::{Ending, Fault, Kind, Profile, Recording, Summary};
 use crate::base::text::count;
 use crate::journal::Journal;
-use crate::journal::cursor::Cursor;
 use crate::journal::record::{Record, RequestSettings};
+use crate::journal::views::cursor::Cursor;
 use player::Player;
 use std::sync::Arc;
 

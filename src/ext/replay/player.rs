@@ -12,10 +12,12 @@ use crate::api::{AgentRun, AgentState, Cause, Compaction, Delta, Ending, Fault, 
 use crate::base::text::head_and_tail;
 use crate::base::{lock, sha256};
 use crate::gate::Caller;
-use crate::journal::cursor::Cursor;
-use crate::journal::record::{CHECK_ID, Purpose, Record};
+use crate::journal::Journal;
+use crate::journal::record::{CHECK_ID, Record};
+use crate::journal::views::cursor::Cursor;
+use crate::journal::views::fold::fold;
 use crate::journal::views::history::History;
-use crate::journal::{Journal, fold};
+use crate::journal::views::payloads::Purpose;
 use crate::message::{Block, Call, Detail, Message, Outcome, Reply};
 use crate::workspace::diff::{Hunk, hunks};
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 //! It also imitates them where they do not fit, so a message gets only those of its kind.
 
 use super::text::{quoted, says_any};
-use crate::journal::record::Example;
+use crate::journal::views::payloads::Example;
 use crate::message::Call;
 
 /// The request, the tool, its arguments, its result, and the answer.

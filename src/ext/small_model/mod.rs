@@ -66,13 +66,13 @@ impl Extension for SmallModel {
         self: Arc<Self>,
         _: &mut TurnContext,
     ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
-        Ok(Some(Box::new(Coach::default())))
+        Ok(Some(Box::new(CoachedTurn::default())))
     }
 }
 
 /// An overflow can show in the middle of a turn that the model is small, so each hook looks anew.
 #[derive(Default)]
-struct Coach {
+struct CoachedTurn {
     hints: SmallModelHints,
     nudges: Vec<String>,
 }
@@ -81,7 +81,7 @@ fn is_coached(turn: &TurnContext) -> bool {
     turn.model().is_ok_and(|model| turn.settings().coaches(model))
 }
 
-impl TurnHooks for Coach {
+impl TurnHooks for CoachedTurn {
     fn prepare_message(
         &mut self,
         turn: &mut TurnContext,

@@ -24,13 +24,13 @@ const MAX_DEPTH: usize = 2;
 const ROLE: &str = "You are a subagent with one task. Your last message is all that the agent who sent you will see.";
 
 #[derive(Clone, Default)]
-struct Team(Arc<Subagents>);
+struct SubagentsExtension(Arc<Subagents>);
 
 pub fn open(_: &mut Opening) -> OpenResult {
-    Ok(Some(Arc::new(Team::default())))
+    Ok(Some(Arc::new(SubagentsExtension::default())))
 }
 
-impl Extension for Team {
+impl Extension for SubagentsExtension {
     fn tools(&self, _: &SessionHandle, toolset: &mut Toolset) {
         let depth = team::path_of(toolset.caller).matches('/').count();
         if toolset.caller.converses() && depth <= MAX_DEPTH && !toolset.settings.no_subagents {
@@ -69,7 +69,7 @@ impl Extension for Team {
     }
 }
 
-impl TurnHooks for Team {
+impl TurnHooks for SubagentsExtension {
     fn reply_recorded(&mut self, turn: &TurnContext) {
         let tokens = turn.summary.last_usage.total().unwrap_or(0);
         self.0.show_progress(turn.agent, &|run| run.tokens = run.tokens.saturating_add(tokens));

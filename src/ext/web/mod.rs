@@ -26,7 +26,7 @@ use std::time::Duration;
 const MAX_BODY_BYTES: usize = 2 << 20;
 const MAX_ERROR_BYTES: usize = 1000;
 const MAX_REDIRECTS: usize = 10;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const RESULTS: u64 = 8;
 
 pub static FETCH: Tool = Tool {
@@ -84,13 +84,13 @@ fn get(
     public_only: bool,
     context: &CallContext,
 ) -> Result<Answer, String> {
-    let Settings { limits, idle_timeout, .. } = &*context.settings;
+    let Settings { policies, idle_timeout, .. } = &*context.settings;
     let net = Net::new(
         url,
-        &Options { limits, tls: &Default::default(), idle_timeout: *idle_timeout, public_only },
+        &Options { policies, tls: &Default::default(), idle_timeout: *idle_timeout, public_only },
     )?;
     let usual = &[("accept", accept), ("accept-encoding", "identity")];
-    let request = Request { usual, patience: Some(PATIENCE), ..Request::new("GET", url) };
+    let request = Request { usual, timeout: Some(TIMEOUT), ..Request::new("GET", url) };
     let mut response = network::send(&permit, &net, request, &context.cancel)?;
     let status = response.status;
     let mut body = Vec::new();

@@ -10,8 +10,8 @@ use crate::policy::{Action, EffectClass};
 use crate::workspace::file_edit::FileEdit;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use ureq::http::Uri;
 
-pub mod download;
 pub mod files;
 pub mod git;
 pub mod network;
@@ -68,10 +68,10 @@ impl Effect {
 
     /// Returns the effect in the terms that rules judge, as a call of `tool`.
     pub fn action(&self, tool: &str) -> Action {
-        let other = |subject: &str, nature| Action::Other {
+        let other = |subject: &str, class| Action::Other {
             tool: tool.into(),
             subject: subject.into(),
-            nature,
+            class,
         };
         match self {
             Self::Read(path) => Action::Read(path.clone()),
@@ -121,9 +121,7 @@ impl Effect {
                 },
                 folder: folder.to_string_lossy().into(),
             },
-            Self::Fetch { url, .. } => {
-                RecordedEffect::Fetch { address: masked(&network::origin_of(url)) }
-            }
+            Self::Fetch { url, .. } => RecordedEffect::Fetch { address: masked(&origin_of(url)) },
             Self::Restore(Restore { project, changes, .. }) => RecordedEffect::Restore {
                 project: project.to_string_lossy().into(),
                 paths: changes.iter().map(|change| change.path.clone()).collect(),
@@ -136,4 +134,11 @@ impl Effect {
             }
         }
     }
+}
+
+/// Returns a URL's scheme, host and port.
+fn origin_of(url: &str) -> String {
+    let uri: Uri = url.parse().unwrap_or_default();
+    let port = uri.port().map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{}://{}{port}", uri.scheme_str().unwrap_or_default(), uri.host().unwrap_or_default())
 }

@@ -1,18 +1,10 @@
 //! Sending a request. A permit covers one origin for as long as its holder keeps it, since an MCP
 //! server or a paged list takes many requests.
 
-use super::Effect;
+use super::{Effect, origin_of};
 use crate::base::cancel::Cancel;
 use crate::gate::authorize::Permit;
 use crate::net::client::{Fault, Net, Request, Response};
-use ureq::http::Uri;
-
-/// Returns a URL's scheme, host and port.
-pub(super) fn origin_of(url: &str) -> String {
-    let uri: Uri = url.parse().unwrap_or_default();
-    let port = uri.port().map(|port| format!(":{port}")).unwrap_or_default();
-    format!("{}://{}{port}", uri.scheme_str().unwrap_or_default(), uri.host().unwrap_or_default())
-}
 
 /// Returns once the headers are in, whatever the status.
 pub fn send<'a>(

@@ -8,7 +8,7 @@ use crate::gate::authorize::{Gate, Permit};
 use crate::policy::sandbox::Confinement;
 use crate::sys::process::Launch;
 pub use crate::sys::process::{Finished, Step, Stopper, Supervised, find_program};
-use crate::sys::supervisor::WITNESS;
+use crate::sys::supervisor::CHECKPOINT_VARIABLE;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::OwnedFd;
@@ -70,7 +70,7 @@ pub fn start_shell(permit: Permit, gate: &Gate) -> Result<Supervised, String> {
         set_variable(&mut environment, name, value.as_ref());
     }
     if let Some(path) = &*lock(&gate.session.checkpoint_path) {
-        set_variable(&mut environment, WITNESS, path.as_os_str());
+        set_variable(&mut environment, CHECKPOINT_VARIABLE, path.as_os_str());
     }
     let mut sandbox = None;
     if escalate.is_none() && gate.settings.sandbox() != Sandbox::Off {

@@ -3,7 +3,8 @@
 
 use crate::base::text::head_and_tail;
 use crate::journal::blobs::Blobs;
-use crate::journal::record::{Compaction, DroppedContent, Example, Record, RequestSettings};
+use crate::journal::record::{Record, RequestSettings};
+use crate::journal::views::payloads::{Compaction, DroppedContent, Example};
 use crate::message::{
     BYTES_PER_TOKEN, Block, Call, CallIds, CallResult, Detail, FileChange, Message, Outcome, Part,
     Passage, Reply, ToolSpec, UserMessage, estimate_tokens,

@@ -1,11 +1,13 @@
 //! What lists say of saved sessions. It is skimmed, not verified: a list must stay quick over
 //! long journals, and must not hide a damaged one.
 
-use super::session_state::SessionMetadata;
+use super::payloads::SessionMetadata;
 use crate::base::text::one_line;
-use crate::journal::chain::LineHeader;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
+use crate::journal::views::listing::LineHeader;
+use crate::journal::views::listing::newest_first;
+use crate::journal::views::listing::skim;
 use std::ops::ControlFlow::{Break, Continue};
 use std::path::Path;
 
@@ -63,43 +65,44 @@ impl SessionInfo {
     }
 }
 
-impl Store {
-    /// The sessions of a project, or of all, the most recently written first. Subagents' and
-    /// deleted ones are left out.
-    pub fn list(&self, project: Option<&Path>) -> impl Iterator<Item = SessionInfo> {
-        self.list_with_deleted(project).filter(|it| it.label.deleted != Some(true))
-    }
+/// The sessions of a project, or of all, the most recently written first. Subagents' and
+/// deleted ones are left out.
+pub fn list(store: &Store, project: Option<&Path>) -> impl Iterator<Item = SessionInfo> {
+    list_with_deleted(store, project).filter(|it| it.label.deleted != Some(true))
+}
 
-    pub fn list_with_deleted(&self, project: Option<&Path>) -> impl Iterator<Item = SessionInfo> {
-        let wanted = move |it: &SessionInfo| {
-            it.parent.is_none() && project.is_none_or(|path| it.project == path.to_string_lossy())
-        };
-        let described = move |id: String| self.skim_for(&id, &wanted).ok().filter(wanted);
-        self.newest_first().into_iter().filter_map(described).filter(|it| it.is_used)
-    }
+pub fn list_with_deleted(
+    store: &Store,
+    project: Option<&Path>,
+) -> impl Iterator<Item = SessionInfo> {
+    let wanted = move |it: &SessionInfo| {
+        it.parent.is_none() && project.is_none_or(|path| it.project == path.to_string_lossy())
+    };
+    let described = move |id: String| skim_for(store, &id, &wanted).ok().filter(wanted);
+    newest_first(store).into_iter().filter_map(described).filter(|it| it.is_used)
+}
 
-    pub fn describe(&self, id: &str) -> Result<SessionInfo, String> {
-        self.skim_for(id, &|_| true)
-    }
+pub fn describe(store: &Store, id: &str) -> Result<SessionInfo, String> {
+    skim_for(store, id, &|_| true)
+}
 
-    fn skim_for(
-        &self,
-        id: &str,
-        wanted: &dyn Fn(&SessionInfo) -> bool,
-    ) -> Result<SessionInfo, String> {
-        let (mut listing, blobs) =
-            (SessionInfo { id: id.into(), ..SessionInfo::default() }, self.blobs());
-        self.skim(id, &mut |line: &LineHeader| {
-            (listing.last_seq, listing.updated_at) = (line.seq, line.at);
-            listing.is_used |= !["session", "effect"].contains(&line.kind);
-            listing.unfinished |= line.kind == "user";
-            let tells = ["session", "fork", "label", "settings", "end"].contains(&line.kind)
-                || (line.kind == "user" && listing.opening.is_empty());
-            if tells && let Ok(record) = line.record(&blobs) {
-                listing.take(record, line.at);
-            }
-            if wanted(&listing) { Continue(()) } else { Break(()) }
-        })?;
-        Ok(listing)
-    }
+fn skim_for(
+    store: &Store,
+    id: &str,
+    wanted: &dyn Fn(&SessionInfo) -> bool,
+) -> Result<SessionInfo, String> {
+    let (mut listing, blobs) =
+        (SessionInfo { id: id.into(), ..SessionInfo::default() }, store.blobs());
+    skim(store, id, &mut |line: &LineHeader| {
+        (listing.last_seq, listing.updated_at) = (line.seq, line.at);
+        listing.is_used |= !["session", "effect"].contains(&line.kind);
+        listing.unfinished |= line.kind == "user";
+        let tells = ["session", "fork", "label", "settings", "end"].contains(&line.kind)
+            || (line.kind == "user" && listing.opening.is_empty());
+        if tells && let Ok(record) = line.record(&blobs) {
+            listing.take(record, line.at);
+        }
+        if wanted(&listing) { Continue(()) } else { Break(()) }
+    })?;
+    Ok(listing)
 }

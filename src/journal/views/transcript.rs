@@ -1,10 +1,11 @@
 //! Reads the conversation as clients show it: the active branch from its start, compacted or not, a
 //! bounded page at a time. Images are named by their hashes and not loaded.
 
-use super::session_state::Plan;
+use super::payloads::Plan;
 use super::tree::Line;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
+use crate::journal::views::tree;
 use crate::message::{Call, Outcome, Reply, UserMessage};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -78,7 +79,7 @@ impl Transcript {
         let mut page = Self::default();
         let mut turn_is_open = false;
         let mut wanted = true;
-        store.walk(id, &mut |Line { seq, at, record, on_branch }| {
+        tree::walk(store, id, &mut |Line { seq, at, record, on_branch }| {
             if let Record::Clear {} = record {
                 page = Self::default();
             }
@@ -137,7 +138,7 @@ impl Transcript {
             Record::Plan(plan) => {
                 match earlier.find(|item| matches!(item, Item::Plan(old) if old.id == plan.id)) {
                     Some(old) => *old = Item::Plan(plan),
-                    None if plan.status == super::session_state::PlanStatus::Pending => {
+                    None if plan.status == super::payloads::PlanStatus::Pending => {
                         return vec![Item::Plan(plan)];
                     }
                     None => {}

@@ -4,6 +4,7 @@
 use crate::base::text::one_line;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
+use crate::journal::views::listing::skim;
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::RangeInclusive;
 
@@ -32,7 +33,7 @@ impl Branch {
     pub fn ending_at(store: &Store, id: &str, last: u64) -> Result<Self, String> {
         let mut checkouts = Vec::new();
         let blobs = store.blobs();
-        store.skim(id, &mut |line| {
+        skim(store, id, &mut |line| {
             if line.kind == "checkout"
                 && let Ok(Record::Checkout { to, .. }) = line.record(&blobs)
             {
@@ -57,44 +58,40 @@ impl Branch {
     }
 }
 
-impl Store {
-    /// Visits every whole line, checking each link. The session may be running.
-    pub fn walk(&self, id: &str, visit: &mut dyn FnMut(Line)) -> Result<(), String> {
-        let branch = Branch::ending_at(self, id, u64::MAX)?;
-        let mut reader = self.reader(id)?;
-        let damaged = |cause| format!("{}: {cause}", self.path(id).display());
-        while let Some(record) = reader.next_record().map_err(damaged)? {
-            let seq = reader.chain.seq;
-            visit(Line { seq, at: reader.at, record, on_branch: branch.holds(seq) });
-        }
-        Ok(())
+/// Visits every whole line, checking each link. The session may be running.
+pub fn walk(store: &Store, id: &str, visit: &mut dyn FnMut(Line)) -> Result<(), String> {
+    let branch = Branch::ending_at(store, id, u64::MAX)?;
+    let mut reader = store.reader(id)?;
+    let damaged = |cause| format!("{}: {cause}", store.path(id).display());
+    while let Some(record) = reader.next_record().map_err(damaged)? {
+        let seq = reader.chain.seq;
+        visit(Line { seq, at: reader.at, record, on_branch: branch.holds(seq) });
     }
+    Ok(())
+}
 
-    /// Lists the user's messages, the answers and the named branches, oldest first.
-    pub fn places(&self, id: &str) -> Result<Vec<TreeNode>, String> {
-        let mut nodes = Vec::<TreeNode>::new();
-        // Each tip pairs a line with the node that is the latest on the branch from there on.
-        let mut tips = vec![(0, None)];
-        self.walk(id, &mut |Line { seq, at, record, on_branch }| {
-            let tip_at = |line| tips.iter().rfind(|(from, _)| *from <= line).and_then(|tip| tip.1);
-            let parent = tip_at(seq);
-            let is_user = matches!(record, Record::User(_));
-            let (parent, label) = match record {
-                Record::User(message) if !message.automatic => (parent, Some(message.shown())),
-                Record::Reply(reply) if reply.calls().next().is_none() => {
-                    (parent, Some(reply.text()))
-                }
-                Record::Checkout { to, label } => (tip_at(to), label),
-                Record::Prune { place } => return prune(&mut nodes, place),
-                _ => return,
-            };
-            let Some(label) = label else { return tips.push((seq, parent)) };
-            tips.push((seq, Some(seq)));
-            let label = one_line(&label, 80);
-            nodes.push(TreeNode { seq, at, parent, label, is_user, active: on_branch });
-        })?;
-        Ok(nodes)
-    }
+/// Lists the user's messages, the answers and the named branches, oldest first.
+pub fn nodes(store: &Store, id: &str) -> Result<Vec<TreeNode>, String> {
+    let mut nodes = Vec::<TreeNode>::new();
+    // Each tip pairs a line with the node that is the latest on the branch from there on.
+    let mut tips = vec![(0, None)];
+    walk(store, id, &mut |Line { seq, at, record, on_branch }| {
+        let tip_at = |line| tips.iter().rfind(|(from, _)| *from <= line).and_then(|tip| tip.1);
+        let parent = tip_at(seq);
+        let is_user = matches!(record, Record::User(_));
+        let (parent, label) = match record {
+            Record::User(message) if !message.automatic => (parent, Some(message.shown())),
+            Record::Reply(reply) if reply.calls().next().is_none() => (parent, Some(reply.text())),
+            Record::Checkout { to, label } => (tip_at(to), label),
+            Record::Prune { place } => return prune(&mut nodes, place),
+            _ => return,
+        };
+        let Some(label) = label else { return tips.push((seq, parent)) };
+        tips.push((seq, Some(seq)));
+        let label = one_line(&label, 80);
+        nodes.push(TreeNode { seq, at, parent, label, is_user, active: on_branch });
+    })?;
+    Ok(nodes)
 }
 
 /// Removes the node `top` and all below it.

@@ -48,7 +48,7 @@ impl Rules {
     }
 
     fn of_kind(&self, kind: RuleKind) -> impl Iterator<Item = &(Rule, Vec<PathPattern>)> {
-        self.all.iter().filter(move |(rule, _)| rule.effect == kind)
+        self.all.iter().filter(move |(rule, _)| rule.kind == kind)
     }
 
     /// Finds the first ask or deny rule whose target `wanted` accepts.
@@ -56,7 +56,7 @@ impl Rules {
         self.all
             .iter()
             .map(|(rule, _)| rule)
-            .find(|rule| rule.effect != RuleKind::Allow && wanted(&rule.target))
+            .find(|rule| rule.kind != RuleKind::Allow && wanted(&rule.target))
     }
 
     /// Finds a rule that covers every call of `tool`.

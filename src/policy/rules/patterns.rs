@@ -23,7 +23,7 @@ pub fn patterns_of(rule: &Rule, settings: &Settings) -> Result<Vec<PathPattern>,
         (Target::Shell | Target::Named(_), _) | (_, None) => return Ok(all),
         (_, Some(pattern)) => pattern,
     };
-    let tightens = rule.effect != RuleKind::Allow;
+    let tightens = rule.kind != RuleKind::Allow;
     let mut spellings = vec![pattern.clone()];
     if tightens && pattern.contains('[') {
         // Brackets may be part of a name, as in `app/[id]/page.tsx`.

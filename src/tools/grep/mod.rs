@@ -8,6 +8,8 @@ use super::output::Listing;
 use super::{CallContext, Job, Tool};
 use crate::base::text::{head, or_latin1};
 use crate::message::Outcome;
+use crate::tools::file_error;
+use crate::tools::masking::masked;
 use crate::workspace::encoding::{open_buffered, text_stream};
 use crate::workspace::glob::Glob;
 use crate::workspace::walk::Walk;
@@ -43,7 +45,7 @@ const SHOWN_BYTES: usize = 300;
 const MAX_LINE_BYTES: usize = 1 << 20;
 
 fn grep(path: &Path, pattern: &str, glob: &str, context: &CallContext) -> Result<Outcome, String> {
-    let explain = |error| context.scope.explain(path, &error);
+    let explain = |error| file_error::explain(&context.scope, path, &error);
     let (regex, note) = match Regex::new(pattern) {
         Ok(regex) => (regex, String::new()),
         Err(error) => {
@@ -100,7 +102,7 @@ impl Search<'_> {
     fn file(&mut self, path: &Path) -> io::Result<()> {
         let Some((_, stream)) = text_stream(open_buffered(path)?)? else { return Ok(()) };
         // Masked first, so that a search cannot spell out a secret letter by letter.
-        let mut stream = self.context.secrets.reader(stream);
+        let mut stream = masked(&self.context.secrets, stream);
         let (mut block, mut line) = (std::mem::take(&mut self.block), 1);
         block.clear();
         while !self.listing.is_full() && self.context.cancel.check().is_ok() {

@@ -3,7 +3,8 @@
 
 use crate::base::{lock, spawn};
 use crate::gate::effect::process::{Step, Stopper, Supervised};
-use crate::policy::secrets::{Masker, Secrets};
+use crate::policy::secrets::Secrets;
+use crate::tools::masking::Masker;
 use crate::tools::output::Log;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;

@@ -6,10 +6,10 @@ use super::output::{HeadTailBuffer, Log, keep_last};
 use super::{CallContext, Job, Tool};
 use crate::base::text::complete_len;
 use crate::config::Sandbox;
+use crate::gate::effect::process::Step;
 use crate::gate::effect::process::start_shell;
 use crate::gate::{Effect, Gate, Permit};
 use crate::message::{Detail, Outcome};
-use crate::sys::process::Step;
 use background::Running;
 use std::time::{Duration, Instant};
 

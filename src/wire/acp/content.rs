@@ -5,14 +5,15 @@ use crate::api::{Input, Profile, Task};
 use crate::base::json::Node;
 use crate::base::text::{one_line, percent_decode};
 use crate::message::{Part, text_of};
-use crate::wire::params::{field, within};
+use crate::wire::params::BadParam;
+use crate::wire::params::field;
 
 pub fn input(blocks: &[&Node], profile: &Profile) -> Result<Input, String> {
     let mut input = Input::default();
     let mut typed = String::new();
     for (at, block) in blocks.iter().enumerate() {
         take(block, &mut input, &mut typed)
-            .map_err(|cause| within(&format!("prompt[{at}]"), &cause))?;
+            .map_err(|cause| cause.within(&format!("prompt[{at}]")))?;
     }
     let word = typed.split_whitespace().next().unwrap_or_default();
     match word.strip_prefix('/') {
@@ -33,7 +34,7 @@ pub fn input(blocks: &[&Node], profile: &Profile) -> Result<Input, String> {
 }
 
 /// Editors cut a sentence at each mention, so the text is joined again, and context goes after it.
-fn take(block: &Node, input: &mut Input, typed: &mut String) -> Result<(), String> {
+fn take(block: &Node, input: &mut Input, typed: &mut String) -> Result<(), BadParam> {
     let text = |of: &Node, key| field::<&str>(of, key).map(String::from);
     let parts = &mut input.message.parts;
     let uri = match block["type"].str() {
@@ -42,12 +43,12 @@ fn take(block: &Node, input: &mut Input, typed: &mut String) -> Result<(), Strin
             add(block, parts);
             let left_out = parts.pop_if(|part| part.media().is_none());
             return left_out.map_or(Ok(()), |why| {
-                Err(format!("must be an image that a model takes {}", text_of(&[why])))
+                Err(format!("must be an image that a model takes {}", text_of(&[why])).into())
             });
         }
         "resource" => {
             add(block, parts);
-            text(&block["resource"], "uri").map_err(|cause| within("resource", &cause))?
+            text(&block["resource"], "uri").map_err(|cause| cause.within("resource"))?
         }
         "resource_link" => {
             let uri = text(block, "uri")?;

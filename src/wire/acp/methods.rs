@@ -14,6 +14,7 @@ use crate::wire::jsonrpc::{
     Endpoint, EngineRequest, Error, INVALID_REQUEST, Responder, Translated, is_whole_id, no_id,
     nothing,
 };
+use crate::wire::params::BadParam;
 use crate::wire::params::{Filled, Param, params, words};
 
 const LOGIN: &str = "login";
@@ -41,7 +42,7 @@ params! {
 pub struct Absolute<'a>(&'a str);
 
 impl<'a> Param<'a> for Absolute<'a> {
-    fn read(value: &'a Node<'a>) -> Result<Self, String> {
+    fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
         let path = value.as_str().filter(|path| path.starts_with('/'));
         path.map(Self).ok_or_else(|| "must be an absolute path".into())
     }

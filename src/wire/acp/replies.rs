@@ -42,6 +42,7 @@ pub enum OnReply {
 }
 
 /// What is left to do for a request.
+#[allow(clippy::large_enum_variant, reason = "a step is only returned, and never stored")]
 enum Step {
     Respond(Raw),
     Ask(EngineRequest<OnReply>),

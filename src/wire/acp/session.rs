@@ -63,7 +63,7 @@ impl Session {
             outgoing: Outgoing::new(),
             outputs: Vec::new(),
             proposed: None,
-            checklist: opened.standing.checklist,
+            checklist: opened.state.checklist,
             has_title: opened.context.in_messages > 0,
             folders,
             shows_notices,

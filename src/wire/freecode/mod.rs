@@ -19,7 +19,6 @@ use super::jsonrpc::{
     Dialect, Endpoint, EngineRequest, Error, INTERNAL_ERROR, Incoming, PARSE_ERROR, Responder,
     Translated, Unreadable,
 };
-use super::params::within;
 use super::transport::lines::BadLine;
 use super::{Output, Protocol};
 use crate::api::{
@@ -76,7 +75,7 @@ impl Ipc {
             questions: true,
             restores: true,
             resets_mode: true,
-            patience: Some(REQUEST_TIMEOUT),
+            timeout: Some(REQUEST_TIMEOUT),
             ..ClientCapabilities::default()
         };
         Self {
@@ -221,7 +220,7 @@ impl Endpoint for Ipc {
         invalid_request: "A request is an object with a method",
         invalid_batch: Some("A batch holds 1 to 256 requests"),
         unknown_method: |method| format!("Method not found: {}", clip(method, 200)),
-        invalid_params: |_, cause| within("params", &cause),
+        invalid_params: |_, cause| cause.within("params").into(),
     };
 
     fn incoming(&mut self) -> &mut Incoming<OnReply> {

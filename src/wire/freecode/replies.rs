@@ -17,6 +17,7 @@ use crate::wire::jsonrpc::{
 const ALREADY_RESOLVED: i32 = -32002;
 
 /// What is left to do for a call.
+#[allow(clippy::large_enum_variant, reason = "a step is only returned, and never stored")]
 enum Step {
     Respond(Raw),
     Ask(EngineRequest<OnReply>),

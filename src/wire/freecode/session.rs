@@ -159,7 +159,7 @@ impl Session {
             is_busy: false,
             revision,
             chose: None,
-            plan: opened.standing.plans.last().cloned(),
+            plan: opened.state.plans.last().cloned(),
             has_cached: false,
             turn: Turn { context: opened.context.tokens, ..Turn::default() },
         }

@@ -214,9 +214,9 @@ fn ask_permission(request_id: &str, request: &Request, approval: &Approval, emit
         Action::Read(path) => ("read", "read_escape", Some(path), None),
         Action::Write(paths) => ("write", "write", paths.first(), None),
         Action::Shell { command, .. } => ("exec", "exec", None, Some(command.as_str())),
-        Action::Other { nature: EffectClass::Free, .. } => ("read", "mcp", None, None),
-        Action::Other { nature: EffectClass::Reads, .. } => ("net", "mcp", None, None),
-        Action::Other { nature: EffectClass::Edits, .. } => ("write", "mcp", None, None),
+        Action::Other { class: EffectClass::Free, .. } => ("read", "mcp", None, None),
+        Action::Other { class: EffectClass::Reads, .. } => ("net", "mcp", None, None),
+        Action::Other { class: EffectClass::Edits, .. } => ("write", "mcp", None, None),
         Action::Other { .. } => ("exec", "mcp", None, None),
     };
     emit(&StreamEvent::PermissionRequest {

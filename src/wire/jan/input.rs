@@ -6,7 +6,8 @@ use super::types::ContentLimits;
 use crate::api::{Busy, Decision, Input, InternalOp, Op, Response};
 use crate::base::json::{Node, Raw};
 use crate::message::{MAX_MEDIA_BYTES, Media, Outcome, Part, text_of};
-use crate::wire::params::{Filled, Param, params, within, words};
+use crate::wire::params::BadParam;
+use crate::wire::params::{Filled, Param, params, words};
 use crate::wire::transport::lines::MAX_LINE_BYTES;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -59,19 +60,20 @@ pub enum Content<'a> {
 pub struct Fields<'a>(pub &'a Node<'a>);
 
 impl<'a> Param<'a> for InputLine<'a> {
-    fn read(line: &'a Node<'a>) -> Result<Self, String> {
+    fn read(line: &'a Node<'a>) -> Result<Self, BadParam> {
         match line["type"].str() {
             "user" => Param::read(line).map(Self::User),
             "abort" => Ok(Self::Abort),
             "permission" => Param::read(line).map(Self::Permission),
             "tool_result" => Param::read(line).map(Self::ToolResult),
-            _ => Err(format!("a line must be an object whose type is one of {}", KINDS.join(", "))),
+            _ => Err(format!("a line must be an object whose type is one of {}", KINDS.join(", "))
+                .into()),
         }
     }
 }
 
 impl<'a> Param<'a> for ContentPart<'a> {
-    fn read(part: &'a Node<'a>) -> Result<Self, String> {
+    fn read(part: &'a Node<'a>) -> Result<Self, BadParam> {
         match part["type"].str() {
             "text" => Param::read(part).map(Self::Text),
             "image_url" => Param::read(part).map(Self::ImageUrl),
@@ -81,7 +83,7 @@ impl<'a> Param<'a> for ContentPart<'a> {
 }
 
 impl<'a> Param<'a> for Content<'a> {
-    fn read(value: &'a Node<'a>) -> Result<Self, String> {
+    fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
         match value {
             Node::Text(text) => Ok(Self::Text(text)),
             Node::List(_) => Param::read(value).map(Self::Parts),
@@ -91,7 +93,7 @@ impl<'a> Param<'a> for Content<'a> {
 }
 
 impl<'a> Param<'a> for Fields<'a> {
-    fn read(value: &'a Node<'a>) -> Result<Self, String> {
+    fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
         matches!(value, Node::Map(_))
             .then_some(Self(value))
             .ok_or_else(|| "must be an object".into())
@@ -151,7 +153,7 @@ impl Content<'_> {
                 }
                 ContentPart::ImageUrl(part) => {
                     let image = decode(part.image_url.url, LIMITS.max_message_image_bytes - bytes)
-                        .map_err(|cause| within(&format!("{field}[{at}].image_url.url"), &cause))?;
+                        .map_err(|problem| format!("{field}[{at}].image_url.url {problem}"))?;
                     images += 1;
                     bytes += image.data.len();
                     Part::Media(image)

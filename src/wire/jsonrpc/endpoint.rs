@@ -7,6 +7,7 @@ use crate::api::Command;
 use crate::base::json::{Node, Raw};
 use crate::base::lock;
 use crate::wire::Output;
+use crate::wire::params::BadParam;
 use crate::wire::transport::lines::BadLine;
 
 /// Where protocols differ in which messages they take, and in how they word a refusal.
@@ -26,7 +27,7 @@ pub struct Dialect {
     /// Words the error for a method that does not exist.
     pub unknown_method: fn(&str) -> String,
     /// Words the error for params that do not fit, from the method and the cause.
-    pub invalid_params: fn(&str, String) -> String,
+    pub invalid_params: fn(&str, BadParam) -> String,
 }
 
 /// Why a line is not JSON.
@@ -39,7 +40,7 @@ pub enum Unreadable {
 pub type Translated<T> = Result<EngineRequest<T>, Error>;
 
 /// A row of a `methods!` table. It fails if the params do not fit.
-type Method<E> = fn(&mut E, &Node) -> Result<Translated<<E as Endpoint>::OnReply>, String>;
+type Method<E> = fn(&mut E, &Node) -> Result<Translated<<E as Endpoint>::OnReply>, BadParam>;
 
 pub trait Endpoint: Sized {
     /// Says what the protocol does when the engine has answered a request.
@@ -213,7 +214,7 @@ impl Dialect {
         invalid_request: "invalid request",
         invalid_batch: None,
         unknown_method: |method| format!("method not found: {method}"),
-        invalid_params: |_, cause| cause,
+        invalid_params: |_, cause| cause.into(),
     };
 }
 

@@ -2,6 +2,7 @@
 
 use crate::base::json::{Node, Object, Raw};
 use crate::wire::Output;
+use crate::wire::params::BadParam;
 use serde::Serialize;
 
 pub const PARSE_ERROR: i32 = -32700;
@@ -50,6 +51,12 @@ impl Error {
 }
 
 /// Reading params fails with a message alone.
+impl From<BadParam> for Error {
+    fn from(bad: BadParam) -> Self {
+        bad.to_string().into()
+    }
+}
+
 impl From<String> for Error {
     fn from(message: String) -> Self {
         Self::new(INVALID_PARAMS, message)

@@ -7,7 +7,7 @@ use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
 use crate::config::mcp::Edit;
 use crate::frontend::{Controller, OnReply, UserCommand, parse_mode};
-use crate::wire::params::{Filled, Param, methods, params, within, words};
+use crate::wire::params::{Filled, Param, methods, params, words};
 
 words! {
     Verdict { "allow" => Allow, "deny" => Deny }
@@ -73,7 +73,7 @@ methods! {
     "context_usage": Nothing = |_, _| Ok(UserCommand::view(View::Context, OnReply::Answer));
     "mcp_list": Nothing = |_, _| Ok(UserCommand::show(OnReply::Servers));
     "mcp_set": SetServer = |_, op| {
-        let named = NamedServer::read(op.server).map_err(|cause| format!("mcp_set: {}", within("server", &cause)))?;
+        let named = NamedServer::read(op.server).map_err(|cause| format!("mcp_set: {}", cause.within("server")))?;
         Ok(UserCommand::edit_server(named.name.0, Edit::Set(Raw::of(op.server), true)))
     };
     "mcp_remove": NamedServer = |_, op| Ok(UserCommand::edit_server(op.name.0, Edit::Remove));

@@ -95,20 +95,20 @@ pub fn show(
             });
             emitter.emit(Out::LoginPicker { providers: providers.collect() });
         }
-        Update::Tree(places) => {
-            let nodes = places.iter().map(|place| TreeNode {
-                id: place_id(place.seq),
-                parent_id: place.parent.map(place_id),
-                label: &place.label,
-                active: place.active,
+        Update::Tree(nodes) => {
+            let nodes = nodes.iter().map(|node| TreeNode {
+                id: place_id(node.seq),
+                parent_id: node.parent.map(place_id),
+                label: &node.label,
+                active: node.active,
             });
             emitter.emit(Out::TreeView { nodes: nodes.collect() });
         }
-        Update::Checkpoints(places) => {
-            let items = places.iter().map(|place| Checkpoint {
-                id: place_id(place.seq),
-                label: &place.label,
-                detail: describe_age(place),
+        Update::Checkpoints(nodes) => {
+            let items = nodes.iter().map(|node| Checkpoint {
+                id: place_id(node.seq),
+                label: &node.label,
+                detail: describe_age(node),
             });
             emitter.emit(Out::CheckpointView { items: items.collect() });
         }

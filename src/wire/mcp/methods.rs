@@ -7,7 +7,7 @@ use crate::base::json::{self, Node, Object, Raw};
 use crate::base::text::clip;
 use crate::message::{Outcome, ToolSpec};
 use crate::tools::registry::own_tools;
-use crate::wire::params::{Filled, Param, check_object, params, within};
+use crate::wire::params::{Filled, Param, check_object, params};
 
 /// The tools never change while the process runs, but the next one may have others.
 const TTL_MS: u64 = 60_000;
@@ -57,7 +57,7 @@ fn call(params: &Node, offered: &[String]) -> Result<Op, String> {
         return Err(format!("unknown tool: {}; the tools are {offered}", clip(tool, 200)));
     }
     let arguments = &params["arguments"];
-    check_object(arguments, None).map_err(|cause| within("arguments", &cause))?;
+    check_object(arguments, None).map_err(|cause| cause.within("arguments"))?;
     let arguments = json::to_string(arguments.or(&Node::Map(Vec::new())));
     Ok(InternalOp::Call { tool: tool.into(), arguments }.into())
 }

@@ -5,7 +5,8 @@ use super::types::{Item, Meta, TextItem, ToolItem};
 use crate::api::Plan;
 use crate::base::sha256;
 use crate::base::text::{clip, head_and_tail};
-use crate::frontend::{CallKind, CallStatus, CallTitle};
+use crate::frontend::{CallKind, CallTitle};
+use crate::message::CallFailure;
 use crate::message::{Call, Detail, Outcome};
 use std::borrow::Cow;
 
@@ -104,11 +105,11 @@ pub fn call(thread: &str, call: &Call) -> ToolItem<'static> {
 impl<'a> ToolItem<'a> {
     /// A call has no outcome if its turn ended first.
     pub fn ended(mut self, outcome: Option<&'a Outcome>) -> Item<'a> {
-        self.status = match outcome.map(CallStatus::of) {
-            Some(CallStatus::Completed) => "completed",
-            Some(CallStatus::Failed) => "failed",
-            Some(CallStatus::NotRun) => "cancelled",
-            Some(CallStatus::Interrupted) | None => "interrupted",
+        self.status = match outcome.map(Outcome::failure) {
+            Some(None) => "completed",
+            Some(Some(CallFailure::Failed)) => "failed",
+            Some(Some(CallFailure::NotRun)) => "cancelled",
+            Some(Some(CallFailure::Interrupted)) | None => "interrupted",
         };
         let Some(Outcome { text, truncated, detail, .. }) = outcome else {
             return Item::Tool(self);

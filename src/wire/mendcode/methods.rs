@@ -15,6 +15,7 @@ use crate::config::Mode;
 use crate::config::paths::expand;
 use crate::message::{Media, Part};
 use crate::wire::jsonrpc::{EngineRequest, Error, Translated, is_whole_id};
+use crate::wire::params::BadParam;
 use crate::wire::params::{Filled, Param, methods, params, words};
 
 const ALREADY_INITIALIZED: i32 = -32003;
@@ -85,13 +86,16 @@ pub enum InputEntry<'a> {
 }
 
 impl<'a> Param<'a> for InputEntry<'a> {
-    fn read(entry: &'a Node<'a>) -> Result<Self, String> {
+    fn read(entry: &'a Node<'a>) -> Result<Self, BadParam> {
         match entry["type"].str() {
             "text" => Param::read(entry).map(Self::Text),
             "mention" => Param::read(entry).map(Self::Mention),
             "localImage" => Param::read(entry).map(Self::LocalImage),
             "image" => Param::read(entry).map(Self::Image),
-            _ => Err("type must be one of text, mention, localImage, image".into()),
+            _ => {
+                Err(BadParam::from("must be one of text, mention, localImage, image")
+                    .within("type"))
+            }
         }
     }
 }

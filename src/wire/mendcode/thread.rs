@@ -52,7 +52,7 @@ impl LiveThread {
         let opened_at = now_ms();
         if !opened.saved {
             info.id = opened.id.to_string();
-            info.label = opened.standing.label.clone();
+            info.label = opened.state.label.clone();
             info.project = opened.profile.settings.project.to_string_lossy().into();
             (info.created_at, info.updated_at) = (opened_at, opened_at);
         }
@@ -60,7 +60,7 @@ impl LiveThread {
             (info.provider, info.model) = (model.provider.clone(), model.id.clone());
         }
         let is_planning = opened.profile.mode == Mode::Plan;
-        let plan = opened.standing.plans.last();
+        let plan = opened.state.plans.last();
         Self {
             live: LiveSession::new(opened),
             is_attached: false,

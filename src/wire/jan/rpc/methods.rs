@@ -13,6 +13,7 @@ use crate::wire::jan::host_tools;
 use crate::wire::jan::input::{Content, Fields, LIMITS, User, Verdict};
 use crate::wire::jan::types::PROTOCOL_VERSION;
 use crate::wire::jsonrpc::{EngineRequest, Error, Translated, is_whole_id};
+use crate::wire::params::BadParam;
 use crate::wire::params::{Filled, Param, methods, params, words};
 use std::sync::Arc;
 
@@ -68,13 +69,13 @@ pub enum Prompt<'a> {
 }
 
 impl<'a> Param<'a> for Declarations<'a> {
-    fn read(value: &'a Node<'a>) -> Result<Self, String> {
+    fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
         Param::read(value).map(Self)
     }
 }
 
 impl<'a> Param<'a> for Prompt<'a> {
-    fn read(value: &'a Node<'a>) -> Result<Self, String> {
+    fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
         match value["type"].str() {
             "user" => Param::read(value).map(Self::Line),
             _ => Param::read(value).map(Self::Content),
@@ -99,7 +100,7 @@ methods! {
         on(&id, Op::Close, OnReply::Archive(id.clone()))
     };
     "session/reset": OfSession = |rpc, it| {
-        on(it.id, InternalOp::Travel(BranchOp::Clear), OnReply::Tools(rpc.idle(it.id, TURN_ACTIVE)?.id, None))
+        on(it.id, InternalOp::Branch(BranchOp::Clear), OnReply::Tools(rpc.idle(it.id, TURN_ACTIVE)?.id, None))
     };
     "session/tools/get": OfSession = |rpc, it| {
         let view = InternalOp::View(View::Profile { await_servers: false });

@@ -88,7 +88,7 @@ impl Rpc {
             history: true,
             restores: true,
             restores_setup: true,
-            reader_patience: Some(OVERLOADED_AFTER),
+            reader_timeout: Some(OVERLOADED_AFTER),
             ..base.capabilities
         };
         Self {

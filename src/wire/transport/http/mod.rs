@@ -39,6 +39,7 @@ struct Site {
 
 impl Server {
     /// `place` is `PORT` or `HOST:PORT`. Port 0 takes any that is free.
+    #[allow(clippy::disallowed_methods, reason = "the operator asked for this server")]
     pub fn bind(place: &str) -> Result<Self, String> {
         let (host, port) = place.rsplit_once(':').unwrap_or(("", place));
         let host = if host.is_empty() { "127.0.0.1" } else { host.trim_matches(['[', ']']) };

@@ -1,16 +1,16 @@
-//! A small document from or to an address that the user gave. No provider's key is sent, and no
-//! redirect followed.
+//! Fetches or posts a small document at an address that the user gave. It sends no provider's key
+//! and follows no redirect.
 
-use super::{Effect, network};
 use crate::base::cancel::Cancel;
 use crate::config::Settings;
 use crate::config::file::MAX_BYTES;
 use crate::config::provider::{TlsFiles, checked_url};
-use crate::gate::authorize::{Gate, Origin};
+use crate::gate::effect::{Effect, network};
+use crate::gate::{Gate, Origin};
 use crate::net::client::{Net, Options, Request};
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn get(settings: &Settings, url: &str, cancel: &Cancel) -> Result<Vec<u8>, String> {
     exchange(settings, url, None, None, cancel)
@@ -28,9 +28,9 @@ pub fn exchange(
     let net = Net::new(
         &url,
         &Options {
-            limits: &settings.limits,
+            policies: &settings.policies,
             tls: &TlsFiles::default(),
-            idle_timeout: PATIENCE,
+            idle_timeout: TIMEOUT,
             public_only: false,
         },
     )?;
@@ -46,7 +46,7 @@ pub fn exchange(
         usual,
         headers: bearer.as_slice(),
         body: json.map(Into::into),
-        patience: Some(PATIENCE),
+        timeout: Some(TIMEOUT),
         ..Request::new(method, &url)
     };
     let gate = Gate::without_session(settings);

@@ -5,9 +5,9 @@ use std::io::Result;
 
 /// While this guard lives, standard input shows nothing that is typed, and the interrupt key ends
 /// a line instead of the process.
-pub struct Unseen(libc::termios);
+pub struct EchoOff(libc::termios);
 
-impl Unseen {
+impl EchoOff {
     pub fn begin() -> Result<Self> {
         let usual = modes::save("")?;
         let mut quiet = usual;
@@ -22,7 +22,7 @@ impl Unseen {
     }
 }
 
-impl Drop for Unseen {
+impl Drop for EchoOff {
     fn drop(&mut self) {
         // Flushing keeps the rest of a paste from the shell.
         let _ = modes::set(libc::TCSAFLUSH, &self.0, "");

@@ -1,8 +1,10 @@
 //! Reads a journal forwards, a record at a time, checking each link and loading its media.
 
-use super::chain::Reader;
-use super::record::Record;
-use super::store::Store;
+use crate::journal::blobs::Blobs;
+use crate::journal::chain::Reader;
+use crate::journal::record::Record;
+use crate::journal::store::Store;
+use crate::message::Part;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::PathBuf;
@@ -41,7 +43,20 @@ impl Cursor {
     fn read(&mut self) -> Result<Option<Record>, String> {
         let Some(mut record) = self.reader.next_record()? else { return Ok(None) };
         let seq = self.seq();
-        record.load_media(&self.reader.blobs).map_err(|cause| format!("line {seq}: {cause}"))?;
+        load_media(&mut record, &self.reader.blobs)
+            .map_err(|cause| format!("line {seq}: {cause}"))?;
         Ok(Some(record))
+    }
+}
+
+fn load_media(record: &mut Record, blobs: &Blobs) -> Result<(), String> {
+    match record {
+        Record::User(message) => {
+            blobs.load(&mut message.parts.iter_mut().filter_map(Part::media_mut))
+        }
+        Record::Result(result) | Record::SideResult(result) => {
+            blobs.load(&mut result.outcome.media.iter_mut())
+        }
+        _ => Ok(()),
     }
 }

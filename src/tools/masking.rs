@@ -1,0 +1,93 @@
+//! Masks secrets in a stream, where one may be split between two chunks.
+
+use crate::policy::secrets::Secrets;
+use std::io::{self, BufRead, Read};
+
+/// Returns where the tail of `bytes` starts that more input could turn into a secret.
+fn undecided_from(secrets: &Secrets, bytes: &[u8]) -> usize {
+    let longest = secrets.values().next().map_or(0, str::len);
+    let could_grow = |at: &usize| {
+        let end = &bytes[*at..];
+        secrets.values().any(|value| value.len() > end.len() && value.as_bytes().starts_with(end))
+    };
+    (bytes.len().saturating_sub(longest)..bytes.len()).find(could_grow).unwrap_or(bytes.len())
+}
+
+/// Wraps `input` in a reader that masks secrets.
+pub fn masked<'a>(secrets: &'a Secrets, input: Box<dyn BufRead + 'a>) -> Box<dyn BufRead + 'a> {
+    if secrets.values().next().is_none() {
+        return input;
+    }
+    Box::new(MaskedReader {
+        secrets,
+        input,
+        masker: Masker::default(),
+        ready: Vec::new(),
+        taken: 0,
+    })
+}
+
+/// Holds back the end of a chunk while it could be the start of a secret.
+#[derive(Default)]
+pub struct Masker {
+    held: Vec<u8>,
+}
+
+impl Masker {
+    /// Appends to `out` what is safe to pass on. An empty chunk ends the stream.
+    pub fn push(&mut self, secrets: &Secrets, chunk: &[u8], out: &mut Vec<u8>) {
+        self.held.extend_from_slice(chunk);
+        let end =
+            if chunk.is_empty() { self.held.len() } else { undecided_from(secrets, &self.held) };
+        let done = secrets.replace(&self.held, end, out);
+        self.held.drain(..done);
+    }
+
+    /// Replaces `piece` by the text that is safe to pass on, as [`Masker::push`] does for bytes.
+    pub fn push_text(&mut self, secrets: &Secrets, piece: &mut String) {
+        let is_clear =
+            self.held.is_empty() && undecided_from(secrets, piece.as_bytes()) == piece.len();
+        if is_clear {
+            return secrets.mask(piece);
+        }
+        let mut safe = Vec::new();
+        self.push(secrets, piece.as_bytes(), &mut safe);
+        *piece = String::from_utf8_lossy(&safe).into();
+    }
+}
+
+struct MaskedReader<'a> {
+    secrets: &'a Secrets,
+    input: Box<dyn BufRead + 'a>,
+    masker: Masker,
+    ready: Vec<u8>,
+    taken: usize,
+}
+
+impl BufRead for MaskedReader<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        while self.taken == self.ready.len() {
+            self.ready.clear();
+            self.taken = 0;
+            let chunk = self.input.fill_buf()?;
+            self.masker.push(self.secrets, chunk, &mut self.ready);
+            match chunk.len() {
+                0 => break,
+                length => self.input.consume(length),
+            }
+        }
+        Ok(&self.ready[self.taken..])
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.taken += count;
+    }
+}
+
+impl Read for MaskedReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
+    }
+}
