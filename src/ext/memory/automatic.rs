@@ -2,7 +2,7 @@
 //! turn. It never deletes a note, and what it adds to a message is bounded.
 
 use super::note::MAX_NAME_BYTES;
-use super::{Kind, Memory, Note, rank, remove};
+use super::{Authorize, Kind, Memory, Note, rank, remove};
 use crate::base::json::Node;
 use crate::base::text::{clip, head, head_and_tail};
 
@@ -29,14 +29,24 @@ impl Memory {
     }
 
     /// Replaces an earlier answer to the same question. The oldest answers make room.
-    pub fn index_answer(&self, question: &str, answer: &str) -> Result<(), String> {
+    pub fn index_answer(
+        &self,
+        question: &str,
+        answer: &str,
+        authorize: Authorize,
+    ) -> Result<(), String> {
         let (answers, name) = (self.answers(), head(question.trim(), MAX_NAME_BYTES));
         if name.is_empty() || answer.trim().is_empty() {
             return Ok(());
         }
         let content = head_and_tail(answer.trim(), MAX_ANSWER_BYTES).replace('\0', "");
-        answers.save(Note { name: name.into(), content, ..Note::default() })?;
-        answers.stored().iter().skip(MAX_ANSWERS).try_for_each(|(path, _)| remove(path))
+        answers
+            .save_if_allowed(Note { name: name.into(), content, ..Note::default() }, authorize)?;
+        for (path, _) in answers.stored().iter().skip(MAX_ANSWERS) {
+            authorize(&format!("delete {}", path.display()))?;
+            remove(path)?;
+        }
+        Ok(())
     }
 
     /// The notes and earlier answers that bear on a message.
@@ -56,7 +66,7 @@ impl Memory {
 
     /// Saves the notes in a reply to the request for notes, and names them. Nobody has seen these, so they
     /// add to a note of the same name and never replace it.
-    pub fn save_extracted(&self, reply: &str) -> Vec<(Kind, String)> {
+    pub fn save_extracted(&self, reply: &str, authorize: Authorize) -> Vec<(Kind, String)> {
         let reply = reply.rsplit("</think>").next().unwrap_or(reply);
         let mut starts = reply.match_indices(['[', '{']).take(20);
         let found = starts.find_map(|(at, _)| {
@@ -65,10 +75,10 @@ impl Memory {
         });
         let found = found.unwrap_or_default();
         let entries = found["notes"].or(&found["memories"]).or(&found).items();
-        entries.iter().take(MAX_EXTRACTED).filter_map(|entry| self.add(entry)).collect()
+        entries.iter().take(MAX_EXTRACTED).filter_map(|entry| self.add(entry, authorize)).collect()
     }
 
-    fn add(&self, entry: &Node) -> Option<(Kind, String)> {
+    fn add(&self, entry: &Node, authorize: Authorize) -> Option<(Kind, String)> {
         let [name, description, fact] =
             ["name", "description", "content"].map(|key| entry[key].str().trim());
         let kind = Kind::parse(entry["type"].str()).unwrap_or_default();
@@ -80,6 +90,8 @@ impl Memory {
         }
         let (content, name) =
             (format!("{}\n\n{fact}", note.content).trim().into(), note.name.clone());
-        self.save(Note { content, updated_at: 0, ..note }).ok().map(|_| (kind, name))
+        self.save_if_allowed(Note { content, updated_at: 0, ..note }, authorize)
+            .ok()
+            .map(|_| (kind, name))
     }
 }

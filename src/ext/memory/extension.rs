@@ -10,8 +10,8 @@ use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::api::{Ending, Kind};
 use crate::config::Settings;
-use crate::gate::{Denied, Effect, Origin};
 use crate::journal::views::payloads::Purpose;
+use crate::gate::{Denied, Effect, Gate, Origin};
 use crate::message::{Message, UserMessage};
 use crate::policy::EffectClass;
 use crate::tools::Tool;
@@ -51,15 +51,21 @@ struct AutomaticMemory(Memory);
 
 /// Asks the gate for what `tool` would do. The user has turned this on, so no mode asks about it,
 /// but rules bind it, and so does plan mode if it writes.
-fn is_allowed(turn: &mut TurnContext, tool: &Tool, subject: &str) -> bool {
+fn authorize(gate: &Gate, tool: &Tool, subject: &str) -> Result<(), String> {
     let class = if tool.looks_only { EffectClass::Free } else { EffectClass::Gated };
     let effect = Effect::External { subject: subject.into(), class };
-    let cause = match turn.env.authorize(Origin::Extension(tool.name), effect) {
-        Ok(_) => return true,
+    let cause = match gate.authorize(Origin::Extension(tool.name), effect) {
+        Ok(_) => return Ok(()),
         Err(Denied::Unrecorded(cause)) => cause,
         Err(_) => format!("the rules or plan mode do not allow {} without asking", tool.name),
     };
-    turn.warn_once(format!("automatic memory did not {subject}: {cause}"));
+    Err(format!("automatic memory did not {subject}: {cause}"))
+}
+
+/// Asks the gate, and tells the user of a refusal.
+fn is_allowed(turn: &mut TurnContext, tool: &Tool, subject: &str) -> bool {
+    let Err(refusal) = authorize(&turn.env, tool, subject) else { return true };
+    turn.warn_once(refusal);
     false
 }
 
@@ -93,13 +99,16 @@ impl TurnHooks for AutomaticMemory {
         if !is_allowed(turn, &WRITE, "save the answer and its notes") {
             return Ok(());
         }
-        if let Err(cause) = self.0.index_answer(&question, &turn.summary.answer) {
+        // Each file is authorized again by itself, so that the journal names it.
+        let env = turn.env.clone();
+        let each_file = &mut |subject: &str| authorize(&env, &WRITE, subject);
+        if let Err(cause) = self.0.index_answer(&question, &turn.summary.answer, each_file) {
             turn.warn_once(cause);
         }
         if turn.check_budget().is_ok()
             && let Some(notes) = auxiliary_request(turn, Purpose::Memory { recent })?
         {
-            turn.summary.remembered = named(self.0.save_extracted(&notes));
+            turn.summary.remembered = named(self.0.save_extracted(&notes, each_file));
         }
         Ok(())
     }

@@ -28,6 +28,9 @@ use std::time::{Duration, UNIX_EPOCH};
 const MAX_NOTES: usize = 500;
 const MAX_PROMPT_BYTES: usize = 32 << 10;
 
+/// A function that is told what is about to be done to which file, and can refuse it.
+type Authorize<'a> = &'a mut dyn FnMut(&str) -> Result<(), String>;
+
 pub struct Memory {
     /// An error where there is no home: then there are no notes, and saving says why.
     folder: Result<PathBuf, String>,
@@ -54,7 +57,11 @@ impl Memory {
     }
 
     /// Replaces the note of the same kind and name, if there is one. Returns the file.
-    pub fn save(&self, mut note: Note) -> Result<PathBuf, String> {
+    pub fn save(&self, note: Note) -> Result<PathBuf, String> {
+        self.save_if_allowed(note, &mut |_| Ok(()))
+    }
+
+    fn save_if_allowed(&self, mut note: Note, authorize: Authorize) -> Result<PathBuf, String> {
         let (folder, stored) = (self.folder.clone()?, self.stored());
         let earlier = stored.iter().find(|(_, it)| it.kind == note.kind && it.is_named(&note.name));
         if earlier.is_none() && stored.len() >= MAX_NOTES {
@@ -69,7 +76,9 @@ impl Memory {
         let first_saved = earlier.map(|(_, earlier)| earlier.created_at);
         note.created_at = given(note.created_at).or(first_saved).unwrap_or(note.updated_at);
         let modified = UNIX_EPOCH + Duration::from_millis(note.updated_at);
-        replace_private(&path, note.render()?.as_bytes())
+        let text = note.render()?;
+        authorize(&format!("save {}", path.display()))?;
+        replace_private(&path, text.as_bytes())
             .and_then(|()| open_regular(&path)?.set_modified(modified))
             .map_err(unwritable(&path))?;
         Ok(path)

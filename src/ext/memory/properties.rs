@@ -69,10 +69,14 @@ fn recall_prefers_names_and_rare_words_and_skips_what_is_superseded() {
 #[test]
 fn answers_are_bounded_and_extraction_only_adds() {
     let (_folder, memory) = memory();
+    let mut deletions = 0;
+    let allow = &mut |subject: &str| {
+        deletions += usize::from(subject.starts_with("delete "));
+        Ok(())
+    };
     for number in 0..203 {
-        memory
-            .index_answer(&format!("Which port has service{number}?"), &format!("It is {number}."))
-            .unwrap();
+        let question = format!("Which port has service{number}?");
+        memory.index_answer(&question, &format!("It is {number}."), allow).unwrap();
     }
     assert_eq!(memory.stats().answers, 200);
     assert!(memory.recall_for("service202 port").unwrap().text.contains("It is 202."));
@@ -80,7 +84,9 @@ fn answers_are_bounded_and_extraction_only_adds() {
     memory.save(note("tabs", "Mine.")).unwrap();
     let reply = r#"Sure [1]: ```json
         [{"name": "Tabs", "content": "Use tabs."}, {"name": "blank"}, {"content": "nameless"}]```"#;
-    assert_eq!(memory.save_extracted(reply), [(Kind::Project, "tabs".to_owned())]);
-    assert_eq!(memory.save_extracted(reply), []);
+    assert_eq!(memory.save_extracted(reply, &mut |_| Err("no".into())), []);
+    assert_eq!(memory.save_extracted(reply, allow), [(Kind::Project, "tabs".to_owned())]);
+    assert_eq!(memory.save_extracted(reply, allow), []);
     assert_eq!(memory.get("tabs", None).unwrap().content, "Mine.\n\nUse tabs.");
+    assert_eq!(deletions, 3);
 }
