@@ -13,6 +13,7 @@ mod core_binary;
 mod files;
 #[cfg(feature = "ipc")]
 mod freecode;
+mod gate;
 mod harness;
 mod instructions;
 mod jan;

@@ -4,7 +4,7 @@ use super::*;
 
 const WAIT: (&str, Value) = ("wait_agent", Value::Null);
 
-fn spawn(name: &str) -> (&'static str, Value) {
+pub fn spawn(name: &str) -> (&'static str, Value) {
     ("spawn_agent", json!({"task_name": name, "message": name}))
 }
 
@@ -21,7 +21,7 @@ fn start(name: &str) -> Value {
 }
 
 /// Steps for each agent, by its first message. One that has none left hears nothing.
-fn cast<const N: usize>(parts: [(&'static str, Vec<Step>); N]) -> Server {
+pub fn cast<const N: usize>(parts: [(&'static str, Vec<Step>); N]) -> Server {
     let mut parts = parts.map(|(task, steps)| (task, steps.into_iter()));
     Server::with(move |request| {
         let own = parts.iter_mut().find(|(task, _)| *task == request.users[0]);
@@ -37,7 +37,7 @@ fn runs(host: &mut Live) -> Value {
     answer(host, op("agent_runs"), "agent_runs")["agents"].take()
 }
 
-fn transcript(host: &mut Live, path: &str) -> Value {
+pub fn transcript(host: &mut Live, path: &str) -> Value {
     answer(host, json!({"op": "subagent_transcript", "agent_id": path}), "subagent_transcript")
 }
 

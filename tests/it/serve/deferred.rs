@@ -4,15 +4,15 @@ use super::*;
 
 const APPEND: &str = "echo ran >> log; echo out";
 
-fn attend(attended: bool) -> Value {
+pub fn attend(attended: bool) -> Value {
     json!({"op": "set_attended", "attended": attended})
 }
 
-fn decide(action: &Value, decision: &str) -> Value {
+pub fn decide(action: &Value, decision: &str) -> Value {
     json!({"op": "decide_action", "action": action["id"], "decision": decision})
 }
 
-fn unattended(place: &Place, server: &Server) -> Live {
+pub fn unattended(place: &Place, server: &Server) -> Live {
     let mut host = serve(place, server, &[]);
     assert_eq!(answer(&mut host, attend(false), "attended")["attended"], false);
     host

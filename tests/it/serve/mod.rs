@@ -1,14 +1,14 @@
 //! `treadle serve`: JuCode's protocol 2.
 
-mod agents;
+pub mod agents;
 mod approvals;
 mod audit;
 mod commands;
-mod deferred;
+pub mod deferred;
 mod goals;
 mod hosts;
 mod hunks;
-mod plans;
+pub mod plans;
 mod queue;
 mod random;
 mod tree;
@@ -37,23 +37,23 @@ pub fn state(message: &str) -> Value {
     json!({"type": "status", "message": message})
 }
 
-fn command(input: &str) -> Value {
+pub fn command(input: &str) -> Value {
     json!({"op": "command", "input": input})
 }
 
-fn op(name: &str) -> Value {
+pub fn op(name: &str) -> Value {
     json!({"op": name})
 }
 
-fn approve(call: &str, decision: &str) -> Value {
+pub fn approve(call: &str, decision: &str) -> Value {
     json!({"op": "approve", "call_id": call, "decision": decision})
 }
 
-fn set_mode(mode: &str) -> Value {
+pub fn set_mode(mode: &str) -> Value {
     json!({"op": "set_approval_mode", "mode": mode})
 }
 
-fn write(path: &str, content: &str) -> Step {
+pub fn write(path: &str, content: &str) -> Step {
     call("write", json!({"path": path, "content": content}))
 }
 
@@ -68,7 +68,7 @@ fn scripted(place: &Place, script: Value, flags: &[&str]) -> Live {
 
 /// All that an op is answered with: an unknown op behind it marks the end. A string is a command.
 #[track_caller]
-fn ask(host: &mut Live, sent: impl Into<Value>) -> Vec<Value> {
+pub fn ask(host: &mut Live, sent: impl Into<Value>) -> Vec<Value> {
     let sent = sent.into();
     host.send(sent.as_str().map_or(sent.clone(), command));
     host.send(op("end"));
@@ -83,14 +83,14 @@ fn ask(host: &mut Live, sent: impl Into<Value>) -> Vec<Value> {
 
 /// The one line that an op is answered with, which must have this type.
 #[track_caller]
-fn answer(host: &mut Live, sent: impl Into<Value>, kind: &str) -> Value {
+pub fn answer(host: &mut Live, sent: impl Into<Value>, kind: &str) -> Value {
     let mut lines = ask(host, sent);
     assert_eq!(types(&lines), [kind], "{lines:?}");
     lines.remove(0)
 }
 
 #[track_caller]
-fn assert_refused(host: &mut Live, sent: impl Into<Value>, cause: &str) {
+pub fn assert_refused(host: &mut Live, sent: impl Into<Value>, cause: &str) {
     assert_has(string(&answer(host, sent, "error")["message"]), cause);
 }
 
@@ -102,7 +102,7 @@ fn card(line: &Value) -> Value {
 
 /// One field of each element of a list.
 #[track_caller]
-fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
+pub fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
     list.as_array().unwrap().iter().map(|it| it[field].as_str().unwrap_or("")).collect()
 }
 

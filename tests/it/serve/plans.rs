@@ -5,16 +5,16 @@ use super::*;
 const MARKDOWN: &str =
     "# Steps\n1. Say \"hi\" \\ é 🙂\n2. Stop, and take a long look at the result";
 
-fn propose(title: &str) -> Step {
+pub fn propose(title: &str) -> Step {
     call("propose_plan", json!(format!(r#"{{"title":"{title}","plan":{}}}"#, json!(MARKDOWN))))
 }
 
-fn review(id: &Value, decision: &str, mode: Option<&str>, feedback: Option<&str>) -> Value {
+pub fn review(id: &Value, decision: &str, mode: Option<&str>, feedback: Option<&str>) -> Value {
     json!({"op": "approve_plan", "id": id, "decision": decision, "mode": mode, "feedback": feedback})
 }
 
 /// A child in plan mode whose first turn has ended, and the id of its plan.
-fn planned(place: &Place, server: &Server) -> (Live, Value) {
+pub fn planned(place: &Place, server: &Server) -> (Live, Value) {
     let mut host = serve(place, server, &["--approval-mode=plan"]);
     let id = of_type(&turn(&mut host, "go"), "proposed_plan")[0]["id"].clone();
     (host, id)
