@@ -87,11 +87,8 @@ pub fn label(
     let mut session = dispatcher.entry(id)?.session.clone();
     let extensions = dispatcher.table.extensions;
     let work = move || {
-        let settings = configure::labelled(
-            &session.config.settings,
-            &mut label,
-            &session.shared.engine.closing,
-        )?;
+        let settings =
+            configure::labelled(&session.gate(), &mut label, &session.shared.engine.closing)?;
         let mode = label.mode;
         session.shared.journal.record_durably(&Record::Label(label))?;
         if let Some(settings) = settings {

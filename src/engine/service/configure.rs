@@ -1,7 +1,7 @@
 //! Changes to an open session's settings. They touch the disk, so they run as jobs, and hold from
 //! the next turn on.
 
-use super::models::{known_models, log_in, refresh_models};
+use super::models::{known_models, log_in_through, refresh_models_through};
 use crate::agent::prompt::WHOLE_PROMPT;
 use crate::agent::session::SessionHandle;
 use crate::api::{CommandError, ConfigChange};
@@ -9,6 +9,7 @@ use crate::base::cancel::Cancel;
 use crate::base::json::Raw;
 use crate::base::text::clip;
 use crate::config::{Settings, edit, import, presets, trust};
+use crate::gate::Gate;
 use crate::journal::record::RequestSettings;
 use crate::journal::views::payloads::SessionMetadata;
 use crate::tools::registry::own_tools;
@@ -40,14 +41,15 @@ pub fn changes_back_to(setup: &RequestSettings, now: &Settings) -> Vec<(&'static
 
 /// Checks a label, and returns the settings that it leads to if they are others.
 pub fn labelled(
-    settings: &Settings,
+    gate: &Gate,
     label: &mut SessionMetadata,
     cancel: &Cancel,
 ) -> Result<Option<Settings>, CommandError> {
+    let settings = &gate.settings;
     if let Some(mode) = label.mode {
         settings.permit_mode(mode).map_err(CommandError::invalid)?;
     }
-    label.model = label.model.as_deref().map(|id| qualified(settings, id, cancel)).transpose()?;
+    label.model = label.model.as_deref().map(|id| qualified(gate, id, cancel)).transpose()?;
     let changes = changes_in(label);
     if changes.is_empty() {
         return Ok(None);
@@ -61,7 +63,8 @@ pub fn labelled(
 }
 
 /// Returns a model as `provider/id`. A bare id must be listed, or a slip would be noticed only later.
-fn qualified(settings: &Settings, id: &str, cancel: &Cancel) -> Result<String, CommandError> {
+fn qualified(gate: &Gate, id: &str, cancel: &Cancel) -> Result<String, CommandError> {
+    let settings = &gate.settings;
     let current = settings.provider_in_force().ok();
     let providers = settings.known_providers();
     let lists = |provider: &&String| known_models(settings, provider).iter().any(|it| it.id == id);
@@ -69,7 +72,7 @@ fn qualified(settings: &Settings, id: &str, cancel: &Cancel) -> Result<String, C
         presets::find(name).is_some() || providers.iter().any(|it| it == name)
     });
     let now_lists = |provider: &&String| {
-        refresh_models(settings, provider, true, cancel)
+        refresh_models_through(gate, provider, true, cancel)
             .is_ok_and(|list| list.iter().any(|it| it.id == id))
     };
     let provider = match current.iter().find(lists) {
@@ -88,19 +91,14 @@ fn qualified(settings: &Settings, id: &str, cancel: &Cancel) -> Result<String, C
 
 /// Carries a change out, and returns the settings that it leads to.
 pub fn apply(session: &SessionHandle, change: &ConfigChange) -> Result<Settings, CommandError> {
-    changed(&session.config.settings, change, &session.shared.engine.closing).map_err(
-        |mut error| {
-            session.config.secrets.mask(&mut error.message);
-            error
-        },
-    )
+    changed(&session.gate(), change, &session.shared.engine.closing).map_err(|mut error| {
+        session.config.secrets.mask(&mut error.message);
+        error
+    })
 }
 
-fn changed(
-    settings: &Settings,
-    change: &ConfigChange,
-    cancel: &Cancel,
-) -> Result<Settings, CommandError> {
+fn changed(gate: &Gate, change: &ConfigChange, cancel: &Cancel) -> Result<Settings, CommandError> {
+    let settings = &*gate.settings;
     let changes = match change {
         ConfigChange::Reload | ConfigChange::Reconnect(None) => Vec::new(),
         ConfigChange::Reconnect(Some(name)) => {
@@ -126,7 +124,7 @@ fn changed(
             Vec::new()
         }
         ConfigChange::LogIn { provider, key } => {
-            log_in(settings, provider, key, cancel)?;
+            log_in_through(gate, provider, key, cancel)?;
             vec![("provider", provider.clone())]
         }
         ConfigChange::Model { id, effort, save } => {
@@ -135,8 +133,7 @@ fn changed(
                 effort: effort.clone(),
                 ..SessionMetadata::default()
             };
-            let changed =
-                labelled(settings, &mut label, cancel)?.unwrap_or_else(|| settings.clone());
+            let changed = labelled(gate, &mut label, cancel)?.unwrap_or_else(|| settings.clone());
             // The Desktop client's providers are in its own file, which the config cannot name.
             if *save && !settings.bare && import::desktop_file().is_none() {
                 save_model(settings, &changed, &label)?;

@@ -78,13 +78,20 @@ pub fn refresh_models(
     keep_old: bool,
     cancel: &Cancel,
 ) -> Result<Vec<ModelInfo>, String> {
+    refresh_models_through(&Gate::without_session(settings), provider, keep_old, cancel)
+}
+
+/// Does what [`refresh_models`] does, and records the request in the gate's journal.
+pub fn refresh_models_through(
+    gate: &Gate,
+    provider: &str,
+    keep_old: bool,
+    cancel: &Cancel,
+) -> Result<Vec<ModelInfo>, String> {
+    let settings = &gate.settings;
     let endpoint = settings.endpoint(provider)?;
     let mut client = connect(settings, endpoint.clone())?;
-    let listed = client.list_models(
-        &Gate::without_session(settings),
-        TIMEOUT.min(settings.idle_timeout),
-        cancel,
-    );
+    let listed = client.list_models(gate, TIMEOUT.min(settings.idle_timeout), cancel);
     let mut models = listed.map_err(|failure| explain(failure, &endpoint, cancel))?;
     if models.is_empty() {
         return Err("the provider lists no models, so the saved list stays as it is".into());
@@ -104,19 +111,26 @@ pub fn log_in(
     key: &str,
     cancel: &Cancel,
 ) -> Result<(), String> {
+    log_in_through(&Gate::without_session(settings), provider, key, cancel)
+}
+
+/// Does what [`log_in`] does, and records its requests in the gate's journal.
+pub fn log_in_through(
+    gate: &Gate,
+    provider: &str,
+    key: &str,
+    cancel: &Cancel,
+) -> Result<(), String> {
+    let settings = &gate.settings;
     let name = checked_name(provider)?;
     let mut given = Provider::default();
     given.set("api_key", &Node::Text(key.into()))?;
     let endpoint = Endpoint { key: given.api_key, ..settings.endpoint(&name)? };
     let (set, _) = settings.provider(&name)?;
     let known = usual_model(&name, &set);
-    let models = try_key(
-        &Gate::without_session(settings),
-        &mut connect(settings, endpoint.clone())?,
-        known,
-        cancel,
-    )
-    .map_err(|failure| format!("the key was not saved: {}", explain(failure, &endpoint, cancel)))?;
+    let models = try_key(gate, &mut connect(settings, endpoint.clone())?, known, cancel).map_err(
+        |failure| format!("the key was not saved: {}", explain(failure, &endpoint, cancel)),
+    )?;
 
     let filed = settings.providers.get(&name).cloned().unwrap_or_default();
     let entries = [

@@ -10,7 +10,7 @@ use crate::agent::session::{SessionHandle, SessionShared};
 use crate::api::{CommandError, ErrorKind, Open, Opened, Profile, Source};
 use crate::config::hooks::HookEvent;
 use crate::config::{Mode, Settings};
-use crate::gate::hooks;
+use crate::gate::{Gate, hooks};
 use crate::journal::Journal;
 use crate::journal::record::{DecidedBy, Record};
 use crate::journal::views::history::History;
@@ -73,8 +73,8 @@ pub fn load(
     }
     let mut label = open.label.clone();
     if let Some(label) = &mut label {
-        settings =
-            configure::labelled(&settings, label, &engine.closing)?.map_or(settings, Arc::new);
+        let gate = Gate::without_session(&settings);
+        settings = configure::labelled(&gate, label, &engine.closing)?.map_or(settings, Arc::new);
     }
     for server in &open.mcp_servers {
         Arc::make_mut(&mut settings).add_server(server.clone()).map_err(CommandError::invalid)?;
