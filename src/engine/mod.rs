@@ -4,6 +4,8 @@
 mod dispatcher;
 pub mod service;
 pub mod table;
+#[cfg(test)]
+mod tests;
 
 use crate::agent::link::EngineLink;
 use crate::api::{Cause, Command, Event};
