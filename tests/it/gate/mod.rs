@@ -1,10 +1,20 @@
 //! The gate: no effect takes place unless it was allowed, and the journal says so first.
 
+mod deferred;
+mod memory;
+mod ordering;
+mod records;
+mod rules;
+#[cfg(any(feature = "app-server", feature = "ipc"))]
+mod signatures;
 mod strace;
 
 use crate::harness::*;
 use crate::serve::deferred::{attend, decide};
-use crate::serve::{FULL, answer, ask, each, state, turn, write};
+use crate::serve::{
+    FULL, answer, approve, ask, assert_refused, command, each, message, op, serve, set_mode, state,
+    turn, write,
+};
 
 const HOOK_EVENTS: [&str; 5] =
     ["session_start", "user_prompt_submit", "pre_tool_use", "post_tool_use", "stop"];

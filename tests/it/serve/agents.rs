@@ -37,7 +37,7 @@ fn runs(host: &mut Live) -> Value {
     answer(host, op("agent_runs"), "agent_runs")["agents"].take()
 }
 
-pub fn transcript(host: &mut Live, path: &str) -> Value {
+fn transcript(host: &mut Live, path: &str) -> Value {
     answer(host, json!({"op": "subagent_transcript", "agent_id": path}), "subagent_transcript")
 }
 

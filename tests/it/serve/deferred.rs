@@ -12,7 +12,7 @@ pub fn decide(action: &Value, decision: &str) -> Value {
     json!({"op": "decide_action", "action": action["id"], "decision": decision})
 }
 
-pub fn unattended(place: &Place, server: &Server) -> Live {
+fn unattended(place: &Place, server: &Server) -> Live {
     let mut host = serve(place, server, &[]);
     assert_eq!(answer(&mut host, attend(false), "attended")["attended"], false);
     host
