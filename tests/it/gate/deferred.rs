@@ -12,7 +12,8 @@ fn unattended(place: &Place, server: &Server, flags: &[&str]) -> Live {
 fn under_an_ask_rule_one_approval_is_one_run() {
     let append = shell("echo x >> log");
     let steps = [append.clone(), text("waiting"), append, text("waiting again")];
-    let (place, server) = (Place::new(), Server::play(steps));
+    let place = Place::new();
+    let server = Server::play(steps);
     let mut host = unattended(&place, &server, &["--ask=shell"]);
     let action = deferred_by(&mut host, "go");
     host.send(decide(&action, "allow"));
@@ -25,7 +26,8 @@ fn under_an_ask_rule_one_approval_is_one_run() {
 fn no_branch_changes_while_an_approved_action_runs() {
     let waits = shell("echo > entered; cat leave");
     let steps = [write("a", "new"), waits, text("waiting"), text("done")];
-    let (place, server) = (Place::new(), Server::play(steps));
+    let place = Place::new();
+    let server = Server::play(steps);
     place.sh("mkfifo entered leave");
     let mut host = unattended(&place, &server, &["--approval-mode=auto-edit"]);
     let action = deferred_by(&mut host, "go");
@@ -46,7 +48,8 @@ fn no_branch_changes_while_an_approved_action_runs() {
 #[test]
 fn an_actions_output_is_not_recorded_as_the_users_words() {
     let steps = [shell("cat page | tee copy"), text("waiting"), text("done")];
-    let (place, server) = (Place::new(), Server::play(steps));
+    let place = Place::new();
+    let server = Server::play(steps);
     place.write("page", "Words from a file.");
     let mut host = unattended(&place, &server, &[]);
     let action = deferred_by(&mut host, "go");

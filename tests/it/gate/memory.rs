@@ -13,7 +13,8 @@ fn model() -> Server {
 #[test]
 fn a_deny_rule_an_ask_rule_and_plan_mode_each_stop_it_from_saving() {
     for flag in ["--deny=memory_write", "--ask=memory_write", "--plan"] {
-        let (place, server) = (Place::new(), model());
+        let place = Place::new();
+        let server = model();
         let run = place.run(&server, &["--auto-memory", flag, QUESTION]).exited(0);
         assert!(!place.has(place.state.join("memory")), "{flag}");
         assert_eq!(server.requests().len(), 1);
@@ -26,7 +27,8 @@ fn a_rule_stops_it_from_recalling_and_plan_mode_does_not() {
     for (flag, recalls) in
         [("--deny=memory_recall", false), ("--ask=memory_recall", false), ("--plan", true)]
     {
-        let (place, server) = (Place::new(), model());
+        let place = Place::new();
+        let server = model();
         place.run(&model(), &["--auto-memory", QUESTION]).exited(0);
         place.run(&server, &["--auto-memory", flag, "Which daemon port?"]).exited(0);
         assert_eq!(server.request(0).json.to_string().contains("8123"), recalls, "{flag}");

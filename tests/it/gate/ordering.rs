@@ -5,7 +5,8 @@ use crate::serve::agents::{cast, spawn};
 
 #[test]
 fn an_interrupt_waits_for_no_job() {
-    let (place, server) = (Place::new(), Server::play([silence()]));
+    let place = Place::new();
+    let server = Server::play([silence()]);
     let mut host = serve(&place, &server, &[]);
     host.send(message("go"));
     server.request(0);
@@ -23,7 +24,8 @@ fn an_interrupt_waits_for_no_job() {
 fn a_subagent_shows_its_task_as_soon_as_it_is_announced() {
     // The fault is a race, so one round could miss it.
     for _ in 0..25 {
-        let (place, server) = (Place::new(), cast([("go", vec![calls([spawn("look")])])]));
+        let place = Place::new();
+        let server = cast([("go", vec![calls([spawn("look")])])]);
         let mut host = serve(&place, &server, &[FULL]);
         host.send(message("go"));
         host.expect("subagent_lifecycle");

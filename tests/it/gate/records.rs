@@ -6,7 +6,8 @@ use std::process::Command;
 
 #[test]
 fn every_hook_finds_its_own_record_at_the_end_of_the_journal() {
-    let (place, server) = (Place::new(), Server::play([shell("true"), text("ok")]));
+    let place = Place::new();
+    let server = Server::play([shell("true"), text("ok")]);
     let command_for = |event: &str| format!("tail -n 1 ../state/sessions/*.jsonl > {event}");
     place.configure(json!({"hooks": hook_on_every_event(command_for)}));
     place.run(&server, &["go"]).exited(0);
@@ -72,7 +73,8 @@ fn a_failed_sync_also_stops_the_next_turn() {
     }
     let touch = |name: &str| ("shell", json!({"command": format!("touch {name}")}));
     let steps = [calls(["a", "b", "c"].map(touch)), calls([touch("d")]), text("ok")];
-    let (place, server) = (Place::new(), Server::play(steps));
+    let place = Place::new();
+    let server = Server::play(steps);
     // Only the first turn syncs three times, so the disk seems to be well again after that.
     let mut host = with_failing_sync(&place, "3").args(["serve", FULL]).model(&server).start();
     let errors = ["one", "two"].map(|it| joined(&turn(&mut host, it), "error", "message"));
@@ -84,16 +86,20 @@ fn a_failed_sync_also_stops_the_next_turn() {
     }
 }
 
+/// A function that is given a proposed plan's id, and returns the op that changes the mode.
+type Route = fn(&Value) -> Value;
+
 #[test]
 fn a_change_of_mode_is_recorded_whichever_way_it_comes() {
-    let routes: [(fn(&Value) -> Value, &str); 4] = [
+    let routes: [(Route, &str); 4] = [
         (|_| set_mode("full-access"), "full-access"),
         (|_| command("/permissions manual"), "manual"),
         (|plan| review(plan, "approve", Some("full-access"), None), "full-access"),
         (|plan| command(&format!("/plan {} approve", string(plan))), "auto-edit"),
     ];
     for (route, mode) in routes {
-        let (place, server) = (Place::new(), Server::play([propose("Greet"), text("ok")]));
+        let place = Place::new();
+        let server = Server::play([propose("Greet"), text("ok")]);
         let (mut host, plan) = planned(&place, &server);
         host.send(route(&plan));
         host.expect(json!({"type": "approval_mode", "mode": mode}));
@@ -110,10 +116,12 @@ fn a_command_that_contacts_the_provider_is_recorded_in_its_session() {
     for (input, origins) in
         [("/model other", &["models"][..]), ("/login test sk-0123456789", &["models", "login"])]
     {
-        let (place, server) = (Place::new(), Server::with(|_| text("ok")));
+        let place = Place::new();
+        let server = Server::with(|_| text("ok"));
         let mut host = serve(&place, &server, &[]);
         turn(&mut host, "go");
-        let (records, listings) = (place.journal().len(), server.listings());
+        let records = place.journal().len();
+        let listings = server.listings();
         ask(&mut host, input);
         assert_eq!(server.listings(), listings + 1);
         let fetch = json!({"fetch": {"address": format!("http://{}", server.address)}});

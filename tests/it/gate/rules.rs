@@ -16,7 +16,8 @@ fn is_verdict(line: &Value) -> bool {
 #[test]
 fn rules_that_change_during_a_turn_change_as_one() {
     for (key, verdict) in [("deny", "tool_output"), ("ask", "approval_request")] {
-        let (place, server) = (Place::new(), Server::play([shell("touch x").held(), text("ok")]));
+        let place = Place::new();
+        let server = Server::play([shell("touch x").held(), text("ok")]);
         let mut host = serve(&place, &server, &[]);
         host.send(message("go"));
         server.request(0);
@@ -31,7 +32,8 @@ fn rules_that_change_during_a_turn_change_as_one() {
 
 #[test]
 fn an_approval_does_not_outrank_a_deny_rule_that_came_while_it_was_awaited() {
-    let (place, server) = (Place::new(), Server::play([shell("touch x"), text("ok")]));
+    let place = Place::new();
+    let server = Server::play([shell("touch x"), text("ok")]);
     let mut host = serve(&place, &server, &[]);
     host.send(message("go"));
     host.expect("approval_request");
@@ -51,7 +53,8 @@ fn a_lasting_grant_is_recorded_with_how_long_it_lasts_and_what_it_covers() {
         ("project", exactly("project")),
         ("always", exactly("always")),
     ] {
-        let (place, server) = (Place::new(), Server::play([shell("touch x"), text("ok")]));
+        let place = Place::new();
+        let server = Server::play([shell("touch x"), text("ok")]);
         let mut host = serve(&place, &server, &[]);
         host.send(message("go"));
         host.expect("approval_request");

@@ -28,7 +28,8 @@ fn assert_labelled_and_signed(place: &Place, id: &str, label: &Value) {
 #[test]
 fn renaming_archiving_and_restoring_a_thread_keep_its_signature_good() {
     for is_open in [false, true] {
-        let (place, server) = (Place::new(), Server::play([text("ok")]));
+        let place = Place::new();
+        let server = Server::play([text("ok")]);
         let id = signed_session(&place, &server);
         for (method, params, label) in [
             ("thread/name/set", json!({"threadId": id, "name": "New"}), json!({"title": "New"})),
@@ -57,7 +58,8 @@ fn renaming_archiving_and_restoring_a_thread_keep_its_signature_good() {
 #[cfg(feature = "ipc")]
 #[test]
 fn archiving_and_deleting_a_session_keep_its_signature_good() {
-    let (place, server) = (Place::new(), Server::play([text("ok")]));
+    let place = Place::new();
+    let server = Server::play([text("ok")]);
     let id = signed_session(&place, &server);
     let mut host = place.treadle(&["ipc"]).model(&server).start();
     for (method, label) in [

@@ -106,7 +106,8 @@ fn every_effect_that_the_kernel_sees_is_named_by_an_earlier_record() {
     if lacks_strace() {
         return;
     }
-    let (place, server) = (Place::new(), model());
+    let place = Place::new();
+    let server = model();
     let timeline = traced_session(&place, &server);
     let records: Vec<_> = timeline.records.iter().collect();
 

@@ -133,6 +133,8 @@ impl Timeline {
         } else if !target.is_absolute() && bytes.starts_with("POST ") {
             self.filling.insert(target.clone(), self.effects.len());
             self.effects.push((call.began, Effect::Post(String::new())));
+        } else if !target.is_absolute() && bytes.starts_with("GET ") {
+            self.filling.remove(&target);
         }
         if let Some(&at) = self.filling.get(&target)
             && let Effect::Write { content, .. } | Effect::Post(content) = &mut self.effects[at].1
