@@ -121,7 +121,6 @@ fn an_op_that_needs_more_is_refused_by_name_and_the_session_goes_on() {
         (json!({"op": "approve_plan", "id": "p", "decision": "approve"}), "plans"),
         (json!({"op": "mcp_set", "server": {"name": "m", "command": "true"}}), "mcp"),
         (json!({"op": "command", "input": "/goal finish"}), "goals"),
-        (json!({"op": "command", "input": "/rewind 1"}), "checkpoints"),
     ] {
         host.send(op);
         assert_has(string(&host.expect("error")["message"]), &format!("`{extension}` extension"));

@@ -62,6 +62,11 @@ impl Source {
         let mut found = BTreeSet::new();
         let mut rest = code;
         while let Some(start) = rest.find(is_in_name) {
+            // A visibility names a module without using it.
+            if let Some(visibility) = rest[start..].strip_prefix("pub(in ") {
+                rest = visibility.trim_start_matches(|c| c != ')');
+                continue;
+            }
             let mut spelled = Vec::new();
             rest = expand("", &rest[start..], &mut spelled);
             for path in spelled.iter().filter(|path| path.contains("::")) {
