@@ -101,7 +101,7 @@ impl Document {
         Some(settings.providers.names())
     }
 
-    /// Whether the file alone settles which provider is in force.
+    /// Says whether the file alone settles which provider is in force.
     pub fn has_provider(&self) -> bool {
         self.unchosen_providers().is_none_or(|names| names.len() == 1)
     }

@@ -61,7 +61,7 @@ impl Hook {
         )
     }
 
-    /// Whether the hook is for the tool that has these `names`, in Treadle and in other agents.
+    /// Says whether the hook is for the tool that has these `names`, in Treadle and in other agents.
     pub fn is_for(&self, names: &[&str]) -> bool {
         let wanted = |name: &&str| {
             self.tools.iter().any(|tool| covers(tool, name))

@@ -257,7 +257,7 @@ impl Server {
         self.enabled != Some(false)
     }
 
-    /// Whether the entry only turns on or off a server that a project or a plugin defines.
+    /// Says whether the entry only turns on or off a server that a project or a plugin defines.
     pub(super) fn is_switch(&self) -> bool {
         self.shown.is_empty() && self.fault.is_none()
     }

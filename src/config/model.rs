@@ -133,12 +133,12 @@ impl Settings {
         })
     }
 
-    /// Whether `model` counts as small, and so gets fewer tools and a plainer prompt.
+    /// Says whether `model` counts as small, and so gets fewer tools and a plainer prompt.
     pub(crate) fn is_small(&self, model: &Model) -> bool {
         self.small_model.unwrap_or(model.context_window.is_some_and(|window| window <= 16_384))
     }
 
-    /// Whether `model` gets hints and examples. A user's own tools or prompt turn them off.
+    /// Says whether `model` gets hints and examples. A user's own tools or prompt turn them off.
     pub(crate) fn coaches(&self, model: &Model) -> bool {
         self.is_small(model) && self.tools.is_none() && self.system_prompt.is_none() && !self.chat
     }

@@ -38,7 +38,7 @@ pub struct SystemPolicy {
 }
 
 impl SystemPolicy {
-    /// Whether `rule` exceeds `max_mode`: allowing every command or edit amounts to a higher mode.
+    /// Says whether `rule` exceeds `max_mode`: allowing every command or edit amounts to a higher mode.
     fn is_lifted_by(&self, rule: &Rule) -> bool {
         let amounts_to = match rule.target {
             _ if rule.kind != RuleKind::Allow || rule.pattern.is_some() => return false,

@@ -207,11 +207,19 @@ pub(super) fn refusal(by: &DecidedBy, remark: &str) -> String {
     const NO_DETOUR: &str =
         "Do not try to get around it; do what you can without it, and say what is left.";
     match by {
-        DecidedBy::Mode(Mode::Plan) => "Denied: this is plan mode, in which nothing may change. Keep to reading and searching, then give your plan.".into(),
-        DecidedBy::Rule { rule, source } => format!("Denied by the rule {rule} ({source}). {NO_DETOUR}"),
+        DecidedBy::Mode(Mode::Plan) => "Denied: this is plan mode, in which nothing may change. \
+            Keep to reading and searching, then give your plan."
+            .into(),
+        DecidedBy::Rule { rule, source } => {
+            format!("Denied by the rule {rule} ({source}). {NO_DETOUR}")
+        }
         DecidedBy::Hook(_) => format!("Denied: a hook blocked this call: {remark}"),
         DecidedBy::Guard(cause) => format!("Denied: {cause}. {NO_DETOUR}"),
-        DecidedBy::Nobody(_) => format!("Denied: this call needs approval ({remark}), and nobody is there to give it. {NO_DETOUR}"),
-        _ => "Denied: the user did not allow this call. Do not repeat it; find another way, or ask what they want.".into(),
+        DecidedBy::Nobody(_) => format!(
+            "Denied: this call needs approval ({remark}), and nobody is there to give it. {NO_DETOUR}"
+        ),
+        _ => "Denied: the user did not allow this call. \
+            Do not repeat it; find another way, or ask what they want."
+            .into(),
     }
 }

@@ -70,13 +70,13 @@ pub enum Record {
         call: String,
         allowed: bool,
         by: DecidedBy,
-        /// Why it had to be asked about, if it had to.
+        /// It had to be asked about for this reason.
         #[serde(skip_serializing_if = "Option::is_none")]
         asked: Option<String>,
         /// Only these hunks were allowed.
         #[serde(skip_serializing_if = "Option::is_none")]
         hunks: Option<Vec<String>>,
-        /// What the answer also allowed for later calls.
+        /// The answer also allowed this for later calls.
         #[serde(skip_serializing_if = "Option::is_none")]
         grant: Option<LastingGrant>,
     },
@@ -90,7 +90,7 @@ pub enum Record {
         mode: Mode,
         by: DecidedBy,
     },
-    /// Synced before a call has any effect.
+    /// This is synced before a call has any effect.
     Intent {
         call: String,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -210,9 +210,9 @@ pub struct RequestSettings {
     pub model: Model,
     pub mode: Mode,
     pub sandbox: Sandbox,
-    /// Each as `deny read(*.pem) (its source)`.
+    /// Each reads like `deny read(*.pem) (its source)`.
     pub rules: Vec<String>,
-    /// Each as `event: command`.
+    /// Each reads like `event: command`.
     pub hooks: Vec<String>,
     pub prompt: Vec<Section>,
     pub tools: Vec<ToolSpec>,
@@ -231,7 +231,7 @@ pub struct Section {
 #[non_exhaustive]
 pub enum DecidedBy {
     Mode(Mode),
-    /// As written, with its file or flag.
+    /// The rule is as it was written, with its file or flag.
     Rule {
         rule: String,
         source: String,

@@ -39,7 +39,8 @@ impl From<ResumeError> for String {
 /// Returns a random (version 4) UUID.
 pub fn new_id() -> String {
     let mut bytes = random::<16>();
-    (bytes[6], bytes[8]) = (bytes[6] & 0x0F | 0x40, bytes[8] & 0x3F | 0x80);
+    bytes[6] = bytes[6] & 0x0F | 0x40;
+    bytes[8] = bytes[8] & 0x3F | 0x80;
     [&bytes[..4], &bytes[4..6], &bytes[6..8], &bytes[8..10], &bytes[10..]].map(hex).join("-")
 }
 

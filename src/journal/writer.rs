@@ -19,7 +19,7 @@ pub struct JournalWriter {
     pub project: String,
     /// The session that started this one as a subagent.
     parent: Option<String>,
-    /// None in an ephemeral session.
+    /// An ephemeral session has no store.
     pub store: Option<Store>,
     tail: Mutex<Tail>,
     state: Mutex<SessionState>,
@@ -28,7 +28,7 @@ pub struct JournalWriter {
 #[derive(Default)]
 struct Tail {
     chain: Chain,
-    /// Locked. Created with the first record, so that an unused session leaves nothing.
+    /// The file is locked. It is created with the first record, so that an unused session leaves nothing.
     file: Option<File>,
     length: u64,
     /// The last line that this process has found in the file or has signed.
@@ -52,8 +52,14 @@ pub struct Head {
 
 impl JournalWriter {
     pub fn new(project: String, store: Option<Store>) -> Self {
-        let (tail, state) = Default::default();
-        Self { id: new_id(), project, parent: None, store, tail, state }
+        Self {
+            id: new_id(),
+            project,
+            parent: None,
+            store,
+            tail: Mutex::default(),
+            state: Mutex::default(),
+        }
     }
 
     pub fn child(&self) -> Self {

@@ -16,16 +16,16 @@ use ureq::unversioned::transport::DefaultConnector;
 use ureq::{Agent, BodyReader, Error, Proxy, ProxyProtocol};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// Below the time after which NATs commonly forget a connection without a word.
+/// This is below the time after which NATs commonly forget a connection without a word.
 const KEEP_ALIVE: Duration = Duration::from_secs(180);
-/// How long a server gets to end a body that is no longer wanted, for the connection to be kept.
+/// The connection is kept if a body that is no longer wanted ends within this time.
 const END_OF_BODY: Duration = Duration::from_millis(250);
 const BUFFER_BYTES: usize = 32 << 10;
 
 pub struct Options<'a> {
     pub policies: &'a [SystemPolicy],
     pub tls: &'a TlsFiles,
-    /// How long the server may stay silent.
+    /// The server may stay silent for this long.
     pub idle_timeout: Duration,
     /// Refuses an address that is not on the open internet.
     pub public_only: bool,
@@ -43,17 +43,17 @@ pub struct Net {
 #[derive(Default)]
 pub struct Request<'a> {
     pub method: &'a str,
-    /// At the client's origin.
+    /// The URL must be at the client's origin.
     pub url: &'a str,
-    /// Sent unless `headers` has one of the same name.
+    /// Each of these headers is sent unless `headers` has one of the same name.
     pub usual: &'a [(&'a str, &'a str)],
     pub headers: &'a [(String, String)],
     pub body: Option<Arc<Vec<u8>>>,
-    /// For the whole exchange, the body included.
+    /// The timeout covers the whole exchange, the body included.
     pub timeout: Option<Duration>,
 }
 
-/// Dropped before the end of its body, it closes the connection.
+/// A response that is dropped before the end of its body closes the connection.
 pub struct Response<'a> {
     pub status: u16,
     headers: HeaderMap,
@@ -87,7 +87,7 @@ impl<'a> Request<'a> {
     }
 }
 
-/// The proxy for an address, once the system's policy has allowed both.
+/// Returns the proxy for an address, once the system's policy has allowed both.
 pub fn permitted_proxy(policies: &[SystemPolicy], address: &Uri) -> Result<Option<Proxy>, String> {
     let proxy = super::proxy::choose(address)?;
     permit_host(policies, address)?;
@@ -96,7 +96,7 @@ pub fn permitted_proxy(policies: &[SystemPolicy], address: &Uri) -> Result<Optio
 }
 
 impl Net {
-    /// A client for the origin of `url`. It reads the certificates, and opens no connection yet.
+    /// Makes a client for the origin of `url`. It reads the certificates, and opens no connection yet.
     pub fn new(url: &str, options: &Options) -> Result<Self, String> {
         let &Options { policies, tls, idle_timeout, public_only } = options;
         let origin: Uri = url.parse().map_err(|error| format!("bad URL: {error}"))?;
@@ -122,7 +122,8 @@ impl Net {
     pub fn send<'a>(&'a self, request: Request, cancel: &'a Cancel) -> Result<Response<'a>, Fault> {
         let head = self.head(&request).map_err(|error| self.fault(error))?;
         let lease = self.lease(cancel);
-        let (agent, body) = (lease.agent.clone(), request.body);
+        let agent = lease.agent.clone();
+        let body = request.body;
         let head = agent.configure_request(head).timeout_global(request.timeout).build();
         let proxy_resolves = self.public_only && self.config.proxy().is_some();
         let send = move || {
@@ -139,7 +140,8 @@ impl Net {
             Err(Abandoned::Failed(cause)) => return Err(self.fault(io::Error::other(cause).into())),
             Err(Abandoned::Cancelled | Abandoned::TimedOut) => return Err(Fault::Cancelled),
         };
-        let (status, body) = (head.status.as_u16(), Some(body.into_reader()));
+        let status = head.status.as_u16();
+        let body = Some(body.into_reader());
         Ok(Response { status, headers: head.headers, body, buffer: vec![0; BUFFER_BYTES], lease })
     }
 
@@ -152,7 +154,8 @@ impl Net {
         let head =
             usual.chain(own.clone()).fold(head, |head, it| head.header(it.0, it.1)).body(())?;
         // The policy and the proxy were settled for one origin.
-        let (asked, own) = (head.uri(), &self.origin);
+        let asked = head.uri();
+        let own = &self.origin;
         if (asked.scheme(), asked.authority()) != (own.scheme(), own.authority()) {
             return Err(Error::BadUri("it leads to another server".into()));
         }
@@ -173,9 +176,9 @@ impl Net {
 
     pub fn fault(&self, error: Error) -> Fault {
         let mut host = self.origin.authority().map(ToString::to_string).unwrap_or_default();
-        let through =
-            |proxy: &Proxy| format!(" (through the proxy {}:{})", proxy.host(), proxy.port());
-        host.extend(self.config.proxy().map(through));
+        if let Some(proxy) = self.config.proxy() {
+            host += &format!(" (through the proxy {}:{})", proxy.host(), proxy.port());
+        }
         Fault::Failed { host, error }
     }
 }
@@ -189,7 +192,7 @@ impl Response<'_> {
         str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
     }
 
-    /// The next bytes of the body, as soon as there are any. Empty at the end.
+    /// Returns the next bytes of the body as soon as there are any, and none at the end.
     pub fn piece(&mut self) -> Result<&[u8], Fault> {
         let Some(body) = &mut self.body else { return Ok(&[]) };
         let count = loop {
@@ -201,7 +204,8 @@ impl Response<'_> {
         // A cancelled socket can read as a clean end.
         self.lease.cancel.check()?;
         if count == 0 {
-            (self.body, self.lease.reusable) = (None, true);
+            self.body = None;
+            self.lease.reusable = true;
         }
         Ok(&self.buffer[..count])
     }

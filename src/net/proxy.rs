@@ -37,7 +37,7 @@ pub fn choose(target: &Uri) -> Result<Option<Proxy>, String> {
     }
 }
 
-/// Whether one entry of `NO_PROXY` covers a host.
+/// Says whether one entry of `NO_PROXY` covers a host.
 fn is_excepted(entry: &str, host: &str, port: u16) -> bool {
     if let Some((network, bits)) = entry.split_once('/') {
         return in_network(host, network.trim_matches(['[', ']']), bits).unwrap_or(false);

@@ -68,7 +68,7 @@ fn refuse_private(address: IpAddr) -> io::Result<()> {
     )))
 }
 
-/// Whether an address is on the open internet, and so not this machine, its network or its host.
+/// Says whether an address is on the open internet, and so not this machine, its network or its host.
 pub fn is_public(address: IpAddr) -> bool {
     let v4 = |high: u16, low: u16| {
         is_public(IpAddr::from((u32::from(high) << 16 | u32::from(low)).to_be_bytes()))

@@ -24,9 +24,9 @@ pub struct Assessment {
     pub action: Action,
     /// No mode, rule or answer lets it run.
     pub denied: Option<DecidedBy>,
-    /// Why it asks whatever the mode, the allow rules and earlier answers.
+    /// For this reason it asks, whatever the mode, the allow rules and earlier answers.
     pub must_ask: Option<String>,
-    /// The snapshot of the rules that it was made with. Its allow rules come from there too.
+    /// It was made with this snapshot of the rules, and its allow rules come from there too.
     pub rules: Arc<Rules>,
     pub(super) needs: Vec<Requirement>,
     /// It is a command that will run in the sandbox.
@@ -36,18 +36,18 @@ pub struct Assessment {
 /// Something that the mode or a rule must clear.
 #[derive(Clone, Debug)]
 pub(super) enum Requirement {
-    /// The content of a `.env` file.
+    /// The call shows the content of a `.env` file.
     Secret(PathBuf),
-    /// A change by a file tool.
+    /// A file tool changes this path.
     Edit(PathBuf),
-    /// A change by a command's redirection or option, to a path that may be unknown.
+    /// A command's redirection or option changes a path, which may be unknown.
     Redirect(Option<PathBuf>),
     Run {
         words: Vec<Word>,
         only_reads: bool,
     },
     Other(EffectClass),
-    /// What the parser could not follow.
+    /// The parser could not follow a part of the command.
     Unknown,
 }
 
@@ -77,7 +77,7 @@ pub struct Assessor<'a> {
     pub settings: &'a Settings,
     pub rules: Arc<Rules>,
     pub scope: &'a Scope,
-    /// Treadle's own keys and journals.
+    /// These paths hold Treadle's own keys and journals.
     pub private: &'a [PathBuf],
     pub mode: Mode,
 }
@@ -85,7 +85,7 @@ pub struct Assessor<'a> {
 struct Work<'a> {
     with: &'a Assessor<'a>,
     found: Assessment,
-    /// Every folder in which the command may be at this point; none once that is unknown.
+    /// The command may be in any of these folders at this point. It is none once that is unknown.
     folders: Option<Vec<PathBuf>>,
 }
 
@@ -106,10 +106,14 @@ impl Assessor<'_> {
         let named = expansion::tidy(&self.scope.project, named);
         match &action {
             Action::Read(path) => {
-                [path, &named].into_iter().for_each(|path| work.file_tool(Access::Read, path))
+                for path in [path, &named] {
+                    work.file_tool(Access::Read, path);
+                }
             }
             Action::Write(paths) => {
-                paths.iter().chain([&named]).for_each(|path| work.file_tool(Access::Write, path));
+                for path in paths.iter().chain([&named]) {
+                    work.file_tool(Access::Write, path);
+                }
                 work.found.needs.extend(paths.iter().cloned().map(Requirement::Edit));
             }
             Action::Shell { command, escalate } => work.command(command, escalate.as_deref()),
@@ -123,7 +127,7 @@ impl Assessor<'_> {
         work.found
     }
 
-    /// For what a search or a listing meets. Nobody is asked about each file, so the content of
+    /// Judges what a search or a listing meets. Nobody is asked about each file, so the content of
     /// one that would ask is left out.
     pub fn may_show(&self, tool: &str, path: &Path, content: bool) -> bool {
         let ruled = |kind| self.rules.on_path(kind, tool, Access::Read, path).is_some();
@@ -169,12 +173,17 @@ impl<'a> Work<'a> {
     /// A rule cannot be said to hold for what cannot be known, so somebody must look.
     fn doubt(&mut self, rule: Option<&Rule>) {
         if let Some(rule) = rule {
-            self.ask(format!("it cannot be checked against the rule {} ({}); plain commands with literal arguments can", rule.text, rule.source));
+            self.ask(format!(
+                "it cannot be checked against the rule {} ({}); \
+                 plain commands with literal arguments can",
+                rule.text, rule.source
+            ));
         }
     }
 
     fn path(&mut self, access: Access, path: &Path, shows_content: bool) {
-        let (rules, tool) = (&self.with.rules, self.found.tool.clone());
+        let rules = &self.with.rules;
+        let tool = self.found.tool.clone();
         self.apply(&|kind| rules.on_path(kind, &tool, access, path));
         if shows_content && is_secret_file(path) {
             self.found.needs.push(Requirement::Secret(path.into()));
@@ -197,7 +206,7 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// Whether a change to this file could make something run later, unasked.
+    /// Says whether a change to this file could make something run later, unasked.
     fn governs(&self, path: &Path) -> bool {
         let project = &self.with.scope.project;
         let names =
@@ -231,12 +240,12 @@ impl<'a> Work<'a> {
         self.apply(&|kind| rules.on_whole_command(kind, command));
         let reading = shell::read(command);
         // A loop can come back to an earlier part from a later folder, so folders are found first.
-        reading
-            .parts
-            .iter()
-            .filter_map(|part| part.enters.as_ref())
-            .for_each(|folder| self.enter(folder));
-        reading.parts.iter().for_each(|part| self.part(part));
+        for folder in reading.parts.iter().filter_map(|part| part.enters.as_ref()) {
+            self.enter(folder);
+        }
+        for part in &reading.parts {
+            self.part(part);
+        }
         if reading.opaque {
             self.found.needs.push(Requirement::Unknown);
             self.doubt(rules.tightening(&|target| {
@@ -252,7 +261,7 @@ impl<'a> Work<'a> {
         self.folders = all.filter(|folders| folders.len() <= MAX_FOLDERS);
     }
 
-    /// Every path that a word may name, as written and as it really leads. None if that is unknown.
+    /// Returns every path that a word may name, as written and as it really leads, if that is known.
     fn resolve(&self, word: &Word) -> Option<Vec<PathBuf>> {
         expansion::paths(word, self.folders.as_deref())
     }
@@ -272,7 +281,9 @@ impl<'a> Work<'a> {
             (&part.lists, false),
             (part.enters.as_slice(), false),
         ] {
-            words.iter().for_each(|word| contained &= self.read(word, shows_content));
+            for word in words {
+                contained &= self.read(word, shows_content);
+            }
         }
         let is_git = part.effect == shell::Effect::ReadOnly
             && part.words.first().is_some_and(|program| program.text == "git");
@@ -280,9 +291,13 @@ impl<'a> Work<'a> {
             // Git's last tree is the repository, of which it shows only what it tracks.
             contained &= self.read_tree(word, is_git && at + 1 == part.trees.len());
         }
-        part.writes.iter().for_each(|word| self.write(word, part));
+        for word in &part.writes {
+            self.write(word, part);
+        }
         if part.effect == shell::Effect::Unknown {
-            part.words.iter().for_each(|word| self.mention(word));
+            for word in &part.words {
+                self.mention(word);
+            }
         }
         // A frame, such as `cd` or `<`, needs nothing of its own unless it leads outside.
         if part.effect != shell::Effect::Frame || !contained {
@@ -296,19 +311,22 @@ impl<'a> Work<'a> {
     /// Says whether the word is known to stay in the folders that file tools may use.
     fn read(&mut self, word: &Word, shows_content: bool) -> bool {
         let Some(paths) = self.resolve(word) else {
-            self.doubt(
-                self.with.rules.tightening(&|target| shows_content && *target == Target::Reading),
-            );
+            if shows_content {
+                self.doubt(self.with.rules.tightening(&|target| *target == Target::Reading));
+            }
             return false;
         };
-        paths.iter().for_each(|path| self.path(Access::Read, path, shows_content));
+        for path in &paths {
+            self.path(Access::Read, path, shows_content);
+        }
         paths.iter().all(|path| self.with.scope.holds(path) || path == Path::new("/dev/null"))
     }
 
     fn read_tree(&mut self, word: &Word, only_tracked: bool) -> bool {
         let mut whole = true;
         for folder in self.resolve(word).unwrap_or_default() {
-            let (index, rules) = (LazyCell::new(|| GitIndex::above(&folder)), &self.with.rules);
+            let index = LazyCell::new(|| GitIndex::above(&folder));
+            let rules = &self.with.rules;
             let is_guarded = |file: &Path| {
                 let ruled = |kind| rules.on_path(kind, "", Access::Read, file).is_some();
                 is_secret_file(file) || ruled(RuleKind::Deny) || ruled(RuleKind::Ask)
@@ -323,16 +341,23 @@ impl<'a> Work<'a> {
                 }
             });
         }
-        self.doubt(self.with.rules.tightening(&|target| !whole && *target == Target::Reading));
+        if !whole {
+            self.doubt(self.with.rules.tightening(&|target| *target == Target::Reading));
+        }
         whole
     }
 
     fn write(&mut self, word: &Word, part: &Part) {
-        let (rules, paths) = (&self.with.rules, self.resolve(word));
+        let rules = &self.with.rules;
+        let paths = self.resolve(word);
         let on_paths =
             rules.tightening(&|target| matches!(target, Target::Reading | Target::Editing));
-        self.doubt(on_paths.filter(|_| paths.is_none()));
-        paths.iter().flatten().for_each(|path| self.path(Access::Write, path, false));
+        if paths.is_none() {
+            self.doubt(on_paths);
+        }
+        for path in paths.iter().flatten() {
+            self.path(Access::Write, path, false);
+        }
         for path in paths.iter().flatten().flat_map(|path| expansion::changed(part, word, path)) {
             self.path(Access::Write, &path, false);
             // Removing or moving a folder reaches all that is in it, and copying adds to it.
@@ -362,7 +387,9 @@ impl<'a> Work<'a> {
         let existing = |work: &Self, word: &Word| {
             work.resolve(word).unwrap_or_default().into_iter().filter(|path| path.exists())
         };
-        existing(self, word).for_each(|path| self.path(Access::Read, &path, true));
+        for path in existing(self, word) {
+            self.path(Access::Read, &path, true);
+        }
         let rules = &self.with.rules;
         if rules.tightening(&|target| *target == Target::Reading).is_some()
             || word.text.contains(".env")
@@ -375,9 +402,9 @@ impl<'a> Work<'a> {
             {
                 for path in existing(self, &Word { text: piece.into(), form: Form::Literal }) {
                     self.doubt(rules.on_path(RuleKind::Deny, "", Access::Read, &path));
-                    self.found
-                        .needs
-                        .extend(is_secret_file(&path).then_some(Requirement::Secret(path)));
+                    if is_secret_file(&path) {
+                        self.found.needs.push(Requirement::Secret(path));
+                    }
                 }
             }
         }

@@ -55,7 +55,9 @@ fn matches(folder: &Path, pattern: &Path) -> Option<Vec<PathBuf>> {
     for part in pattern.components() {
         let wanted = part.as_os_str().as_bytes();
         if !wanted.iter().any(|byte| b"*?[\\".contains(byte)) {
-            found.iter_mut().for_each(|path| path.push(part));
+            for path in &mut found {
+                path.push(part);
+            }
             continue;
         }
         // Only a written dot matches a leading one. In some shells `.*` then matches `..` too.

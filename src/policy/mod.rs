@@ -1,4 +1,4 @@
-//! Whether a call may run. This layer only decides: it asks nobody and runs nothing. A deny holds
+//! Decides whether a call may run. This layer only decides: it asks nobody and runs nothing. A deny holds
 //! in every mode, and whatever is not known to be allowed asks.
 
 pub mod assess;
@@ -65,7 +65,7 @@ impl EffectClass {
 #[derive(Debug)]
 pub enum Verdict {
     Allow(DecidedBy),
-    /// With the reason, for whoever is asked.
+    /// Whoever is asked is given this reason.
     Ask(String),
     Deny(DecidedBy),
 }
@@ -82,12 +82,12 @@ pub struct Policy {
     /// The allow, ask and deny rules are one snapshot, which a reload swaps whole.
     pub rules: Arc<Rules>,
     pub grants: Vec<Grant>,
-    /// Allow rules that came with approvals.
+    /// These allow rules came with approvals.
     pub granted: Vec<Rules>,
 }
 
 impl Action {
-    /// The host of the page that it fetches.
+    /// Returns the host of the page that the action fetches.
     fn host(&self) -> Option<String> {
         match self {
             Self::Other { tool, subject, .. } if tool == WEB_FETCH => {
@@ -97,7 +97,7 @@ impl Action {
         }
     }
 
-    /// Allow rules that cover this action and no other.
+    /// Returns allow rules that cover this action and no other.
     pub fn as_rules(&self) -> Vec<String> {
         let on_path = |tool: &str, path: &PathBuf| {
             let pattern = escape(&path.to_string_lossy()).replace(['{', '}'], "?");
@@ -137,12 +137,13 @@ impl Policy {
             return Verdict::Allow(by);
         }
         let mut by = by_mode;
+        let mut needs: Vec<_> = call.needs.iter().collect();
+        let bare = Requirement::Run { words: Vec::new(), only_reads: true };
         // Even a command made only of frames is a command, and asks where commands do.
-        let bare = (call.needs.is_empty() && matches!(call.action, Action::Shell { .. }))
-            .then_some(Requirement::Run { words: Vec::new(), only_reads: true });
-        for need in
-            call.needs.iter().chain(&bare).filter(|need| !self.mode_clears(need, call.confined))
-        {
+        if needs.is_empty() && matches!(call.action, Action::Shell { .. }) {
+            needs.push(&bare);
+        }
+        for need in needs.into_iter().filter(|need| !self.mode_clears(need, call.confined)) {
             match self.allowing(call).find_map(|rules| Self::rule_for(rules, need, call)) {
                 Some(rule) => by = rule,
                 None => return Verdict::Ask(self.reason(need)),

@@ -16,7 +16,7 @@ pub struct Confinement {
     pub temp: PathBuf,
 }
 
-/// The folders of Treadle's keys and journals, the provider's client key, and the Desktop client's keys.
+/// Lists Treadle's own folders, and the files of the keys that it knows of.
 pub fn private_paths(settings: &Settings) -> Vec<PathBuf> {
     let keys = settings
         .providers
@@ -35,36 +35,51 @@ pub fn private_paths(settings: &Settings) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Landlock's version, or the error for a sandbox that was asked for and cannot be had.
+/// Returns Landlock's version, or the error for a sandbox that was asked for and cannot be had.
 pub fn require(settings: &Settings) -> Result<i64, String> {
     sandbox::version().map_err(|error| {
-        let way_out = settings.sandbox_required_by().map_or("or pass --no-sandbox".into(), |file| format!("since {file} requires it"));
-        format!("the sandbox is unavailable here ({error}): use Linux 5.13 or later with Landlock and seccomp enabled, {way_out}")
+        let way_out = match settings.sandbox_required_by() {
+            Some(file) => format!("since {file} requires it"),
+            None => "or pass --no-sandbox".into(),
+        };
+        format!(
+            "the sandbox is unavailable here ({error}): \
+             use Linux 5.13 or later with Landlock and seccomp enabled, {way_out}"
+        )
     })
 }
 
-/// What the sandbox cannot do with these settings on this kernel, though a user would expect it.
+/// Says what a user would expect of the sandbox that it cannot do with these settings and kernel.
 pub fn warnings(settings: &Settings, version: i64) -> Vec<String> {
     let reachable = |path: &&PathBuf| {
         [&settings.project].into_iter().chain(&settings.add_dirs).any(|root| path.starts_with(root))
     };
-    let exposed = private_paths(settings).iter().find(reachable).map(|path| {
-        format!("the sandbox cannot keep commands from Treadle's keys and journals, because {} is inside the project; move it with TREADLE_HOME", path.display())
-    });
-    let old = (version < TRUNCATION_VERSION).then(|| "this kernel's Landlock does not stop a command from truncating files outside the project; Linux 6.2 does".into());
-    exposed.into_iter().chain(old).collect()
+    let mut warnings = Vec::new();
+    if let Some(path) = private_paths(settings).iter().find(reachable) {
+        warnings.push(format!(
+            "the sandbox cannot keep commands from Treadle's keys and journals, \
+             because {} is inside the project; move it with TREADLE_HOME",
+            path.display()
+        ));
+    }
+    if version < TRUNCATION_VERSION {
+        let gap = "this kernel's Landlock does not stop a command from truncating files";
+        warnings.push(format!("{gap} outside the project; Linux 6.2 does"));
+    }
+    warnings
 }
 
-/// What a confined command can still do.
+/// Lists what a confined command can still do.
 pub fn not_stopped(version: i64) -> Vec<&'static str> {
-    let always =
-        ["reading files other than Treadle's own", "changing modes, owners and times of files"];
-    let by_version =
-        [(TRUNCATION_VERSION, "truncating files"), (SIGNALS_VERSION, "signalling other processes")];
-    always
-        .into_iter()
-        .chain(by_version.into_iter().filter(|(needed, _)| version < *needed).map(|row| row.1))
-        .collect()
+    let mut gaps =
+        vec!["reading files other than Treadle's own", "changing modes, owners and times of files"];
+    if version < TRUNCATION_VERSION {
+        gaps.push("truncating files");
+    }
+    if version < SIGNALS_VERSION {
+        gaps.push("signalling other processes");
+    }
+    gaps
 }
 
 impl Confinement {
@@ -81,14 +96,13 @@ impl Confinement {
             ruleset.allow(&scope.spill, Access::Read)?;
             let in_project =
                 if settings.sandbox() == Sandbox::ReadOnly { Access::Read } else { Access::Write };
-            [&scope.project]
-                .into_iter()
-                .chain(&scope.added)
-                .try_for_each(|root| ruleset.allow(root, in_project))?;
-            // A small root may lack them.
-            HARMLESS_DEVICES
-                .iter()
-                .for_each(|device| drop(ruleset.allow(Path::new(device), Access::Write)));
+            for root in [&scope.project].into_iter().chain(&scope.added) {
+                ruleset.allow(root, in_project)?;
+            }
+            for device in HARMLESS_DEVICES {
+                // A small root may lack it.
+                let _ = ruleset.allow(Path::new(device), Access::Write);
+            }
             io::Result::Ok(Self { ruleset, temp: temp.into() })
         };
         build().map_err(|error| format!("cannot set the sandbox up: {error}"))
@@ -101,6 +115,8 @@ fn allow_reading(ruleset: &Ruleset, path: &Path, private: &[PathBuf]) {
         // What cannot be opened stays forbidden.
         let _ = ruleset.allow(path, Access::Read);
     } else if !private.iter().any(|hidden| hidden == path) {
-        children(path).iter().for_each(|child| allow_reading(ruleset, child, private));
+        for child in children(path).iter() {
+            allow_reading(ruleset, child, private);
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::base::cancel::Cancel;
 use crate::base::lock;
 use crate::config::{Mode, Settings};
 use crate::engine::service::{branches, configure};
-use crate::gate::Caller;
+use crate::gate::{Caller, signing};
 use crate::journal::Journal;
 use crate::journal::record::{DecidedBy, Record};
 use crate::journal::store::new_id;
@@ -84,6 +84,8 @@ pub fn label(
     mut label: SessionMetadata,
     input: Option<Input>,
 ) -> Handled {
+    // A turn signs the journal when it ends.
+    let signs = input.is_none() && dispatcher.entry(id)?.is_idle();
     let mut session = dispatcher.entry(id)?.session.clone();
     let extensions = dispatcher.table.extensions;
     let work = move || {
@@ -96,6 +98,9 @@ pub fn label(
         }
         if let Some(mode) = mode {
             session.shared.gate.set_mode(mode, DecidedBy::Client(reply_to.client.into()))?;
+        }
+        if signs {
+            signing::sign(&session.config.settings, &session.shared.journal)?;
         }
         let profile = session.profile();
         then(move |dispatcher| {

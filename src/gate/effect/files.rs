@@ -54,13 +54,13 @@ pub(super) fn write_all(changes: &[FileEdit], session: &str) -> Result<(), Strin
     Ok(())
 }
 
-/// The temporary file of a write. Recovery can work its name out again.
+/// Names the temporary file of a write. Recovery can work its name out again.
 fn staging_path(path: &Path, session: &str) -> PathBuf {
     let tag = sha256(&[session.as_bytes(), path.as_os_str().as_bytes()].concat());
     path.with_file_name(format!(".treadle-{}.tmp", &tag[..12]))
 }
 
-/// Where the old bytes are saved if the file's own folder takes no new file.
+/// Returns where the old bytes are saved if the file's own folder takes no new file.
 fn spare_path(staged: &Path) -> PathBuf {
     std::env::temp_dir().join(staged.file_name().unwrap_or_default())
 }
@@ -92,9 +92,14 @@ fn put(
     let staged = staging_path(path, session);
     let Some(old) = old else {
         let missing: Vec<_> = path.ancestors().skip(1).take_while(|it| !it.exists()).collect();
-        return fs::create_dir_all(path.parent().unwrap_or(path))
-            .and_then(|()| by_rename(path, &staged, new, None, mode))
-            .inspect_err(|_| missing.iter().for_each(|folder| drop(fs::remove_dir(folder))));
+        let created = fs::create_dir_all(path.parent().unwrap_or(path))
+            .and_then(|()| by_rename(path, &staged, new, None, mode));
+        if created.is_err() {
+            for folder in missing {
+                let _ = fs::remove_dir(folder);
+            }
+        }
+        return created;
     };
     // Opening it also refuses a read-only file, which a rename would replace regardless.
     let original = File::options().write(true).open(path)?;

@@ -71,11 +71,15 @@ pub fn restore(permit: Permit, source: Source) -> Vec<String> {
             _ => pending.push(change),
         }
     }
-    // Twice, because on a full disk one file may need the room that a later one gives up.
+    // A second try helps on a full disk, where a file may need the room that a later one gives up.
     pending.reverse();
     pending.retain(|it| put_back(&path_of(it), it, source).is_err());
-    pending.iter().for_each(|it| check(&path_of(it), put_back(&path_of(it), it, source)));
-    locked.iter().rev().for_each(|(path, mode)| check(path, set_mode(path, *mode)));
+    for it in &pending {
+        check(&path_of(it), put_back(&path_of(it), it, source));
+    }
+    for (path, mode) in locked.iter().rev() {
+        check(path, set_mode(path, *mode));
+    }
     for (change, path) in changes.iter().rev().map(|it| (it, path_of(it))) {
         if let Some(old) = folder(&change.before)
             && folder(&state_at(&path)).is_some()
@@ -156,13 +160,13 @@ fn put_back(path: &Path, change: &PathChange, source: Source) -> io::Result<()> 
             _ => return Err(error),
         }
     }
-    // In place: it has other names, or there is no room for a second file beside it.
+    // The file has other names, or there is no room for a second one, so it is written in place.
     fill(&mut io::sink())?;
     set_mode(path, 0o600)?;
     fill(&mut File::create(path)?).and(set_mode(path, mode))
 }
 
-/// As the tool and `/rewind` write, which keeps a file's other names, owner and attributes.
+/// Writes as the file tools do, which keeps a file's other names, owner and attributes.
 fn put_back_as_a_tool(path: &Path, fill: &dyn Fn(&mut dyn Write) -> io::Result<u64>) -> Option<()> {
     let mut old = Vec::new();
     let before = fill(&mut old).and_then(|_| file_edit::current(path)).ok()?;

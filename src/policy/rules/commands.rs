@@ -62,7 +62,7 @@ impl Rules {
     }
 }
 
-/// Whether an allow rule's `pattern` certainly covers `words`.
+/// Says whether an allow rule's `pattern` certainly covers `words`.
 fn allows(pattern: &str, words: &[Word]) -> bool {
     // Several lines are several commands, and match only as a whole.
     if pattern.contains('\n') {

@@ -90,7 +90,7 @@ impl PathPattern {
         Some(Self { base: to.join(self.base.strip_prefix(from).ok()?), ..self.clone() })
     }
 
-    /// Whether the pattern matches `path` or a folder above it.
+    /// Says whether the pattern matches `path` or a folder above it.
     pub fn covers(&self, path: &Path, is_in_project: bool) -> bool {
         if self.outside_only && is_in_project {
             return false;

@@ -82,7 +82,7 @@ impl Analyzer {
     }
 }
 
-/// Whether `arg` is a word of `set -euxo pipefail`, which changes no command's meaning.
+/// Says whether `arg` is a word of `set -euxo pipefail`, which changes no command's meaning.
 fn is_strictness_option(arg: &Word) -> bool {
     let text = arg.literal().unwrap_or_default();
     let letters = text.strip_prefix(['-', '+']);
@@ -90,7 +90,7 @@ fn is_strictness_option(arg: &Word) -> bool {
         || among("errexit nounset pipefail xtrace", text)
 }
 
-/// Whether a `printf` format only prints. Both `-v` and `%n` assign to a variable.
+/// Says whether a `printf` format only prints. Both `-v` and `%n` assign to a variable.
 fn only_prints(format: &str) -> bool {
     let modifier = |c| "#'-+ .*0123456789hjlLtz".contains(c);
     let assigns = |conversion: &str| conversion.trim_start_matches(modifier).starts_with('n');

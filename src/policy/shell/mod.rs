@@ -126,7 +126,7 @@ impl Word {
         (self.form == Form::Literal).then_some(&self.text)
     }
 
-    /// Whether the word could expand to an option or an operator that its text does not show.
+    /// Says whether the word could expand to an option or an operator that its text does not show.
     fn may_hide_option(&self) -> bool {
         let starts_as_path =
             self.text.starts_with(|c: char| c.is_alphanumeric() || "./_~".contains(c));
@@ -134,7 +134,7 @@ impl Word {
     }
 }
 
-/// Whether `name` is in the space-separated `list`.
+/// Says whether `name` is in the space-separated `list`.
 fn among(list: &str, name: &str) -> bool {
     list.split_ascii_whitespace().any(|entry| entry == name)
 }

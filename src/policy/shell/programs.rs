@@ -133,7 +133,7 @@ fn only_reads(name: &str, args: &[Word], part: &mut Part) -> bool {
     read_only
 }
 
-/// Whether a sed script only selects and substitutes. Versions differ on a `/` in brackets.
+/// Says whether a sed script only selects and substitutes. Versions differ on a `/` in brackets.
 fn sed_only_prints(script: &Word) -> bool {
     static PLAIN: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let pattern = r"/([^/\\\[\n]|\\.|\[\^?[^/\\\[\]\n^][^/\\\[\]\n]*\])*/";

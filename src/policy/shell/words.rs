@@ -76,7 +76,11 @@ impl Parser<'_> {
                     Some(c) => word.push_quoted(c),
                     None => self.analyzer.opaque = true,
                 },
-                '\'' => self.until('\'', false).chars().for_each(|c| word.push_quoted(c)),
+                '\'' => {
+                    for c in self.until('\'', false).chars() {
+                        word.push_quoted(c);
+                    }
+                }
                 '"' => self.quoted(&mut word, Some('"')),
                 '$' => self.dollar(&mut word, false),
                 '`' => self.backticks(&mut word),
