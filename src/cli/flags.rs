@@ -42,7 +42,7 @@ impl Flag {
     }
 }
 
-/// The settings whose flags a command takes.
+/// Names the settings whose flags a command takes.
 #[derive(Clone, Copy)]
 pub enum Keys {
     None,

@@ -37,7 +37,7 @@ pub fn print_json(document: &[u8]) -> Result<u8, Stop> {
     print(&(text + "\n"))
 }
 
-/// As [`print_json`], without the secrets that the settings know.
+/// Prints as [`print_json`] does, and masks the secrets that the settings know.
 pub fn print_masked(settings: &Settings, document: &[u8]) -> Result<u8, Stop> {
     let mut document = String::from_utf8_lossy(document).into_owned();
     Secrets::of(settings).mask(&mut document);

@@ -6,7 +6,7 @@ use crate::api::Open;
 use crate::engine::table::EngineTable;
 use crate::wire::transport::stdio::Listener;
 
-/// One binary.
+/// Describes one binary.
 pub struct Program {
     pub name: &'static str,
     pub commands: &'static [&'static Subcommand],

@@ -16,7 +16,9 @@ use std::path::{Path, PathBuf};
 pub static TOOL: Tool = Tool {
     name: "apply_patch",
     aliases: &["patch"],
-    description: "Change files, all or none, with a unified diff or:\n*** Begin Patch\n*** Update File: PATH\n@@ a line above, if needed\n context\n-old\n+new\n*** Add File: PATH\n+line\n*** Delete File: PATH\n*** End Patch",
+    description: "Change files, all or none, with a unified diff or:\n*** Begin Patch\n*** \
+        Update File: PATH\n@@ a line above, if needed\n context\n-old\n+new\n*** Add File: \
+        PATH\n+line\n*** Delete File: PATH\n*** End Patch",
     params: &[required("patch", ParamKind::Text).or(&["input", "patch_text", "diff"])],
     looks_only: false,
     prepare: |args, gate| {
@@ -28,14 +30,14 @@ pub static TOOL: Tool = Tool {
     },
 };
 
-/// The models that were trained on this tool, and do worse with `edit`.
+/// Says whether a model was trained on this tool, and so does worse with `edit`.
 pub fn suits(model_id: &str) -> bool {
     let id = model_id.to_ascii_lowercase();
     ["gpt-4.1", "gpt-5", "gpt-6", "gpt-oss", "codex"].iter().any(|family| id.contains(family))
         || id.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| matches!(word, "o3" | "o4"))
 }
 
-/// The paths that a patch names, for display.
+/// Returns the paths that a patch names, for display.
 pub fn subject(patch: &str) -> String {
     let files = patch::parse(patch).unwrap_or_default();
     distinct(files.iter().flat_map(|file| file.from.iter().chain(&file.to))).join(", ")
@@ -55,7 +57,7 @@ fn unchanged(cause: String) -> String {
     format!("Nothing changed: {cause}")
 }
 
-/// One file's part of the patch, with real paths.
+/// A step is one file's part of the patch, with real paths.
 struct Step {
     from: Option<PathBuf>,
     to: Option<PathBuf>,
@@ -70,7 +72,8 @@ impl Step {
             && scope.project.join(expand(name)).is_symlink()
         {
             return Err(format!(
-                "{name} is a symbolic link, and the patch would remove what it leads to. Use a shell command."
+                "{name} is a symbolic link, and the patch would remove what it leads to. Use a \
+                 shell command."
             ));
         }
         Ok(Self { from: real(&file.from)?, to: real(&file.to)?, file })
@@ -89,15 +92,17 @@ fn plan(steps: Vec<Step>, context: &CallContext) -> Result<Vec<FileEdit>, String
     let (mut changes, removals): (Vec<_>, Vec<_>) = (planned.changes.into_iter())
         .filter(|change| change.before != change.after)
         .partition(|change| change.after.is_some());
-    // Last, so that a crash during a move leaves both files and not neither.
+    // Removals come last, so that a crash during a move leaves both files and not neither.
     changes.extend(removals);
     if changes.is_empty() {
-        return Err("the patch leaves every file as it is. Start lines to remove with `-`, and lines to add with `+`.".into());
+        return Err("the patch leaves every file as it is. Start lines to remove with `-`, and \
+            lines to add with `+`."
+            .into());
     }
     Ok(changes)
 }
 
-/// The files as the steps so far leave them, so that a patch may name one twice.
+/// Holds the files as the steps so far leave them, so that a patch may name one twice.
 struct Planned<'a> {
     changes: Vec<FileEdit>,
     context: &'a CallContext,
@@ -119,7 +124,7 @@ impl Planned<'_> {
         Ok(&mut self.changes[at])
     }
 
-    /// Over a file that exists, this is what `write` does.
+    /// Adds a file. If one exists there, it is replaced as `write` would replace it.
     fn add(&mut self, path: &Path, patch: &FilePatch) -> Result<(), String> {
         let lines = patch.hunks.iter().flat_map(|hunk| &hunk.lines);
         let content: String = lines.map(|(_, line)| line.as_str()).collect();
@@ -146,7 +151,8 @@ impl Planned<'_> {
             let text = patched(&old, hunks, shown, context)?;
             if to.is_none() && !text.is_empty() {
                 return Err(format!(
-                    "{shown} has more lines than the patch removes. To delete it whatever it holds, give `*** Delete File: {shown}` alone."
+                    "{shown} has more lines than the patch removes. To delete it whatever it \
+                     holds, give `*** Delete File: {shown}` alone."
                 ));
             }
             bytes = rewrite(from.into(), None, &old, &text, context)?.after.unwrap_or_default();
@@ -161,7 +167,8 @@ impl Planned<'_> {
             let shown = &target.shown;
             return Err(format!("{shown} exists. To move a file over it, delete it first."));
         }
-        (target.after, target.mode) = (Some(bytes), mode);
+        target.after = Some(bytes);
+        target.mode = mode;
         Ok(())
     }
 }
@@ -174,30 +181,39 @@ fn patched(
 ) -> Result<String, String> {
     for (_, line) in hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
         // Git shows a file's mark as part of its first line.
-        let unmarked = line.strip_prefix('\u{FEFF}').filter(|_| old.encoding != Encoding::Utf8);
-        *line = old.encoding.hold(unmarked.unwrap_or(line)).into();
+        let unmarked = match line.strip_prefix('\u{FEFF}') {
+            Some(rest) if old.encoding != Encoding::Utf8 => rest,
+            _ => line,
+        };
+        *line = old.encoding.hold(unmarked).into();
     }
     patch::apply(&old.text, hunks, fold).map_err(|(index, misfit)| {
-        let (hunk, excerpts) = (&hunks[index], Excerpts::of(&old.text, &context.secrets));
+        let hunk = &hunks[index];
+        let excerpts = Excerpts::of(&old.text, &context.secrets);
         let wanted: String = hunk.old().collect();
         let hidden = context.secrets.marker_added("", &wanted);
         let cause = match misfit {
             Misfit::Overlaps => "removes a line that an earlier hunk removes. Join them.".into(),
             Misfit::Several(places) => format!(
-                "matches in more than one place. Add unchanged lines, or put a line from above it after @@. The places:{}",
+                "matches in more than one place. Add unchanged lines, or put a line from above \
+                 it after @@. The places:{}",
                 excerpts.places(&places)
             ),
             // Quoting the file would show the very text that was not found.
             Misfit::Absent if hidden.is_some() => {
                 let marker = hidden.unwrap_or_default();
-                format!("cannot match: {marker} stands for a value hidden from you. Leave that line out.")
+                format!(
+                    "cannot match: {marker} stands for a value hidden from you. Leave that \
+                    line out."
+                )
             }
             Misfit::Absent if wanted.is_empty() => format!(
                 "has no unchanged lines, and its @@ line was not found. {}",
                 excerpts.near(&hunk.anchors.join("\n"))
             ),
             Misfit::Absent => format!(
-                "was not found. Its unchanged and `-` lines must be the file's own, with none left out and no NUMBER| prefixes. {}",
+                "was not found. Its unchanged and `-` lines must be the file's own, with none \
+                 left out and no NUMBER| prefixes. {}",
                 excerpts.near(&wanted)
             ),
         };

@@ -8,7 +8,7 @@ pub enum ParamKind {
     Text,
     Count,
     Flag,
-    /// With the schema of its items.
+    /// The text is the schema of the list's items.
     List(&'static str),
 }
 
@@ -36,7 +36,7 @@ impl Param {
         Self { about, ..self }
     }
 
-    /// Names that other agents use. Letter case and underscores never matter.
+    /// Adds the names that other agents use. Letter case and underscores never matter.
     pub const fn or(self, aliases: &'static [&'static str]) -> Self {
         Self { aliases, ..self }
     }
@@ -115,7 +115,7 @@ pub fn subject(arguments: &str, tool: &str, first: Option<&Param>) -> String {
     }
 }
 
-/// Arguments that fit a tool's parameters, under their declared names.
+/// Holds arguments that fit a tool's parameters, under their declared names.
 pub struct Args<'a>(Node<'a>);
 
 impl<'a> Args<'a> {
@@ -142,7 +142,8 @@ impl<'a> Args<'a> {
             if value.is_null() || (!param.required && value.as_str() == Some("")) {
                 continue;
             } else if !param.accepts(&value) {
-                let (name, kind) = (param.name, param.type_name());
+                let name = param.name;
+                let kind = param.type_name();
                 return Err(format!(
                     "`{name}` must be of type {kind}, not {}.",
                     clip(&value.to_text(), 60)
@@ -163,7 +164,7 @@ impl<'a> Args<'a> {
         self.0
     }
 
-    /// Empty if an optional argument is absent.
+    /// Returns an argument as text, which is empty if the argument is absent.
     pub fn text(&self, name: &str) -> String {
         self.0[name].to_text().into()
     }
@@ -182,7 +183,7 @@ impl<'a> Args<'a> {
         }
     }
 
-    /// Zero counts as absent.
+    /// Returns a number. Zero counts as absent.
     pub fn count(&self, name: &str) -> Option<u64> {
         self.0[name].count().filter(|count| *count > 0)
     }

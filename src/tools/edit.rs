@@ -13,7 +13,8 @@ use std::path::PathBuf;
 pub static TOOL: Tool = Tool {
     name: "edit",
     aliases: &["edit_file", "str_replace", "replace"],
-    description: "Replace text in a file. old_string must match exactly once, without line numbers.",
+    description: "Replace text in a file. old_string must match exactly once, without line \
+        numbers.",
     params: &[
         required("path", ParamKind::Text).or(PATH_ALIASES),
         required("old_string", ParamKind::Text).or(&["old_str", "old_text", "old"]),
@@ -43,8 +44,8 @@ struct Edit {
 
 impl Edit {
     fn plan(&self, path: PathBuf, context: &CallContext) -> Result<FileEdit, String> {
-        let (shown, explain) =
-            (context.scope.show(&path), |error| file_error::explain(&context.scope, &path, &error));
+        let shown = context.scope.show(&path);
+        let explain = |error| file_error::explain(&context.scope, &path, &error);
         let before = context.current(&path).map_err(explain)?;
         if before.is_none() && !self.old.is_empty() {
             return Err(explain(ErrorKind::NotFound.into()));
@@ -67,7 +68,8 @@ impl Edit {
             Err(Mismatch::Absent) if hidden.is_some() => {
                 let marker = hidden.unwrap_or_default();
                 Err(format!(
-                    "Nothing changed: {marker} stands for a value hidden from you, so it cannot match. Leave it out of old_string."
+                    "Nothing changed: {marker} stands for a value hidden from you, so it cannot \
+                     match. Leave it out of old_string."
                 ))
             }
             Err(mismatch) => Err(self.explain(
@@ -84,7 +86,8 @@ impl Edit {
                 format!("Nothing changed: {shown} would pass the limit of 16 MiB.")
             }
             Mismatch::Several(places) => format!(
-                "Nothing changed: old_string matches in more than one place in {shown}. Add nearby text to pick one, or set replace_all. The places:{}",
+                "Nothing changed: old_string matches in more than one place in {shown}. Add \
+                 nearby text to pick one, or set replace_all. The places:{}",
                 excerpts.places(places)
             ),
             Mismatch::Absent => {
@@ -93,7 +96,8 @@ impl Edit {
                 };
                 let cause = match self.old.lines().next() {
                     None => {
-                        "old_string is empty; give the text to replace, or use write for the whole of"
+                        "old_string is empty; give the text to replace, or use write for the \
+                         whole of"
                     }
                     Some(line) if numbered(line) => {
                         "old_string must not have the NUMBER| prefixes. It was not found in"

@@ -14,22 +14,22 @@ use std::sync::{Arc, Mutex};
 /// A file to change may have this many lines. A diff holds dozens of bytes for each, however short.
 const MAX_LINES: usize = 1_000_000;
 
-/// What the tools of one turn share.
+/// Holds what the tools of one turn share.
 pub struct ToolEnv {
     pub gate: Gate,
     pub spill: Arc<Spill>,
     pub jobs: Arc<Jobs>,
-    /// The model's window in tokens, which an overflow can reveal in the middle of a turn.
+    /// The model's window is in tokens. An overflow can reveal it in the middle of a turn.
     pub window: Mutex<Option<u64>>,
     pub cancel: Cancel,
 }
 
-/// What one call may use.
+/// Holds what one call may use.
 pub struct CallContext {
     pub env: Arc<ToolEnv>,
     /// Shows output while the call runs. It never waits.
     pub progress: Box<dyn Fn(String) + Send>,
-    /// The call's files, where an editor holds them.
+    /// These are the call's files that an editor holds.
     pub buffers: Vec<Buffer>,
 }
 

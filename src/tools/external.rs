@@ -8,7 +8,7 @@ use crate::message::{Outcome, ToolSpec};
 use crate::policy::EffectClass;
 use std::sync::Arc;
 
-/// A function that runs a call. It takes the call's arguments, a JSON object.
+/// Runs a call, given its arguments as a JSON object.
 pub type Direct = Arc<dyn Fn(&str, &CallContext) -> Result<Outcome, String> + Send + Sync>;
 
 pub struct ExternalTool {

@@ -26,12 +26,13 @@ pub static TOOL: Tool = Tool {
     ],
     looks_only: true,
     prepare: |args, gate| {
-        let (folder, pattern) = (gate.scope.readable(&args.text("path"))?, args.text("pattern"));
+        let folder = gate.scope.readable(&args.text("path"))?;
+        let pattern = args.text("pattern");
         Ok(Job::read(folder, move |folder, context| find(folder, &pattern, context)))
     },
 };
 
-/// Models give a pattern from the folder searched, from the project, or in full.
+/// Says whether `glob` matches `path` from the folder searched, from the project, or in full.
 pub(super) fn glob_finds(glob: &Glob, path: &Path, folder: &Path, context: &CallContext) -> bool {
     let from = |base: &Path| {
         path.strip_prefix(base).is_ok_and(|rest| glob.matches(rest.as_os_str().as_bytes()))
@@ -47,7 +48,8 @@ fn find(folder: &Path, pattern: &str, context: &CallContext) -> Result<Outcome, 
         .map_err(|error| file_error::explain(&context.scope, folder, &error))?;
     // `*.png` asks for binaries by name; `*` and `src/**` do not.
     let open_ended = pattern.ends_with('*');
-    let (mut listing, mut binaries) = (Listing::new(context), 0);
+    let mut listing = Listing::new(context);
+    let mut binaries = 0;
     for entry in walk.filter(|entry| {
         context.cancel.check().is_err() || glob_finds(&glob, &entry.path, folder, context)
     }) {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 pub const INTERRUPTED: &str = "Interrupted before it finished.";
 
-/// Work for a tool's thread. An `Err` is a message that tells the model what to do instead.
+/// A task runs on a tool's thread. An `Err` is a message that tells the model what to do instead.
 pub type Task<T> = Box<dyn FnOnce(&CallContext) -> Result<T, String> + Send>;
 
 type Permitted = Box<dyn FnOnce(Permit, &CallContext) -> Result<Outcome, String> + Send>;

@@ -26,7 +26,8 @@ pub(super) fn ls(path: &Path, context: &CallContext, counted: bool) -> Result<Ou
     if path.is_file() {
         return Err(format!("{shown} is a file. Use read to see it."));
     }
-    let (mut listing, mut entries) = (Listing::new(context), 0);
+    let mut listing = Listing::new(context);
+    let mut entries = 0;
     for (name, kind) in
         list(path).map_err(|error| file_error::explain(&context.scope, path, &error))?
     {

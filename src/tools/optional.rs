@@ -1,6 +1,6 @@
-//! The declarations of the tools that extensions offer. Every build has them: requests for summaries
-//! and clients' views of old calls are made from them, and a build that lacks an extension refuses
-//! its tools by name. What the tools do is in the extensions.
+//! The declarations of the tools that extensions offer. Every build has them: requests for
+//! summaries and clients' views of old calls are made from them, and a build that lacks an
+//! extension refuses its tools by name. What the tools do is in the extensions.
 
 use super::args::{Param, ParamKind, optional, required};
 use super::{Job, Tool};
@@ -46,7 +46,8 @@ const TARGET: Param =
 pub const SPAWN_AGENT: Tool = Tool {
     name: "spawn_agent",
     aliases: &["dispatch_subagent"],
-    description: "Start a subagent on a separate task, beside you. It sees only your message. Use wait_agent for its answer.",
+    description: "Start a subagent on a separate task, beside you. It sees only your message. \
+        Use wait_agent for its answer.",
     params: &[
         required("task_name", ParamKind::Text).about("Short, as in find_tests").or(&["name"]),
         required("message", ParamKind::Text).or(&["task", "prompt"]),
@@ -88,7 +89,8 @@ pub const CLOSE_AGENT: Tool =
 pub const UPDATE_PLAN: Tool = Tool {
     name: "update_plan",
     aliases: &["todo", "todo_write"],
-    description: "Show the user your checklist for a task of several steps. Send all of it each time.",
+    description: "Show the user your checklist for a task of several steps. Send all of it each \
+        time.",
     params: &[required(
         "plan",
         ParamKind::List(
@@ -122,7 +124,8 @@ pub const GET_GOAL: Tool = Tool {
 
 pub const CREATE_GOAL: Tool = Tool {
     name: "create_goal",
-    description: "Set a goal that you keep working on over several turns. Only when the user asks for one.",
+    description: "Set a goal that you keep working on over several turns. Only when the user \
+        asks for one.",
     params: &[required("objective", ParamKind::Text), optional("token_budget", ParamKind::Count)],
     ..IN_SESSION
 };

@@ -57,7 +57,9 @@ struct Hashing {
 impl Read for Hashing {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.read(buffer)?;
-        self.hash.iter_mut().for_each(|hash| hash.update(&buffer[..count]));
+        if let Some(hash) = &mut self.hash {
+            hash.update(&buffer[..count]);
+        }
         Ok(count)
     }
 }
@@ -91,8 +93,12 @@ fn read(path: &Path, page: &Page, context: &CallContext) -> io::Result<Outcome> 
         )));
     };
     let mut stream = masked(&context.secrets, stream);
-    let (mut text, mut line) = (String::new(), Vec::new());
-    let (mut total, mut lines, mut more, mut clipped) = (0, 0, false, false);
+    let mut text = String::new();
+    let mut line = Vec::new();
+    let mut total = 0;
+    let mut lines = 0;
+    let mut more = false;
+    let mut clipped = false;
     let line_limit = if page.limit == 1 {
         context.output_limit()
     } else {
@@ -122,7 +128,8 @@ fn read(path: &Path, page: &Page, context: &CallContext) -> io::Result<Outcome> 
                 format!("[… line cut; it has {length} bytes]")
             };
             text += &format!("{total}|{}{note}\n", or_latin1(kept));
-            (lines, clipped) = (lines + 1, clipped || !whole);
+            lines += 1;
+            clipped |= !whole;
         }
     }
     drop(stream);

@@ -52,19 +52,21 @@ pub fn check_names(names: &[String]) -> Result<(), String> {
         ["default", "core", "agents", "mcp", "none"].iter().any(|set| same_name(set, name))
     };
     let is_known = |name: &str| is_set(name) || own_tools().any(|tool| tool.answers_to(name));
-    names.iter().find(|name| !is_known(name)).map_or(Ok(()), |unknown| {
-        Err(format!(
+    match names.iter().find(|name| !is_known(name)) {
+        Some(unknown) => Err(format!(
             "tools: there is no tool `{}`; use default, core, agents, mcp, none, or any of {}",
             clip(unknown, 64),
             own_tools().map(|tool| tool.name).collect::<Vec<_>>().join(", ")
-        ))
-    })
+        )),
+        None => Ok(()),
+    }
 }
 
 #[derive(Clone)]
 pub enum OfferedTool {
     Own(&'static Tool),
-    /// The tool is shown with this description, and without its optional parameters, which still work.
+    /// The tool is shown with this description, and without its optional parameters, which still
+    /// work.
     Plain(&'static Tool, &'static str),
     External(Arc<ExternalTool>),
 }
@@ -135,10 +137,10 @@ pub fn find<'a>(offered: &'a [OfferedTool], name: &str) -> Result<&'a OfferedToo
     })
 }
 
-/// A call as clients show it, whatever spelling the model used.
+/// Describes a call as clients show it, whatever spelling the model used.
 pub struct CallSummary {
     pub tool: String,
-    /// The first argument: the path, the command or the pattern. For a patch, its paths.
+    /// The subject is the first argument: a path, a command or a pattern. A patch gives its paths.
     pub subject: String,
 }
 

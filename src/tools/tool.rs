@@ -10,7 +10,7 @@ use crate::message::ToolSpec;
 #[derive(Clone, Copy)]
 pub struct Tool {
     pub name: &'static str,
-    /// What other agents call it, and so what models may call it by mistake.
+    /// Other agents call the tool by these names, so models may use them by mistake.
     pub aliases: &'static [&'static str],
     pub description: &'static str,
     pub params: &'static [Param],

@@ -17,7 +17,8 @@ pub static TOOL: Tool = Tool {
     ],
     looks_only: false,
     prepare: |args, gate| {
-        let (path, content) = (gate.scope.writable(&args.text("path"))?, args.text("content"));
+        let path = gate.scope.writable(&args.text("path"))?;
+        let content = args.text("content");
         Ok(Job::Edit(
             vec![path.clone()],
             Box::new(move |context| Ok(vec![plan(path, &content, context)?])),
@@ -36,7 +37,7 @@ pub(super) fn unwritten(cause: String) -> String {
     format!("Nothing was written: {cause}")
 }
 
-/// The change that replaces all of `before` with `content`.
+/// Returns the edit that replaces all of `before` with `content`.
 pub(super) fn overwrite(
     path: PathBuf,
     before: Option<Vec<u8>>,
@@ -57,7 +58,7 @@ pub(super) fn overwrite(
     Ok(FileEdit { overwrites: true, ..rewrite(path, before, &old, &text, context)? })
 }
 
-/// The change that gives a file the text `new`, in the encoding of `old`.
+/// Returns the edit that gives a file the text `new`, in the encoding of `old`.
 pub(super) fn rewrite(
     path: PathBuf,
     before: Option<Vec<u8>>,
@@ -68,7 +69,8 @@ pub(super) fn rewrite(
     let shown = context.scope.show(&path);
     if let Some(marker) = context.secrets.marker_added(&old.text, new) {
         return Err(format!(
-            "{marker} stands for a value hidden from you, and writing it would destroy that value. Change only other parts of {shown}."
+            "{marker} stands for a value hidden from you, and writing it would destroy that \
+             value. Change only other parts of {shown}."
         ));
     }
     let after = old.encoding.encode(new);

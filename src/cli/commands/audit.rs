@@ -48,9 +48,10 @@ const FORMATS: [(&str, Format); 4] = [
     ("bundle", Format::Bundle),
 ];
 
-/// By its id, its file or its bundle.
+/// Finds a journal by its session's id, its file or its bundle.
 pub(super) fn find(name: &str) -> Result<(JournalRef, Option<Unpacked>), String> {
-    let (path, own) = (Path::new(name), own_store());
+    let path = Path::new(name);
+    let own = own_store();
     if !path.is_file() && !name.contains(['/', '.']) {
         return own
             .and_then(|store| Ok((JournalRef { id: find_session(&store, name)?, store }, None)));
@@ -75,7 +76,8 @@ fn audit(args: &Args) -> Result<u8, Stop> {
         _ => return Err(COMMAND.misused()),
     };
     let format = args.value("format", |name| one_of(name.str(), &FORMATS))?.unwrap_or(Format::Html);
-    let (head, output) = (args.value("head", hash)?, args.path("output"));
+    let head = args.value("head", hash)?;
+    let output = args.path("output");
     if format == Format::Bundle && output.is_none() && stdout().is_terminal() {
         return Err(Stop::BadArguments("a bundle is a tar file; pass --output FILE".into()));
     }
@@ -94,13 +96,13 @@ fn audit(args: &Args) -> Result<u8, Stop> {
             out(shown.as_ref().map_or(&body, |it| it.as_bytes()))
         });
     }
-    let demands = VerifyOptions {
+    let options = VerifyOptions {
         head,
         signers: args.path("signers"),
         chain_only: action == "verify" && args.has("chain-only"),
         snapshots: !subject.id.is_empty() && unpacked.is_none(),
     };
-    let verdict = verify(&subject, &demands);
+    let verdict = verify(&subject, &options);
     match (action, format, &verdict) {
         ("show", ..) => write(output.as_deref(), &|out| show(&subject, &verdict, out))?,
         ("export", Format::Html, _) => {
@@ -113,14 +115,16 @@ fn audit(args: &Args) -> Result<u8, Stop> {
             _ => bundle::export(&subject, verified, out),
         })?,
         (.., Ok(verified)) => {
-            let found = if demands.chain_only {
+            let found = if options.chain_only {
                 "only the chain was checked".into()
             } else {
                 verified.findings()
             };
             let signer: String =
                 verified.signer.iter().map(|it| format!("signed by {it}\n")).collect();
-            verified.notes.iter().for_each(|note| tell(&format!("note: {note}\n")));
+            for note in &verified.notes {
+                tell(&format!("note: {note}\n"));
+            }
             let report = format!(
                 "ok: {}; {found}\nhead {}\n{signer}",
                 count(verified.lines as usize, "line"),
@@ -146,7 +150,8 @@ fn write(path: Option<&Path>, produce: &dyn Fn(Sink) -> Result<(), String>) -> R
         }
         None => Box::new(Standard::OUT),
     };
-    let (mut target, mut failure) = (BufWriter::with_capacity(64 << 10, target), Ok(()));
+    let mut target = BufWriter::with_capacity(64 << 10, target);
+    let mut failure = Ok(());
     let produced = produce(&mut |bytes| {
         target.write_all(bytes).map_err(|error| {
             failure = Err(error);
@@ -159,5 +164,9 @@ fn write(path: Option<&Path>, produce: &dyn Fn(Sink) -> Result<(), String>) -> R
     };
     let Some((staged, path)) = staged.zip(path) else { return Ok(written.map(|()| 0)?) };
     let placed = written.and_then(|()| std::fs::rename(&staged, path).map_err(cannot));
-    Ok(placed.inspect_err(|_| drop(std::fs::remove_file(staged))).map(|()| 0)?)
+    if placed.is_err() {
+        let _ = std::fs::remove_file(staged);
+    }
+    placed?;
+    Ok(0)
 }

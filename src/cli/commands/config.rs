@@ -80,7 +80,7 @@ fn path_of(key: &str) -> Vec<&str> {
     }
 }
 
-/// A value as typed: JSON if the key takes it as that, else text. None if interrupted.
+/// Reads a typed value as JSON if the key takes that, else as text. An interrupt gives `None`.
 fn value_for(path: &[&str], typed: &str) -> Result<Option<Raw>, Stop> {
     let typed = if typed == "-" { read_secret("Value: ")? } else { Some(typed.trim().into()) };
     let Some(typed) = typed else { return Ok(None) };
@@ -170,10 +170,16 @@ fn list(path: &Path) -> Result<u8, Stop> {
 
 fn hide(value: &mut Node, is_secret: bool) {
     match value {
-        Node::Map(entries) => entries.iter_mut().for_each(|(name, value)| {
-            hide(value, is_secret || SECRET_KEYS.iter().any(|key| same_name(key, name)));
-        }),
-        Node::List(items) => items.iter_mut().for_each(|item| hide(item, is_secret)),
+        Node::Map(entries) => {
+            for (name, value) in entries.iter_mut() {
+                hide(value, is_secret || SECRET_KEYS.iter().any(|key| same_name(key, name)));
+            }
+        }
+        Node::List(items) => {
+            for item in items.iter_mut() {
+                hide(item, is_secret);
+            }
+        }
         _ if is_secret => *value = Node::Text(HIDDEN.into()),
         Node::Text(text) => {
             if let Some((address, _)) = text.split_once('?').filter(|it| it.0.contains("://")) {
@@ -187,8 +193,12 @@ fn hide(value: &mut Node, is_secret: bool) {
 fn import(home: &Home, files: &[String], force: bool) -> Result<u8, Stop> {
     let mut imported = Imported::default();
     // What comes later wins, and JuCode's file says more.
-    for usual in USUAL_FILES.iter().rev().filter(|_| files.is_empty()) {
-        user_home().map_or(Ok(()), |home| imported.add_file(&home.join(usual)))?;
+    if files.is_empty()
+        && let Some(home) = user_home()
+    {
+        for usual in USUAL_FILES.iter().rev() {
+            imported.add_file(&home.join(usual))?;
+        }
     }
     for name in files {
         match Path::new(name) {
@@ -211,7 +221,8 @@ fn import(home: &Home, files: &[String], force: bool) -> Result<u8, Stop> {
         for (path, value) in &imported.0 {
             let path: Vec<_> = path.iter().map(String::as_str).collect();
             gather(config, &path)?;
-            let (is_choice, own) = (path == ["provider"], config.get(&path));
+            let is_choice = path == ["provider"];
+            let own = config.get(&path);
             let is_taken = if is_choice { has_provider } else { own.is_some() };
             if own.as_ref() == Some(value) {
                 continue;

@@ -29,7 +29,8 @@ pub static COMMAND: Subcommand = Subcommand {
 
 fn run(args: &Args) -> Result<u8, Stop> {
     let id = COMMAND.one_id(args.action(&["events"])?.1)?;
-    let (after, store) = (args.value("after", count)?.unwrap_or(0), own_store()?);
+    let after = args.value("after", count)?.unwrap_or(0);
+    let store = own_store()?;
     let path = store.path(&find_session(&store, id)?);
     match print(&path, after, args.has("follow")) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
@@ -41,17 +42,20 @@ fn run(args: &Args) -> Result<u8, Stop> {
 
 /// Following ends when the journal is deleted, or the output is closed.
 fn print(path: &Path, after: u64, follows: bool) -> io::Result<()> {
-    // Before the first read, so that no write can fall between the two.
+    // The watch starts before the first read, so that no write can fall between the two.
     let watch = follows.then(|| Watch::on(path)).transpose()?;
-    let (mut journal, is_for_a_person) =
-        (BufReader::new(open_regular(path)?), io::stdout().is_terminal());
-    let (mut line, mut seq, mut length) = (Vec::new(), 0, 0);
+    let mut journal = BufReader::new(open_regular(path)?);
+    let is_for_a_person = io::stdout().is_terminal();
+    let mut line = Vec::new();
+    let mut seq = 0;
+    let mut length = 0;
     let mut is_last_pass = false;
     loop {
         line.clear();
         let read = (&mut journal).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line)?;
         if line.ends_with(b"\n") {
-            (seq, length) = (seq + 1, length + read as u64);
+            seq += 1;
+            length += read as u64;
             escape_separators(&mut line, 0);
             if is_for_a_person {
                 line = printable(&String::from_utf8_lossy(&line)).into();

@@ -42,7 +42,7 @@ pub static COMMAND: Subcommand = Subcommand {
 fn run(args: &Args) -> Result<u8, Stop> {
     let settings = args.settings()?;
     let name = choose(&settings, args.setting("provider").is_some())?;
-    // Before the key is typed in vain.
+    // The provider is checked first, so that the key is not typed in vain.
     let address = settings.endpoint(&name)?.base_url;
     let key = match args.setting("api_key") {
         Some(key) if key != "-" => key.into(),
@@ -67,7 +67,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
 }
 
 fn choose(settings: &Settings, is_named: bool) -> Result<String, Stop> {
-    let (in_force, presets) = (settings.provider_in_force(), PRESETS.each_ref().map(|it| it.name));
+    let in_force = settings.provider_in_force();
+    let presets = PRESETS.each_ref().map(|it| it.name);
     let missing = || Stop::BadArguments(format!("name a --provider: {}", presets.join(", ")));
     if is_named || !stdin().is_terminal() {
         return in_force.map_err(|_| missing());
@@ -80,12 +81,12 @@ fn choose(settings: &Settings, is_named: bool) -> Result<String, Stop> {
     }
 }
 
-/// A line of standard input, typed unseen if that is a terminal. None if it was interrupted.
+/// Reads a line of standard input, without echo at a terminal. An interrupt gives `None`.
 pub(super) fn read_secret(prompt: &str) -> Result<Option<String>, Stop> {
     let line = if stdin().is_terminal() {
-        let unseen = EchoOff::begin().map_err(|error| format!("cannot hide the key: {error}"))?;
+        let echo_off = EchoOff::begin().map_err(|error| format!("cannot hide the key: {error}"))?;
         tell(prompt);
-        let line = read_line(unseen.interrupt_key());
+        let line = read_line(echo_off.interrupt_key());
         tell("\n");
         line?
     } else {
@@ -100,7 +101,8 @@ pub(super) fn read_secret(prompt: &str) -> Result<Option<String>, Stop> {
 }
 
 fn read_line(interrupt_key: u8) -> Result<Option<String>, String> {
-    let (mut line, mut byte) = (Vec::new(), [0]);
+    let mut line = Vec::new();
+    let mut byte = [0];
     while line.len() <= MAX_LINE_BYTES {
         let count =
             { Standard::IN }.read(&mut byte).map_err(|error| format!("cannot read: {error}"))?;

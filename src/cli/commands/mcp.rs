@@ -59,15 +59,22 @@ fn run(args: &Args) -> Result<u8, Stop> {
     print(&printable(&format!("{}ed MCP server {name}{hint}\n", action.trim_end_matches('e'))))
 }
 
-/// `rest` is a URL, or a command and its arguments.
+/// Builds a server's entry from the flags. `rest` is a URL, or a command and its arguments.
 fn entry(args: &Args, rest: &[String]) -> Result<Raw, Stop> {
-    let (mut command, mut url, mut rest) = (args.text("command"), args.text("url"), rest.iter());
+    let mut command = args.text("command");
+    let mut url = args.text("url");
+    let mut rest = rest.iter();
     if command.is_none() && url.is_none() {
         let first = rest.next().cloned();
         let is_url = first.as_ref().is_some_and(|it| it.contains("://"));
-        (url, command) = if is_url { (first, None) } else { (None, first) };
+        if is_url {
+            url = first;
+        } else {
+            command = first;
+        }
     }
-    let (words, mut is_whole) = ([args.texts("arg"), rest.cloned().collect()].concat(), true);
+    let words = [args.texts("arg"), rest.cloned().collect()].concat();
+    let mut is_whole = true;
     if command.is_some() == url.is_some() || (url.is_some() && !words.is_empty()) {
         return Err(Stop::BadArguments("give either --command and its arguments, or --url".into()));
     }
@@ -75,13 +82,16 @@ fn entry(args: &Args, rest: &[String]) -> Result<Raw, Stop> {
         entry.put_some("type", args.text("type").or(args.text("transport")));
         entry.put_some("command", command).put_some("url", url);
         entry.put_some("args", Some(&words).filter(|it| !it.is_empty()));
-        for (key, flag) in
-            [("env", "env"), ("headers", "header")].into_iter().filter(|it| args.has(it.1))
-        {
+        for (key, flag) in [("env", "env"), ("headers", "header")] {
+            if !args.has(flag) {
+                continue;
+            }
             let mut object = entry.object(key);
             for pair in args.texts(flag) {
-                let pair = pair.split_once(['=', if flag == "header" { ':' } else { '=' }]);
-                is_whole &= pair.map(|(name, value)| _ = object.put(name.trim(), value)).is_some();
+                match pair.split_once(['=', if flag == "header" { ':' } else { '=' }]) {
+                    Some((name, value)) => _ = object.put(name.trim(), value),
+                    None => is_whole = false,
+                }
             }
         }
         entry
@@ -100,27 +110,33 @@ fn show(settings: &Arc<Settings>, only: Option<&Server>, args: &Args) -> Result<
     let reveals = args.has("show-secrets");
     let servers: Vec<_> =
         settings.mcp_servers().filter(|it| only.is_none_or(|only| only == *it)).collect();
-    let hub = McpClients::new(Arc::new(|_, _| {}));
+    let clients = McpClients::new(Arc::new(|_, _| {}));
     if args.has("connect") {
-        hub.configure(settings, &|| Gate::without_session(settings), &|server| {
+        clients.configure(settings, &|| Gate::without_session(settings), &|server| {
             servers.contains(&server)
         });
-        hub.start();
-        let _ = hub.settle(&Cancel::default());
+        clients.start();
+        let _ = clients.settle(&Cancel::default());
     }
-    let statuses = hub.list().statuses();
-    hub.close(None);
+    let statuses = clients.list().statuses();
+    clients.close(None);
     let fill = |entry: &mut Object, server: &Server| {
         describe(entry, server, reveals);
-        statuses.iter().filter(|it| it.name == server.name).for_each(|it| add_status(entry, it));
+        for it in statuses.iter().filter(|it| it.name == server.name) {
+            add_status(entry, it);
+        }
     };
     let document = match only {
         Some(server) => json::object(|entry| fill(entry, server)),
-        None => {
-            json::list(|rows| servers.iter().for_each(|server| fill(&mut rows.object(), server)))
-        }
+        None => json::list(|rows| {
+            for server in &servers {
+                fill(&mut rows.object(), server);
+            }
+        }),
     };
-    settings.warnings.iter().for_each(|warning| tell(&format!("treadle: {warning}\n")));
+    for warning in &settings.warnings {
+        tell(&format!("treadle: {warning}\n"));
+    }
     if reveals { print_json(&document) } else { print_masked(settings, &document) }?;
     Ok(statuses.iter().any(|it| it.state.error().is_some()).into())
 }
@@ -138,9 +154,9 @@ pub(super) fn describe(entry: &mut Object, server: &Server, reveals: bool) {
         ("headers", &server.headers)
     };
     let mut object = entry.object(key);
-    pairs.iter().for_each(|(name, value)| {
-        _ = object.put(name, if reveals { value.as_str() } else { HIDDEN })
-    });
+    for (name, value) in pairs.iter() {
+        object.put(name, if reveals { value.as_str() } else { HIDDEN });
+    }
     drop(object);
     entry
         .put("timeout_seconds", &server.timeout.as_secs())

@@ -13,7 +13,7 @@ use crate::wire::transport::http::Server;
 use crate::wire::transport::stdio;
 use std::sync::{Arc, Mutex};
 
-/// Each with the flag that it needs.
+/// Each tool stands beside the flag that it needs.
 const TOOLS: [(&str, &str); 7] = [
     ("read", ""),
     ("ls", ""),
@@ -48,14 +48,15 @@ pub static COMMAND: Subcommand = Subcommand {
 fn run(args: &Args) -> Result<u8, Stop> {
     let is_http =
         args.value("transport", |name| one_of(name.str(), &[("stdio", false), ("http", true)]))?;
-    let (port, token) = (args.value("port", count)?, args.text("token"));
+    let port = args.value("port", count)?;
+    let token = args.text("token");
     let options = args.serve_options().lingering(2);
     let mcp = McpServer::new(open(args)?);
     if is_http != Some(true) {
-        return match port.is_some() || token.is_some() {
-            true => Err(Stop::BadArguments("--port and --token need --transport http".into())),
-            false => Ok(stdio::serve(Arc::new(Mutex::new(mcp)), &options)?),
-        };
+        if port.is_some() || token.is_some() {
+            return Err(Stop::BadArguments("--port and --token need --transport http".into()));
+        }
+        return Ok(stdio::serve(Arc::new(Mutex::new(mcp)), &options)?);
     }
     let token = token.or_else(|| env("TREADLE_MCP_TOKEN"));
     if token
@@ -64,7 +65,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
     {
         return Err(Stop::BadArguments("the token must be one word of printable ASCII".into()));
     }
-    let (mut server, is_made_up) = (Server::bind(&port.unwrap_or(0).to_string())?, token.is_none());
+    let mut server = Server::bind(&port.unwrap_or(0).to_string())?;
+    let is_made_up = token.is_none();
     server.token = token.unwrap_or(server.token);
     Ok(stdio::serve_with(None, Some(http::listen(mcp, server, is_made_up)), &options)?)
 }
@@ -82,19 +84,20 @@ fn open(args: &Args) -> Result<Open, Stop> {
     }
     let tools: Vec<_> =
         allowed().filter(|name| only.is_empty() || only.iter().any(|it| it == name)).collect();
-    let (writes, runs) = (args.has("allow-write"), tools.contains(&"shell"));
+    let writes = args.has("allow-write");
+    let runs = tools.contains(&"shell");
     // Nobody can be asked, so whatever this mode asks about is refused.
     let mode = if writes || runs { Mode::AutoEdit } else { Mode::Manual };
     let sandbox = if writes { Sandbox::WorkspaceWrite } else { Sandbox::ReadOnly };
-    let fixed = [
-        ("tools", &*tools.join(",")),
-        ("approval_mode", mode.name()),
-        ("allow_escalation", "false"),
-        ("ephemeral", "false"),
-    ]
-    .map(|(key, value)| (key, value.to_owned()));
-    let changes: Vec<_> =
-        fixed.into_iter().chain(runs.then(|| ("sandbox", sandbox.name().into()))).collect();
+    let mut changes = vec![
+        ("tools", tools.join(",")),
+        ("approval_mode", mode.name().into()),
+        ("allow_escalation", "false".into()),
+        ("ephemeral", "false".into()),
+    ];
+    if runs {
+        changes.push(("sandbox", sandbox.name().into()));
+    }
     let settings = args.settings()?;
     let mut settings = settings.read_again(&settings.project, &changes)?;
     let given: Vec<_> =

@@ -45,7 +45,9 @@ fn run(args: &Args) -> Result<u8, Stop> {
     print_json(&json::list(|rows| {
         for endpoint in names.iter().filter_map(|name| settings.endpoint(name).ok()) {
             let models = known_models(&settings, &endpoint.provider);
-            models.iter().for_each(|model| add_row(rows, &endpoint, model));
+            for model in models.iter() {
+                add_row(rows, &endpoint, model);
+            }
         }
     }))
 }
@@ -70,7 +72,8 @@ fn refresh(settings: &Settings, names: &[String]) -> Result<u8, Stop> {
     if names.is_empty() {
         settings.provider_in_force()?;
     }
-    let (in_force, mut code) = (settings.model().ok().map(|(model, _)| model), 0);
+    let in_force = settings.model().ok().map(|(model, _)| model);
+    let mut code = 0;
     for name in names {
         match refresh_models(settings, name, false, &Cancel::default()) {
             Ok(models) => {

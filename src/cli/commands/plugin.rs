@@ -27,15 +27,20 @@ pub static COMMAND: Subcommand = Subcommand {
 
 fn run(args: &Args) -> Result<u8, Stop> {
     let (action, words) = args.action(&ACTIONS)?;
-    let (settings, cancel, global) = (args.settings()?, Cancel::default(), args.has("global"));
+    let settings = args.settings()?;
+    let cancel = Cancel::default();
+    let global = args.has("global");
     let store = commands::open(&settings, &cancel);
     match (action, words) {
         ("list", []) => print_json(&json::list(|rows| {
             let shown = store.list().into_iter().filter(|plugin| plugin.global || !global);
-            shown.for_each(|plugin| describe(&mut rows.object(), &plugin));
+            for plugin in shown {
+                describe(&mut rows.object(), &plugin);
+            }
         })),
         ("search", words) => {
-            let (offers, installed) = (store.search(&words.join(" "))?, store.list());
+            let offers = store.search(&words.join(" "))?;
+            let installed = store.list();
             print_json(&json::list(|rows| {
                 for offer in offers {
                     let is_here =

@@ -23,8 +23,8 @@ pub static COMMAND: Subcommand = Subcommand {
 
 fn run(args: &Args) -> Result<u8, Stop> {
     let [name] = &args.words[..] else { return Err(COMMAND.misused()) };
-    let ((JournalRef { store, id }, _unpacked), execute) =
-        (audit::find(name)?, args.has("execute"));
+    let (JournalRef { store, id }, _unpacked) = audit::find(name)?;
+    let execute = args.has("execute");
     let mut settings = if execute { args.settings()? } else { Settings::inert(args.project()?) };
     settings.strict |= args.setting("strict").is_some();
     settings.tools = Some(vec!["core".into(), "edit".into(), "apply_patch".into()]);

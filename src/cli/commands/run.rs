@@ -91,7 +91,8 @@ fn who_answers(args: &Args, format: Format) -> Result<Stdin, Stop> {
         refuse("--input-format stream-json needs --output-format stream-json")
     } else if has_host && args.words == ["-"] {
         refuse(
-            "the task cannot be `-` when standard input carries stream-json; give it as an argument",
+            "the task cannot be `-` when standard input carries stream-json; give it as an \
+             argument",
         )
     } else if !has_host && args.has("host-tools") {
         refuse("--host-tools needs --input-format stream-json")
@@ -141,7 +142,8 @@ fn task(args: &Args, deadline: Option<Instant>) -> Result<Input, Stop> {
 }
 
 pub(super) fn read_task(deadline: Option<Instant>) -> Result<Input, Stop> {
-    let (mut task, mut chunk) = (Vec::new(), vec![0; 64 << 10]);
+    let mut task = Vec::new();
+    let mut chunk = vec![0; 64 << 10];
     while task.len() <= MAX_LINE_BYTES {
         if readable([0], deadline) == [false] {
             return Err(Stop::TimedOut(

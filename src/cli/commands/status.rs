@@ -42,7 +42,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
         report.put("mode", settings.mode_or(Mode::FullAccess).name());
         add_sandbox(&mut report.object("sandbox"), &settings, landlock.as_ref());
         add_guards(report, &settings);
-        add_library(report, &settings);
+        add_extensions(report, &settings);
         let version = landlock.iter().flatten();
         let of_sandbox = version.flat_map(|version| sandbox::warnings(&settings, *version));
         report.put(
@@ -87,7 +87,7 @@ fn add_providers(report: &mut Object, settings: &Settings) {
     }
 }
 
-/// `landlock` is none if no sandbox was asked for.
+/// Describes the sandbox. `landlock` is `None` if no sandbox was asked for.
 fn add_sandbox(entry: &mut Object, settings: &Settings, landlock: Option<&Result<i64, String>>) {
     let version = landlock.and_then(|found| found.as_ref().ok());
     entry
@@ -99,25 +99,28 @@ fn add_sandbox(entry: &mut Object, settings: &Settings, landlock: Option<&Result
         .put_some("required_by", settings.sandbox_required_by())
         .put_some("error", landlock.and_then(|found| found.as_ref().err()));
     let Some(version) = version else { return };
-    let roots = [&settings.project].into_iter().chain(&settings.add_dirs);
-    let writable = roots.filter(|_| settings.sandbox() == Sandbox::WorkspaceWrite);
+    let mut writable = Vec::new();
+    if settings.sandbox() == Sandbox::WorkspaceWrite {
+        let roots = [&settings.project].into_iter().chain(&settings.add_dirs);
+        writable.extend(roots.map(|root| root.display().to_string()));
+    }
     entry
         .put("landlock_version", version)
-        .put("writable", &writable.map(|root| root.display().to_string()).collect::<Vec<_>>())
+        .put("writable", &writable)
         .put("allow_escalation", &settings.allow_escalation)
         .put("not_stopped", &sandbox::not_stopped(*version));
 }
 
-fn add_library(report: &mut Object, settings: &Settings) {
+fn add_extensions(report: &mut Object, settings: &Settings) {
     report.put("plugins", &settings.plugins.iter().map(|it| &*it.name).collect::<Vec<_>>());
     let mut servers = report.list("mcp_servers");
-    settings
-        .mcp_servers()
-        .for_each(|server| super::mcp::describe(&mut servers.object(), server, false));
+    for server in settings.mcp_servers() {
+        super::mcp::describe(&mut servers.object(), server, false);
+    }
     drop(servers);
-    let library = crate::ext::skills::discover(settings);
-    for (key, sort) in [("skills", SkillKind::Skill), ("commands", SkillKind::Command)] {
-        let entries = library.entries.iter().filter(|entry| entry.sort == sort);
+    let registry = crate::ext::skills::discover(settings);
+    for (key, kind) in [("skills", SkillKind::Skill), ("commands", SkillKind::Command)] {
+        let entries = registry.entries.iter().filter(|entry| entry.sort == kind);
         report.put(key, &entries.map(|entry| &*entry.name).collect::<Vec<_>>());
     }
 }

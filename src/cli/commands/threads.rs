@@ -37,7 +37,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
     for (flag, owner) in
         [("project", "list"), ("older-than", "prune"), ("max-size", "prune"), ("dry-run", "prune")]
     {
-        // To pass over one would delete more than was asked for.
+        // Ignoring one of these flags would delete more than was asked for.
         if args.has(flag) && action != owner && ["delete", "prune"].contains(&action) {
             return Err(Stop::BadArguments(format!(
                 "--{flag} is for `threads {owner}`; nothing was removed"
@@ -49,8 +49,9 @@ fn run(args: &Args) -> Result<u8, Stop> {
         ("list", []) => {
             let project = args.has("project").then(|| args.project()).transpose()?;
             return print_json(&json::list(|rows| {
-                session_info::list(&store, project.as_deref())
-                    .for_each(|it| describe(&mut rows.object(), &store, &it));
+                for it in session_info::list(&store, project.as_deref()) {
+                    describe(&mut rows.object(), &store, &it);
+                }
             }));
         }
         ("prune", []) => return prune(args, &store),
@@ -87,7 +88,7 @@ fn describe(thread: &mut Object, store: &Store, it: &SessionInfo) {
     more.put("journal", &store.path(&it.id).to_string_lossy());
 }
 
-/// The active branch since the last reset, with what a compaction has taken out.
+/// Returns the active branch since the last reset, including what a compaction has taken out.
 fn conversation(store: &Store, id: &str) -> Result<Vec<u8>, String> {
     let mut said = Vec::new();
     tree::walk(store, id, &mut |line| {
@@ -102,7 +103,9 @@ fn conversation(store: &Store, id: &str) -> Result<Vec<u8>, String> {
         said.push(((line.seq, line.at), message));
     })?;
     Ok(json::list(|rows| {
-        said.iter().for_each(|(place, it)| messages::in_thread(&mut rows.object(), id, *place, it));
+        for (place, it) in said.iter() {
+            messages::in_thread(&mut rows.object(), id, *place, it);
+        }
     }))
 }
 
@@ -122,7 +125,7 @@ fn prune(args: &Args, store: &Store) -> Result<u8, Stop> {
     }))
 }
 
-/// A number, times the factor of the unit after it.
+/// Parses a number, and multiplies it by the factor of the unit after it.
 fn scaled(value: &Node, units: &[(&str, f64)]) -> Option<f64> {
     let text = value.str().trim().to_ascii_lowercase();
     let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
@@ -134,10 +137,10 @@ fn age(value: &Node) -> Result<Duration, String> {
     let seconds =
         scaled(value, &[("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0), ("w", 604_800.0)]);
     // `6M` may well mean months.
-    seconds
-        .filter(|_| !value.str().contains('M'))
-        .map(Duration::from_secs_f64)
-        .ok_or("give an age with its unit: s, m (minutes), h, d or w, as in 30d".into())
+    match seconds {
+        Some(seconds) if !value.str().contains('M') => Ok(Duration::from_secs_f64(seconds)),
+        _ => Err("give an age with its unit: s, m (minutes), h, d or w, as in 30d".into()),
+    }
 }
 
 fn size(value: &Node) -> Result<u64, String> {

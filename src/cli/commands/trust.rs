@@ -18,7 +18,8 @@ pub static COMMAND: Subcommand = Subcommand {
 };
 
 fn run(args: &Args) -> Result<u8, Stop> {
-    let (project, trusted) = (args.project()?, !args.has("revoke"));
+    let project = args.project()?;
+    let trusted = !args.has("revoke");
     let files = trust::decide(&Home::find(), &project, trusted)?;
     print(&printable(&format!(
         "{} {}\n{files}",

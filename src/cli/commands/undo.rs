@@ -19,7 +19,8 @@ pub static COMMAND: Subcommand = Subcommand {
 };
 
 fn run(args: &Args) -> Result<u8, Stop> {
-    let (id, store) = (COMMAND.one_id(&args.words)?, own_store()?);
+    let id = COMMAND.one_id(&args.words)?;
+    let store = own_store()?;
     let report = undo(&args.settings()?, &store, &find_session(&store, id)?, args.has("force"))?;
     print(&(printable(&report) + "\n"))
 }

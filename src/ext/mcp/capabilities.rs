@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-/// The least that the model APIs allow.
+/// The strictest model API allows a name this long.
 const MAX_NAME_BYTES: usize = 64;
 const MAX_TEXT_BYTES: usize = 4 << 10;
 const MAX_PAGES: usize = 100;
@@ -30,7 +30,7 @@ const RESOURCE_LISTS: [[&str; 2]; 2] =
 
 type Request<'a> = &'a dyn Fn(&str, &Raw) -> Result<Raw, String>;
 
-/// What a server offers, as clients see it and as the model calls it.
+/// Holds what a server offers, as clients see it and as the model calls it.
 #[derive(Default)]
 pub struct Offered {
     pub capabilities: ServerCapabilities,
@@ -72,7 +72,9 @@ pub fn read(
         pages(&request, list, 1, &mut found).is_ok_and(|whole| !whole || !found.is_empty())
     };
     let has_resources = has("resources") && RESOURCE_LISTS.into_iter().any(has_any);
-    connection.board.cause().map_or(Ok(()), |cause| Err(cause.message))?;
+    if let Some(cause) = connection.board.cause() {
+        return Err(cause.message);
+    }
 
     let revision = connection.board.table().revision;
     let digest = sha256(
@@ -88,7 +90,9 @@ pub fn read(
             Err(cause) => warn(format!("its tool {} is not used: {cause}", one_line(own, 80))),
         }
     }
-    offered.extend(has_resources.then(|| (RESOURCE_TOOL.into(), resource_tool(peer, &offered))));
+    if has_resources {
+        offered.push((RESOURCE_TOOL.into(), resource_tool(peer, &offered)));
+    }
     let prompts = named(&peer.status().prefix, &prompts).into_iter();
     let capabilities = ServerCapabilities {
         revision,
@@ -132,7 +136,7 @@ fn pages(
     Ok(false)
 }
 
-/// The entries that have a name, in order of it, each with the name that it gets here.
+/// Returns the entries that have a name, sorted by it, each with the name that it gets here.
 fn named<'a>(prefix: &str, entries: &'a [Raw]) -> Vec<(String, Node<'a>)> {
     let entries: Vec<_> = entries.iter().map(Raw::node).collect();
     let mut own = BTreeSet::new();
@@ -153,12 +157,11 @@ pub fn safe_names(prefix: &str, names: BTreeSet<String>) -> Vec<(String, String)
     let pair = |(name, plain): (&String, &String)| {
         let is_changed = plain[prefix.len()..] != name.to_ascii_lowercase();
         let is_shared = plains.iter().filter(|other| other.eq_ignore_ascii_case(plain)).count() > 1;
-        match plain.len() > MAX_NAME_BYTES || (is_changed && is_shared) {
-            true => (
-                name.clone(),
-                format!("{}_{}", head(plain, MAX_NAME_BYTES - 9), &sha256(name.as_bytes())[..8]),
-            ),
-            false => (name.clone(), plain.clone()),
+        if plain.len() > MAX_NAME_BYTES || (is_changed && is_shared) {
+            let hash = sha256(name.as_bytes());
+            (name.clone(), format!("{}_{}", head(plain, MAX_NAME_BYTES - 9), &hash[..8]))
+        } else {
+            (name.clone(), plain.clone())
         }
     };
     names.iter().zip(&plains).map(pair).collect()

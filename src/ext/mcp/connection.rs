@@ -239,7 +239,9 @@ impl Connection {
             let (reports, reply) = ticket.take();
             if let Some(show) = request.progress {
                 deadline = (Instant::now() + self.timeout).min(started + MAX_TIMEOUT);
-                reports.into_iter().for_each(show);
+                for report in reports {
+                    show(report);
+                }
             }
             if let Some(reply) = reply.or(cause.map(Err)) {
                 return reply;

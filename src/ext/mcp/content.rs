@@ -7,7 +7,7 @@ use crate::message::{Outcome, Part, text_of};
 use crate::tools::CallContext;
 use crate::tools::output::Log;
 
-/// Room for the note that says where the rest of a long result is.
+/// This leaves room for the note that says where the rest of a long result is.
 const NOTE_BYTES: usize = 600;
 
 pub fn of_call(result: &Node, context: &CallContext) -> Outcome {
@@ -22,7 +22,7 @@ pub fn of_call(result: &Node, context: &CallContext) -> Outcome {
     Outcome { is_error: result["isError"].flag() == Some(true), ..outcome(parts, context) }
 }
 
-/// Whether the text has the first of a value's strings and numbers. Most servers say it all twice,
+/// Says whether the text has the first of a value's strings and numbers. Most servers say it all twice,
 /// and some give only a summary as text.
 fn repeats(text: &str, value: &Node, looks_left: &mut u32) -> bool {
     match value {

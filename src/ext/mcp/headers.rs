@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 const MARK: &str = "x-mcp-header";
 
-/// An argument that is repeated in a header.
+/// Names an argument that is repeated in a header.
 #[derive(Clone)]
 pub struct Mirror {
     header: String,

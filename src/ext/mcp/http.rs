@@ -17,7 +17,7 @@ use crossbeam_channel::{at, select};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-/// How long a server's farewell may hold up the exit.
+/// Ending the server's session may hold up the exit this long.
 const FAREWELL: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(1);
 /// A stream of notifications is given up after this many that each ended within a minute.
@@ -29,7 +29,7 @@ pub struct Http {
     permit: Permit,
     server: Server,
     session: Mutex<Option<String>>,
-    /// Where the older transport takes messages.
+    /// The older transport takes messages at this URL.
     endpoint: OnceLock<String>,
 }
 
@@ -114,7 +114,7 @@ impl Http {
             .map(Response::finish)
     }
 
-    /// Sends a request on a thread of its own, which `stop` ends. The reply goes to the board.
+    /// Sends a request on a thread of its own, which `stop` ends. The reply goes to `pending`.
     pub fn request(
         self: &Arc<Self>,
         id: u64,
@@ -180,7 +180,7 @@ impl Http {
         )
     }
 
-    /// Hands a body's messages to the board, until it ends or `goes_on` says no. That is asked after each event.
+    /// Hands a body's messages to `pending`, until it ends or `goes_on` returns false after an event.
     fn read(
         &self,
         mut response: Response,
@@ -229,7 +229,9 @@ impl Http {
                     _ => return,
                 };
                 // Something may have changed while no stream was open.
-                (short > 0).then(|| http.board.list_changed());
+                if short > 0 {
+                    http.board.list_changed();
+                }
                 let _ = http.read(response, &mut events, &mut |_| true);
                 events.restart();
                 short = if since.elapsed() > 60 * RETRY { 1 } else { short + 1 };
@@ -281,7 +283,7 @@ impl Http {
     }
 }
 
-/// The wait that the server asked for before a stream is opened again.
+/// Returns the wait that the server asked for before a stream is opened again.
 fn pause(events: &Splitter) -> Duration {
     events.retry_ms.map_or(RETRY, Duration::from_millis).clamp(RETRY / 20, 30 * RETRY)
 }

@@ -29,7 +29,7 @@ pub use extension::open;
 use server::McpServer;
 use std::sync::{Arc, Mutex};
 
-/// Told of each change, on the server's thread. It may wait, until the [`Cancel`] ends.
+/// A watcher is told of each change, on the server's thread. It may wait until it is cancelled.
 pub type Watcher = Arc<dyn Fn(ServerStatus, &Cancel) + Send + Sync>;
 
 pub struct McpClients {
@@ -69,9 +69,11 @@ impl McpClients {
         end(&old);
     }
 
-    /// Never waits.
+    /// Starts the servers, without waiting for them.
     pub fn start(&self) {
-        self.peers().iter().for_each(McpServer::start);
+        for peer in self.peers() {
+            peer.start();
+        }
     }
 
     /// Ends one server, or all, and waits until nothing of them runs. The next
@@ -101,7 +103,7 @@ impl McpClients {
         self.peers().iter().flat_map(|peer| peer.tools()).collect()
     }
 
-    /// What the model is given for a prompt's command, without its slash.
+    /// Returns what the model is given for a prompt's command, which is named without its slash.
     pub fn expand(&self, command: &str, words: &str, cancel: &Cancel) -> Result<Vec<Part>, String> {
         self.settle(cancel)?;
         for peer in self.peers() {
@@ -115,7 +117,7 @@ impl McpClients {
     }
 }
 
-/// Side by side, since each may take its time.
+/// Ends the servers side by side, since each may take its time.
 fn end(peers: &[Arc<McpServer>]) {
     peers.iter().for_each(|peer| peer.closing.cancel());
     peers.iter().for_each(|peer| peer.join());

@@ -44,9 +44,8 @@ impl McpPrompt {
                 .find_map(|quote| text.strip_prefix(quote)?.split_once(quote));
             let (value, after) = match quoted {
                 Some((value, after)) if !is_last || after.is_empty() => (value, after),
-                _ => {
-                    text.split_once(char::is_whitespace).filter(|_| !is_last).unwrap_or((text, ""))
-                }
+                _ if is_last => (text, ""),
+                _ => text.split_once(char::is_whitespace).unwrap_or((text, "")),
             };
             (values[at], rest) = (Some(value), after);
         }
@@ -76,10 +75,9 @@ impl McpPrompt {
         // They all become one message of the user's, so a dialogue says who speaks.
         let is_dialogue = messages.iter().any(|message| message["role"].str() == "assistant");
         for message in messages {
-            parts.extend(
-                is_dialogue
-                    .then(|| Part::Text(format!("[{}]", one_line(message["role"].str(), 20)))),
-            );
+            if is_dialogue {
+                parts.push(Part::Text(format!("[{}]", one_line(message["role"].str(), 20))));
+            }
             message["content"]
                 .items()
                 .iter()
@@ -87,7 +85,9 @@ impl McpPrompt {
         }
         let text = text_of(&parts);
         parts.retain(|part| part.media().is_some());
-        parts.splice(..0, (!text.trim().is_empty()).then_some(Part::Text(text)));
+        if !text.trim().is_empty() {
+            parts.insert(0, Part::Text(text));
+        }
         match parts.first() {
             None => Err(format!("the prompt /{} is empty", self.command)),
             Some(Part::Text(text)) if text.len() > MAX_TEXT_BYTES => {

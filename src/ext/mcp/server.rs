@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-/// How often in a row a server that was connected is started again, with no call answered between.
+/// A server that was connected is restarted this many times in a row with no call answered.
 const MAX_RESTARTS: u32 = 3;
 /// Holds back a server that announces changes without end, and has none.
 const FALSE_ALARM_PAUSE: Duration = Duration::from_secs(1);
@@ -37,15 +37,15 @@ pub struct McpServer {
 struct Lifecycle {
     status: ServerStatus,
     tools: Vec<Arc<ExternalTool>>,
-    /// It stays here after it has ended, until somebody has asked for a new one.
+    /// A connection stays here after it has ended, until somebody has asked for a new one.
     connection: Option<Arc<Connection>>,
-    /// The keeper's round under way, and the one that is asked for. Each is cancelled when done.
+    /// These are the keeper's current round and its next one. Each is cancelled when it is done.
     rounds: [Option<Cancel>; 2],
     restarts: u32,
     keeper: Option<JoinHandle<()>>,
 }
 
-/// A connection, and what its server said of itself.
+/// Pairs a connection with what its server said of itself.
 type Opened = (Arc<Connection>, Raw);
 
 impl McpServer {
@@ -111,7 +111,9 @@ impl McpServer {
 
     pub fn join(&self) {
         let keeper = lock(&self.now).keeper.take();
-        keeper.into_iter().for_each(|keeper| drop(keeper.join()));
+        if let Some(keeper) = keeper {
+            let _ = keeper.join();
+        }
     }
 
     fn ask_for_round(&self, now: &mut Lifecycle) {
@@ -119,7 +121,7 @@ impl McpServer {
         let _ = self.wake.0.try_send(());
     }
 
-    /// Has a server that was connected, and no longer is, started again.
+    /// Asks the keeper to restart a server that has lost its connection.
     pub fn revive(&self) {
         let mut now = lock(&self.now);
         if now.restarts < MAX_RESTARTS
@@ -142,7 +144,7 @@ impl McpServer {
         }
     }
 
-    /// The error names the server.
+    /// Sends a request. An error names the server.
     pub fn request(&self, ask: McpRequest) -> Result<Raw, String> {
         let attempt = || {
             self.revive();
@@ -186,7 +188,9 @@ impl McpServer {
             };
             if let Some(cause) = opened.as_ref().and_then(|(it, _)| it.board.cause()) {
                 self.publish(ServerState::Failed(cause.message), Offered::default());
-                opened.take().into_iter().for_each(|(it, _)| it.close());
+                if let Some((connection, _)) = opened.take() {
+                    connection.close();
+                }
             }
             let Some(round) = round else { continue };
             // While an ended connection is still in place, the round was for its lists.
@@ -194,7 +198,9 @@ impl McpServer {
             let is_news = match &opened {
                 Some(opened) => self.list_again(opened),
                 None => {
-                    opened = is_wanted.then(|| self.connect()).flatten();
+                    if is_wanted {
+                        opened = self.connect();
+                    }
                     true
                 }
             };
@@ -203,7 +209,9 @@ impl McpServer {
                 let _ = self.closing.sleep(FALSE_ALARM_PAUSE);
             }
         }
-        opened.into_iter().for_each(|(it, _)| it.close());
+        if let Some((connection, _)) = opened {
+            connection.close();
+        }
         lock(&self.now).connection = None;
     }
 
@@ -211,8 +219,13 @@ impl McpServer {
     fn list_again(self: &Arc<Self>, (connection, greeting): &Opened) -> bool {
         let listed =
             capabilities::read(self, connection, greeting, Instant::now() + self.server.timeout);
-        let new = listed.ok().filter(|new| new.capabilities.digest != self.status().offers.digest);
-        new.map(|offers| self.publish(ServerState::Connected, offers)).is_some()
+        match listed {
+            Ok(new) if new.capabilities.digest != self.status().offers.digest => {
+                self.publish(ServerState::Connected, new);
+                true
+            }
+            _ => false,
+        }
     }
 
     fn connect(self: &Arc<Self>) -> Option<Opened> {
@@ -234,7 +247,9 @@ impl McpServer {
             }
             Err(failure) => {
                 // What it announced before it failed is no reason to start it again.
-                lock(&self.now).rounds[1].take().into_iter().for_each(|round| round.cancel());
+                if let Some(round) = lock(&self.now).rounds[1].take() {
+                    round.cancel();
+                }
                 self.publish(ServerState::Failed(failure.message), Offered::default());
                 None
             }
@@ -243,10 +258,15 @@ impl McpServer {
 
     fn open(self: &Arc<Self>, probes: bool, deadline: Instant) -> Result<Opened, Failure> {
         let (server, peer) = (&self.server, Arc::downgrade(self));
-        server.fault.clone().map_or(Ok(()), Err)?;
+        if let Some(fault) = &server.fault {
+            return Err(fault.clone().into());
+        }
         self.closing.check()?;
-        let on_change =
-            move || peer.upgrade().into_iter().for_each(|it| it.ask_for_round(&mut lock(&it.now)));
+        let on_change = move || {
+            if let Some(peer) = peer.upgrade() {
+                peer.ask_for_round(&mut lock(&peer.now));
+            }
+        };
         let board = Arc::new(PendingRequests::new(Box::new(on_change)));
         let wire = match server.transport {
             Transport::Stdio => Wire::Process(Process::start(server, &self.gate, board.clone())?),

@@ -33,8 +33,9 @@ pub static TOOL: Tool = Tool {
     ],
     looks_only: true,
     prepare: |args, gate| {
-        let (path, pattern, glob) =
-            (gate.scope.readable(&args.text("path"))?, args.text("pattern"), args.text("glob"));
+        let path = gate.scope.readable(&args.text("path"))?;
+        let pattern = args.text("pattern");
+        let glob = args.text("glob");
         Ok(Job::read(path, move |path, context| grep(path, &pattern, &glob, context)))
     },
 };
@@ -54,14 +55,15 @@ fn grep(path: &Path, pattern: &str, glob: &str, context: &CallContext) -> Result
             (
                 literal,
                 format!(
-                    "[The pattern is not a valid regular expression ({error}), so it was taken as plain text.]"
+                    "[The pattern is not a valid regular expression ({error}), so it was taken \
+                     as plain text.]"
                 ),
             )
         }
     };
-    let sieve = Prefilter::of(regex.as_str());
+    let prefilter = Prefilter::of(regex.as_str());
     let mut search =
-        Search { regex, sieve, listing: Listing::new(context), block: Vec::new(), context };
+        Search { regex, prefilter, listing: Listing::new(context), block: Vec::new(), context };
     let mut withheld = "";
     if path.is_dir() {
         let glob = Glob::new(if glob.is_empty() { "*" } else { glob })?;
@@ -74,9 +76,11 @@ fn grep(path: &Path, pattern: &str, glob: &str, context: &CallContext) -> Result
             if files.extract_if(.., |file| !context.may_show("grep", file, true)).count() > 0 {
                 withheld = "[Files that the permission rules protect were not searched.]";
             }
-            search.sieve.sift(&mut files);
+            search.prefilter.retain_candidates(&mut files);
             // One unreadable file is no reason to lose the rest.
-            files.iter().for_each(|file| drop(search.file(file)));
+            for file in files.iter() {
+                let _ = search.file(file);
+            }
         }
         context.cancel.check()?;
     } else {
@@ -92,7 +96,7 @@ fn grep(path: &Path, pattern: &str, glob: &str, context: &CallContext) -> Result
 
 struct Search<'a> {
     regex: Regex,
-    sieve: Prefilter,
+    prefilter: Prefilter,
     listing: Listing,
     block: Vec<u8>,
     context: &'a CallContext,
@@ -101,13 +105,15 @@ struct Search<'a> {
 impl Search<'_> {
     fn file(&mut self, path: &Path) -> io::Result<()> {
         let Some((_, stream)) = text_stream(open_buffered(path)?)? else { return Ok(()) };
-        // Masked first, so that a search cannot spell out a secret letter by letter.
+        // The text is masked first, so that a search cannot spell out a secret letter by letter.
         let mut stream = masked(&self.context.secrets, stream);
-        let (mut block, mut line) = (std::mem::take(&mut self.block), 1);
+        let mut block = std::mem::take(&mut self.block);
+        let mut line = 1;
         block.clear();
         while !self.listing.is_full() && self.context.cancel.check().is_ok() {
             let chunk = stream.fill_buf()?;
-            let (count, last_newline) = (chunk.len(), memrchr(b'\n', chunk));
+            let count = chunk.len();
+            let last_newline = memrchr(b'\n', chunk);
             block.extend_from_slice(chunk);
             stream.consume(count);
             let whole = match last_newline {
@@ -127,19 +133,21 @@ impl Search<'_> {
 
     /// Searches whole lines, the first of which has `number`, and returns the next line's.
     fn lines(&mut self, block: &[u8], mut number: usize, path: &Path) -> usize {
-        let folded = self.sieve.folds.then(|| block.to_ascii_lowercase());
+        let folded = self.prefilter.folds.then(|| block.to_ascii_lowercase());
         let find = |needle: &Finder, from: usize| {
             needle
                 .find(&folded.as_deref().unwrap_or(block)[from..])
                 .map_or(usize::MAX, |at| from + at)
         };
-        let mut hits: Vec<_> = self.sieve.needles.iter().map(|needle| find(needle, 0)).collect();
-        let (mut next, mut counted) = (0, 0);
+        let needles = &self.prefilter.needles;
+        let mut hits: Vec<_> = needles.iter().map(|needle| find(needle, 0)).collect();
+        let mut next = 0;
+        let mut counted = 0;
         while next < block.len() && !self.listing.is_full() {
-            for (hit, needle) in
-                hits.iter_mut().zip(&self.sieve.needles).filter(|(hit, _)| **hit < next)
-            {
-                *hit = find(needle, next);
+            for (hit, needle) in hits.iter_mut().zip(needles) {
+                if *hit < next {
+                    *hit = find(needle, next);
+                }
             }
             let hit = hits.iter().copied().min().unwrap_or(next);
             let Some(after) = block.get(hit..) else { break };
@@ -159,7 +167,7 @@ impl Search<'_> {
     }
 }
 
-/// A long line, cut down to the part near the match.
+/// Cuts a long line down to the part near the match.
 fn around(line: &str, at: usize) -> String {
     let from = if line.len() > SHOWN_BYTES {
         line.floor_char_boundary(at.saturating_sub(SHOWN_BYTES / 3))

@@ -32,7 +32,7 @@ impl Prefilter {
     }
 
     /// Drops the files that cannot match, reading them side by side.
-    pub fn sift(&self, files: &mut Vec<PathBuf>) {
+    pub fn retain_candidates(&self, files: &mut Vec<PathBuf>) {
         if self.needles.is_empty() {
             return;
         }

@@ -14,7 +14,7 @@ const MAX_JOBS: usize = 32;
 #[derive(Default)]
 pub struct Jobs(Mutex<Vec<(i32, Stopper, JoinHandle<()>)>>);
 
-/// A running command, with what its output passes through.
+/// Holds a running command, and what its output passes through.
 pub(super) struct Running {
     pub process: Supervised,
     pub maskers: [Masker; 2],
@@ -37,7 +37,8 @@ impl Jobs {
     /// Keeps a command running, and copies its output to its log.
     pub(super) fn adopt(&self, running: Running, secrets: Arc<Secrets>) -> Result<(), String> {
         self.check_room()?;
-        let (id, stopper) = (running.process.id(), running.process.stopper());
+        let id = running.process.id();
+        let stopper = running.process.stopper();
         let thread = spawn("job", move || running.follow(&secrets))?;
         lock(&self.0).push((id, stopper, thread));
         Ok(())
@@ -58,19 +59,24 @@ impl Jobs {
         self.stop(&|_| true);
     }
 
-    /// Returns once they are gone, and says whether there were any.
+    /// Stops the wanted jobs, waits until they are gone, and says whether there were any.
     fn stop(&self, wanted: &dyn Fn(i32) -> bool) -> bool {
         let jobs: Vec<_> = lock(&self.0).extract_if(.., |(id, ..)| wanted(*id)).collect();
-        jobs.iter().for_each(|(_, stopper, _)| stopper.stop());
+        for (_, stopper, _) in jobs.iter() {
+            stopper.stop();
+        }
         let any = !jobs.is_empty();
-        jobs.into_iter().for_each(|(.., thread)| drop(thread.join()));
+        for (.., thread) in jobs {
+            let _ = thread.join();
+        }
         any
     }
 }
 
 impl Running {
     fn follow(mut self, secrets: &Secrets) {
-        let (mut masked, mut ending) = (Vec::new(), "[ended]\n".to_owned());
+        let mut masked = Vec::new();
+        let mut ending = "[ended]\n".to_owned();
         loop {
             masked.clear();
             match self.process.next(None) {
@@ -82,7 +88,9 @@ impl Running {
             }
             self.log.push_rolling(&masked);
         }
-        self.maskers.iter_mut().for_each(|masker| masker.push(secrets, &[], &mut masked));
+        for masker in &mut self.maskers {
+            masker.push(secrets, &[], &mut masked);
+        }
         masked.extend(ending.bytes());
         self.log.push_rolling(&masked);
     }

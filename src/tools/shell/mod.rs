@@ -22,9 +22,10 @@ pub static TOOL: Tool = Tool {
     prepare,
 };
 
-/// Offered in its place where there is a sandbox that a command may ask to leave.
+/// This is offered in place of [`TOOL`] where there is a sandbox that a command may ask to leave.
 pub static ESCALATING: Tool = Tool {
-    description: "Run a shell command in the project folder, in a sandbox that limits writing and the network.",
+    description: "Run a shell command in the project folder, in a sandbox that limits writing \
+        and the network.",
     params: &PARAMS,
     ..TOOL
 };
@@ -48,8 +49,8 @@ struct Request {
 }
 
 fn prepare(args: &Args, _: &Gate) -> Result<Job, String> {
-    let (command, escalate) =
-        (args.text("command"), args.flag("escalate").then(|| args.text("justification")));
+    let command = args.text("command");
+    let escalate = args.flag("escalate").then(|| args.text("justification"));
     if command.trim().is_empty() {
         return Err("`command` is empty. Give the command to run.".into());
     } else if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
@@ -82,7 +83,7 @@ const BACKGROUND_WATCH: Duration = Duration::from_millis(250);
 /// Live output is sent at most this often, and this much of it, however fast it comes.
 const LIVE_INTERVAL: Duration = Duration::from_millis(50);
 const LIVE_BYTES: usize = 32 << 10;
-/// How programs report what the sandbox refuses.
+/// Programs report with these words what the sandbox refuses.
 const BLOCKED: [&str; 4] =
     ["ermission denied", "not permitted", "ould not resolve", "name resolution"];
 
@@ -136,7 +137,8 @@ fn run(permit: Permit, request: &Request, context: &CallContext) -> Result<Outco
         || (matches!(end, End::TimeUp) && background);
     let mut job = None;
     if lives_on {
-        let (id, whereabouts) = (running.process.id(), running.log.whereabouts());
+        let id = running.process.id();
+        let whereabouts = running.log.whereabouts();
         match context.jobs.adopt(running, context.secrets.clone()) {
             Ok(()) => {
                 note(format!("running in the background; {whereabouts}; stop it with: kill {id}"));
@@ -157,7 +159,8 @@ fn run(permit: Permit, request: &Request, context: &CallContext) -> Result<Outco
             ""
         };
         note(format!(
-            "the sandbox may have blocked this: it limits writing, and the network. Temporary files go in $TMPDIR{way_out}"
+            "the sandbox may have blocked this: it limits writing, and the network. Temporary \
+             files go in $TMPDIR{way_out}"
         ));
     }
     let exit_code = if let End::Exited { code, .. } = end { Some(code) } else { None };
@@ -186,7 +189,8 @@ fn watch(
     let stopper = running.process.stopper();
     let _stop_on_cancel = context.cancel.on_cancel(move || stopper.stop());
     let Running { process, maskers, log } = running;
-    let (mut live, mut masked) = (Live::default(), Vec::new());
+    let mut live = Live::default();
+    let mut masked = Vec::new();
     let mut take = |stream: usize, bytes: &[u8], live: &mut Live| {
         masked.clear();
         maskers[stream].push(&context.secrets, bytes, &mut masked);
@@ -203,16 +207,18 @@ fn watch(
             Step::TimeUp => live.send(context),
         }
     };
-    (0..2).for_each(|stream| take(stream, &[], &mut live));
+    for stream in (0..2) {
+        take(stream, &[], &mut live);
+    }
     live.send(context);
     end
 }
 
-/// Output that clients have not been shown yet.
+/// Holds output that clients have not been shown yet.
 #[derive(Default)]
 struct Live {
     unsent: Vec<u8>,
-    /// Bytes since the last send, kept or not.
+    /// This many bytes have come since the last send, kept or not.
     arrived: usize,
     sent_at: Option<Instant>,
 }
@@ -229,7 +235,8 @@ impl Live {
     }
 
     fn send(&mut self, context: &CallContext) {
-        let (whole, skipped) = (complete_len(&self.unsent), self.arrived - self.unsent.len());
+        let whole = complete_len(&self.unsent);
+        let skipped = self.arrived - self.unsent.len();
         if whole > 0 {
             let text = String::from_utf8_lossy(&self.unsent[..whole]);
             (context.progress)(match skipped {
@@ -240,7 +247,8 @@ impl Live {
                 ),
             });
             self.unsent.drain(..whole);
-            (self.arrived, self.sent_at) = (self.unsent.len(), Some(Instant::now()));
+            self.arrived = self.unsent.len();
+            self.sent_at = Some(Instant::now());
         }
     }
 }
