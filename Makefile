@@ -5,7 +5,7 @@ LINTERS := $(CACHE)/lint
 # Says which binary to test: TREADLE_BIN if it is set, else the build of that profile.
 binary = TREADLE_BIN="$(or $(TREADLE_BIN),$(TARGET)/$1/treadle)"
 
-.PHONY: schemas build debug demo test lint live interop
+.PHONY: schemas tour build debug demo test lint live interop
 
 build:
 	cargo build --release --locked
@@ -22,20 +22,18 @@ test:
 schemas:
 	TREADLE_WRITE_SCHEMAS=1 cargo test --locked --lib schema_is_current
 
+tour:
+	TREADLE_WRITE_TOUR=1 cargo test --locked --test it the_tour_lists
+
 live: $(if $(TREADLE_BIN),,debug)
 	$(call binary,debug) python3 $(SCRIPTS)/live/run.py $(SCENARIOS)
 
 interop: $(if $(TREADLE_BIN),,debug)
 	$(call binary,debug) python3 $(SCRIPTS)/interop/run.py $(SUITES)
 
+.PHONY: bench budgets
 
-.PHONY: minimal bench budgets
-
-minimal:
-	cargo build --release --locked --no-default-features --target-dir $(TARGET)/minimal
-
-bench: export TREADLE_MINIMAL_BIN ?= $(if $(TREADLE_BIN),,$(TARGET)/minimal/release/treadle)
-bench: $(if $(TREADLE_BIN),,build minimal)
+bench: $(if $(TREADLE_BIN),,build)
 	@$(call binary,release) PYTHONPATH=$(SCRIPTS) python3 $(SCRIPTS)/bench/run.py $(ROWS)
 
 budgets: $(if $(TREADLE_BIN),,build)

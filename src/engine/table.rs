@@ -6,16 +6,11 @@ use crate::agent::extension::ExtensionEntry;
 use crate::api::{Answer, CommandError, Query};
 use crate::base::cancel::Cancel;
 use crate::ext;
-use crate::journal::writer::JournalWriter;
-use std::sync::Arc;
 
 pub struct EngineTable {
     pub extensions: &'static [ExtensionEntry],
-    pub answer_query: AnswerQuery,
+    pub answer_query: fn(Query, &Cancel) -> Result<Answer, CommandError>,
 }
-
-/// The journal is that of the client's open session, if it has one.
-type AnswerQuery = fn(Query, Option<&Arc<JournalWriter>>, &Cancel) -> Result<Answer, CommandError>;
 
 pub static FULL: EngineTable =
     EngineTable { extensions: ext::ALL, answer_query: service::answer_all };

@@ -15,11 +15,11 @@ use tempfile::TempDir;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 static PANICS_IN_A_JOB: EngineTable =
-    EngineTable { extensions: &[], answer_query: |_, _, _| panic!("a bug in a query") };
+    EngineTable { extensions: &[], answer_query: |_, _| panic!("a bug in a query") };
 
 static PANICS_IN_THE_DISPATCHER: EngineTable = EngineTable {
     extensions: &[ExtensionEntry { name: "faulty", open: |_| Ok(Some(Arc::new(PanicsAtStart))) }],
-    answer_query: |_, _, _| Ok(Answer::Done),
+    answer_query: |_, _| Ok(Answer::Done),
 };
 
 /// The dispatcher's own thread starts extensions.

@@ -112,15 +112,13 @@ fn handle_command(dispatcher: &mut Dispatcher, command: Command) {
             approvals::respond(dispatcher, client, request, response)
         }
         Op::More(InternalOp::Query(query)) => {
-            let id = session.clone().or_else(|| dispatcher.latest_of(client)).unwrap_or_default();
-            let journal = dispatcher.entry(&id).ok().map(|it| it.session.shared.journal.clone());
             let held = if query.locks_session() { session } else { None };
             let answer_query = dispatcher.table.answer_query;
             let cancel = dispatcher.link.closing.clone();
             dispatcher.job_on(
                 reply_to,
                 held.as_deref(),
-                Box::new(move || then_answer(answer_query(query, journal.as_ref(), &cancel)?)),
+                Box::new(move || then_answer(answer_query(query, &cancel)?)),
             )
         }
         op => {

@@ -17,14 +17,11 @@ use crate::api::{Answer, CommandError, ErrorKind, Query, QueryKind, QueryResult,
 use crate::base::cancel::Cancel;
 use crate::config::paths::folder;
 use crate::ext::plugins::commands as plugins;
-use crate::journal::writer::JournalWriter;
-use std::sync::Arc;
 
 /// Answers the queries that `serve` needs, and refuses the others by name. Nothing that it calls
 /// refers to an extension, so a binary that has only this function holds none.
 pub fn answer_core(
     Query { context, kind }: Query,
-    journal: Option<&Arc<JournalWriter>>,
     cancel: &Cancel,
 ) -> Result<Answer, CommandError> {
     let result = match kind {
@@ -34,9 +31,9 @@ pub fn answer_core(
         QueryKind::ReadSession { id, window, with_images } => {
             QueryResult::Session(sessions::read(&context, &id, window, with_images)?)
         }
-        QueryKind::ListModels { provider, session, refresh } => QueryResult::Models(models::list(
-            &context, provider, session, refresh, journal, cancel,
-        )?),
+        QueryKind::ListModels { provider, session, refresh } => {
+            QueryResult::Models(models::list(&context, provider, session, refresh, cancel)?)
+        }
         other => {
             let advice = format!("this binary leaves out {}; use `treadle`", other.subject());
             return Err(ErrorKind::Invalid.because(advice));
@@ -46,11 +43,7 @@ pub fn answer_core(
 }
 
 /// Answers every query.
-pub fn answer_all(
-    Query { context, kind }: Query,
-    journal: Option<&Arc<JournalWriter>>,
-    cancel: &Cancel,
-) -> Result<Answer, CommandError> {
+pub fn answer_all(Query { context, kind }: Query, cancel: &Cancel) -> Result<Answer, CommandError> {
     let settings = || config::current(&context);
     let home = &context.settings.home;
     let done = |()| QueryResult::Done;
@@ -109,7 +102,7 @@ pub fn answer_all(
         QueryKind::ReadClaudeSession { id } => {
             QueryResult::Session(claude_code::session(&*settings()?, &id)?)
         }
-        kind => return answer_core(Query { context, kind }, journal, cancel),
+        kind => return answer_core(Query { context, kind }, cancel),
     };
     Ok(Answer::Queried(result.into()))
 }

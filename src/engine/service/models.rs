@@ -11,13 +11,11 @@ use crate::config::model::{Endpoint, Model, SCRIPT, key_variable};
 use crate::config::provider::{Provider, checked_name};
 use crate::config::{Settings, edit, presets};
 use crate::gate::{Gate, Origin};
-use crate::journal::writer::JournalWriter;
 use crate::message::{Message, Part, UserMessage};
 use crate::provider::failure::Failure;
 use crate::provider::reply_builder::ReplyBuilder;
 use crate::provider::{Client, Request};
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,7 +26,6 @@ pub fn list(
     provider: Option<String>,
     session: Option<String>,
     refresh: Refresh,
-    journal: Option<&Arc<JournalWriter>>,
     cancel: &Cancel,
 ) -> Result<KnownModels, CommandError> {
     let settings = match session {
@@ -47,12 +44,8 @@ pub fn list(
             Refresh::Always => true,
         };
         if is_due && !settings.bare {
-            let gate = match journal {
-                Some(journal) => Gate::on_journal(&settings, journal),
-                None => Gate::without_session(&settings),
-            };
             // Many servers have no list, and the models that are known are still worth showing.
-            let _ = refresh_models_through(&gate, asked, true, cancel);
+            let _ = refresh_models(&settings, asked, true, cancel);
         }
     }
     let names = provider.map_or(set_up, |name| vec![name]);

@@ -73,7 +73,7 @@ pub fn load(
     }
     let mut label = open.label.clone();
     if let Some(label) = &mut label {
-        let gate = Gate::on_journal(&settings, &journal.writer);
+        let gate = Gate::without_session(&settings);
         settings = configure::labelled(&gate, label, &engine.closing)?.map_or(settings, Arc::new);
     }
     for server in &open.mcp_servers {

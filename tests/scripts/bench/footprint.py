@@ -48,8 +48,9 @@ def megabytes(path: Path) -> float:
 
 def size(agent: Agent) -> Figures:
     figures = {"mb": megabytes(agent.installed)}
-    if agent is TREADLE and (minimal := os.environ.get("TREADLE_MINIMAL_BIN")):
-        figures["minimal_mb"] = Path(minimal).stat().st_size / 1e6
+    core = agent.installed.with_name("treadle-core")
+    if agent is TREADLE and core.exists():
+        figures["core_mb"] = megabytes(core)
     return figures
 
 

@@ -4,16 +4,13 @@ import sys
 from functools import partial
 
 from agents import TREADLE
-from budgets import BINARY_CEILING_MB, MEASUREMENTS, Row
+from budgets import MEASUREMENTS
 from report import attempt, judged, print_table
 from support import unwind_on_signals
 
 
 def main() -> int:
     gates = {name: [row for row in each.rows if row.gated] for name, each in MEASUREMENTS.items()}
-    gates["size"] = [
-        Row("Binary against its ceiling (not its budget), MB", "mb", BINARY_CEILING_MB)
-    ]
     table = []
     for name, rows in gates.items():
         if rows:

@@ -160,6 +160,7 @@ def main() -> None:
         files = licences(used) | manual.files(runner(architecture, binary), PACKAGE["version"])
         files |= {
             "bin/treadle": binary.read_bytes(),
+            "bin/treadle-core": binary.with_name("treadle-core").read_bytes(),
             "README.md": (ROOT / "README.md").read_bytes(),
         }
         pages = subprocess.check_output(
