@@ -1,4 +1,5 @@
-//! What the user demands of a finished turn. The model hears what is wrong, a few times at most.
+//! Checks a finished turn against the user's demands. The model is told what is wrong, a few times
+//! at most.
 
 use super::context::TurnContext;
 use crate::api::{Ending, Fault, Kind};
@@ -16,7 +17,7 @@ const SCHEMA_RETRIES: u32 = 2;
 #[derive(Default)]
 pub(super) struct Acceptance {
     failed_checks: u64,
-    /// How often the final answer has been sent back for its form.
+    /// The final answer has been sent back this many times for its form.
     corrections: u32,
 }
 
@@ -76,8 +77,8 @@ impl Acceptance {
     }
 }
 
-/// The command is the user's own, so no rule judges it. It runs the model's code, so it is
-/// confined as the model's commands are.
+/// Runs the check command. It is the user's own, so no rule judges it. It runs the model's code, so
+/// it is confined as the model's commands are.
 fn run_check(turn: &mut TurnContext, command: &str) -> Result<Outcome, Ending> {
     let timeout = turn.settings().check_timeout.as_secs().max(1);
     let arguments = Raw::object(|arguments| {
@@ -106,7 +107,7 @@ fn run_check(turn: &mut TurnContext, command: &str) -> Result<Outcome, Ending> {
     Ok(outcome)
 }
 
-/// Takes JSON out of the Markdown fence that models put it in whatever they are told.
+/// Strips the Markdown fence that models put around JSON, whatever they are told.
 fn unfenced(answer: &str) -> &str {
     let inside = || answer.trim().strip_prefix("```")?.strip_suffix("```")?.split_once('\n');
     inside().map_or(answer, |(_language, text)| text).trim()

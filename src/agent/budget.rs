@@ -1,4 +1,4 @@
-//! What a session has spent since it was opened. Its subagents add to the same account.
+//! Counts what a session has spent since it was opened. Its subagents add to the same account.
 
 use crate::api::Summary;
 use crate::config::catalog::Price;
@@ -16,7 +16,7 @@ pub struct Spending {
     has_passed_limit: bool,
 }
 
-/// What the running turn and its subagents have used and done.
+/// Counts what the running turn and its subagents have used and done.
 #[derive(Default)]
 pub struct TurnUsage {
     usage: Usage,

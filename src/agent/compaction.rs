@@ -1,5 +1,6 @@
-//! Making room in the context. Old tool output is masked first; if that is not enough, the older
-//! messages are summarised, by the model if it can and without it if not. So it always ends.
+//! Makes room in the context. Old tool output is masked first. If that is not enough, the older
+//! messages are summarised, by the model if it can and without it if not, so compaction always
+//! ends.
 
 use super::context::TurnContext;
 use super::model::request::auxiliary_request;
@@ -49,7 +50,8 @@ pub(super) fn note_token_limit(turn: &mut TurnContext) -> Result<bool, Ending> {
         return Ok(false);
     };
     let text = format!(
-        "the session has used {tokens} tokens, past its limit of {limit}; the context is compacted and the run goes on"
+        "the session has used {tokens} tokens, past its limit of {limit}; the context is \
+         compacted and the run goes on"
     );
     turn.record(Record::Note { text: text.clone() })?;
     turn.emit(Kind::Notice(text));
@@ -66,7 +68,7 @@ pub(super) fn on_request(turn: &mut TurnContext, mut focus: String) -> Result<En
     Ok(Ending::Done("compacted".into()))
 }
 
-/// Says whether there was anything to take out.
+/// Compacts the context, and says whether there was anything to remove.
 pub(super) fn compact(
     turn: &mut TurnContext,
     trigger: Trigger,
@@ -93,7 +95,8 @@ pub(super) fn compact(
         older.iter().map(|message| bytes_if_clipped(message, Some(MASKED_ABOVE))).sum::<usize>()
             + kept.iter().map(|message| bytes_if_clipped(message, plan.clip)).sum::<usize>();
     turn.emit(Kind::Compaction(Progress::Started));
-    // The threshold is at three quarters. Masking must get well below it, or it is soon due again.
+    // The threshold is at three quarters. Masking must get well below it, or compaction is soon due
+    // again.
     if (trigger == Trigger::Asked || after_masking > room / 8 * 3) && !older.is_empty() {
         let requests = requests_in(older, room / 8);
         let notes = summarise(turn, plan.keep, room, focus)
@@ -172,8 +175,8 @@ fn bytes_if_clipped(message: &Message, clip: Option<usize>) -> usize {
     }
 }
 
-/// Returns what the user asked, in their own words, which no summary is trusted to keep. The requests
-/// that an earlier summary carried come first.
+/// Returns what the user asked, in their own words, which no summary is trusted to keep. The
+/// requests that an earlier summary carried come first.
 fn requests_in(messages: &[Message], bytes: usize) -> String {
     let mut requests = String::new();
     for message in messages {

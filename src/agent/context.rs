@@ -74,7 +74,7 @@ impl<'a> TurnContext<'a> {
         self.conversation.journal.history()
     }
 
-    /// Goes on from another history, as after a checkout.
+    /// Replaces the conversation's history, as after a checkout.
     pub fn replace_history(&mut self, history: History) {
         self.conversation.journal = Journal::on(self.conversation.journal.writer.clone(), history);
     }
@@ -107,7 +107,7 @@ impl<'a> TurnContext<'a> {
         Ok(seq)
     }
 
-    /// Says something to the model in Treadle's own voice.
+    /// Records a message to the model that comes from Treadle, and not from the user.
     pub fn inject_message(&mut self, mut text: String) -> Result<(), Ending> {
         self.env.secrets.mask(&mut text);
         self.record(Record::User(UserMessage::automatic(text))).map(drop)
@@ -143,7 +143,7 @@ impl<'a> TurnContext<'a> {
         Ok(())
     }
 
-    /// Counts a reply to a request of about `request_tokens`. Returns its cost, if there is a price.
+    /// Counts a reply to a request of about `request_tokens`. Returns its cost, if that is known.
     pub fn spend(&self, reply: &Reply, request_tokens: u64) -> Option<f64> {
         let price = self.model().ok().and_then(|model| model.price);
         lock(&self.session().shared.spending).add(reply, request_tokens, price, self.is_main())

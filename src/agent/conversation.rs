@@ -1,5 +1,5 @@
-//! What an agent owns between turns. It moves to the worker for a turn and back, so it has one
-//! owner at a time and no lock.
+//! A conversation is what an agent owns between turns. It moves to the worker for a turn and back,
+//! so it has one owner at a time and no lock.
 
 use crate::base::cancel::Cancel;
 use crate::config::Settings;
@@ -32,8 +32,8 @@ impl Conversation {
         Self { journal, client: None, listed: None, learned_window: None, jobs, warned: Vec::new() }
     }
 
-    /// Returns the conversation of the subagent `name`. If it has this one's model, it starts
-    /// with all that has been learnt about that.
+    /// Returns the conversation of the subagent `name`. A subagent with the same model inherits all
+    /// that has been learnt about that model.
     pub fn child(&self, journal: Journal, settings: &Settings, name: &str) -> Result<Self, String> {
         let mut child = Self::new(journal, Arc::default());
         let model = child.connect(settings)?;
@@ -50,7 +50,7 @@ impl Conversation {
     }
 
     /// Returns the model that these settings name, with all that has been learnt about it. The
-    /// connection is kept if it leads to the same place.
+    /// connection is kept if the endpoint is the same.
     pub fn connect(&mut self, settings: &Settings) -> Result<Model, String> {
         let (mut model, endpoint) = settings.model()?;
         if self.client.as_ref().is_none_or(|client| !client.leads_to(&endpoint, &model.id)) {
@@ -69,7 +69,7 @@ impl Conversation {
         Ok(model)
     }
 
-    /// Connects, and asks the provider once for what the turn needs to know and does not.
+    /// Connects, and asks the provider once for the facts about the model that the turn lacks.
     pub(super) fn connect_and_ask(
         &mut self,
         gate: &Gate,

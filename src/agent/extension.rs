@@ -1,5 +1,5 @@
-//! The seam. Whatever is optional implements these traits, and a binary has the extensions that its
-//! table lists. Every method has a default that does nothing.
+//! Defines the traits that every optional capability implements. A binary has the extensions that
+//! its table lists. Every method has a default that does nothing.
 
 use super::context::TurnContext;
 use super::handle::AgentHandle;
@@ -36,7 +36,7 @@ pub type OpenResult = Result<Option<Arc<dyn Extension>>, String>;
 /// A session that is being opened.
 pub struct Opening<'a> {
     pub request: &'a Open,
-    /// An extension may change these, as a worktree moves the project.
+    /// An extension may change the settings, as a worktree does when it moves the project.
     pub settings: Arc<Settings>,
     pub journal: &'a Journal,
     pub engine: &'a Arc<EngineLink>,
@@ -46,7 +46,7 @@ pub struct Opening<'a> {
 /// One session's instance of an extension. The session's turns, subagents and jobs share it.
 #[expect(unused_variables, reason = "the names say what implementations get")]
 pub trait Extension: Send + Sync {
-    /// Takes in the settings when the session opens, and after each `change` to them.
+    /// Applies the settings when the session opens, and after each `change` to them.
     fn configure(&self, session: &SessionHandle, change: Option<&ConfigChange>) {}
 
     /// Starts background work, once the client knows the session. This must not wait.
@@ -171,17 +171,17 @@ pub trait TurnHooks {
 
     fn call_started(&mut self, turn: &TurnContext, call: &Call) {}
 
-    /// Can refuse an edit before anybody is asked about it.
+    /// Checks an edit, and can refuse it before anybody is asked about it.
     fn check_edit(&self, turn: &TurnContext, edit: &FileEdit) -> Result<(), String> {
         Ok(())
     }
 
-    /// A step's calls have their results. [`Flow::Finish`] ends the turn at once.
+    /// Runs when a step's calls have their results. [`Flow::Finish`] ends the turn at once.
     fn after_step(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
         Ok(Flow::Continue)
     }
 
-    /// The model is done. [`Flow::Continue`] says that it has been told why it is not.
+    /// Runs when the model is done. [`Flow::Continue`] means that it has been told to go on.
     fn model_finished(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
         Ok(Flow::Finish)
     }
@@ -190,15 +190,15 @@ pub trait TurnHooks {
         Ok(())
     }
 
-    /// The loop has ended, in whatever way.
+    /// Runs when the loop has ended, in whatever way.
     fn loop_ended(&mut self, turn: &mut TurnContext, ending: &Ending) -> Result<(), Ending> {
         Ok(())
     }
 
-    /// The summary is complete, and the turn's end is about to be recorded.
+    /// Runs when the summary is complete, just before the turn's end is recorded.
     fn turn_ended(&mut self, turn: &mut TurnContext) {}
 
-    /// The end has been recorded, or the summary says why that failed.
+    /// Runs when the end has been recorded, or the summary says why that failed.
     fn end_recorded(&mut self, turn: &mut TurnContext) {}
 }
 
@@ -210,7 +210,7 @@ pub enum Flow {
     Finish,
 }
 
-/// What a system prompt is made for.
+/// Describes the agent and the model that a system prompt is built for.
 pub struct PromptContext<'a> {
     pub session: &'a SessionHandle,
     pub model: &'a Model,
@@ -224,7 +224,7 @@ impl PromptContext<'_> {
     }
 }
 
-/// What the dispatcher does after [`Extension::handle`].
+/// A follow-up is what the dispatcher does after [`Extension::handle`].
 pub enum Followup {
     Emit(Kind),
     /// The session's mode has been set to this one.
@@ -239,9 +239,9 @@ pub enum Followup {
 
 pub type SideWork = Box<dyn FnOnce(&SessionHandle, Cancel) -> Vec<Followup> + Send>;
 
-/// Something other than the disk that holds a project's files, such as an editor.
+/// A source other than the disk that holds a project's files, such as an editor.
 pub trait FileSource {
-    /// Returns those of the files that it holds.
+    /// Returns the buffers of those files that this source holds.
     fn buffers(
         &self,
         turn: &TurnContext,
@@ -267,7 +267,7 @@ pub trait FileSource {
     ) -> Result<(), String>;
 }
 
-/// Why a call did not get as far as running.
+/// Says why a call did not get as far as running.
 pub enum CallError {
     /// The model is told this, and the turn goes on.
     Refused(String),

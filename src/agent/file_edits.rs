@@ -1,4 +1,4 @@
-//! A file tool's edits on either side of the gate: the checks before, and the report after.
+//! Checks a file tool's edits before the gate, and reports them after it.
 
 use super::context::TurnContext;
 use super::extension::{FileSource, Hooks};
@@ -25,7 +25,7 @@ fn file_source<'a>(turn: &TurnContext<'a>) -> Option<&'a dyn FileSource> {
     turn.session().extensions().find_map(|extension| extension.file_source())
 }
 
-/// Returns those of the files that something other than the disk holds.
+/// Returns the buffers of those files that a source other than the disk holds.
 pub(super) fn buffers(
     turn: &TurnContext,
     call: &Arc<Call>,
@@ -48,7 +48,8 @@ pub(super) fn check(
             && *seen != sha256(now)
         {
             return Err(format!(
-                "Nothing was written: {} has changed since you read it. Read it again, then redo your change.",
+                "Nothing was written: {} has changed since you read it. Read it again, then redo \
+                 your change.",
                 edit.shown
             ));
         }
@@ -127,7 +128,7 @@ fn rejections(rejected: &[Hunk]) -> String {
     )
 }
 
-/// Warns of JSON that an edit breaks. A model cannot see that it has left a file which no program will read.
+/// Warns of JSON that an edit breaks, since a model cannot see that no program will read the file.
 fn broken_json(edit: &FileEdit) -> Option<String> {
     let fault = |bytes: &[u8]| serde_json::from_str::<IgnoredAny>(&from_saved(bytes)).err();
     let was_sound =

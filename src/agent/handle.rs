@@ -1,5 +1,5 @@
-//! A running agent's ties to the rest of the engine: its session, where its events go, and how it
-//! asks a client.
+//! Connects a running agent to the rest of the engine: its session, its events, and its requests to
+//! clients.
 
 use super::link::inbox::Inbox;
 use super::link::{ClientReply, OpenRequest, WorkerMsg};
@@ -21,14 +21,14 @@ pub struct AgentHandle {
     pub caller: Caller,
 }
 
-/// A request that is with the dispatcher.
+/// A request that has been sent to the dispatcher, and awaits its reply.
 pub struct PendingReply {
     ticket: usize,
     reply: Receiver<ClientReply>,
     expires: bool,
 }
 
-/// Returns what clients hear of an event of this caller's.
+/// Returns this caller's event as clients get it, if they get it at all.
 fn announce(caller: &Caller, kind: Kind) -> Option<Kind> {
     match (caller, kind) {
         (Caller::Subagent { path, .. }, kind) => {
@@ -53,11 +53,14 @@ impl AgentHandle {
         }
     }
 
-    /// Drains `deltas` into the outbox. The main turn's go in one batch, since a reply has thousands.
+    /// Drains `deltas` into the outbox. The main turn sends one batch, since a reply has thousands.
     pub fn emit_deltas(&self, deltas: &mut Vec<Delta>) {
         let kinds = deltas.drain(..).map(Kind::Delta);
         if !self.caller.is_main() {
-            return kinds.for_each(|kind| self.emit(kind));
+            for kind in kinds {
+                self.emit(kind);
+            }
+            return;
         }
         self.wait_for_client();
         let shared = &self.session.shared;
@@ -112,7 +115,7 @@ impl AgentHandle {
         PendingReply { ticket, reply, expires }
     }
 
-    /// Returns no reply if the turn was interrupted, or if the client's time ran out.
+    /// Waits for the client's reply. There is none after an interrupt or a timeout.
     pub(super) fn wait_for(&self, pending: &PendingReply) -> Option<ClientReply> {
         let shared = &self.session.shared;
         let timeout = if pending.expires { shared.capabilities.timeout } else { None };

@@ -1,12 +1,12 @@
-//! Noticing that a turn goes round in circles. The model is told first; only if it will not
-//! stop does the turn end.
+//! Detects a turn that repeats itself. The model is warned first, and the turn ends only if the
+//! model goes on.
 
 use crate::api::{Ending, Fault};
 use crate::base::sha256;
 use crate::message::{Call, Detail, Outcome};
 
 const MAX_REPEATS: u32 = 20;
-/// This is enough to catch a model that alternates between a few calls.
+/// Remembering this many failures catches a model that alternates between a few calls.
 const REMEMBERED: usize = 8;
 
 #[derive(Default)]
@@ -34,7 +34,8 @@ impl LoopDetector {
         self.failures.insert(0, (key, times));
         if times > 1 {
             outcome.text += &format!(
-                "\n[You have repeated this same call {times} times, and it failed the same way each time. Do something different.]"
+                "\n[You have repeated this same call {times} times, and it failed the same way \
+                 each time. Do something different.]"
             );
         }
     }

@@ -1,4 +1,4 @@
-//! What a turn's requests open with, the system prompt and the tools, and the record of it.
+//! Builds and records what a turn's requests open with: the system prompt and the tools.
 
 use super::context::TurnContext;
 use super::extension::PromptContext;

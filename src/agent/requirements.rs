@@ -1,4 +1,5 @@
-//! What needs an extension. A binary without that extension refuses it by name, and never ignores it.
+//! Lists the settings that need an extension. A binary without that extension refuses the setting
+//! by name, and never ignores it.
 
 use super::extension::ExtensionEntry;
 use crate::base::text::same_name;

@@ -1,5 +1,5 @@
-//! An open session as any thread may hold it: its settings at one moment, and what all who work
-//! for it share. Whatever reads the disk here never runs on the dispatcher.
+//! Any thread may hold a handle on an open session: its settings at one moment, and the state that
+//! its agents and jobs share. Whatever reads the disk here never runs on the dispatcher.
 
 use super::budget::Spending;
 use super::extension::{Extension, ExtensionEntry, Opening};
@@ -48,7 +48,8 @@ pub struct ResolvedConfig {
     warnings: Arc<[String]>,
 }
 
-/// Dropping this ends the session's processes and signs its journal, which may wait.
+/// The state that a session's handles share. Dropping it ends the session's processes and signs its
+/// journal, which may wait.
 pub struct SessionShared {
     pub id: SessionId,
     pub journal: Arc<JournalWriter>,
@@ -59,7 +60,7 @@ pub struct SessionShared {
     pub inbox: Arc<Inbox>,
     pub jobs: Arc<Jobs>,
     pub spending: Mutex<Spending>,
-    /// How full the main conversation was at its last record.
+    /// The main conversation's usage of its context, as of its last record.
     pub context_usage: Mutex<ContextUsage>,
     extensions: Vec<(&'static str, Arc<dyn Extension>)>,
     spill: Arc<Spill>,
@@ -68,7 +69,7 @@ pub struct SessionShared {
 }
 
 impl ResolvedConfig {
-    /// Fails if the settings ask for what cannot be had here.
+    /// Resolves the settings. It fails if they ask for what this machine cannot provide.
     pub fn new(settings: Arc<Settings>) -> Result<Self, String> {
         let mut warnings = settings.warnings.clone();
         if settings.sandbox() != Sandbox::Off {
@@ -129,7 +130,7 @@ impl SessionHandle {
         Ok(session)
     }
 
-    /// Takes on new settings. Their rules hold from the next call on, and the rest from the next turn.
+    /// Adopts new settings. Their rules hold from the next call, and the rest from the next turn.
     pub fn adopt(&mut self, config: ResolvedConfig, change: Option<&ConfigChange>) {
         self.shared.gate.set_rules(config.rules.clone());
         *lock(&self.shared.latest_settings) = config.settings.clone();
@@ -157,7 +158,8 @@ impl SessionHandle {
         self.shared.engine.outbox.push(Some(&self.shared.id), kind);
     }
 
-    /// Returns the main conversation's usage, with what subagents have cost since the session opened.
+    /// Returns the main conversation's usage, with what subagents have cost since the session
+    /// opened.
     pub fn context_usage(&self) -> ContextUsage {
         let mut usage = *lock(&self.shared.context_usage);
         usage.cost_usd += lock(&self.shared.spending).agents_usd;
@@ -166,7 +168,9 @@ impl SessionHandle {
 
     /// Waits until every extension knows its tools.
     pub fn settle(&self, cancel: &Cancel) {
-        self.extensions().for_each(|extension| extension.settle(cancel));
+        for extension in self.extensions() {
+            extension.settle(cancel);
+        }
     }
 
     pub fn await_servers(&self) {

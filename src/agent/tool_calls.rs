@@ -1,4 +1,4 @@
-//! A reply's tool calls: check, gate, run, record. Each gets exactly one result.
+//! Checks, gates, runs and records a reply's tool calls. Each call gets exactly one result.
 
 use super::context::TurnContext;
 use super::conversation::Conversation;
@@ -32,8 +32,10 @@ use std::sync::Arc;
 const MAX_SIDE_BY_SIDE: usize = 8;
 
 const NOT_RUN: &str = "Not run: the turn ended before this call started.";
-const CUT_OFF: &str = "Not run: your reply reached the token limit inside this call. Send it again, in smaller pieces if it is long.";
-const UNKNOWN: &str = "Interrupted: outcome unknown. Treadle stopped while this call was running, so it may or may not have taken effect. Check before you repeat it.";
+const CUT_OFF: &str = "Not run: your reply reached the token limit inside this call. Send it again, in smaller \
+     pieces if it is long.";
+const UNKNOWN: &str = "Interrupted: outcome unknown. Treadle stopped while this call was running, so it may or may \
+     not have taken effect. Check before you repeat it.";
 
 /// A task on its thread.
 struct Running<T> {
@@ -51,7 +53,7 @@ enum Started {
     Recorded(Outcome),
 }
 
-/// Runs the open calls. Those that only look run side by side, and the others alone, in order.
+/// Runs the open calls. Read-only calls run in parallel, and the others alone, in order.
 pub(super) fn run_all(
     turn: &mut TurnContext,
     hooks: &mut Hooks,
@@ -71,7 +73,9 @@ pub(super) fn run_all(
         let mut started = Vec::new();
         for call in batch {
             turn.emit(Kind::CallStarted(call.clone()));
-            hooks.iter_mut().for_each(|hooks| hooks.call_started(turn, call));
+            for hooks in &mut hooks {
+                hooks.call_started(turn, call);
+            }
             let may_start = turn.agent.cancel.check().is_ok() && ending.is_none();
             let start = match &mut playback {
                 Some(playback) if may_start => {
@@ -301,7 +305,9 @@ fn outcome_of(turn: &TurnContext, call: &Arc<Call>, start: Result<Started, CallE
             Outcome::failed(CallFailure::NotRun, message)
         }
         Err(CallError::Denied(Denied::Deferred(action))) => Outcome::text(format!(
-            "Not run yet: this call was submitted for the user's confirmation as {action}. You will hear the outcome later. Do not repeat it; go on with what does not depend on it."
+            "Not run yet: this call was submitted for the user's confirmation as {action}. You \
+             will hear the outcome later. Do not repeat it; go on with what does not depend on \
+             it."
         )),
         Err(CallError::NotRun(reason)) => Outcome::failed(CallFailure::NotRun, reason),
         Err(CallError::Denied(_) | CallError::Turn(_)) => {
@@ -327,7 +333,7 @@ fn outcome_of(turn: &TurnContext, call: &Arc<Call>, start: Result<Started, CallE
     outcome
 }
 
-/// The call has run, so a hook can no longer stop it, but the model hears an objection.
+/// Runs the hooks that follow a call. They can no longer stop it, but the model hears an objection.
 fn run_hooks_after(turn: &TurnContext, call: &Call, tool: &OfferedTool, result: &mut String) {
     let cancel = &turn.agent.cancel;
     for output in hooks::around_tool(

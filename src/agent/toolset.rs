@@ -1,4 +1,4 @@
-//! Choosing the tools that an agent is offered. The order is fixed, so that providers can cache it.
+//! Chooses the tools that an agent is offered. The order is fixed, so that providers can cache it.
 
 use crate::config::model::Model;
 use crate::config::rule::RuleKind;
@@ -20,7 +20,7 @@ pub struct Toolset<'a> {
     pub external: Vec<Arc<ExternalTool>>,
 }
 
-/// Which values of the `tools` setting take a tool in, apart from its own name.
+/// Says which values of the `tools` setting include a tool, apart from its own name.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ToolGroup {
     Core,
@@ -54,7 +54,7 @@ impl<'a> Toolset<'a> {
         self.settings.tools.iter().flatten().any(|name| tool.answers_to(name))
     }
 
-    /// Offers a tool if the `tools` setting takes it in.
+    /// Offers a tool if the `tools` setting includes it.
     pub fn add(&mut self, tool: &'static Tool, group: ToolGroup) {
         let settings = self.settings;
         let is_cramped =

@@ -54,7 +54,7 @@ pub fn play(context: &mut TurnContext, playback: &mut dyn Playback) -> Ending {
     Turn::new(context, Some(playback)).take_steps().unwrap_or_else(|ending| ending)
 }
 
-/// An `Err` is an ending too: one that cut the work short.
+/// Runs `work`, and turns a panic into an ending. An `Err` is an ending that cut the work short.
 fn contain_panic(work: impl FnOnce() -> Result<Ending, Ending>) -> Ending {
     match catch_unwind(AssertUnwindSafe(work)) {
         Ok(Ok(ending) | Err(ending)) => ending,
@@ -102,8 +102,8 @@ impl<'a, 'b> Turn<'a, 'b> {
         self.take_steps()
     }
 
-    /// Goes on from the history as it is: with the calls that never ran, or else with a nudge,
-    /// since no API goes on from the model's own answer.
+    /// Resumes from the history as it is: with the calls that never ran, or else with a nudge,
+    /// since no API continues from the model's own answer.
     fn take_up_again(&mut self) -> Result<(), Ending> {
         self.run_calls(false)?;
         if self.context.history().messages.last().is_some_and(Message::is_reply) {
@@ -178,7 +178,8 @@ impl<'a, 'b> Turn<'a, 'b> {
         Ok(false)
     }
 
-    /// The model is done. An extension, the user's demands or a new message may send it back.
+    /// Says whether the turn may end, now that the model is done. An extension, the user's demands
+    /// or a new message may send the model back to work.
     fn is_finished(&mut self) -> Result<bool, Ending> {
         if self.playback.is_some() {
             return Ok(false);
@@ -198,7 +199,7 @@ impl<'a, 'b> Turn<'a, 'b> {
         Ok(true)
     }
 
-    /// Every extension hears of the end, even after another has failed.
+    /// Tells every extension that the loop has ended, even after one of them has failed.
     fn leave_loop(&mut self, ending: Ending) -> Result<Ending, Ending> {
         let mut result = Ok(());
         for hooks in &mut self.hooks {
@@ -230,7 +231,9 @@ impl<'a, 'b> Turn<'a, 'b> {
         if turn.agent.cancel.check().is_err() || !turn.is_main() {
             turn.env.jobs.stop_all();
         }
-        self.hooks.iter_mut().for_each(|hooks| hooks.turn_ended(turn));
+        for hooks in &mut self.hooks {
+            hooks.turn_ended(turn);
+        }
         let writer = turn.conversation.journal.writer.clone();
         if writer.head().is_some() {
             let end = end_record(&turn.summary.ending, turn.history());
@@ -241,7 +244,9 @@ impl<'a, 'b> Turn<'a, 'b> {
             };
             turn.summary.fail_unless(recorded);
         }
-        self.hooks.iter_mut().for_each(|hooks| hooks.end_recorded(turn));
+        for hooks in &mut self.hooks {
+            hooks.end_recorded(turn);
+        }
         turn.summary.journal = writer.head();
         turn.summary.context = turn.session().context_usage();
     }

@@ -1,4 +1,4 @@
-//! A message entering the conversation: expanded, masked, passed by the hooks, and recorded.
+//! Adds a message to the conversation: expands it, masks it, runs the hooks, and records it.
 
 use super::context::TurnContext;
 use super::extension::Hooks;
@@ -44,7 +44,7 @@ pub(super) fn accept(
     hooks.iter_mut().try_for_each(|hooks| hooks.message_recorded(turn, &message))
 }
 
-/// Takes in the messages that wait. One that a hook blocks is lost, and the turn goes on without it.
+/// Accepts the waiting messages. One that a hook blocks is dropped, and the turn goes on.
 pub(super) fn accept_steering(turn: &mut TurnContext, hooks: &mut Hooks) -> Result<(), Ending> {
     while let Some(input) = turn.agent.inbox.take_first() {
         match accept(turn, hooks, input, true) {

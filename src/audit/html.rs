@@ -107,7 +107,8 @@ fn chart(
         return format!("<h2>{title}</h2><p class=\"dim\">None was reported.</p>");
     }
     let mut chart = format!(
-        "<h2>{title} <small>{legend}</small></h2><div class=\"chart\" role=\"img\" aria-label=\"{title}\"><span>{}</span>",
+        "<h2>{title} <small>{legend}</small></h2><div class=\"chart\" role=\"img\" \
+         aria-label=\"{title}\"><span>{}</span>",
         spell(top)
     );
     for (at, bar) in bars.iter().enumerate() {

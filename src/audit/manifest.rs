@@ -1,5 +1,5 @@
-//! Everything that would govern a run, worked out offline. Nothing in it depends on where the
-//! checkout is, on its ordinary files, on the task or on a key.
+//! Works out, offline, everything that would govern a run. Nothing in the manifest depends on where
+//! the checkout is, on its ordinary files, on the task or on a key.
 
 use crate::agent::extension::{Opening, PromptContext};
 use crate::agent::link::EngineLink;
@@ -75,7 +75,8 @@ impl Manifest {
     }
 }
 
-/// Names a path below the project, its repository or Treadle's settings without saying where that is.
+/// Names a path below the project, its repository or Treadle's settings without saying where that
+/// is.
 fn portable(settings: &Settings, path: &str) -> String {
     let roots = [
         ("$CONFIG", settings.home.config.as_deref()),
@@ -176,7 +177,7 @@ fn add_guards(it: &mut Object, settings: &Settings) {
     let mut trusted = it.object("trusted_files");
     if let Trust::Given(fingerprint) = &settings.trust {
         for (hash, name) in fingerprint.lines().filter_map(|line| line.split_once("  ")) {
-            // The settings in these two are listed one by one, and the files may hold keys.
+            // The settings in these two files are listed one by one, and the files may hold keys.
             if ![".treadle/config.json", ".mcp.json"].contains(&name) {
                 trusted.put(name, hash);
             }

@@ -7,13 +7,15 @@ use crate::base::text::clip;
 use crate::config::file;
 use std::path::Path;
 
-/// `pin` is a digest, or the path of a file that holds a digest or a manifest.
+/// Refuses a manifest that differs from `pin`, which is a digest, or the path of a file that holds
+/// a digest or a manifest.
 pub fn require(manifest: &Manifest, pin: &str) -> Result<(), String> {
     let path = Path::new(pin);
     let saved = if is_sha256(pin.trim()) { Some(pin.into()) } else { file::read(path)? };
     let Some(saved) = saved else {
         return Err(format!(
-            "--pin: `{}` is neither a digest of 64 digits nor a file; `treadle manifest` prints both",
+            "--pin: `{}` is neither a digest of 64 digits nor a file; `treadle manifest` prints \
+             both",
             clip(pin, 200)
         ));
     };

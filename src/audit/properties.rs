@@ -18,7 +18,7 @@ fn every_changed_byte_and_every_dropped_swapped_or_cut_line_is_caught() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("copy");
     let journal = JournalRef { store: Store::around(&path, None), id: String::new() };
-    // The weakest form of the check, which every other includes.
+    // This is the weakest form of the check, which every other includes.
     let options =
         VerifyOptions { head: Some(head.into()), chain_only: true, ..VerifyOptions::default() };
     let verdict = |bytes: &[u8]| {
@@ -40,7 +40,8 @@ fn every_changed_byte_and_every_dropped_swapped_or_cut_line_is_caught() {
     }
     let lines: Vec<_> = whole.split_inclusive(|byte| *byte == b'\n').collect();
     for at in 0..lines.len() {
-        let (before, after) = (lines[..at].concat(), lines[at + 1..].concat());
+        let before = lines[..at].concat();
+        let after = lines[at + 1..].concat();
         let part = &lines[at][..random.next_u32() as usize % (lines[at].len() - 1)];
         let damaged: [&[&[u8]]; 5] = [
             &[&before],
@@ -49,7 +50,9 @@ fn every_changed_byte_and_every_dropped_swapped_or_cut_line_is_caught() {
             &[&before, part, b"\n", &after],
             &[&whole, lines[at]],
         ];
-        damaged.iter().for_each(|pieces| drop(verdict(&pieces.concat()).unwrap_err()));
+        for pieces in &damaged {
+            drop(verdict(&pieces.concat()).unwrap_err());
+        }
         for other in 0..at {
             let mut swapped = lines.clone();
             swapped.swap(at, other);
@@ -77,7 +80,7 @@ fn kept_store() -> Store {
     Store::at(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/format-1"))
 }
 
-/// Some file systems flush a file that is overwritten, which is slow.
+/// Replaces a file. Overwriting it is slow on file systems that then flush it.
 fn write_anew(path: &Path, bytes: &[u8]) {
     let _ = fs::remove_file(path);
     fs::write(path, bytes).unwrap();
@@ -86,7 +89,8 @@ fn write_anew(path: &Path, bytes: &[u8]) {
 #[test]
 fn fuzz_journal() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, kept) = (folder.path().join("journal"), kept_store());
+    let path = folder.path().join("journal");
+    let kept = kept_store();
     for id in crate::journal::views::listing::newest_first(&kept) {
         fs::copy(kept.path(&id), folder.path().join(id + ".jsonl")).unwrap();
     }

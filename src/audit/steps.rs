@@ -14,7 +14,7 @@ pub struct Step {
     pub at: u64,
     /// The request for a reply was made at this time.
     pub began: u64,
-    /// This is never a permission or a result, which are folded into `calls`.
+    /// The record is never a permission or a result, since those are folded into `calls`.
     pub record: Record,
     pub calls: Vec<CallRecord>,
 }

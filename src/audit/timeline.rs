@@ -1,4 +1,4 @@
-//! Words a timeline's rows, which the terminal and the page share.
+//! Formats a timeline's rows, which the terminal and the page share.
 
 use super::steps::{CallRecord, Step, by_whom};
 use crate::base::json::{self, Node};

@@ -1,4 +1,4 @@
-//! What can be checked of a journal with nothing but its files.
+//! Checks what can be checked of a journal with nothing but its files.
 
 use super::{JournalRef, MAX_DEPTH};
 use crate::agent::model::request_body::request_body;
@@ -37,19 +37,19 @@ pub struct Verified {
     pub signer: Option<String>,
     requests: usize,
     effects: usize,
-    /// What could not be checked.
+    /// Each note names something that could not be checked.
     pub notes: Vec<String>,
-    /// The subject's, and then its subagents'.
+    /// The session's own journal comes first, and then those of its subagents.
     pub journals: Vec<Checked>,
-    /// Those that an export needs.
+    /// An export needs these blobs.
     pub blobs: BTreeSet<String>,
 }
 
 pub struct Checked {
     pub journal: JournalRef,
-    /// How many of its bytes were checked.
+    /// This many of the journal's bytes were checked.
     pub length: u64,
-    /// The id that it gives itself, which a file's name need not show.
+    /// The journal gives itself this id, which its file's name need not show.
     pub session: String,
     /// For each subagent, the call that started it and its place in [`Verified::journals`].
     pub agents: Vec<(String, usize)>,
@@ -58,9 +58,11 @@ pub struct Checked {
 impl Verified {
     pub fn findings(&self) -> String {
         let agents = count(self.journals.len().saturating_sub(1), "subagent journal");
-        let (requests, effects) = (count(self.requests, "request"), count(self.effects, "effect"));
+        let requests = count(self.requests, "request");
+        let effects = count(self.effects, "effect");
         format!(
-            "{requests} rebuilt to the recorded hash; {effects} with a recorded permission; {agents}"
+            "{requests} rebuilt to the recorded hash; {effects} with a recorded permission; \
+             {agents}"
         )
     }
 
@@ -71,9 +73,10 @@ impl Verified {
     }
 }
 
-/// The error names the first bad line, and why.
+/// Verifies a journal. An error names the first bad line, and says what is wrong with it.
 pub fn verify(journal: &JournalRef, options: &VerifyOptions) -> Result<Verified, String> {
-    let (mut verified, path) = (Verified::default(), journal.store.path(&journal.id));
+    let mut verified = Verified::default();
+    let path = journal.store.path(&journal.id);
     let heads = Vec::from_iter(options.head.clone());
     let Chained { head, lines, vouched } = check(journal, options, &heads, 0, &mut verified)?;
     let problem = match vouched {
@@ -83,7 +86,8 @@ pub fn verify(journal: &JournalRef, options: &VerifyOptions) -> Result<Verified,
             line + 1
         )),
         None => Some(format!(
-            "line {lines}: its hash is {head}, not the head given; it was changed, or lines after it were removed"
+            "line {lines}: its hash is {head}, not the head given; it was changed, or lines after \
+             it were removed"
         )),
     };
     problem.map_or(Ok(()), |problem| Err(format!("{}: {problem}", path.display())))?;
@@ -125,7 +129,8 @@ type Visit<'a> = &'a mut dyn FnMut(&Cursor, &Record, &History) -> Result<bool, S
 
 /// Visits each record with the history before it, for as long as the visit says to go on.
 fn follow(journal: &JournalRef, cursor: &mut Cursor, visit: Visit) -> Result<(), String> {
-    let (JournalRef { store, id }, mut history) = (journal, History::default());
+    let JournalRef { store, id } = journal;
+    let mut history = History::default();
     while let Some(record) = cursor.take()? {
         let at_line =
             |cause| format!("{}: line {}: {cause}", store.path(id).display(), cursor.seq());
@@ -138,9 +143,11 @@ fn follow(journal: &JournalRef, cursor: &mut Cursor, visit: Visit) -> Result<(),
     Ok(())
 }
 
-/// The body of a journal's request, counted from 1.
+/// Rebuilds the body of a journal's request. Requests are counted from 1.
 pub fn request(journal: &JournalRef, number: u64) -> Result<Vec<u8>, String> {
-    let (mut cursor, mut seen, mut found) = (Cursor::open(&journal.store, &journal.id)?, 0, None);
+    let mut cursor = Cursor::open(&journal.store, &journal.id)?;
+    let mut seen = 0;
+    let mut found = None;
     follow(journal, &mut cursor, &mut |_, record, history| {
         let Record::Request { sha256: recorded, purpose, .. } = record else { return Ok(true) };
         seen += 1;
@@ -165,9 +172,10 @@ fn check(
     depth: usize,
     verified: &mut Verified,
 ) -> Result<Chained, String> {
-    let (mut cursor, path) =
-        (Cursor::open(&journal.store, &journal.id)?, journal.store.path(&journal.id));
-    let (mut heads, mut vouched) = (heads.iter().peekable(), None);
+    let mut cursor = Cursor::open(&journal.store, &journal.id)?;
+    let path = journal.store.path(&journal.id);
+    let mut heads = heads.iter().peekable();
+    let mut vouched = None;
     let mut pass = |cursor: &Cursor| {
         while heads.next_if(|head| head.eq_ignore_ascii_case(&cursor.reader.chain.head)).is_some() {
             vouched = heads.peek().is_none().then_some(cursor.seq());
@@ -193,7 +201,8 @@ fn check(
             lines + 1
         ));
     }
-    let (own, length) = (verified.journals.len(), cursor.reader.length);
+    let own = verified.journals.len();
+    let length = cursor.reader.length;
     verified.journals.push(Checked {
         journal: journal.clone(),
         length,
@@ -264,7 +273,9 @@ impl Checker<'_> {
             }
             Record::Permission { call, allowed, .. } => {
                 self.calls.retain(|(id, _)| id != call);
-                self.calls.extend(allowed.then(|| (call.clone(), false)));
+                if *allowed {
+                    self.calls.push((call.clone(), false));
+                }
             }
             Record::Intent { call, files } => {
                 let unused =
@@ -304,7 +315,9 @@ impl Checker<'_> {
                 }
                 let has_head = run.state != AgentState::Running && !run.head.is_empty();
                 let own = self.agents.iter_mut().filter(|it| it.id == run.session && has_head);
-                own.for_each(|it| it.heads.push(run.head.clone()));
+                for agent in own {
+                    agent.heads.push(run.head.clone());
+                }
             }
             _ => {}
         }
@@ -321,7 +334,8 @@ impl Checker<'_> {
                 "the request rebuilt from the lines above does not have the recorded hash";
             let version = clip(&other_version.ok_or(differs)?.version, 40);
             self.verified.note(format!(
-                "version {version} built its requests differently from this one, so their hashes were not checked"
+                "version {version} built its requests differently from this one, so their hashes \
+                 were not checked"
             ));
         }
         Ok(())

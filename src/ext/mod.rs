@@ -20,7 +20,7 @@ mod worktree;
 
 use crate::agent::extension::ExtensionEntry;
 
-/// Every extension. Their tools, prompt sections and turn hooks come in this order.
+/// The list of all extensions. Their tools, prompt sections and turn hooks come in this order.
 pub static ALL: &[ExtensionEntry] = &[
     ExtensionEntry { name: "worktree", open: worktree::open },
     ExtensionEntry { name: "checkpoints", open: checkpoints::open },

@@ -89,7 +89,7 @@ impl From<Cancelled> for Failure {
     }
 }
 
-/// Whether a stream event reports an error.
+/// Says whether a stream event reports an error.
 pub fn is_error(event: &Node) -> bool {
     let error = &event["error"];
     !error.entries().is_empty()
@@ -219,7 +219,8 @@ impl Failure {
 fn advice_for(status: u16) -> &'static str {
     match status {
         300..=399 => {
-            "Redirects are not followed, so that the key stays where it belongs; set the base URL to the new address."
+            "Redirects are not followed, so that the key stays where it belongs; set the base URL \
+             to the new address."
         }
         401 | 403 => "Check the API key (TREADLE_API_KEY) and what it may use.",
         404 | 405 => "Check the model's name, the base URL and the API type.",

@@ -1,4 +1,4 @@
-//! A provider's requests over [`Net`], with each way of failing put in terms of what to do next.
+//! Sends a provider's requests over [`Net`], and words each failure as what to do next.
 
 use super::failure::{Failure, Kind};
 use crate::base::cancel::{Cancel, Cancelled};
@@ -41,7 +41,7 @@ impl Http {
         self.exchange(permit, request, cancel, take)
     }
 
-    /// `timeout` is for the whole exchange.
+    /// Sends a GET request. `timeout` covers the whole exchange.
     pub fn get(
         &self,
         permit: &Permit,
@@ -51,7 +51,8 @@ impl Http {
         cancel: &Cancel,
         take: Take,
     ) -> Result<(), Failure> {
-        let (usual, timeout) = (&[("accept", "application/json")], Some(timeout));
+        let usual = &[("accept", "application/json")];
+        let timeout = Some(timeout);
         self.exchange(
             permit,
             Request { usual, headers, timeout, ..Request::new("GET", url) },
@@ -100,32 +101,37 @@ impl Http {
             Error::Timeout(_) => (
                 Kind::Connection,
                 format!(
-                    "{host} was silent for {silence} s, the idle timeout. If the model is just slow, raise --idle-timeout."
+                    "{host} was silent for {silence} s, the idle timeout. If the model is just \
+                     slow, raise --idle-timeout."
                 ),
             ),
             Error::Io(error) if crate::net::tls::is_about_a_certificate(&error) => (
                 Kind::Fatal,
                 format!(
-                    "TLS with {host} failed: {error}. Set SSL_CERT_FILE or ca_file for a private authority, and client_cert if the server wants one."
+                    "TLS with {host} failed: {error}. Set SSL_CERT_FILE or ca_file for a private \
+                     authority, and client_cert if the server wants one."
                 ),
             ),
             Error::Io(error) => (
                 Kind::Connection,
                 format!(
-                    "the connection to {host} failed: {error}. Check the base URL, and that the server is running."
+                    "the connection to {host} failed: {error}. Check the base URL, and that the \
+                     server is running."
                 ),
             ),
             // ureq gives the proxy's status only inside this text.
             Error::ConnectProxyFailed(cause) if cause.contains("responded 4") => (
                 Kind::Fatal,
                 format!(
-                    "cannot reach {host}: {cause}. Check the proxy's user and password, or set NO_PROXY."
+                    "cannot reach {host}: {cause}. Check the proxy's user and password, or set \
+                     NO_PROXY."
                 ),
             ),
             Error::Http(_) | Error::BadUri(_) => (
                 Kind::Fatal,
                 format!(
-                    "cannot make a request to {host}: {error}. Check the base URL and the model's name."
+                    "cannot make a request to {host}: {error}. Check the base URL and the model's \
+                     name."
                 ),
             ),
             other => (

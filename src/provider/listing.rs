@@ -1,4 +1,4 @@
-//! A provider's list of models, in any of the shapes that servers give it.
+//! Reads a provider's list of models, in any of the shapes that servers give it.
 
 use super::failure::Failure;
 use super::{Client, Transport};
@@ -14,7 +14,7 @@ const MAX_PAGES: usize = 50;
 const MAX_PAGE_BYTES: usize = 16 << 20;
 
 impl Client {
-    /// `timeout` is the time allowed for each page.
+    /// Fetches the provider's list of models. `timeout` is the time allowed for each page.
     pub fn list_models(
         &mut self,
         gate: &Gate,
@@ -31,8 +31,8 @@ impl Client {
                 Api::Gemini => "pageSize=1000",
                 Api::Chat | Api::Responses => "",
             };
-            let (url, headers) =
-                (self.url("/models", &(paging.to_owned() + &query)), self.headers());
+            let url = self.url("/models", &(paging.to_owned() + &query));
+            let headers = self.headers();
             let Transport::Http(http) = &mut self.transport else { break };
             let mut page = Vec::new();
             http.get(&permit, &url, &headers, timeout, cancel, &mut |bytes| {
@@ -97,8 +97,8 @@ fn read_model(entry: &Node) -> ModelInfo {
 
 fn read_price(pricing: &Node) -> Option<Price> {
     let per_million = |key: &str| pricing[key].number().and_then(Price::per_million);
-    let (cache_read, cache_write) =
-        (per_million("input_cache_read"), per_million("input_cache_write"));
+    let cache_read = per_million("input_cache_read");
+    let cache_write = per_million("input_cache_write");
     Some(Price {
         input: per_million("prompt")?,
         output: per_million("completion")?,

@@ -1,6 +1,6 @@
-//! Talking to models. Each API is a [`Dialect`]: two pure functions, from a conversation to a
-//! request and from stream events to a [`ReplyBuilder`]. Only `http` touches a socket, and nothing
-//! here writes the journal or runs a tool.
+//! Talks to models. Each API is a [`Dialect`]: two pure functions, from a conversation to a request
+//! and from stream events to a [`ReplyBuilder`]. Only `http` touches a socket, and nothing here
+//! writes the journal or runs a tool.
 
 mod anthropic;
 mod arguments;
@@ -60,7 +60,8 @@ enum Transport {
 }
 
 impl Client {
-    /// Reads what files it needs, and opens no connection yet. A script's `model` is its file.
+    /// Makes a client, which reads the files it needs and opens no connection yet. A script's
+    /// `model` is its file.
     pub fn new(endpoint: Endpoint, model: &str, idle_timeout: Duration) -> Result<Self, String> {
         let transport = match endpoint.provider.as_str() {
             SCRIPT => Transport::Script(script::Script::load(model)?),
@@ -69,7 +70,7 @@ impl Client {
         Ok(Self { endpoint, transport })
     }
 
-    /// A script is a model of its own, so its client leads to no other.
+    /// Says whether this client can serve `model` at `endpoint`. A script serves only itself.
     pub fn leads_to(&self, endpoint: &Endpoint, model: &str) -> bool {
         self.endpoint == *endpoint
             && !matches!(&self.transport, Transport::Script(script) if script.path != model)
@@ -102,7 +103,7 @@ impl Client {
         )
     }
 
-    /// The user's own headers replace those of the same name.
+    /// Returns a request's headers. The user's own replace those of the same name.
     fn headers(&self) -> Vec<(String, String)> {
         let Endpoint { provider, api, base_url, key, headers: own, .. } = &self.endpoint;
         let names = [dialect(*api).key_header, presets::habits(provider, base_url).key_header];
@@ -134,7 +135,8 @@ impl Client {
     ) -> Result<(), Failure> {
         let dialect = dialect(self.endpoint.api);
         let (path, query) = (dialect.path)(model);
-        let (url, headers) = (self.url(&path, query), self.headers());
+        let url = self.url(&path, query);
+        let headers = self.headers();
         let streamed = match &mut self.transport {
             Transport::Script(script) => script.play(position, draft, cancel),
             Transport::Http(http) => {

@@ -8,7 +8,8 @@ use crate::config::model::Api;
 use crate::provider::sse::{Event, NOT_A_STREAM, Splitter};
 
 fn split(bytes: &[u8], sizes: &[usize]) -> Vec<(String, String)> {
-    let (mut splitter, mut events) = (Splitter::default(), Vec::new());
+    let mut splitter = Splitter::default();
+    let mut events = Vec::new();
     let mut take = |event: Event| {
         events.push((event.name.into(), event.data.into()));
         Ok(())
@@ -27,7 +28,8 @@ fn events_survive_any_chunking_and_any_line_ending() {
     let framing = (select(&["", "\u{FEFF}"]), select(&["\n", "\r\n", "\r"]), 0..3usize);
     check(500, (vec(event, 1..5), framing, chunk_sizes()), |(events, framing, sizes)| {
         let (mark, ending, missing_endings) = framing;
-        let (mut stream, mut expected) = (mark.to_owned(), Vec::new());
+        let mut stream = mark.to_owned();
+        let mut expected = Vec::new();
         for (noise, name, space, data) in events {
             stream += noise;
             if !name.is_empty() {
@@ -88,7 +90,8 @@ fn decoding_stops_at_the_limit_of_parts_inside_an_event() {
         (Api::Anthropic, r#"{"type":"message","content":[ITEMS]}"#, r#"{"type":"tool_use"}"#),
     ] {
         let event = format!("data: {}\n\n", event.replace("ITEMS", &numbered(item, 4200)));
-        let (used_ids, mut shown) = (Default::default(), 0);
+        let used_ids = Default::default();
+        let mut shown = 0;
         let mut show = |deltas: &mut Vec<_>| shown += deltas.len();
         let fed =
             Decoding::new(api).feed(event.as_bytes(), &mut ReplyBuilder::new(&used_ids, &mut show));
@@ -123,7 +126,8 @@ fn fuzz_sse() {
     let mut seeds = fixtures("llama", ".http");
     seeds.push(b"id: 7\rretry: 5\r: ping\r\nevent: a\nerror: {}\ndata: {}\ndata: [\n\n".into());
     fuzz("sse", &seeds, |bytes| {
-        let (mut splitter, mut size) = (Splitter::default(), 0);
+        let mut splitter = Splitter::default();
+        let mut size = 0;
         for read in reads(bytes) {
             let fed = splitter.feed(read, &mut |event| {
                 size += event.name.len() + event.data.len();
@@ -143,14 +147,16 @@ fn decoder(api: Api, name: &str, key: &str, more: &[&str]) {
         for reply in Node::parse(str::from_utf8(&case).unwrap()).unwrap()["server"].items() {
             let events = reply["events"].items().iter();
             let stream: String = events.map(|it| format!("data: {}\n\n", it.to_text())).collect();
-            seeds.extend(stream.contains(key).then(|| stream.into()));
+            if stream.contains(key) {
+                seeds.push(stream.into());
+            }
         }
     }
     let used_ids = crate::message::CallIds { known: ["c1".into()].into(), count: 1 };
     fuzz(name, &seeds, |bytes| {
         let mut show = |_: &mut Vec<_>| {};
-        let (mut decoding, mut draft) =
-            (Decoding::new(api), ReplyBuilder::new(&used_ids, &mut show));
+        let mut decoding = Decoding::new(api);
+        let mut draft = ReplyBuilder::new(&used_ids, &mut show);
         reads(bytes).all(|read| decoding.feed(read, &mut draft).unwrap_or(false));
         decoding.finish(&mut draft);
         let reply = draft.finish();

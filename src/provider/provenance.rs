@@ -56,9 +56,15 @@ pub fn canonical(text: &str) -> String {
 
 fn sort_keys(node: &mut Node) {
     match node {
-        Node::List(items) => items.iter_mut().for_each(sort_keys),
+        Node::List(items) => {
+            for item in items {
+                sort_keys(item);
+            }
+        }
         Node::Map(entries) => {
-            entries.iter_mut().for_each(|(_, value)| sort_keys(value));
+            for (_, value) in &mut entries {
+                sort_keys(value);
+            }
             entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         }
         _ => {}

@@ -44,7 +44,8 @@ impl Script {
     pub fn load(path: &str) -> Result<Self, String> {
         let missing = || {
             format!(
-                "the script {path} does not exist; with --provider script, --model names a JSON file"
+                "the script {path} does not exist; with --provider script, --model names a JSON \
+                 file"
             )
         };
         let source = file::read(Path::new(path))?.ok_or_else(missing)?;

@@ -9,9 +9,9 @@ const MARK: char = '\u{FEFF}';
 #[derive(Clone, PartialEq)]
 pub struct Buffer {
     pub path: PathBuf,
-    /// None if there is no such file yet.
+    /// The file's text on the disk, or `None` if there is no such file yet.
     pub saved: Option<String>,
-    /// As the editor gave it.
+    /// The buffer's text, as the editor gave it.
     pub text: String,
 }
 
@@ -28,9 +28,9 @@ impl Buffer {
         self.on_disk().starts_with(MARK) && !self.text.starts_with(MARK)
     }
 
-    /// The editor's form of a file's text.
+    /// Converts a file's text to the form in which the editor shows it.
     pub fn shown(&self, text: &str) -> String {
-        let text = text.strip_prefix(MARK).filter(|_| self.hides_mark()).unwrap_or(text);
+        let text = if self.hides_mark() { text.strip_prefix(MARK).unwrap_or(text) } else { text };
         let hides_cr = self.on_disk().contains('\r') && !self.text.contains('\r');
         if hides_cr { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() }
     }
@@ -39,7 +39,7 @@ impl Buffer {
         self.shown(self.on_disk()) == self.text
     }
 
-    /// What the file would hold, if it were saved now.
+    /// Returns what the file would hold, if it were saved now.
     pub fn bytes(&self) -> Option<Vec<u8>> {
         if self.is_saved() {
             return self.saved.clone().map(Into::into);

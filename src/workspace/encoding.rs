@@ -139,7 +139,7 @@ impl Document {
     }
 }
 
-/// Whether most lines of `text` end in CRLF.
+/// Says whether most lines of `text` end in CRLF.
 pub fn uses_crlf(text: &str) -> bool {
     text.matches("\r\n").count() * 2 > text.matches('\n').count()
 }

@@ -13,20 +13,20 @@ use std::path::{Path, PathBuf};
 
 #[derive(Default)]
 pub struct FileEdit {
-    /// The real path.
+    /// The file's real path, with every link followed.
     pub path: PathBuf,
     /// The path as the model and clients see it.
     pub shown: String,
-    /// None where the file does not exist.
+    /// The file's old bytes, or `None` if it does not exist.
     pub before: Option<Vec<u8>>,
     pub after: Option<Vec<u8>>,
-    /// It discards the old content unread, so the model must have seen that content.
+    /// The edit discards the old content unread, so the model must have seen that content.
     pub overwrites: bool,
     /// The permissions to give a file that does not exist yet, if not the usual ones.
     pub mode: Option<u32>,
 }
 
-/// A file's bytes, or none if it does not exist.
+/// Reads a file's bytes, or returns `None` if it does not exist.
 pub fn current(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match read_limited(path, MAX_FILE_BYTES) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -48,19 +48,20 @@ impl FileEdit {
         }
     }
 
-    /// What the model is told if the file no longer holds `before`.
+    /// Returns what the model is told if the file no longer holds `before`.
     pub fn stale(&self) -> String {
         let shown = &self.shown;
         format!("{shown} changed while this call waited. Nothing was written; read it again.")
     }
 
-    /// The change as a unified diff.
+    /// Formats the change as a unified diff.
     pub fn diff(&self) -> String {
         let name = |side, bytes: &Option<_>| match bytes {
             Some(_) => quoted(format!("{side}/{}", self.shown.trim_start_matches('/'))),
             None => "/dev/null".into(),
         };
-        let (old_name, new_name) = (name('a', &self.before), name('b', &self.after));
+        let old_name = name('a', &self.before);
+        let new_name = name('b', &self.after);
         let Some([old, new]) = self.documents() else {
             return format!("Binary files {old_name} and {new_name} differ\n");
         };
@@ -69,7 +70,7 @@ impl FileEdit {
         format!("--- {old_name}\n+++ {new_name}\n{}", visible(&hunks))
     }
 
-    /// To git a UTF-8 mark is part of the first line, so it is here too.
+    /// Decodes both sides. A UTF-8 mark stays part of the first line, as it does in git.
     fn documents(&self) -> Option<[Document; 2]> {
         let decode = |bytes: &Option<Vec<u8>>| {
             let mut document = Document::decode(bytes.as_deref().unwrap_or_default())?;
@@ -86,7 +87,7 @@ impl FileEdit {
         self.documents().map(|[old, new]| diff::hunks(&old.text, &new.text)).unwrap_or_default()
     }
 
-    /// The change with only the hunks at the places that `chosen` accepts, if any is left.
+    /// Keeps only the hunks whose indices `chosen` accepts. Returns `None` if no hunk is left.
     pub fn keeping(self, chosen: &dyn Fn(usize) -> bool) -> Option<Self> {
         let (hunks, [old, new]) = (self.hunks(), self.documents()?);
         let kept: Vec<_> = (0..hunks.len()).filter(|at| chosen(*at)).map(|at| &hunks[at]).collect();
@@ -95,7 +96,8 @@ impl FileEdit {
         }
         let [old_lines, new_lines]: [Vec<&str>; 2] =
             [&old, &new].map(|it| it.text.split_inclusive('\n').collect());
-        let (mut text, mut next) = (String::new(), 0);
+        let mut text = String::new();
+        let mut next = 0;
         for hunk in kept {
             text.extend(
                 old_lines[next..hunk.old.start].iter().chain(&new_lines[hunk.new.clone()]).copied(),
@@ -107,7 +109,7 @@ impl FileEdit {
     }
 }
 
-/// A name for a diff's header, where a raw tab or newline would end it, or forge further lines.
+/// Quotes a name for a diff's header, where a raw tab or newline would end it or forge more lines.
 pub fn quoted(name: String) -> String {
     if !name.bytes().any(|byte| byte.is_ascii_control()) {
         return name;

@@ -91,7 +91,7 @@ fn key_of(line: &str) -> Option<(&str, &str)> {
     (plain && !key.is_empty() && !value.starts_with("//")).then_some((key, value))
 }
 
-/// Whether `header` opens a block scalar, as `>`, `|-` and `>2+` do.
+/// Says whether `header` opens a block scalar, as `>`, `|-` and `>2+` do.
 fn opens_block(header: &str) -> bool {
     let marks = without_comment(header).trim_end().strip_prefix(['>', '|']);
     marks.is_some_and(|marks| marks.chars().all(|c| c.is_ascii_digit() || "+-".contains(c)))

@@ -51,7 +51,7 @@ impl GitIndex {
         Some(Self { root: root.into(), lists })
     }
 
-    /// Whether the index names this file, or this folder as a submodule or as the way to a file.
+    /// Says whether the index names this file, or this folder as a submodule or as a file's parent.
     pub fn has(&self, path: &Path, is_folder: bool) -> bool {
         let Ok(name) = path.strip_prefix(&self.root) else { return false };
         let name = name.as_os_str().as_bytes();

@@ -65,7 +65,7 @@ impl Ignore {
         self.enter_with(folder, &read_limited(file, MAX_FILE_BYTES).unwrap_or_default())
     }
 
-    /// Whether git ignores `path`, which is absolute and lies in the folder entered last.
+    /// Says whether git ignores `path`, which is absolute and lies in the folder entered last.
     pub fn hides(&self, path: &Path, is_folder: bool) -> bool {
         let name = path.file_name().unwrap_or_default().as_bytes();
         let applies = |rule: &&Rule| {

@@ -1,5 +1,5 @@
-//! The user's files: finding, reading and changing them faithfully. Nothing here decides what
-//! is allowed, or knows a tool's arguments.
+//! Finds, reads and changes the user's files faithfully. Nothing here decides what is allowed, or
+//! knows a tool's arguments.
 
 pub mod buffer;
 pub mod diff;
@@ -19,7 +19,7 @@ pub mod walk;
 
 use std::path::Path;
 
-/// The top of the git checkout that holds `folder`, found without running git.
+/// Finds the top of the git checkout that holds `folder`, without running git.
 pub fn repository_root(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| above.join(".git").exists())
 }

@@ -1,4 +1,4 @@
-//! What is at a path, and the stamps by which it is known again.
+//! Describes what is at a path, and makes the stamps by which a file is recognised later.
 
 use super::encoding::Encoding;
 use crate::base::copy_and_hash;
@@ -25,18 +25,18 @@ pub fn born_at(file: &Metadata) -> i64 {
     time.and_then(|it| it.duration_since(UNIX_EPOCH).ok()).map_or(0, |it| it.as_nanos() as i64)
 }
 
-/// With the inode, because files that were made together have one time, and keep it when their
-/// folders change places.
+/// Returns a stamp that changes whenever the file does. It includes the inode, because files that
+/// were made together have one time, and keep it when their folders change places.
 pub fn version(file: &Metadata) -> i64 {
     changed_at(file) ^ file.ino().reverse_bits() as i64
 }
 
-/// What a file keeps when it is moved. With its birth, because inodes are used again.
+/// Returns a stamp that survives a move. It includes the birth time, because inodes are reused.
 pub fn identity(file: &Metadata) -> i64 {
     born_at(file) ^ file.ino().reverse_bits() as i64
 }
 
-/// A file's bytes, or a link's target.
+/// Opens a file's bytes, or a link's target.
 pub fn content(path: &Path) -> io::Result<Box<dyn Read>> {
     Ok(match fs::read_link(path) {
         Ok(target) => Box::new(io::Cursor::new(target.into_os_string().into_vec())),
@@ -49,7 +49,7 @@ pub fn without_hash(file: &Metadata) -> PathState {
     PathState { mode: file.mode(), sha256: String::new(), inode }
 }
 
-/// What is at a path. Its content is copied to `copy`, which alone can make this fail.
+/// Describes what is at a path, and copies its content to `copy`. Only the copying can fail.
 pub fn describe(
     path: &Path,
     file: &Metadata,
@@ -62,7 +62,7 @@ pub fn describe(
     Ok((PathState { sha256, ..without_hash(file) }, size))
 }
 
-/// What is at a path now. Behind a link that has taken a folder's place, nothing is.
+/// Describes what is at a path now. A path behind a link that has replaced a folder holds nothing.
 pub fn state_at(path: &Path) -> Option<PathState> {
     let folder = path.parent().filter(|it| it.canonicalize().is_ok_and(|real| real == *it));
     let file = folder.and(fs::symlink_metadata(path).ok())?;

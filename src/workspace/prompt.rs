@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 
 const CODING_ROLE: &str = "You are Treadle, a coding agent. Do the user's task by calling tools. \
 Read a file before you edit it, check your work, then answer briefly with what you found or did.";
-const CHAT_ROLE: &str = "You are Treadle, an assistant for conversation and research. Answer plainly. Look up on the web what you are not sure of, and name your sources.";
+const CHAT_ROLE: &str = "You are Treadle, an assistant for conversation and research. Answer plainly. Look up on the \
+     web what you are not sure of, and name your sources.";
 /// These are the sources of the first two sections.
 pub const ROLE: &str = "role";
 pub const ENVIRONMENT: &str = "environment";
@@ -22,7 +23,7 @@ const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
 const MAX_LISTING_BYTES: usize = 600;
 
-/// Whether the rules let the model see a path's name or, if the flag is set, its content.
+/// Says whether the rules let the model see a path's name or, if the flag is set, its content.
 type Visible<'a> = &'a dyn Fn(&Path, bool) -> bool;
 
 #[derive(Default)]
@@ -33,8 +34,8 @@ pub struct Prompt {
     pub plan_tool: Option<&'static str>,
 }
 
-/// Builds the sections that every prompt has. `earlier` is the prompt so far in this project. Its file listing is kept, since a new one
-/// would cost the provider's cache of the whole conversation.
+/// Builds the sections that every prompt has. `earlier` is the prompt so far in this project. Its
+/// file listing is kept, since a new one would cost the provider's cache of the whole conversation.
 pub fn build(
     settings: &Settings,
     model: &Model,
@@ -102,11 +103,12 @@ fn environment(settings: &Settings, model: &Model, shell: &Path, visible: Visibl
     let os = std::env::consts::OS;
     let files = listing(project, visible).unwrap_or("none".into());
     format!(
-        "Paths are relative to the project folder{folder}.{git} OS: {os}. Shell: {shell}.\nFiles: {files}"
+        "Paths are relative to the project folder{folder}.{git} OS: {os}. Shell: {shell}.\nFiles: \
+         {files}"
     )
 }
 
-/// Lists every file of a small project; the top level of a larger one.
+/// Lists every file of a small project, or the top level of a larger one.
 pub fn listing(project: &Path, visible: Visible) -> Option<String> {
     let mut text = String::new();
     for depth in [usize::MAX, 1] {
@@ -151,7 +153,8 @@ impl Prompt {
     }
 
     fn add_instructions(&mut self, path: &Path) {
-        let (source, mut bytes) = (path.to_string_lossy().into_owned(), Vec::new());
+        let source = path.to_string_lossy().into_owned();
+        let mut bytes = Vec::new();
         let read = open_regular(path)
             .and_then(|file| file.take(MAX_INSTRUCTION_BYTES as u64 + 1).read_to_end(&mut bytes));
         if let Err(error) = read {

@@ -1,5 +1,5 @@
-//! The folders that file tools may use. A path is judged by where it really leads, with every
-//! link followed, and tools then use only that real path.
+//! Limits file tools to the folders that they may use. A path is judged by where it really leads,
+//! with every link followed, and tools then use only that real path.
 
 use crate::base::lock;
 use crate::base::text::clip;
@@ -73,7 +73,8 @@ impl Scope {
             format!(" (it leads to {})", real.display())
         };
         Err(format!(
-            "{path} is outside the project{leads}. Use a path relative to {}; the user can allow another folder with --add-dir.",
+            "{path} is outside the project{leads}. Use a path relative to {}; the user can allow \
+             another folder with --add-dir.",
             self.project.display()
         ))
     }

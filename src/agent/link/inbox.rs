@@ -1,4 +1,4 @@
-//! The inputs that wait for a running turn's next request.
+//! Holds the inputs that wait for a running turn's next request.
 
 use crate::api::{Busy, CommandError, ErrorKind, Input};
 use crate::base::lock;
@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 const MAX_MESSAGES: usize = 256;
 
-/// Refuses an input for which the inputs that wait leave no room.
+/// Refuses a new input if the waiting ones leave no room for it.
 pub fn check_room(
     waiting: &mut dyn Iterator<Item = &Input>,
     new: &Input,
@@ -25,7 +25,7 @@ pub fn check_room(
 pub struct Inbox {
     state: Mutex<State>,
     wake_tx: Sender<()>,
-    /// This gets a message when an input arrives, or when a subagent has ended.
+    /// This channel gets a message when an input arrives, or when a subagent has ended.
     pub wake_rx: Receiver<()>,
 }
 
@@ -52,7 +52,7 @@ impl Inbox {
         let _ = self.wake_tx.try_send(());
     }
 
-    /// Adds an input. One that is refused comes back.
+    /// Adds an input, or returns it with the reason for refusing it.
     pub fn put(&self, input: Input) -> Result<(), Box<(Input, CommandError)>> {
         let mut state = lock(&self.state);
         if !state.is_open {
@@ -86,7 +86,7 @@ impl Inbox {
         !state.is_open
     }
 
-    /// Returns the inputs that were not read.
+    /// Closes the inbox, and returns the inputs that were not read.
     pub fn close(&self) -> Vec<Input> {
         std::mem::take(&mut *lock(&self.state)).inputs
     }

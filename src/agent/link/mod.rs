@@ -1,4 +1,4 @@
-//! What passes between agents and the dispatcher: messages in, events out, and requests to clients.
+//! Defines what passes between agents and the dispatcher: messages, events and requests to clients.
 
 pub mod inbox;
 pub mod outbox;
@@ -17,15 +17,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub struct EngineLink {
     pub outbox: Arc<Outbox>,
     pub tell_dispatcher: Box<dyn Fn(WorkerMsg) + Send + Sync>,
-    /// This is cancelled when the engine stops, and ends every job that waits.
+    /// This token is cancelled when the engine stops, which ends every job that waits.
     pub closing: Cancel,
     exit_guards: AtomicUsize,
 }
 
-/// While one of these lives, a turn may still have to put files back, and an exit waits longer.
+/// While a guard lives, a turn may still have to put files back, so an exit waits longer.
 pub struct ExitGuard(Arc<EngineLink>);
 
-/// What a running agent tells the dispatcher.
+/// A message from a running agent to the dispatcher.
 pub enum WorkerMsg {
     Interrupt(SessionId, Cause),
     Ask(Box<OpenRequest>),
@@ -45,7 +45,7 @@ pub struct OpenRequest {
     pub reply_to: Sender<ClientReply>,
 }
 
-/// What wakes an agent that waits for a client.
+/// A reply that wakes an agent which waits for a client.
 pub enum ClientReply {
     Approval(ApprovalReply),
     Answers(Option<Vec<Vec<String>>>),

@@ -1,5 +1,5 @@
-//! Events on their way to the client, bounded in bytes. A turn waits for room, so a slow client
-//! slows the model's stream. The dispatcher never waits: it has room of its own above that.
+//! Queues events for the client, up to a limit in bytes. A turn waits for room, so a slow client
+//! slows the model's stream. The dispatcher never waits: it has a reserve above that limit.
 
 use crate::api::{Cause, Event, Kind, SessionId};
 use crate::base::cancel::Cancel;
@@ -21,11 +21,11 @@ pub struct Outbox {
 struct Queue {
     events: Vec<Event>,
     bytes: usize,
-    /// Waking costs a system call even when nobody waits.
+    /// The taker is woken only if it waits, since waking always costs a system call.
     taker_waits: bool,
-    /// When the client last took part of what had left the queue.
+    /// The client last read part of the dequeued events at this time.
     read_at: Option<Instant>,
-    /// Why the engine has stopped, once it has.
+    /// The engine has stopped for this cause.
     stopped: Option<Cause>,
 }
 

@@ -1,5 +1,5 @@
-//! Getting a step's reply, from the model or from a recording. Only a whole reply, or the text of
-//! one that the user interrupted, enters the history.
+//! Gets a step's reply, from the model or from a recording. Only a whole reply, or the text of one
+//! that the user interrupted, enters the history.
 
 mod redact;
 mod repair;
@@ -25,7 +25,7 @@ pub trait Playback {
     fn result(&mut self, turn: &mut TurnContext, call: &Call) -> Result<Outcome, Ending>;
 }
 
-/// How a step's reply ended.
+/// Says how a step's reply ended.
 pub(super) struct StepEnd {
     pub stop_reason: String,
     pub cut: bool,
@@ -40,7 +40,8 @@ pub(super) fn connect(turn: &mut TurnContext) -> Result<Model, Ending> {
         .map_err(Ending::setup_failure)?;
     if turn.settings().max_budget_usd.is_some() && model.price.is_none() {
         return Err(Ending::setup_failure(format!(
-            "--max-budget-usd needs a price for {}/{}, and none is known; give one with --price INPUT,OUTPUT (dollars for a million tokens) or under `models` in the config",
+            "--max-budget-usd needs a price for {}/{}, and none is known; give one with --price \
+             INPUT,OUTPUT (dollars for a million tokens) or under `models` in the config",
             model.provider, model.id
         )));
     }
@@ -77,7 +78,9 @@ pub(super) fn keep_reply(
     turn.summary.last_usage = usage;
     warn_of_silent_cut(turn, usage.input)?;
     let seq = turn.record(Record::Reply(reply))?;
-    hooks.iter_mut().for_each(|hooks| hooks.reply_recorded(turn));
+    for hooks in &mut hooks {
+        hooks.reply_recorded(turn);
+    }
     let has_calls = !turn.history().open_calls.is_empty();
     let model = turn.model()?;
     turn.emit(Kind::Replied(Box::new(Replied {
@@ -97,12 +100,16 @@ pub(super) fn keep_reply(
     Ok(StepEnd { stop_reason, cut, paused })
 }
 
-/// Ollama cuts a long prompt to its window, and reports success.
+/// Warns if the prompt seems truncated. Ollama cuts a long one to its window, and reports success.
 fn warn_of_silent_cut(turn: &mut TurnContext, reported: Option<u64>) -> Result<(), Ending> {
     let Some(read) = reported else { return Ok(()) };
     let is_short = read.saturating_mul(2).saturating_add(1000) < turn.history().estimate();
     if is_short && (turn.model()?.provider == "ollama" || read >= 1000) {
-        turn.warn_once("the server read far fewer tokens than were sent, so it has probably truncated the prompt; raise its window (OLLAMA_CONTEXT_LENGTH) and set --context-window to match".into());
+        turn.warn_once(
+            "the server read far fewer tokens than were sent, so it has probably truncated the \
+             prompt; raise its window (OLLAMA_CONTEXT_LENGTH) and set --context-window to match"
+                .into(),
+        );
     }
     Ok(())
 }

@@ -1,5 +1,5 @@
-//! Secrets in what a model says. It has not been shown any, but a provider's echo or a lucky guess
-//! must not reach clients or the journal either.
+//! Masks secrets in what a model says. It has not been shown any, but a provider's echo or a lucky
+//! guess must not reach clients or the journal either.
 
 use crate::api::Delta;
 use crate::message::{Block, Reply};

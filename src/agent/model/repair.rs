@@ -1,4 +1,4 @@
-//! Changing a request that the provider refused, so that it may succeed. Every repair is journalled
+//! Changes a request that the provider refused, so that it may succeed. Every repair is journalled
 //! before it is used.
 
 use crate::agent::compaction::{Trigger, compact};
@@ -20,14 +20,15 @@ pub(super) struct Repairs {
 }
 
 impl Repairs {
-    /// Says whether there was a repair to make.
+    /// Makes a repair for `failure`, and says whether there was one to make.
     pub fn repair(&mut self, turn: &mut TurnContext, failure: &Failure) -> Result<bool, Ending> {
         match failure.kind {
             failure::Kind::Overflow { window, blames_output } => {
                 if let Some(window) = window {
                     learn_window(turn, window)?;
                 }
-                // Once lowered, the limit is at most a quarter of a known window, so the rest is full.
+                // Once lowered, the limit is at most a quarter of a known window, so the rest is
+                // full.
                 let output_first = blames_output && (window.is_none() || self.output_lowered == 0);
                 Ok((output_first && self.lower_output(turn)?)
                     || self.compact_once(turn)?
@@ -36,7 +37,8 @@ impl Repairs {
             failure::Kind::Refused(DroppedContent::Media)
                 if turn.history().newest_message_has_user_media() =>
             {
-                // The user must hear that their image was refused, and the session must get past it.
+                // The user must hear that their image was refused, and the session must get past
+                // it.
                 self.drop_content(turn, DroppedContent::Media)?;
                 Ok(false)
             }
@@ -88,7 +90,7 @@ impl Repairs {
     }
 }
 
-/// Takes on the window that an overflow names, if it is smaller than the one assumed.
+/// Adopts the window that an overflow names, if it is smaller than the one assumed.
 fn learn_window(turn: &mut TurnContext, window: u64) -> Result<(), Ending> {
     let mut settings = turn.request_settings()?.clone();
     if window > 0 && settings.model.context_window.is_none_or(|assumed| window < assumed) {

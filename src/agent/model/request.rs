@@ -1,4 +1,4 @@
-//! Sending one request to the model, with its retries.
+//! Sends one request to the model, with its retries.
 
 use super::redact::DeltaMasker;
 use super::request_body::request_body;
@@ -110,9 +110,14 @@ fn send(
         masker.deltas(deltas);
         if !is_auxiliary {
             let mut events = Vec::new();
-            hooks.iter_mut().for_each(|hooks| hooks.read_deltas(deltas, &mut events));
+            for hooks in &mut hooks {
+                hooks.read_deltas(deltas, &mut events);
+            }
             agent.emit_deltas(deltas);
-            return events.into_iter().for_each(|event| agent.emit(event));
+            for event in events {
+                agent.emit(event);
+            }
+            return;
         }
         let grown: usize = deltas
             .drain(..)

@@ -1,4 +1,4 @@
-//! The open requests to clients. Answering removes the entry, so nothing is answered twice.
+//! Keeps the open requests to clients. Answering removes the entry, so nothing is answered twice.
 //! Silence, an error or a closed pipe never approves.
 
 use super::state::{DONE, Dispatcher, Handled, Reply, ReplyTo, SessionEntry, then};
@@ -136,7 +136,7 @@ pub fn attend(
     if let Some(tag) = reply_to.tag
         && dispatcher.requests.len() < waiting
     {
-        // The command comes round again once the calls that it has put off are recorded and announced.
+        // The command runs again once the calls that it has deferred are recorded and announced.
         let again =
             Command::overlapping(tag, Some(id.clone()), InternalOp::Attend(is_attended).into());
         dispatcher.backlog.push_front(Command { client: reply_to.client, ..again });

@@ -1,5 +1,5 @@
-//! The commands on an open session that need the disk. Each runs as a job, and its continuation
-//! brings the dispatcher's own state in line.
+//! Runs the commands on an open session that need the disk. Each runs as a job, and its
+//! continuation updates the dispatcher's own state.
 
 use super::state::{Continuation, DONE, Dispatcher, Handled, Reply, ReplyTo, then, then_answer};
 use super::{approvals, turns};
@@ -76,7 +76,7 @@ fn resolve(
     Ok(ResolvedConfig::new(settings.into())?)
 }
 
-/// Records a label, and takes on its mode and model. An input is then sent, and gives the answer.
+/// Records a label, and adopts its mode and model. An `input` is then sent, and gives the answer.
 pub fn label(
     dispatcher: &mut Dispatcher,
     reply_to: ReplyTo,

@@ -1,5 +1,5 @@
-//! The owner of the sessions, their queues and the open requests. It waits for nothing but its
-//! `select!`: whatever touches the disk, the network or a process goes to another thread.
+//! The dispatcher owns the sessions, their queues and the open requests. It waits for nothing but
+//! its `select!`: whatever touches the disk, the network or a process goes to another thread.
 
 mod approvals;
 mod jobs;
@@ -16,7 +16,7 @@ use state::{DONE, Dispatcher, DispatcherMsg, Handled, ReplyTo, then_answer};
 
 /// With this many commands waiting, no further one is taken until some have gone on.
 const MAX_WAITING: usize = 256;
-/// Nor is one taken while the messages that wait hold this many bytes.
+/// No further command is taken while the waiting messages hold this many bytes.
 const MAX_WAITING_BYTES: usize = 1 << 20;
 
 pub fn run(
@@ -59,8 +59,8 @@ fn has_room(dispatcher: &Dispatcher) -> bool {
         && dispatcher.backlog.iter().map(bytes).sum::<usize>() < MAX_WAITING_BYTES
 }
 
-/// Puts a command in line. An interrupt waits behind no job: it takes effect here, and only its
-/// answer keeps its place.
+/// Queues a command. An interrupt waits behind no job: it takes effect here, and only its answer
+/// keeps its place.
 fn admit(dispatcher: &mut Dispatcher, mut command: Command) {
     let meant = match command.op {
         Op::Interrupt | Op::More(InternalOp::InterruptTurn(None)) => None,
@@ -70,7 +70,7 @@ fn admit(dispatcher: &mut Dispatcher, mut command: Command) {
     let id = command.session.clone().or_else(|| dispatcher.latest_of(command.client));
     if let Ok(entry) = dispatcher.entry(&id.unwrap_or_default()) {
         if entry.is_idle() {
-            // The command stays in line too, for a turn that an earlier command is about to start.
+            // The command is queued too, for a turn that an earlier command is about to start.
             if matches!(command.op, Op::Interrupt) {
                 entry.interrupt(Cause::User);
             }
@@ -218,5 +218,7 @@ fn stop(dispatcher: &mut Dispatcher, cause: Cause) {
     dispatcher.stopping.get_or_insert(cause);
     dispatcher.link.closing.cancel();
     approvals::suspend(dispatcher);
-    dispatcher.sessions.iter_mut().for_each(|entry| entry.interrupt(cause));
+    for entry in &mut dispatcher.sessions {
+        entry.interrupt(cause);
+    }
 }

@@ -1,4 +1,4 @@
-//! The inputs that wait for a session's running turn to end.
+//! Holds the inputs that wait for a session's running turn to end.
 
 use crate::agent::link::inbox;
 use crate::api::{CommandError, Input, QueueOp, QueuePosition, Waiting};
@@ -29,18 +29,20 @@ impl Queue {
         self.insert(0, input, secrets);
     }
 
-    /// Steered messages that their turn did not read go first.
+    /// Puts back, at the front, the steered messages that their turn did not read.
     pub fn take_back(&mut self, unread: Vec<Input>, secrets: &Secrets) {
         let head = self.inputs.first().map(|(input, _)| input.ticket);
         let at = usize::from(self.promoted.take().is_some_and(|ticket| Some(ticket) == head));
-        unread.into_iter().rev().for_each(|input| self.insert(at, input, secrets));
+        for input in unread.into_iter().rev() {
+            self.insert(at, input, secrets);
+        }
     }
 
     pub fn pop(&mut self) -> Option<Input> {
         if self.inputs.is_empty() { None } else { Some(self.inputs.remove(0).0) }
     }
 
-    /// Takes out the input that an operation is about, if all of its places exist.
+    /// Removes the input that `op` is about, if all the positions that `op` names exist.
     pub fn take_for(&mut self, op: QueueOp) -> Option<(usize, Input)> {
         let length = self.inputs.len();
         let at = match op {

@@ -1,5 +1,5 @@
-//! Opening and closing sessions. Both may wait, so each runs as a job, and commands for a session
-//! that is on its way in or out wait until it has arrived.
+//! Opens and closes sessions. Both may wait, so each runs as a job, and the session's commands wait
+//! until that job has ended.
 
 use super::state::{DONE, Dispatcher, Handled, Reply, ReplyTo, SessionEntry, then, then_answer};
 use super::turns;
@@ -69,7 +69,7 @@ fn install(
         session.shared.capabilities.keeps_approvals && open_calls.any(|open| open.waiting);
     if let Some(old) = &replaced {
         entry.is_attended = dispatcher.entry(old).map_or(true, |old| old.is_attended);
-        // This is ordered, or the next command could find the old journal still locked.
+        // The close is ordered, or the next command could find the old journal still locked.
         let _ = close(dispatcher, ReplyTo::NOBODY, old);
     }
     dispatcher.sessions.push(entry);
@@ -77,7 +77,9 @@ fn install(
     dispatcher.latest.push((reply_to.client, id.clone()));
     dispatcher.answer(reply_to, Ok(Reply::Now(Answer::Opened(opened))));
     // Extensions start only now, so that no client hears from one before it knows the session.
-    session.extensions().for_each(|extension| extension.start());
+    for extension in session.extensions() {
+        extension.start();
+    }
     if asks_again {
         turns::begin(dispatcher, id, Input::default().doing(Task::Continue));
     }
@@ -88,7 +90,7 @@ pub fn close(dispatcher: &mut Dispatcher, reply_to: ReplyTo, id: &SessionId) -> 
     let entry = dispatcher.entry(id)?;
     entry.interrupt(Cause::User);
     if !entry.is_idle() {
-        // Only one can wait for the turn to end; for an earlier one the session is as good as closed.
+        // Only one command can wait for the turn to end, so an earlier one is answered now.
         if let Some(earlier) = entry.closing.replace(reply_to) {
             dispatcher.answer(earlier, DONE);
         }

@@ -1,4 +1,4 @@
-//! The dispatcher's state, and how it hands work to other threads.
+//! Holds the dispatcher's state, and hands work to other threads.
 
 use super::queue::Queue;
 use crate::agent::conversation::Conversation;
@@ -35,7 +35,7 @@ pub struct Dispatcher {
     /// The commands that go before any new one.
     pub backlog: VecDeque<Command>,
     pub threads: usize,
-    /// How many jobs later commands are waiting for.
+    /// Later commands are waiting for this many jobs.
     pub awaited: usize,
     pub stopping: Option<Cause>,
 }
@@ -54,20 +54,20 @@ pub struct SessionEntry {
     pub is_attended: bool,
     /// The calls that run beside the conversation.
     pub side_calls: Vec<(ReplyTo, Cancel)>,
-    /// Who waits for the session to close, which it does when its turn has ended.
+    /// This command waits for the session to close, which happens when its turn has ended.
     pub closing: Option<ReplyTo>,
 }
 
-/// What other threads tell the dispatcher.
+/// A message from another thread to the dispatcher.
 pub enum DispatcherMsg {
     Stop(Cause),
     Worker(WorkerMsg),
-    // Each of the rest is the last word of a thread that the dispatcher started.
+    // Each variant below is the last message of a thread that the dispatcher started.
     JobEnded(Job, Result<Continuation, CommandError>),
     TurnEnded(SessionId, Box<Conversation>, Box<Summary>),
 }
 
-/// Whom a command's answer goes to.
+/// Says where a command's answer goes.
 #[derive(Clone, Copy, PartialEq)]
 pub struct ReplyTo {
     pub client: &'static str,
@@ -84,7 +84,7 @@ pub struct Job {
     pub held: Option<String>,
 }
 
-/// When a command has its answer. An `Err` beside this means that nothing has changed.
+/// Says when a command gets its answer. An `Err` in its place means that nothing has changed.
 pub enum Reply {
     Now(Answer),
     /// The answer has been sent already, or a job will send it.
@@ -95,7 +95,7 @@ pub type Handled = Result<Reply, CommandError>;
 
 pub const DONE: Handled = Ok(Reply::Now(Answer::Done));
 
-/// What is left for the dispatcher to do when a job has ended.
+/// A continuation is what the dispatcher does when a job has ended.
 pub type Continuation = Box<dyn FnOnce(&mut Dispatcher) -> Handled + Send>;
 
 type Work = Box<dyn FnOnce() -> Result<Continuation, CommandError> + Send>;
@@ -170,7 +170,7 @@ impl Dispatcher {
         requirements::require(self.table.extensions, extension, what).map_err(CommandError::invalid)
     }
 
-    /// Runs `work` on a thread of its own. If there can be none, the work is dropped.
+    /// Runs `work` on a thread of its own. If no thread can be started, the work is dropped.
     pub fn start_thread(
         &mut self,
         name: &str,
@@ -217,7 +217,9 @@ impl Dispatcher {
         self.awaited -= usize::from(reply_to.ordered);
         if let Some(at) = self.held.iter().position(|id| Some(id) == held.as_ref()) {
             self.held.remove(at);
-            self.parked.drain(..).rev().for_each(|command| self.backlog.push_front(command));
+            for command in self.parked.drain(..).rev() {
+                self.backlog.push_front(command);
+            }
         }
         for entry in &mut self.sessions {
             entry
@@ -229,7 +231,7 @@ impl Dispatcher {
     }
 }
 
-/// This also runs if the dispatcher panics, so that no client waits for ever.
+/// The cleanup also runs if the dispatcher panics, so that no client waits for ever.
 impl Drop for Dispatcher {
     fn drop(&mut self) {
         let cause = if std::thread::panicking() {
@@ -238,7 +240,9 @@ impl Drop for Dispatcher {
             self.stopping.unwrap_or(Cause::Shutdown)
         };
         self.link.closing.cancel();
-        self.sessions.iter_mut().for_each(|entry| entry.interrupt(cause));
+        for entry in &mut self.sessions {
+            entry.interrupt(cause);
+        }
         // Nobody is served any more, so waiting for the sessions' processes to end is harmless.
         self.sessions.clear();
         self.link.outbox.stop(cause);
@@ -271,7 +275,9 @@ impl SessionEntry {
             self.cancel.cancel();
         }
         if cause != Cause::Promotion {
-            self.side_calls.iter().for_each(|(_, cancel)| cancel.cancel());
+            for (_, cancel) in &self.side_calls {
+                cancel.cancel();
+            }
         }
     }
 

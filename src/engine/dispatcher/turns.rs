@@ -1,5 +1,5 @@
-//! Inputs becoming turns. No message is lost or doubled: at any moment it is in one place, which is
-//! the queue, the running turn's inbox or the journal.
+//! Starts turns from inputs. No message is lost or doubled: at any moment it is in one place, which
+//! is the queue, the running turn's inbox or the journal.
 
 use super::state::{DONE, Dispatcher, DispatcherMsg, Handled, Reply, ReplyTo, then};
 use super::{jobs, sessions};
@@ -94,7 +94,7 @@ pub fn change_queue(dispatcher: &mut Dispatcher, id: &SessionId, op: QueueOp) ->
     let Some((at, mut input)) = entry.queue.take_for(op) else { return DONE };
     let ticket = input.ticket;
     let secrets = entry.session.config.secrets.clone();
-    // A turn under way can take only text, so anything else starts it anew.
+    // A running turn can take only text, so any other input restarts it.
     let can_join = matches!(input.task, Task::Message | Task::Invocation) && !input.has_media();
     let change = match op {
         QueueOp::Remove(_) => {

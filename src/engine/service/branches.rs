@@ -1,5 +1,5 @@
-//! Going back in a session, with or without its files. Nothing is lost by it: the conversation's
-//! old branch stays in the journal, and a file's bytes are kept before it is put back.
+//! Goes back in a session, with or without its files. Nothing is lost: the conversation's old
+//! branch stays in the journal, and a file's bytes are kept before it is put back.
 
 use super::views::{store_of, transcript, tree_nodes};
 use crate::agent::session::SessionHandle;
@@ -65,7 +65,8 @@ pub fn go(
     Ok((history, BranchResult { transcript, places, undone, report, ..BranchResult::default() }))
 }
 
-/// Returns the user's message at line `first`, if it is one, and the changes to files from there on.
+/// Returns the user's message at line `first`, if it is one, and the changes to files from there
+/// on.
 fn since(
     store: &Store,
     id: &str,
@@ -75,7 +76,7 @@ fn since(
     let mut changes = Vec::new();
     tree::walk(store, id, &mut |line| match line.record {
         Record::User(message) if line.seq == first => undone = Some(message),
-        // On any branch: files do not follow a checkout.
+        // Changes on every branch count, since files do not follow a checkout.
         Record::Intent { files, .. } | Record::Touched { files, .. } if line.seq > first => {
             changes.extend(files)
         }
@@ -84,7 +85,7 @@ fn since(
     Ok((undone, changes))
 }
 
-/// Puts the files back. One that somebody else has changed since is left as it is.
+/// Restores the files. A file that somebody else has changed since is left as it is.
 fn restore(
     session: &SessionHandle,
     store: &Store,

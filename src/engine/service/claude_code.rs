@@ -1,5 +1,5 @@
-//! Claude Code's saved sessions, read as Treadle's are shown. Nothing there is ever written, and a
-//! line that is not understood is skipped.
+//! Reads Claude Code's saved sessions, to show them like Treadle's. Their files are never written,
+//! and a line that is not understood is skipped.
 
 use super::sessions;
 use crate::api::{CommandError, SavedSession};
@@ -31,7 +31,7 @@ pub fn list(project: Option<&Path>, limit: usize) -> Vec<(SessionInfo, PathBuf)>
     files().into_iter().filter_map(described).take(limit).collect()
 }
 
-/// Gives the latest entries as one turn.
+/// Returns a session, with its latest entries as one turn.
 pub fn session(settings: &Settings, id: &str) -> Result<SavedSession, CommandError> {
     let file = files().into_iter().find(|path| path.file_stem().is_some_and(|stem| stem == id));
     let file = file.ok_or_else(|| sessions::unknown(id))?;
@@ -89,7 +89,7 @@ fn read(path: &Path, visit: &mut dyn FnMut((u64, u64, &Node))) -> Option<Session
         if listing.project.is_empty() {
             (listing.project, listing.created_at) = (line["cwd"].str().into(), listing.updated_at);
         }
-        // Its own notices are from a model named `<synthetic>`.
+        // Claude Code's own notices come from a model named `<synthetic>`.
         if let Some(model) = message["model"].as_str().filter(|model| !model.starts_with('<')) {
             listing.model = model.into();
         }
@@ -132,7 +132,8 @@ fn entries(path: &Path, secrets: &Secrets) -> (VecDeque<Entry>, bool) {
         }
         for block in content.items() {
             if block["type"].str() == "tool_use" {
-                let (id, name) = (block["id"].str().into(), block["name"].str().into());
+                let id = block["id"].str().into();
+                let name = block["name"].str().into();
                 let call = Call {
                     id,
                     name,
@@ -159,7 +160,7 @@ fn entries(path: &Path, secrets: &Secrets) -> (VecDeque<Entry>, bool) {
     (entries, has_older)
 }
 
-/// Content is a string or a list of blocks.
+/// Returns the text of `content`, which is a string or a list of blocks.
 fn text_of(content: &Node) -> String {
     let texts = content.items().iter().filter_map(|block| block["text"].or(block).as_str());
     texts.collect::<Vec<_>>().join("\n")
@@ -170,5 +171,7 @@ fn millis(time: &str) -> Option<u64> {
     let field = |at: std::ops::Range<usize>| time.get(at)?.parse::<u64>().ok();
     let day = [field(0..4)?, field(5..7)?, field(8..10)?];
     let seconds = seconds_at(day, [field(11..13)?, field(14..16)?, field(17..19)?])?;
-    Some(seconds * 1000 + field(20..23).filter(|_| time.get(19..20) == Some(".")).unwrap_or(0))
+    let has_fraction = time.get(19..20) == Some(".");
+    let fraction = if has_fraction { field(20..23).unwrap_or(0) } else { 0 };
+    Some(seconds * 1000 + fraction)
 }

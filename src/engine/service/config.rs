@@ -1,4 +1,4 @@
-//! The settings that a query runs with, and the queries that describe or change the config.
+//! Loads the settings that a query runs with, and answers the queries about the config.
 
 use super::recent;
 use crate::api::{
@@ -31,7 +31,7 @@ pub fn endpoints(settings: &Settings) -> Vec<Endpoint> {
     names.filter_map(|name| settings.endpoint(name).ok()).collect()
 }
 
-/// The summary is made from what may be shown, so that no key or header can slip in.
+/// Summarises the config from the fields that may be shown, so that no key or header slips in.
 pub fn describe(settings: &Settings) -> ConfigSummary {
     let endpoint = |Endpoint { provider, base_url, key, .. }| EndpointSummary {
         provider,
@@ -52,7 +52,8 @@ pub fn describe(settings: &Settings) -> ConfigSummary {
     }
 }
 
-/// A project that does not exist gives way to the process's own.
+/// Checks a new session's folder and model. A project that does not exist is replaced by the
+/// process's own.
 pub fn check_start(
     mut context: QueryContext,
     provider: Option<String>,

@@ -1,5 +1,5 @@
-//! Changes to an open session's settings. They touch the disk, so they run as jobs, and hold from
-//! the next turn on.
+//! Changes an open session's settings. A change touches the disk, so it runs as a job, and it holds
+//! from the next turn on.
 
 use super::models::{known_models, log_in_through, refresh_models_through};
 use crate::agent::prompt::WHOLE_PROMPT;
@@ -20,7 +20,8 @@ pub fn changes_in(label: &SessionMetadata) -> Vec<(&'static str, String)> {
     given.filter_map(|(key, value)| Some((key, value.clone()?))).collect()
 }
 
-/// A session that could not even read files does not gain tools by being resumed.
+/// Lists the changes that restore a resumed session's recorded settings. A session that could not
+/// even read files does not gain tools by being resumed.
 pub fn changes_back_to(setup: &RequestSettings, now: &Settings) -> Vec<(&'static str, String)> {
     let mut changes = Vec::new();
     let model = &setup.model;
@@ -39,7 +40,7 @@ pub fn changes_back_to(setup: &RequestSettings, now: &Settings) -> Vec<(&'static
     changes
 }
 
-/// Checks a label, and returns the settings that it leads to if they are others.
+/// Checks a label, and returns the new settings if it changes them.
 pub fn labelled(
     gate: &Gate,
     label: &mut SessionMetadata,
@@ -62,7 +63,7 @@ pub fn labelled(
     Ok(Some(changed))
 }
 
-/// Returns a model as `provider/id`. A bare id must be listed, or a slip would be noticed only later.
+/// Returns a model as `provider/id`. A bare id must be listed, or a typo would show only later.
 fn qualified(gate: &Gate, id: &str, cancel: &Cancel) -> Result<String, CommandError> {
     let settings = &gate.settings;
     let current = settings.provider_in_force().ok();
@@ -83,7 +84,8 @@ fn qualified(gate: &Gate, id: &str, cancel: &Cancel) -> Result<String, CommandEr
     };
     provider.map(|provider| format!("{provider}/{id}")).ok_or_else(|| {
         CommandError::invalid(format!(
-            "unknown model: {}; no provider lists it, so to use it anyway write PROVIDER/ID, with one of `treadle providers`",
+            "unknown model: {}; no provider lists it, so to use it anyway write PROVIDER/ID, with \
+             one of `treadle providers`",
             clip(id, 200)
         ))
     })

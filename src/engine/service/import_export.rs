@@ -1,5 +1,5 @@
-//! Sessions as documents that travel: a conversation as plain text, and its project's notes. The
-//! protocol that asks gives the document its form.
+//! Exports and imports a session as a document: a conversation as plain text, and its project's
+//! notes. The protocol that asks gives the document its form.
 
 use super::memory::masked;
 use super::{config, sessions};
@@ -55,7 +55,7 @@ pub fn upload(
     Ok(from_saved(&exchange(settings, url, key.as_deref(), Some(json), cancel)?))
 }
 
-/// Nothing is fetched that could not then be imported.
+/// Downloads a document, unless it could not then be imported.
 pub fn download(
     settings: &Settings,
     url: &str,
@@ -68,7 +68,7 @@ pub fn download(
     Ok(from_saved(&exchange(settings, url, key.as_deref(), None, cancel)?))
 }
 
-/// Returns the id of the new session.
+/// Imports a session, and returns its new id.
 pub fn import(settings: &Settings, session: SessionImport) -> Result<String, String> {
     let secrets = Secrets::of(settings);
     let memory = Memory::of(settings);

@@ -1,4 +1,4 @@
-//! The typed queries that clients can make. Each reads the disk or the network, so it runs as a job.
+//! Answers clients' typed queries. Each reads the disk or the network, so it runs as a job.
 
 pub mod branches;
 mod claude_code;
@@ -64,7 +64,7 @@ pub fn answer_all(Query { context, kind }: Query, cancel: &Cancel) -> Result<Ans
         }
         QueryKind::ResolveFolder(path) => QueryResult::Folder(folder(&path)?),
         QueryKind::Recent(query) => match query {
-            // These work whatever has become of the config.
+            // These queries work even if the config is broken.
             RecentQuery::Mode => QueryResult::Texts(Vec::from_iter(recent::mode(home))),
             RecentQuery::Prompts => QueryResult::Texts(recent::prompts(home)),
             RecentQuery::SetMode(mode) => recent::set_mode(home, mode).map(done)?,

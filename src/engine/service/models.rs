@@ -1,5 +1,4 @@
-//! What every protocol needs of a provider outside a turn: its models, and a key for it.
-//! No error here holds a key.
+//! Lists a provider's models and saves its key, outside any turn. No error here holds a key.
 
 use super::configure::changes_in;
 use super::{config, sessions};
@@ -20,7 +19,7 @@ use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Only one provider is ever asked for its list: the one that is named, or else the one in force.
+/// Lists models. Only one provider is asked for its list: the named one, or else the one in force.
 pub fn list(
     context: &QueryContext,
     provider: Option<String>,
@@ -65,7 +64,7 @@ pub fn context_window(settings: &Settings, provider: &str, id: &str) -> Option<u
 pub fn known_models(settings: &Settings, provider: &str) -> Vec<ModelInfo> {
     let set = settings.provider(provider).map(|(set, _)| set).unwrap_or_default();
     let chosen = usual_model(provider, &set).map(|id| ModelInfo { id, ..ModelInfo::default() });
-    let endpoint = settings.endpoint(provider).ok().filter(|_| !settings.bare);
+    let endpoint = if settings.bare { None } else { settings.endpoint(provider).ok() };
     let saved = endpoint.map(|it| catalog::saved(&settings.home, provider, &it.base_url));
     merged(&mut set.models.into_iter().chain(saved.unwrap_or_default()).chain(chosen))
 }
@@ -134,9 +133,9 @@ pub fn log_in_through(
 
     let filed = settings.providers.get(&name).cloned().unwrap_or_default();
     let entries = [
-        ("base_url", set.base_url.as_deref().filter(|_| set.base_url != filed.base_url)),
-        ("api_type", set.api.filter(|_| set.api != filed.api).map(|api| api.name())),
-        ("model", set.model.as_deref().filter(|_| set.model != filed.model)),
+        ("base_url", set.base_url.as_deref().filter(|url| filed.base_url.as_deref() != Some(url))),
+        ("api_type", set.api.filter(|api| filed.api != Some(*api)).map(|api| api.name())),
+        ("model", set.model.as_deref().filter(|model| filed.model.as_deref() != Some(model))),
         ("api_key", endpoint.key.as_deref()),
     ];
     let former = settings.provider_in_force().unwrap_or_else(|_| name.clone());
@@ -148,13 +147,13 @@ pub fn log_in_through(
         Ok(())
     })?;
     if !models.is_empty() {
-        // Only a cache: the key is in, whatever becomes of this.
+        // The list is only a cache, so a failure to save it does not fail the login.
         let _ = catalog::save(&settings.home, &name, &endpoint.base_url, &models);
     }
     Ok(())
 }
 
-/// The model that a turn would use with this provider.
+/// Returns the model that a turn would use with this provider.
 fn usual_model(provider: &str, set: &Provider) -> Option<String> {
     let of_preset = presets::find(provider).map(|preset| preset.model).filter(|id| !id.is_empty());
     let first = set.models.first().map(|model| model.id.as_str());
@@ -162,7 +161,8 @@ fn usual_model(provider: &str, set: &Provider) -> Option<String> {
 }
 
 fn connect(settings: &Settings, endpoint: Endpoint) -> Result<Client, String> {
-    let (name, preset) = (&endpoint.provider, presets::find(&endpoint.provider));
+    let name = &endpoint.provider;
+    let preset = presets::find(&endpoint.provider);
     if name == SCRIPT {
         return Err("a script has no key and no list of models".into());
     } else if endpoint.key.is_none()
@@ -176,8 +176,8 @@ fn connect(settings: &Settings, endpoint: Endpoint) -> Result<Client, String> {
     Client::new(endpoint, "", TIMEOUT.min(settings.idle_timeout))
 }
 
-/// Some servers list their models to anybody and some have no list, so a model is also asked for
-/// a few tokens. Once there is a list, only a refusal of the key counts against it.
+/// Tests a key. Some servers list their models to anybody and some have no list, so a model is also
+/// asked for a few tokens. Once there is a list, only a refusal of the key counts against it.
 fn try_key(
     gate: &Gate,
     client: &mut Client,
@@ -207,7 +207,8 @@ fn try_key(
     let messages = &[Message::User(hello)];
     let body =
         Request { model: &model, system: "Answer in one word.", tools: &[], messages }.body();
-    let (ids, mut unseen) = (Default::default(), |deltas: &mut Vec<_>| deltas.clear());
+    let ids = Default::default();
+    let mut unseen = |deltas: &mut Vec<_>| deltas.clear();
     let permit = gate.authorize(Origin::Operator("login"), client.effect());
     let asked = client.stream(
         permit.map_err(|denied| Failure::fatal(denied.into()))?,
@@ -233,7 +234,7 @@ fn explain(failure: Failure, endpoint: &Endpoint, cancel: &Cancel) -> String {
     }
 }
 
-/// Each id once. What an earlier entry leaves unsaid is taken from a later one.
+/// Merges the entries that share an id. A later entry fills in what an earlier one leaves out.
 fn merged(models: &mut dyn Iterator<Item = ModelInfo>) -> Vec<ModelInfo> {
     let mut all: Vec<ModelInfo> = Vec::new();
     for model in models {

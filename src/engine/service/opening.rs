@@ -1,4 +1,4 @@
-//! Making a session ready: its journal, its settings, its extensions and its first hooks.
+//! Prepares a session: its journal, its settings, its extensions and its first hooks.
 
 use super::configure;
 use super::sessions::store;
@@ -22,7 +22,7 @@ use crate::journal::writer::JournalWriter;
 use std::path::Path;
 use std::sync::Arc;
 
-/// What a new session takes over from an open one.
+/// Holds what a new session inherits from an open one.
 #[derive(Default)]
 pub struct Inherited {
     pub mode: Option<Mode>,

@@ -1,4 +1,4 @@
-//! What front-ends remember between runs: the prompts that were typed, and the last mode.
+//! Keeps what front-ends remember between runs: the prompts that were typed, and the last mode.
 
 #![allow(clippy::disallowed_methods, reason = "recent prompts and the mode are Treadle's own")]
 
@@ -42,7 +42,7 @@ pub fn prompts(home: &Home) -> Vec<String> {
     read(home, PROMPTS).lines().filter_map(text_of).collect()
 }
 
-/// The oldest prompts make room. A blank prompt, or one too long to recall, is not kept.
+/// Saves a prompt, unless it is blank or too long to recall. The oldest prompts make room.
 pub fn add_prompt(settings: &Settings, mut text: String) -> Result<(), String> {
     Secrets::of(settings).mask(&mut text);
     if settings.ephemeral || text.trim().is_empty() || text.len() > MAX_PROMPT_BYTES {

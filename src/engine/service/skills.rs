@@ -9,7 +9,7 @@ pub fn list(settings: &Settings) -> Vec<Skill> {
     skills::discover(settings).entries
 }
 
-/// A custom command wins over a skill of the same name.
+/// Expands `/name`. A custom command wins over a skill of the same name.
 pub fn expand(settings: &Settings, name: &str, arguments: &str) -> Result<String, String> {
     let registry = skills::discover(settings);
     let found = registry.find(SkillKind::Command, name).or(registry.find(SkillKind::Skill, name));

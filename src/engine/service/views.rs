@@ -1,5 +1,5 @@
-//! What clients may read of an open session, even while a turn is running. Each view reads the
-//! disk, so it runs as a job.
+//! Serves the views of an open session, which clients may read even while a turn is running. Each
+//! view reads the disk, so it runs as a job.
 
 use super::sessions;
 use crate::agent::extension::PromptContext;

@@ -20,7 +20,7 @@ use std::slice::ChunksMut;
 use std::sync::Mutex;
 use std::thread;
 
-/// A file changed this lately may change again within one tick of its clock, unseen by `stat`.
+/// A file that changed this recently may change again within one clock tick, unseen by `stat`.
 const COARSEST_TICK_SECONDS: i64 = 2;
 const ENTRIES_AT_A_TIME: usize = 64;
 const BUFFER_BYTES: usize = 256 << 10;
@@ -129,7 +129,7 @@ impl Read for UntilCancelled<'_> {
     }
 }
 
-/// A file gets its hash only if it can be read and has the size that was planned for.
+/// Copies the planned files. A file gets its hash only if it can be read and has the planned size.
 fn copy_planned(
     project: &Path,
     shares: &Mutex<ChunksMut<Entry>>,
@@ -140,7 +140,8 @@ fn copy_planned(
     let mut at = 0;
     let next_share = || lock(shares).next();
     let mut options = File::options();
-    // Each was a regular file a moment ago. What has replaced one is not followed or waited for.
+    // Each entry was a regular file a moment ago. A link or a pipe that has replaced one is neither
+    // followed nor waited for.
     options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY);
     for Entry { path, state, offset, size, .. } in std::iter::from_fn(next_share).flatten() {
         let Some(PathState { sha256, .. }) = state.as_mut().filter(|state| state.kind() == FILE)
@@ -190,11 +191,15 @@ mod tests {
         let project = project.path();
         let path = state.path().join("copy");
         let wanted = [("grows", "much longer"), ("same", "old"), ("shrinks", "o"), ("then", "old")];
-        wanted.iter().for_each(|(name, _)| fs::write(project.join(name), "old").unwrap());
+        for (name, _) in &wanted {
+            fs::write(project.join(name), "old").unwrap();
+        }
         let file = File::create(&path).unwrap();
         let mut taken = Checkpoint { path, project: project.into(), entries: Vec::new() };
         let planned = taken.plan(&[], &Cancel::default()).unwrap();
-        wanted.iter().for_each(|(name, text)| fs::write(project.join(name), text).unwrap());
+        for (name, text) in &wanted {
+            fs::write(project.join(name), text).unwrap();
+        }
         let seal = taken.fill(planned, file, &Cancel::default()).unwrap();
         let opened = Checkpoint::open(project, taken.path, &seal).unwrap();
         for (name, text) in wanted {

@@ -1,4 +1,4 @@
-//! Tracking what a turn changes, and taking it back if the turn is atomic and fails.
+//! Tracks what a turn changes, and rolls it back if the turn is atomic and fails.
 
 use super::Checkpoint;
 use super::rollback::{TurnChanges, own_file};
@@ -91,7 +91,7 @@ impl TurnHooks for TrackedTurn {
         self.roll_back_if_failed(turn);
     }
 
-    /// Closing the journal can fail too.
+    /// Checks again whether to roll back, since closing the journal can fail too.
     fn end_recorded(&mut self, turn: &mut TurnContext) {
         self.roll_back_if_failed(turn);
         if !self.is_undone {

@@ -1,5 +1,5 @@
-//! A copy of the project's files that git would not ignore, in one file, and what has changed
-//! since. It runs no git, and holds even if a command removes `.git`.
+//! A checkpoint is a copy, in one file, of the project's files that git would not ignore. It can
+//! list what has changed since. It runs no git, and holds even if a command removes `.git`.
 
 mod create;
 mod extension;
@@ -26,26 +26,28 @@ use std::path::{Path, PathBuf};
 use walk::{Seen, tour};
 
 pub struct Checkpoint {
-    /// The contents one after another, and then the list of them.
+    /// This file holds the contents one after another, and then the list of entries.
     pub path: PathBuf,
     project: PathBuf,
-    /// In the order of their paths, from the project itself, whose path is empty.
+    /// The entries are sorted by path. The first is the project itself, whose path is empty.
     entries: Vec<Entry>,
 }
 
 struct Entry {
     path: PathBuf,
-    /// None if it is left alone, with all below it: it is ignored, special or unreadable.
+    /// An ignored, special or unreadable path has no state, and is left alone with all below it.
     state: Option<PathState>,
     offset: u64,
     size: u64,
-    /// Its [`version`], or if it is left alone its [`identity`]. 0 if it proves nothing.
+    /// The stamp is the file's [`version`] or, if the file is left alone, its [`identity`]. A stamp
+    /// of 0 proves nothing.
     stamp: i64,
 }
 
 impl Checkpoint {
     pub fn open(project: &Path, path: PathBuf, seal: &Seal) -> io::Result<Self> {
-        let (mut file, mut listing) = (open_regular(&path)?, Vec::new());
+        let mut file = open_regular(&path)?;
+        let mut listing = Vec::new();
         file.seek(SeekFrom::Start(seal.bytes))?;
         file.read_to_end(&mut listing)?;
         if sha256(&listing) != seal.sha256 {
@@ -62,26 +64,28 @@ impl Checkpoint {
             .map(|at| &self.entries[at])
     }
 
-    /// Whether a path, or a folder above it, was there and was left alone.
+    /// Says whether a path, or a folder above it, existed and was left alone.
     pub fn leaves_alone(&self, path: &Path) -> bool {
         path.is_absolute()
             || path.ancestors().any(|above| self.entry(above).is_some_and(|it| it.state.is_none()))
     }
 
     pub fn content(&self, path: &Path) -> io::Result<Box<dyn Read>> {
-        let entry = self.entry(path).filter(|it| it.state.is_some());
-        let (entry, mut file) = (entry.ok_or(io::ErrorKind::NotFound)?, File::open(&self.path)?);
+        let entry =
+            self.entry(path).filter(|it| it.state.is_some()).ok_or(io::ErrorKind::NotFound)?;
+        let mut file = File::open(&self.path)?;
         file.seek(SeekFrom::Start(entry.offset))?;
         Ok(Box::new(file.take(entry.size)))
     }
 
-    /// In the order of their paths. What is ignored is judged by the rules as they were, or else
-    /// removing a `.gitignore` would make all that it hid look new. Before a rollback it `unlocks`
-    /// what has been made unreadable, which could otherwise be neither seen nor kept.
+    /// Lists the changes, sorted by path. The ignore rules are the checkpoint's, or else removing a
+    /// `.gitignore` would make all that it hid look new. Before a rollback, `unlocks` opens what
+    /// has been made unreadable, which could otherwise be neither seen nor kept.
     pub fn changes(&self, unlocks: bool) -> Vec<PathChange> {
         let project = &self.project;
         let old_rules = |ignore: &mut Ignore, folder: &Path| {
-            let (file, mut rules) = (folder.join(".gitignore"), Vec::new());
+            let file = folder.join(".gitignore");
+            let mut rules = Vec::new();
             let file = file.strip_prefix(project).unwrap_or(&file);
             if self.leaves_alone(file) {
                 return ignore.enter(folder);
@@ -89,7 +93,8 @@ impl Checkpoint {
             let _ = self.content(file).and_then(|mut it| it.read_to_end(&mut rules));
             ignore.enter_with(folder, &rules)
         };
-        let (mut changes, mut entries) = (Vec::new(), self.entries.iter().peekable());
+        let mut changes = Vec::new();
+        let mut entries = self.entries.iter().peekable();
         let mut note = |path: &Path, before: &Option<PathState>, after| {
             if !is_same(before, &after) {
                 let path = hold_bytes(path.as_os_str().as_encoded_bytes());
@@ -104,10 +109,8 @@ impl Checkpoint {
             if known.map_or(is_ignored, |it| it.state.is_none()) {
                 return false;
             } else if known.is_none_or(|it| it.stamp != version(file)) {
-                let (before, needed) = (
-                    known.map_or(&None, |it| &it.state),
-                    if file.is_dir() { 0o500 } else { 0o400 },
-                );
+                let before = known.map_or(&None, |it| &it.state);
+                let needed = if file.is_dir() { 0o500 } else { 0o400 };
                 let is_locked = file.mode() & needed != needed && !file.is_symlink();
                 if unlocks && is_locked && before.as_ref().is_none_or(|it| it.mode != file.mode()) {
                     #[allow(
@@ -125,14 +128,17 @@ impl Checkpoint {
             }
             true
         });
-        entries.for_each(|gone| note(&gone.path, &gone.state, None));
+        for gone in entries {
+            note(&gone.path, &gone.state, None);
+        }
         changes
     }
 
-    /// What was left alone and has been moved to a new path: where it is, and where it was. There
-    /// is no copy of it, so it must not be removed as if it were new.
+    /// Finds what was left alone and has since been moved, as pairs of the new path and the old.
+    /// The checkpoint has no copy of such a file, so it must not be removed as if it were new.
     pub fn strays(&self) -> Vec<[PathBuf; 2]> {
-        let (project, mut strays) = (&self.project, Vec::new());
+        let project = &self.project;
+        let mut strays = Vec::new();
         let is_gone = |it: &&Entry| {
             it.state.is_none() && fs::symlink_metadata(project.join(&it.path)).is_err()
         };
@@ -185,7 +191,8 @@ impl Entry {
 mod tests {
     use super::*;
 
-    /// Not through the binary, which would have to wait for the files to be old enough to trust.
+    /// This is a unit test, since the binary would have to wait until the files are old enough to
+    /// trust.
     #[test]
     fn folders_that_change_places_are_seen_though_their_files_have_one_time() {
         let [project, state] = [(); 2].map(|()| tempfile::tempdir().unwrap());

@@ -9,7 +9,7 @@ use crate::workspace::path_state::{content, has_content, path_of};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-/// `keep` is given each new file that is too large for a patch, and says where it has put it.
+/// Writes the patch. `keep` stores each new file that is too large for it, and says where.
 pub fn write_patch(
     project: &Path,
     changes: &[PathChange],

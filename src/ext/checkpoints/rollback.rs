@@ -1,4 +1,4 @@
-//! Knowing all that a turn changed, and taking it back: at once if an atomic turn fails, or later.
+//! Finds all that a turn changed, and rolls it back: at once if an atomic turn fails, or later.
 
 #![allow(
     clippy::disallowed_methods,
@@ -25,12 +25,12 @@ use std::path::{Path, PathBuf};
 /// With more changed files than this, keeping the whole checkpoint is quicker than a blob for each.
 const MAX_SNAPSHOTS: usize = 200;
 
-/// The changes of one turn, and where the old bytes are.
+/// Holds the changes of one turn, and knows where the old bytes are.
 pub struct TurnChanges {
-    /// The id of the session, and where it is kept if it is.
+    /// The id of the session that made the changes.
     session: String,
     store: Option<Store>,
-    /// The line on which they begin, which names them.
+    /// The journal line on which the changes begin, which also names them.
     pub since: u64,
     pub checkpoint: Option<Checkpoint>,
     pub paths: Vec<PathChange>,
@@ -78,7 +78,7 @@ impl TurnChanges {
         self.checkpoint.as_ref().map(Checkpoint::strays).unwrap_or_default()
     }
 
-    /// Keeps the changes as a patch. It goes in the temporary folder if the state folder has no room.
+    /// Keeps the changes as a patch, in the temporary folder if the state folder has no room.
     pub fn keep_attempt(&self, project: &Path) -> Result<PathBuf, String> {
         let name = format!("{}.patch", &new_id()[..8]);
         self.write_attempt(project, own_file(self.store.as_ref(), &self.session, "attempts", &name))
@@ -108,7 +108,7 @@ impl TurnChanges {
         Ok(path)
     }
 
-    /// Puts the paths back. The checkpoint goes only once all is back, so that a second try is possible.
+    /// Restores the paths. The checkpoint stays until all are back, so a second try is possible.
     pub fn roll_back(
         &self,
         gate: &Gate,
@@ -172,7 +172,7 @@ impl TurnChanges {
             })
     }
 
-    /// Drops the checkpoint of a turn that stands, unless it is all that can undo the turn.
+    /// Drops the checkpoint of a turn whose changes are kept, unless nothing else can undo them.
     pub fn release(&self) {
         let is_saved = |it: &PathChange| match self.store.as_ref().zip(it.before.as_ref()) {
             Some((store, old)) => old.sha256.is_empty() || store.blobs().open(&old.sha256).is_ok(),

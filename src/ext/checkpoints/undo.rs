@@ -1,4 +1,4 @@
-//! Taking back a saved session's last changes, unless somebody has worked on those files since.
+//! Undoes a saved session's last changes, unless somebody has worked on those files since.
 
 use super::Checkpoint;
 use super::rollback::{TurnChanges, own_file};
@@ -18,7 +18,8 @@ use crate::workspace::path_state::{born_at, changed_at, path_of, state_at};
 use std::fs::{self, File};
 use std::path::Path;
 
-/// Undoes the last run that changed something. With `force`, later work is taken back too. Either way it is kept as a patch.
+/// Undoes the last run that changed something. With `force`, later work is undone too. Whatever is
+/// undone is kept as a patch.
 pub fn undo(settings: &Settings, store: &Store, id: &str, force: bool) -> Result<String, String> {
     let journal = Journal::resume(store, id)?;
     let mut runs = Runs::default();
@@ -88,7 +89,7 @@ fn compare(project: &Path, recorded: &[PathChange], to_undo: &mut Vec<PathChange
 fn survey(project: &Path, run: &Run, changes: &mut TurnChanges) -> Result<Vec<String>, String> {
     let stamp = |checkpoint: &Checkpoint| {
         let file = File::open(&checkpoint.path)?;
-        // Supervisors hold it until their commands are gone, which takes 2 s at most.
+        // Supervisors hold this lock until their commands are gone, which takes 2 s at most.
         file.lock()?;
         file.metadata().map(|it| (born_at(&it), changed_at(&it)))
     };

@@ -22,7 +22,8 @@ type Rules<'a> = &'a dyn Fn(&mut Ignore, &Path) -> usize;
 /// Says whether to go into a folder.
 type Visit<'a> = &'a mut dyn FnMut(Seen) -> bool;
 
-/// A folder that is being walked. They are in a list, since a tree can be deeper than the stack.
+/// A folder that is being walked. Open folders are kept in a list, since a tree can be deeper than
+/// the stack.
 struct OpenFolder {
     folder: PathBuf,
     entries: vec::IntoIter<(OsString, FileType)>,

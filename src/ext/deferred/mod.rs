@@ -1,5 +1,5 @@
-//! Calls that would ask while nobody attends. Each is put off as an action, which the user decides
-//! on later. It then passes the same gate, outside the conversation.
+//! Defers the calls that need approval while nobody attends. Each becomes an action, which the user
+//! decides on later. The action then passes the same gate, outside the conversation.
 
 use crate::agent::extension::{Extension, Followup, OpenResult, Opening};
 use crate::agent::handle::AgentHandle;
@@ -19,8 +19,8 @@ use std::sync::{Arc, Mutex};
 
 const MAX_ACTIONS: usize = 256;
 
-/// The open actions are in the journal's state, and change only under this lock. It holds the
-/// digests of the actions that have been decided, each with whether it was allowed.
+/// The open actions are in the journal's state, and change only under this lock. The lock holds the
+/// digests of the decided actions, each with whether it was allowed.
 #[derive(Default)]
 struct Actions(Mutex<Vec<(String, bool)>>);
 
@@ -89,7 +89,7 @@ impl Extension for Actions {
             ErrorKind::NotPending.because(format!("unknown deferred action: {}", clip(&id, 80)))
         })?;
         let by = DecidedBy::Client(client.into());
-        // This is recorded first, so that after a crash the call is never run a second time.
+        // The decision is recorded first, so that a crash never makes the call run a second time.
         journal.record_durably(&Record::Decided { id, allowed: allow, by: by.clone() })?;
         if decided.len() > MAX_ACTIONS {
             decided.remove(0);
@@ -108,7 +108,8 @@ impl Extension for Actions {
     }
 }
 
-/// An action may wait for days, and must not overwrite what the user has saved meanwhile.
+/// Returns the history that says which files the agent has seen. An action may wait for days, and
+/// must not overwrite what the user has saved meanwhile.
 fn known_files(session: &SessionHandle, agent: Option<&str>) -> History {
     let journal = &session.shared.journal;
     let run = journal.state().agents.iter().find(|run| Some(&*run.path) == agent).cloned();
@@ -136,7 +137,8 @@ fn report(action: Arc<Deferred>, outcome: Option<Box<Outcome>>) -> Vec<Followup>
         Some(outcome) => {
             let verb = if outcome.is_error { "failed" } else { "ran" };
             format!(
-                "[The user allowed {what}, and it {verb}. Its result, which the user did not write, follows.]\n{}",
+                "[The user allowed {what}, and it {verb}. Its result, which the user did not \
+                 write, follows.]\n{}",
                 outcome.text
             )
         }

@@ -1,6 +1,6 @@
-//! Files by way of a client that is an editor, so that tools see and keep what the user has not
-//! saved. The client is asked only about paths that the scope and the rules let a call use, and
-//! is given new text only once the permission and the intent are in the journal.
+//! Reads and writes files through a client that is an editor, so that tools see and keep what the
+//! user has not saved. The client is asked only about paths that the scope and the rules let a call
+//! use, and is given new text only once the permission and the intent are in the journal.
 
 use crate::agent::context::TurnContext;
 use crate::agent::extension::{Extension, FileSource, OpenResult, Opening};
@@ -19,11 +19,11 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// However it is escaped, this much fits in one line from the client.
+/// A buffer of this size fits in one line from the client, however it is escaped.
 const MAX_BUFFER_BYTES: usize = 2 << 20;
 
 struct Editor {
-    /// The client also takes new text, and does not only give it.
+    /// The client can write buffers as well as read them.
     takes_text: bool,
 }
 
@@ -76,7 +76,8 @@ impl FileSource for Editor {
             _ => return Ok(()),
         };
         Err(format!(
-            "Nothing was written: {shown} has unsaved changes in the editor, which this call would lose. {advice}."
+            "Nothing was written: {shown} has unsaved changes in the editor, which this call \
+             would lose. {advice}."
         ))
     }
 
@@ -129,7 +130,7 @@ fn read_buffer(
     let saved = match read_limited(path, MAX_BUFFER_BYTES).map(String::from_utf8) {
         Ok(Ok(text)) if !is_binary(text.as_bytes()) => Some(text),
         Err(error) if error.kind() == ErrorKind::NotFound => None,
-        // Other bytes would not survive the way there and back.
+        // Other bytes would not survive a round trip through the client.
         _ => return Ok(None),
     };
     match ask_editor(turn, call, path, None) {

@@ -1,5 +1,5 @@
-//! A goal: an objective that turns go on with by themselves, until the model or the user ends it,
-//! its budget is spent, or it stops getting anywhere.
+//! A goal is an objective that turns pursue by themselves, until the model or the user ends it, its
+//! budget is spent, or it stops making progress.
 
 mod tools;
 
@@ -39,7 +39,7 @@ struct Account {
     charged_at: u64,
     /// The goal was active when it was last charged.
     was_active: bool,
-    /// How many turns in a row have gone on with the goal and called no tool.
+    /// This many turns in a row have continued the goal and called no tool.
     idle_turns: u32,
 }
 
@@ -242,7 +242,8 @@ impl Extension for Goals {
         }
         let objective = active(session)?.objective;
         let input = Input::automatic(format!(
-            "[Go on with the goal: {objective}\nWhen it is reached, or you cannot get further, say so with update_goal.]"
+            "[Go on with the goal: {objective}\nWhen it is reached, or you cannot get further, \
+             say so with update_goal.]"
         ));
         Some((Next::Goal(objective), input))
     }

@@ -1,4 +1,4 @@
-//! The tools by which the model keeps to a goal.
+//! The tools with which the model manages a goal.
 
 use crate::api::{Goal, GoalStatus};
 use crate::base::json::{self, Raw};

@@ -1,4 +1,4 @@
-//! A server's lists, made into tools that any model API takes. The same lists give the same names
+//! Turns a server's lists into tools that any model API accepts. The same lists give the same names
 //! in the same order, so that providers can cache them.
 
 use super::connection::{Connection, McpRequest};
@@ -49,7 +49,9 @@ pub fn read(
         reply.map_err(|failure| failure.message)
     };
     let has = |capability: &str| !greeting["capabilities"][capability].is_null();
-    let (mut tools, mut prompts, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    let mut tools = Vec::new();
+    let mut prompts = Vec::new();
+    let mut warnings = Vec::new();
     let mut warn = |cause: String| {
         warnings.push(peer.masked(format!("MCP server {}: {cause}", peer.server.name)))
     };
@@ -113,7 +115,8 @@ fn pages(
     most: usize,
     found: &mut Vec<Raw>,
 ) -> Result<bool, String> {
-    let (mut cursor, mut bytes) = (None::<String>, 0);
+    let mut cursor = None::<String>;
+    let mut bytes = 0;
     for _ in 0..most {
         let page = request(
             method,
@@ -147,8 +150,9 @@ fn named<'a>(prefix: &str, entries: &'a [Raw]) -> Vec<(String, Node<'a>)> {
     safe_names(prefix, own).into_iter().filter_map(entry_of).collect()
 }
 
-/// Pairs each name with one of letters, digits, `_` and `-`. One that is too long, or that another
-/// would share, ends in a hash. Rules ignore letter case, so that does not tell two apart.
+/// Pairs each name with a safe one, made of letters, digits, `_` and `-`. A safe name that is too
+/// long, or that another would share, ends in a hash. Rules ignore letter case, so case does not
+/// tell two names apart.
 pub fn safe_names(prefix: &str, names: BTreeSet<String>) -> Vec<(String, String)> {
     let plain = |name: &str| {
         prefix.to_owned() + &name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
@@ -173,14 +177,16 @@ fn tool(
     entry: &Node,
     mirrors: bool,
 ) -> Result<Arc<ExternalTool>, String> {
-    let (schema, hint) =
-        (&entry["inputSchema"], |name: &str| entry["annotations"][name] == Node::Bool(true));
+    let schema = &entry["inputSchema"];
+    let hint = |name: &str| entry["annotations"][name] == Node::Bool(true);
     let mirrors = if mirrors { headers::mirrors(schema)? } else { Vec::new() };
     // Model APIs refuse a whole request for one schema that lacks either of these.
     let parameters = Raw::object(|parameters| {
         parameters.put("type", "object");
         let kept = schema.entries().iter().filter(|(key, value)| key != "type" && !value.is_null());
-        kept.for_each(|(key, value)| _ = parameters.put(key, value));
+        for (key, value) in kept {
+            parameters.put(key, value);
+        }
         if schema["properties"].is_null() {
             parameters.object("properties");
         }
@@ -188,11 +194,13 @@ fn tool(
     let description = peer.masked(entry["description"].or(&entry["title"]).str().into());
     let spec =
         ToolSpec { name, description: clip(&description, MAX_TEXT_BYTES).into(), parameters };
-    let (own, peer, reads) =
-        (entry["name"].str().to_owned(), Arc::downgrade(peer), hint("readOnlyHint"));
+    let own = entry["name"].str().to_owned();
+    let peer = Arc::downgrade(peer);
+    let reads = hint("readOnlyHint");
     let repeatable = reads || hint("idempotentHint");
     let call = move |arguments: &str, context: &CallContext| {
-        let (peer, arguments) = (living(&peer)?, Node::parse(arguments).unwrap_or_default());
+        let peer = living(&peer)?;
+        let arguments = Node::parse(arguments).unwrap_or_default();
         let params =
             Raw::object(|params| _ = params.put("name", &own).put("arguments", &arguments));
         let progress = |line| (context.progress)(peer.masked(line));
@@ -216,7 +224,7 @@ fn living(peer: &Weak<McpServer>) -> Result<Arc<McpServer>, String> {
     peer.upgrade().ok_or_else(|| "This tool's MCP server has been stopped.".into())
 }
 
-/// Resources are read through a tool of their server's, so that its rules cover them.
+/// Makes the tool that reads a server's resources, so that the server's rules cover them.
 fn resource_tool(
     peer: &Arc<McpServer>,
     others: &[(String, Arc<ExternalTool>)],
@@ -246,10 +254,9 @@ fn read_resource(peer: &McpServer, uri: &str, context: &CallContext) -> Result<O
     let mut parts = Vec::new();
     if !uri.is_empty() {
         let read = request("resources/read", &Raw::object(|params| _ = params.put("uri", uri)))?;
-        read.node()["contents"]
-            .items()
-            .iter()
-            .for_each(|it| content_blocks::add_resource(it, &mut parts));
+        for resource in read.node()["contents"].items() {
+            content_blocks::add_resource(resource, &mut parts);
+        }
         return Ok(content::outcome(parts, context));
     }
     let mut found = Vec::new();

@@ -103,7 +103,7 @@ impl Connection {
             }
         }
         match (self.shake_hands(deadline, cancel), &self.wire) {
-            // The server was only slow to start, and has since taken the probe.
+            // The server was only slow to start, and has since read the probe.
             (refused, _) if is_bad_version(&refused) => {
                 let found = discover(deadline);
                 if is_stateless(&found) { found } else { refused }
@@ -145,7 +145,7 @@ impl Connection {
         self.board.table().revision == STATELESS
     }
 
-    /// Asks to be told when the lists change, of a server that says they may.
+    /// Subscribes to changes of the lists that the server says may change.
     pub fn subscribe(&self, capabilities: &Node) -> Result<(), String> {
         let mut changing = vec!["tools", "prompts", "resources"];
         changing.retain(|list| capabilities[*list]["listChanged"].flag() == Some(true));
@@ -261,7 +261,11 @@ impl Connection {
             String::new()
         };
         let seconds = self.timeout.as_secs_f32();
-        format!("it did not answer {method} in {seconds} s; raise its timeout_seconds if it is just slow{words}").into()
+        format!(
+            "it did not answer {method} in {seconds} s; raise its timeout_seconds if it is just \
+             slow{words}"
+        )
+        .into()
     }
 
     /// Tells the server that the request `id` is cancelled, without waiting.
@@ -281,7 +285,7 @@ impl Connection {
         };
     }
 
-    /// Closes the connection, and returns once nothing of it runs.
+    /// Closes the connection, and returns once all its work has stopped.
     pub fn close(&self) {
         self.board.end("it was stopped".to_owned().into());
         match &self.wire {

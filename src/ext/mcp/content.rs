@@ -1,4 +1,5 @@
-//! What a server returns, as text and media for the model. What no model takes is named, not sent.
+//! Converts a server's result to text and media for the model. Content that no model accepts is
+//! named, not sent.
 
 use crate::api::content_blocks;
 use crate::base::json::{self, Node};
@@ -7,12 +8,14 @@ use crate::message::{Outcome, Part, text_of};
 use crate::tools::CallContext;
 use crate::tools::output::Log;
 
-/// This leaves room for the note that says where the rest of a long result is.
+/// This much room is left for the note that says where the rest of a long result is.
 const NOTE_BYTES: usize = 600;
 
 pub fn of_call(result: &Node, context: &CallContext) -> Outcome {
     let mut parts = Vec::new();
-    result["content"].items().iter().for_each(|block| content_blocks::add(block, &mut parts));
+    for block in result["content"].items() {
+        content_blocks::add(block, &mut parts);
+    }
     let structured = &result["structuredContent"];
     if !structured.is_null()
         && (parts.is_empty() || !repeats(&text_of(&parts), structured, &mut 32))
@@ -22,8 +25,8 @@ pub fn of_call(result: &Node, context: &CallContext) -> Outcome {
     Outcome { is_error: result["isError"].flag() == Some(true), ..outcome(parts, context) }
 }
 
-/// Says whether the text has the first of a value's strings and numbers. Most servers say it all twice,
-/// and some give only a summary as text.
+/// Says whether the text has the first of a value's strings and numbers. Most servers repeat their
+/// structured content as text, but some give only a summary.
 fn repeats(text: &str, value: &Node, looks_left: &mut u32) -> bool {
     match value {
         _ if *looks_left == 0 => true,
@@ -37,7 +40,8 @@ fn repeats(text: &str, value: &Node, looks_left: &mut u32) -> bool {
 }
 
 pub fn outcome(parts: Vec<Part>, context: &CallContext) -> Outcome {
-    let (mut text, limit) = (text_of(&parts), context.output_limit());
+    let mut text = text_of(&parts);
+    let limit = context.output_limit();
     let media: Vec<_> = parts.iter().filter_map(Part::media).cloned().collect();
     drop(parts);
     context.secrets.mask(&mut text);

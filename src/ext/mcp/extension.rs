@@ -86,7 +86,7 @@ impl Extension for Mcp {
         self: Arc<Self>,
         turn: &mut TurnContext,
     ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
-        // An interrupt while it waits must not lose the message, so the loop is left to notice it.
+        // An interrupt during the wait must not lose the message, so the loop is left to notice it.
         let tools = self.await_tools(turn).unwrap_or_default();
         Ok(Some(Box::new(McpTurn { mcp: self, tools })))
     }
@@ -100,7 +100,9 @@ impl Mcp {
                 if status.state.error().is_some() {
                     turn.warn_once(status.to_string());
                 }
-                status.offers.warnings.iter().for_each(|warning| turn.warn_once(warning.clone()));
+                for warning in &status.offers.warnings {
+                    turn.warn_once(warning.clone());
+                }
             }
         }
         Ok(self.0.tools())
@@ -109,7 +111,7 @@ impl Mcp {
 
 struct McpTurn {
     mcp: Arc<Mcp>,
-    /// What the servers had when the turn's tools were chosen.
+    /// The servers had these tools when the turn's tools were chosen.
     tools: Vec<Arc<ExternalTool>>,
 }
 

@@ -1,5 +1,5 @@
-//! A server at a URL: streamable HTTP, or the older SSE, whose replies all come on one stream.
-//! Headers go to that URL's origin and nowhere else.
+//! Talks to a server at a URL, over streamable HTTP or the older SSE, whose replies all come on one
+//! stream. Headers go to that URL's origin and nowhere else.
 
 use super::pending::{Failure, Kind, PendingRequests};
 use crate::api::mcp::STATELESS;
@@ -81,7 +81,8 @@ impl Http {
         timeout: Option<Duration>,
         cancel: &'a Cancel,
     ) -> Result<Response<'a>, Failure> {
-        let (session, revision) = (lock(&self.session).clone(), self.board.table().revision);
+        let session = lock(&self.session).clone();
+        let revision = self.board.table().revision;
         let is_post = method == "POST";
         let usual = [
             (
@@ -108,7 +109,7 @@ impl Http {
         Ok(response)
     }
 
-    /// Sends what gets no reply, and waits until the server has taken it.
+    /// Sends a message that gets no reply, and waits until the server has accepted it.
     pub fn post(&self, message: &Message) -> Result<(), Failure> {
         self.send("POST", message, Some(self.server.timeout), &self.board.ended)
             .map(Response::finish)
@@ -127,7 +128,8 @@ impl Http {
             let _stop_at_the_end = http.board.ended.on_cancel(move || closer.cancel());
             match http.exchange(id, &message, &stop) {
                 Err(failure) if failure.kind == Kind::Expired => {
-                    // Other open requests may have been acted on, so only this one is safe to repeat.
+                    // Other open requests may have been acted on, so only this one is safe to
+                    // repeat.
                     http.board.end_after(id, failure);
                 }
                 Err(failure) => http.board.settle(Some(id), Err(failure)),
@@ -154,7 +156,10 @@ impl Http {
                     return Err(failure);
                 }
                 Ok(()) if !is_resumable => {
-                    let message = "its HTTP response ended without a reply; check that the URL is that of an MCP server".into();
+                    let message =
+                        "its HTTP response ended without a reply; check that the URL is that of \
+                         an MCP server"
+                            .into();
                     return Err(Failure { kind: Kind::Broken, message });
                 }
                 _ => stop.sleep(pause(&events))?,
@@ -180,7 +185,8 @@ impl Http {
         )
     }
 
-    /// Hands a body's messages to `pending`, until it ends or `goes_on` returns false after an event.
+    /// Hands a body's messages to `pending`, until it ends or `goes_on` returns false after an
+    /// event.
     fn read(
         &self,
         mut response: Response,
@@ -209,7 +215,9 @@ impl Http {
     pub fn listen(self: &Arc<Self>, subscription: Option<Message>) -> Result<(), String> {
         let http = self.clone();
         let work = move || {
-            let (ended, mut events, mut short) = (&http.board.ended, Splitter::default(), 0);
+            let ended = &http.board.ended;
+            let mut events = Splitter::default();
+            let mut short = 0;
             while short < MAX_SHORT_STREAMS {
                 let opened = match &subscription {
                     Some(message) => http.send("POST", message, None, ended),
@@ -249,7 +257,8 @@ impl Http {
         deadline: Instant,
         cancel: &Cancel,
     ) -> Result<(), Failure> {
-        let (http, known) = (self.clone(), Cancel::default());
+        let http = self.clone();
+        let known = Cancel::default();
         let told = known.clone();
         let work = move || {
             let mut note = |event: &Event| {
@@ -289,7 +298,8 @@ fn pause(events: &Splitter) -> Duration {
 }
 
 fn refusal(mut response: Response, has_session: bool) -> Failure {
-    let (status, mut body) = (response.status, Vec::new());
+    let status = response.status;
+    let mut body = Vec::new();
     let _ = response.read_into(&mut body, 64 << 10);
     let body = String::from_utf8_lossy(&body);
     let said = Node::parse(&body).unwrap_or_default();

@@ -9,7 +9,7 @@ type OnLine<'a> = &'a mut dyn FnMut(Result<&[u8], Option<u64>>);
 
 pub struct Splitter {
     limit: usize,
-    /// This is the line so far or, if it is too long, its end.
+    /// This buffer holds the line so far or, if the line is too long, its end.
     line: Vec<u8>,
     /// The start is kept only of a line that is too long.
     start: Option<Vec<u8>>,

@@ -1,6 +1,6 @@
-//! The MCP client: a session's servers, and what they offer it. Each server is looked after by a
-//! thread of its own, so only [`McpClients::settle`] and a call ever wait for one. Nothing here decides
-//! whether a call may run.
+//! The MCP client holds a session's servers, and what they offer. Each server has a thread of its
+//! own, so only [`McpClients::settle`] and a call ever wait for one. Nothing here decides whether a
+//! call may run.
 
 mod capabilities;
 mod connection;
@@ -43,8 +43,8 @@ impl McpClients {
         Self { peers: Mutex::default(), list: ServerList::default(), watcher }
     }
 
-    /// Keeps the servers whose entries are as before, and waits for the others to end. New ones
-    /// wait for [`McpClients::start`]. One that is not `wanted` counts as disabled.
+    /// Keeps the servers whose entries are unchanged, and waits for the others to end. New servers
+    /// wait for [`McpClients::start`]. A server that is not `wanted` counts as disabled.
     pub fn configure(
         &self,
         settings: &Settings,
@@ -84,10 +84,12 @@ impl McpClients {
         end(&peers);
     }
 
-    /// Waits until each server is connected or has failed, which its timeout sees to.
+    /// Waits until each server has connected or failed. The servers' timeouts bound the wait.
     pub fn settle(&self, cancel: &Cancel) -> Result<(), Cancelled> {
         let peers = self.peers();
-        peers.iter().for_each(|peer| peer.revive());
+        for peer in &peers {
+            peer.revive();
+        }
         peers.iter().try_for_each(|peer| peer.wait(cancel))
     }
 
@@ -117,8 +119,12 @@ impl McpClients {
     }
 }
 
-/// Ends the servers side by side, since each may take its time.
+/// Ends the servers in parallel, since each may be slow to stop.
 fn end(peers: &[Arc<McpServer>]) {
-    peers.iter().for_each(|peer| peer.closing.cancel());
-    peers.iter().for_each(|peer| peer.join());
+    for peer in peers {
+        peer.closing.cancel();
+    }
+    for peer in peers {
+        peer.join();
+    }
 }

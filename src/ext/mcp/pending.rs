@@ -12,7 +12,7 @@ pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const MAX_UNREAD_PROGRESS: usize = 32;
 
 pub struct PendingRequests {
-    /// This is cancelled once the connection is of no more use.
+    /// This token is cancelled once the connection is of no more use.
     pub ended: Cancel,
     table: Mutex<Table>,
     on_list_changed: Box<dyn Fn() + Send + Sync>,

@@ -1,4 +1,4 @@
-//! A server's prompts, as slash commands.
+//! Offers a server's prompts as slash commands.
 
 use super::connection::McpRequest;
 use super::server::McpServer;
@@ -24,8 +24,8 @@ impl McpPrompt {
         }
     }
 
-    /// Each word is `name=value`, or else the next argument that has no value. Quotes hold words
-    /// together, and the last argument takes all that is left.
+    /// Parses a command's arguments. Each word is `name=value`, or else fills the next argument
+    /// that has no value. Quotes hold words together, and the last argument takes all that is left.
     fn values<'a>(&self, mut rest: &'a str) -> Result<Vec<Option<&'a str>>, String> {
         let usage = || format!("usage: /{} {}", self.command, self.hint()).trim_end().to_owned();
         let mut values = vec![None; self.arguments.len()];
@@ -63,25 +63,23 @@ impl McpPrompt {
         let values = self.values(words)?;
         let params = Raw::object(|params| {
             let mut given = params.put("name", &self.name).object("arguments");
-            self.arguments
-                .iter()
-                .zip(values)
-                .for_each(|((name, _), value)| _ = given.put_some(name, value));
+            for ((name, _), value) in self.arguments.iter().zip(values) {
+                given.put_some(name, value);
+            }
         });
-        let (result, mut parts) =
-            (peer.request(McpRequest::new("prompts/get", &params, cancel))?, Vec::new());
+        let result = peer.request(McpRequest::new("prompts/get", &params, cancel))?;
+        let mut parts = Vec::new();
         let result = result.node();
         let messages = result["messages"].items();
-        // They all become one message of the user's, so a dialogue says who speaks.
+        // The messages are merged into one user message, so a dialogue must say who speaks.
         let is_dialogue = messages.iter().any(|message| message["role"].str() == "assistant");
         for message in messages {
             if is_dialogue {
                 parts.push(Part::Text(format!("[{}]", one_line(message["role"].str(), 20))));
             }
-            message["content"]
-                .items()
-                .iter()
-                .for_each(|block| content_blocks::add(block, &mut parts));
+            for block in message["content"].items() {
+                content_blocks::add(block, &mut parts);
+            }
         }
         let text = text_of(&parts);
         parts.retain(|part| part.media().is_some());

@@ -41,7 +41,8 @@ fn a_line_that_is_too_long_is_blamed_on_its_own_request() {
             }
         };
         let lines: Vec<_> = shapes.iter().enumerate().map(line).collect();
-        let (mut splitter, mut found) = (Splitter::new(LIMIT), Vec::new());
+        let mut splitter = Splitter::new(LIMIT);
+        let mut found = Vec::new();
         for chunk in chunks(lines.concat().as_bytes(), &sizes) {
             splitter.feed(chunk, &mut |line| found.push(line.map(<[u8]>::to_vec)));
         }

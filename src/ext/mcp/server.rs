@@ -1,5 +1,5 @@
-//! One server over a session's life. Its keeper, a thread, connects, reads the lists whenever they
-//! change, and cleans up; all others only ask it to, and wait.
+//! Manages one server over a session's life. Its keeper thread connects, reads the lists whenever
+//! they change, and cleans up. Other threads only ask the keeper, and wait.
 
 use super::Watcher;
 use super::capabilities::{self, Offered};
@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 
 /// A server that was connected is restarted this many times in a row with no call answered.
 const MAX_RESTARTS: u32 = 3;
-/// Holds back a server that announces changes without end, and has none.
+/// This pause slows down a server that keeps announcing changes and has none.
 const FALSE_ALARM_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct McpServer {
@@ -57,7 +57,8 @@ impl McpServer {
         list: &ServerList,
     ) -> Arc<Self> {
         let state = if on { ServerState::Connecting } else { ServerState::Disabled };
-        let (name, transport) = (server.name.clone(), server.transport);
+        let name = server.name.clone();
+        let transport = server.transport;
         let prefix = format!("mcp__{}__", server.label());
         let status = ServerStatus { name, prefix, transport, state, offers: Arc::default() };
         let rounds = [None, on.then(Cancel::default)];
@@ -95,7 +96,8 @@ impl McpServer {
     }
 
     pub fn start(self: &Arc<Self>) {
-        let (mut now, peer) = (lock(&self.now), self.clone());
+        let mut now = lock(&self.now);
+        let peer = self.clone();
         if now.keeper.is_none() && now.status.state == ServerState::Connecting {
             let _ = self.wake.0.try_send(());
             match spawn("mcp", move || peer.keep()) {
@@ -173,7 +175,8 @@ impl McpServer {
     }
 
     fn keep(self: &Arc<Self>) {
-        let (mut opened, no_end) = (None::<Opened>, never());
+        let mut opened = None::<Opened>;
+        let no_end = never();
         loop {
             let ended = opened.as_ref().map_or(&no_end, |(it, _)| it.board.ended.closed());
             select_biased! {
@@ -215,7 +218,7 @@ impl McpServer {
         lock(&self.now).connection = None;
     }
 
-    /// Says whether anything has changed. If the lists cannot be had, the old ones stay.
+    /// Reads the lists again, and says whether they have changed. On failure the old lists stay.
     fn list_again(self: &Arc<Self>, (connection, greeting): &Opened) -> bool {
         let listed =
             capabilities::read(self, connection, greeting, Instant::now() + self.server.timeout);
@@ -246,7 +249,7 @@ impl McpServer {
                 Some(opened)
             }
             Err(failure) => {
-                // What it announced before it failed is no reason to start it again.
+                // A change that the server announced before it failed is no reason to restart it.
                 if let Some(round) = lock(&self.now).rounds[1].take() {
                     round.cancel();
                 }
@@ -257,7 +260,8 @@ impl McpServer {
     }
 
     fn open(self: &Arc<Self>, probes: bool, deadline: Instant) -> Result<Opened, Failure> {
-        let (server, peer) = (&self.server, Arc::downgrade(self));
+        let server = &self.server;
+        let peer = Arc::downgrade(self);
         if let Some(fault) = &server.fault {
             return Err(fault.clone().into());
         }

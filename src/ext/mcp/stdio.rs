@@ -1,5 +1,5 @@
-//! A server as a supervised process, with a message on each line. Its input has a thread of its
-//! own, so a server that stops reading holds up no caller.
+//! Runs a server as a supervised process, with a message on each line. Its input has a thread of
+//! its own, so a server that stops reading holds up no caller.
 
 use super::lines::Splitter;
 use super::pending::{Failure, MAX_MESSAGE_BYTES, PendingRequests};
@@ -17,7 +17,7 @@ use std::io::{PipeWriter, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-/// How long a server gets to exit by itself, once its input is closed.
+/// A server gets this long to exit by itself, once its input is closed.
 const GRACE: Duration = Duration::from_millis(300);
 const LOG_BYTES: usize = 2000;
 const LOG_LINES: usize = 10;
@@ -26,7 +26,7 @@ pub struct Process {
     board: Arc<PendingRequests>,
     unsent: Mutex<Vec<u8>>,
     wake: Sender<()>,
-    /// The end of its standard error, and of the output that was no message.
+    /// The log keeps the end of the server's standard error, and of output that was no message.
     log: Mutex<Vec<u8>>,
     stopper: Stopper,
     gone: Cancel,
@@ -54,7 +54,8 @@ impl Process {
         let (child, feed) = started.map_err(|error| format!("cannot start it: {error}"))?;
         let ((wake, rung), (unsent, log, gone)) = (bounded(1), Default::default());
         let process = Arc::new(Self { board, unsent, wake, log, stopper: child.stopper(), gone });
-        let (reader, writer) = (process.clone(), process.clone());
+        let reader = process.clone();
+        let writer = process.clone();
         spawn("mcp reader", move || reader.read(child))?;
         spawn("mcp writer", move || writer.write(feed, &rung)).inspect_err(|_| process.close())?;
         Ok(process)
@@ -115,7 +116,7 @@ impl Process {
         }
     }
 
-    /// To go after the cause of a failure.
+    /// Returns the log's last lines, to be appended to the cause of a failure.
     pub fn last_words(&self) -> String {
         let log = printable(&String::from_utf8_lossy(&lock(&self.log)));
         let mut lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
@@ -129,7 +130,8 @@ impl Process {
         }
     }
 
-    /// Returns once nothing of it runs. The board must have ended, which closes its input.
+    /// Returns once the process has stopped. The pending requests must have been ended first, which
+    /// closes its input.
     pub fn close(&self) {
         let _ = self.gone.closed().recv_timeout(GRACE);
         self.stopper.stop();

@@ -1,4 +1,4 @@
-//! Memory that nobody asks for: earlier answers, recall before a message, and notes drawn from a
+//! Automatic memory indexes earlier answers, recalls notes before a message, and draws notes from a
 //! turn. It never deletes a note, and what it adds to a message is bounded.
 
 use super::note::MAX_NAME_BYTES;
@@ -12,30 +12,32 @@ const MAX_RECALLED_NOTES: usize = 4;
 const MAX_RECALLED_ANSWERS: usize = 2;
 const MAX_RECALLED_BYTES: usize = 1200;
 const MAX_EXTRACTED: usize = 5;
-/// One word in common with a long message is chance.
+/// A note must have this share of a message's words, since one word in common may be chance.
 const LEAST_SHARE: f32 = 0.25;
 
 pub struct Recalled {
-    /// For the model.
+    /// The model is given this text.
     pub text: String,
-    /// The notes in it. Earlier answers are not listed.
+    /// The text includes these notes. Earlier answers are not listed.
     pub notes: Vec<(Kind, String)>,
 }
 
 impl Memory {
-    /// Kept as notes of their own, named after their questions.
+    /// Returns the store of earlier answers, which are notes named after their questions.
     pub(super) fn answers(&self) -> Self {
         Self { folder: self.folder.clone().map(|folder| folder.join("answers")) }
     }
 
-    /// Replaces an earlier answer to the same question. The oldest answers make room.
+    /// Saves an answer, replacing an earlier one to the same question. The oldest answers make
+    /// room.
     pub fn index_answer(
         &self,
         question: &str,
         answer: &str,
         authorize: Authorize,
     ) -> Result<(), String> {
-        let (answers, name) = (self.answers(), head(question.trim(), MAX_NAME_BYTES));
+        let answers = self.answers();
+        let name = head(question.trim(), MAX_NAME_BYTES);
         if name.is_empty() || answer.trim().is_empty() {
             return Ok(());
         }
@@ -49,7 +51,7 @@ impl Memory {
         Ok(())
     }
 
-    /// The notes and earlier answers that bear on a message.
+    /// Returns the notes and earlier answers that bear on a message.
     pub fn recall_for(&self, message: &str) -> Option<Recalled> {
         let notes = rank::best(message, self.current(&[]), MAX_RECALLED_NOTES, LEAST_SHARE);
         let answers = self.answers().list(&[]);
@@ -64,8 +66,8 @@ impl Memory {
         })
     }
 
-    /// Saves the notes in a reply to the request for notes, and names them. Nobody has seen these, so they
-    /// add to a note of the same name and never replace it.
+    /// Saves the notes that the model has extracted, and returns their names. Nobody has reviewed
+    /// them, so they add to a note of the same name and never replace it.
     pub fn save_extracted(&self, reply: &str, authorize: Authorize) -> Vec<(Kind, String)> {
         let reply = reply.rsplit("</think>").next().unwrap_or(reply);
         let mut starts = reply.match_indices(['[', '{']).take(20);
@@ -88,8 +90,8 @@ impl Memory {
         if note.content.contains(fact) {
             return None;
         }
-        let (content, name) =
-            (format!("{}\n\n{fact}", note.content).trim().into(), note.name.clone());
+        let content = format!("{}\n\n{fact}", note.content).trim().into();
+        let name = note.name.clone();
         self.save_if_allowed(Note { content, updated_at: 0, ..note }, authorize)
             .ok()
             .map(|_| (kind, name))

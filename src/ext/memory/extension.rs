@@ -1,5 +1,5 @@
-//! Memory in a session: its tools and, where the user has turned that on, recall before a turn and
-//! notes after it. A failure here is told, and never fails the turn.
+//! Gives a session the memory tools and, if the user has turned that on, recall before a turn and
+//! notes after it. A failure here is reported, and never fails the turn.
 
 use super::tools::{LIST, READ, RECALL, WRITE};
 use super::{Kind as NoteKind, Memory};
@@ -49,8 +49,8 @@ impl Extension for MemoryExtension {
 
 struct AutomaticMemory(Memory);
 
-/// Asks the gate for what `tool` would do. The user has turned this on, so no mode asks about it,
-/// but rules bind it, and so does plan mode if it writes.
+/// Asks the gate for what `tool` would do. The user has turned automatic memory on, so no mode asks
+/// for approval. Rules still apply, and so does plan mode if the tool writes.
 fn authorize(gate: &Gate, tool: &Tool, subject: &str) -> Result<(), String> {
     let class = if tool.looks_only { EffectClass::Free } else { EffectClass::Gated };
     let effect = Effect::External { subject: subject.into(), class };

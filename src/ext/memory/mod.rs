@@ -1,4 +1,4 @@
-//! A project's notes: Markdown files in Treadle's state folder, which people may edit too. The
+//! A project's notes are Markdown files in Treadle's state folder, which people may edit too. The
 //! files are the only state, and a note's name is never taken as a path.
 
 #![allow(clippy::disallowed_methods, reason = "notes are in Treadle's own folder")]
@@ -32,7 +32,7 @@ const MAX_PROMPT_BYTES: usize = 32 << 10;
 type Authorize<'a> = &'a mut dyn FnMut(&str) -> Result<(), String>;
 
 pub struct Memory {
-    /// An error where there is no home: then there are no notes, and saving says why.
+    /// Without a home folder this is an error: there are no notes, and saving says why.
     folder: Result<PathBuf, String>,
 }
 
@@ -45,24 +45,25 @@ impl Memory {
         self.files().is_empty()
     }
 
-    /// The latest first. Here and below, no `kinds` means all of them.
+    /// Lists the notes, latest first. Here and below, empty `kinds` means all kinds.
     pub fn list(&self, kinds: &[Kind]) -> Vec<Note> {
         let notes = self.stored().into_iter().map(|(_, note)| note);
         notes.filter(|note| kinds.is_empty() || kinds.contains(&note.kind)).collect()
     }
 
-    /// Letter case, `-`, `_` and spaces do not matter in a name.
+    /// Finds a note by name. Letter case, `-`, `_` and spaces do not matter.
     pub fn get(&self, name: &str, kind: Option<Kind>) -> Option<Note> {
         self.list(kind.as_slice()).into_iter().find(|note| note.is_named(name))
     }
 
-    /// Replaces the note of the same kind and name, if there is one. Returns the file.
+    /// Saves a note, replacing any of the same kind and name. Returns its file.
     pub fn save(&self, note: Note) -> Result<PathBuf, String> {
         self.save_if_allowed(note, &mut |_| Ok(()))
     }
 
     fn save_if_allowed(&self, mut note: Note, authorize: Authorize) -> Result<PathBuf, String> {
-        let (folder, stored) = (self.folder.clone()?, self.stored());
+        let folder = self.folder.clone()?;
+        let stored = self.stored();
         let earlier = stored.iter().find(|(_, it)| it.kind == note.kind && it.is_named(&note.name));
         if earlier.is_none() && stored.len() >= MAX_NOTES {
             let folder = folder.display();
@@ -84,7 +85,7 @@ impl Memory {
         Ok(path)
     }
 
-    /// Says whether there was such a note.
+    /// Deletes a note, and says whether it existed.
     pub fn delete(&self, name: &str, kind: Kind) -> Result<bool, String> {
         let mut stored = self.stored();
         stored.retain(|(_, note)| note.kind == kind && note.is_named(name));
@@ -92,12 +93,12 @@ impl Memory {
         Ok(!stored.is_empty())
     }
 
-    /// The notes that share keywords with the query, the best first.
+    /// Returns the notes that share keywords with the query, best first.
     pub fn recall(&self, query: &str, limit: usize, kinds: &[Kind]) -> Vec<Note> {
         rank::best(query, self.current(kinds), limit, 0.0)
     }
 
-    /// The latest notes as text for a model: `whole`, or a line each. Empty if there are none.
+    /// Formats the latest notes for a model, `whole` or a line each. No notes give an empty text.
     pub fn prompt(&self, kinds: &[Kind], limit: usize, whole: bool) -> String {
         let notes = self.current(kinds);
         let mut text = String::new();
@@ -125,7 +126,7 @@ impl Memory {
         }
     }
 
-    /// Without the notes that others supersede.
+    /// Lists the notes that no other note supersedes.
     fn current(&self, kinds: &[Kind]) -> Vec<Note> {
         let notes = self.list(&[]);
         let wanted = |old: &&Note| {
@@ -160,7 +161,7 @@ fn supersedes(new: &Note, old: &Note) -> bool {
     names(new, old) && !(names(old, new) && old.updated_at >= new.updated_at)
 }
 
-/// Never that of a file which exists, whatever is in it.
+/// Picks a path for a new note. It is never that of an existing file, whatever that holds.
 fn new_path(folder: &Path, note: &Note) -> PathBuf {
     let mut stem = format!("{}-{}", note.kind.name(), slug(&note.name));
     while folder.join(format!("{stem}.md")).symlink_metadata().is_ok() {

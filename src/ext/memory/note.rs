@@ -86,7 +86,8 @@ impl Note {
         let description = quoted(&self.description);
         let Self { kind, created_at, content, .. } = self;
         Ok(format!(
-            "---\nname: {name}\ndescription: {description}\ntype: {}\ntags: {tags}\nsupersedes: {supersedes}\ncreated_at: {created_at}\n---\n{content}\n",
+            "---\nname: {name}\ndescription: {description}\ntype: {}\ntags: {tags}\nsupersedes: \
+             {supersedes}\ncreated_at: {created_at}\n---\n{content}\n",
             kind.name()
         ))
     }

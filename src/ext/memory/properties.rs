@@ -29,8 +29,10 @@ fn a_note_comes_back_as_saved_and_stays_in_its_folder() {
     let texts =
         (text_of(WORDS, 1..5), text_of(WORDS, 0..5), content, vec(text_of(WORDS, 1..3), 0..3));
     check(100, texts, |(name, description, content, tags)| {
-        let (kind, supersedes, created_at, updated_at) =
-            (Kind::User, tags.clone(), 5, 1_700_000_000_123);
+        let kind = Kind::User;
+        let supersedes = tags.clone();
+        let created_at = 5;
+        let updated_at = 1_700_000_000_123;
         let saved =
             Note { name, description, kind, content, created_at, updated_at, tags, supersedes };
         assert_eq!(memory.save(saved.clone()).unwrap().with_file_name(""), folder);

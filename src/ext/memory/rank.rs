@@ -5,9 +5,10 @@ use crate::base::text::head;
 
 const MAX_QUERY_BYTES: usize = 4000;
 const MAX_TERMS: usize = 64;
-const COMMON: &str = "a about all also an and any are as at be but by can could did do does for from \
-had has have how i if in is it its me my no not of on or our please s should so t that the their \
-them then there these they this to us was we were what when where which who why will with would you your";
+const COMMON: &str = "a about all also an and any are as at be but by can could did do does for \
+ from had has have how i if in is it its me my no not of on or our please s should so t that the \
+ their them then there these they this to us was we were what when where which who why will with \
+ would you your";
 
 /// A word counts for more in a name or a tag, and the fewer notes have it. A note must have
 /// `least_share` of the query's words, or three of them. Equal notes keep their order.

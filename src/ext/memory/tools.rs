@@ -62,7 +62,7 @@ fn effect(tool: &Tool, subject: &str) -> Effect {
 fn list(context: &CallContext) -> Result<Outcome, String> {
     let mut listing = Listing::new(context);
     for mut note in Memory::of(&context.settings).list(&[]) {
-        // Before a line is cut, which could leave half a secret.
+        // Secrets are masked before a line is cut, since a cut could leave half of one.
         context.secrets.mask(&mut note.description);
         context.secrets.mask(&mut note.content);
         listing.push(&note.line());
@@ -76,13 +76,15 @@ fn whole(notes: &[Note]) -> Option<Outcome> {
     (!notes.is_empty()).then(|| Outcome::text(texts.join("\n\n")))
 }
 
-/// What the call leaves out stays as it was in the note that it replaces.
+/// Saves a note. A field that the call leaves out keeps its value from the replaced note.
 fn write(
     mut texts: [String; 3],
     kind: Option<Kind>,
     context: &CallContext,
 ) -> Result<Outcome, String> {
-    texts.iter_mut().for_each(|text| context.secrets.mask(text));
+    for text in &mut texts {
+        context.secrets.mask(text);
+    }
     let [name, description, content] = texts;
     let memory = Memory::of(&context.settings);
     let earlier = memory.get(&name, kind);

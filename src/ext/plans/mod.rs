@@ -104,7 +104,7 @@ impl Extension for Plans {
                 }
                 let plan = review(session, &id, PlanStatus::Revising)?;
                 let typed = format!("Revise the plan \"{}\": {}", plan.title, feedback.trim());
-                // After a restart the session may no longer be in plan mode, which a new plan needs.
+                // A new plan needs plan mode, which a restart may have ended.
                 (plan, Mode::Plan, typed, "Call propose_plan again with the whole new plan.".into())
             }
             _ => return Ok(Vec::new()),
@@ -121,7 +121,7 @@ impl Extension for Plans {
     }
 }
 
-/// Records what the user has made of a plan.
+/// Records the user's decision on a plan.
 fn review(
     session: &SessionHandle,
     id: &str,

@@ -1,4 +1,4 @@
-//! A plan while the model is still writing it, read from the pieces of its call's JSON.
+//! Reads a plan while the model is still writing it, from the pieces of its call's JSON.
 
 use crate::agent::extension::TurnHooks;
 use crate::api::{Delta, Kind, SessionId};
@@ -44,7 +44,9 @@ impl PlanDraft {
             Delta::CallArguments { id, text } if self.call.as_ref() == Some(id) => {
                 let title_was = self.title.len();
                 let mut append = String::new();
-                text.chars().for_each(|c| self.read(c, &mut append));
+                for c in text.chars() {
+                    self.read(c, &mut append);
+                }
                 let has_grown = !append.is_empty() || self.title.len() > title_was;
                 let title = head(&self.title, 1000).into();
                 has_grown.then(|| Kind::PlanDraft { id: plan_id(&self.session, id), title, append })

@@ -1,5 +1,5 @@
-//! Plugins for commands and protocols. A change may wait on the network, so it is never made on
-//! the dispatcher, and a session sees it once its settings are loaded again.
+//! Manages plugins on behalf of commands and protocols. A change may wait on the network, so it is
+//! never made on the dispatcher, and a session sees it once its settings are loaded again.
 
 use super::Plugins;
 use crate::base::cancel::Cancel;
@@ -31,9 +31,10 @@ pub fn change(
     Ok((plugin, line))
 }
 
-/// A line for a person, as in `/skills list`.
+/// Describes a plugin in one line, as in `/skills list`.
 pub fn summary(plugin: &Plugin) -> String {
-    let (record, global) = (plugin.node(), if plugin.global { ", global" } else { "" });
+    let record = plugin.node();
+    let global = if plugin.global { ", global" } else { "" };
     let commit = record["commit"].as_str().map_or("damaged", |commit| head(commit, 12));
     let state = if plugin.is_enabled() { "" } else { ", off" };
     one_line(&format!("{} ({commit}{global}{state})", plugin.name), 200)

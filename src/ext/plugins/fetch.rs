@@ -1,5 +1,5 @@
-//! Fetching one commit with the real git. Nothing that a repository holds or names is run: no
-//! hook, no filter, no submodule.
+//! Fetches one commit with the real git. Nothing that a repository holds or names is run: no hook,
+//! no filter, no submodule.
 
 #![allow(clippy::disallowed_methods, reason = "plugins are installed in Treadle's own folder")]
 
@@ -23,7 +23,8 @@ const MAX_BYTES: u64 = 100 << 20;
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 const SETTINGS: [&str; 4] =
     ["core.symlinks=true", "core.sparseCheckout=false", "maintenance.auto=false", "gc.auto=0"];
-/// The user's variables for reaching a server. Others, such as `GIT_DIR`, would redirect the work.
+/// Git keeps these variables of the user's, which it needs to reach a server. Others, such as
+/// `GIT_DIR`, would redirect the work.
 const KEPT_VARIABLES: [&str; 5] =
     ["GIT_SSH", "GIT_SSL", "GIT_CONFIG", "GIT_ASKPASS", "GIT_EXEC_PATH"];
 
@@ -31,7 +32,7 @@ const KEPT_VARIABLES: [&str; 5] =
 pub struct Fetched<'a> {
     plugins: &'a Plugins<'a>,
     git: Git,
-    /// With its ref and folder told apart.
+    /// In this source, the ref and the folder have been told apart.
     pub source: Source,
     pub commit: String,
 }
@@ -92,7 +93,7 @@ impl<'a> Fetched<'a> {
         Ok("false")
     }
 
-    /// A file in the source's folder, if there is one.
+    /// Reads a file in the source's folder, if it exists.
     pub fn read(&self, path: &str) -> Result<Option<String>, String> {
         let path = Path::new(&self.source.folder).join(path);
         match self.git(&["cat-file", "blob", &format!("{}:{}", self.commit, path.display())]) {

@@ -1,5 +1,5 @@
-//! Marketplaces: indexes that give plugins names. One from another machine never leads to a
-//! folder on this one.
+//! A marketplace is an index that gives plugins names. An index from another machine never leads to
+//! a folder on this one.
 
 use super::Plugins;
 use super::fetch::Fetched;
@@ -13,13 +13,13 @@ use std::path::{Path, PathBuf};
 pub const INDEX: &str = ".claude-plugin/marketplace.json";
 
 pub struct Market {
-    /// As it can be opened again from any folder.
+    /// The marketplace can be opened again by this path or URL, from any folder.
     pub place: String,
     pub index: Raw,
     base: Base,
 }
 
-/// What a relative source starts from.
+/// A relative source is resolved against this base.
 enum Base {
     Folder(PathBuf),
     Repository(Source),
@@ -27,7 +27,7 @@ enum Base {
 }
 
 impl Market {
-    /// `place` is an index file or its URL, or a folder or a repository that has [`INDEX`].
+    /// Opens `place`: an index file or its URL, or a folder or a repository that has [`INDEX`].
     pub fn open(plugins: &Plugins, place: &str, scratch: &Path) -> Result<Self, String> {
         let local = paths::expand(place).canonicalize().ok();
         let is_web = place.starts_with("http");
@@ -65,7 +65,7 @@ impl Market {
         Ok(Self { place, index: Raw::of(&index), base })
     }
 
-    /// Where one of this index's entries says that its plugin is.
+    /// Returns the source that one of this index's entries gives for its plugin.
     pub fn source_of(&self, entry: &Node) -> Result<Source, String> {
         let given = entry["source"].or(entry);
         let (holder, place) = match given.as_str() {
@@ -112,7 +112,7 @@ impl Market {
     }
 }
 
-/// Claude Code's form, or a bare list.
+/// Returns the entries of an index, which is in Claude Code's form or is a bare list.
 pub fn entries<'a>(index: &'a Node<'a>) -> &'a [Node<'a>] {
     index["plugins"].or(index).items()
 }

@@ -1,5 +1,5 @@
-//! Installing and removing plugins. Nothing of a plugin's runs here, and a plugin appears whole or
-//! not at all. Changes take effect when settings are next loaded.
+//! Installs and removes plugins. Nothing of a plugin's runs here, and a plugin appears whole or not
+//! at all. Changes take effect when settings are next loaded.
 
 #![allow(clippy::disallowed_methods, reason = "plugins are installed in Treadle's own folder")]
 
@@ -41,11 +41,11 @@ pub struct Offer {
 /// A plugin to fetch.
 struct Wanted {
     source: Source,
-    /// Its marketplace and its entry there, if it came by name.
+    /// A plugin that was asked for by name has its marketplace and its entry there.
     listed: Option<(String, Raw)>,
 }
 
-/// The sole right to change plugins, and a folder to prepare the change in.
+/// Holds the lock on changes to plugins, and a folder to prepare the change in.
 struct Staging {
     folder: PathBuf,
     _lock: File,
@@ -57,7 +57,7 @@ impl Drop for Staging {
     }
 }
 
-/// A URL without the parts that git does not need.
+/// Strips from a URL the parts that git does not need.
 fn repository(url: &str) -> &str {
     url.trim_start_matches("file://").trim_end_matches(".git")
 }
@@ -67,9 +67,11 @@ impl Plugins<'_> {
         plugins::installed(&self.settings.home, self.settings.origin())
     }
 
-    /// The offers whose entries have every word of `query`.
+    /// Returns the offers whose entries have every word of `query`.
     pub fn search(&self, query: &str) -> Result<Vec<Offer>, String> {
-        let (staging, query, mut offers) = (self.begin()?, query.to_lowercase(), Vec::new());
+        let staging = self.begin()?;
+        let query = query.to_lowercase();
+        let mut offers = Vec::new();
         for place in self.marketplaces()? {
             let market = Market::open(self, place, &staging.folder)?;
             for entry in market::entries(&market.index.node()) {
@@ -85,9 +87,10 @@ impl Plugins<'_> {
         Ok(offers)
     }
 
-    /// `what` is a git URL, a path, or `NAME[@MARKETPLACE]`.
+    /// Installs `what`, which is a git URL, a path, or `NAME[@MARKETPLACE]`.
     pub fn install(&self, what: &str, global: bool) -> Result<Plugin, String> {
-        let (staging, what) = (self.begin()?, what.trim());
+        let staging = self.begin()?;
+        let what = what.trim();
         let wanted = match what.contains(['/', ':']) || what.starts_with(['.', '~']) {
             true => Wanted { source: Source::parse(what)?, listed: None },
             false => self.look_up(what, self.marketplaces()?, &staging)?,
@@ -95,9 +98,10 @@ impl Plugins<'_> {
         self.put(wanted, global, None, &staging)
     }
 
-    /// Fetches a plugin again from where it came, and keeps its name and its switch.
+    /// Fetches a plugin again from its source. It keeps its name, and stays enabled or disabled.
     pub fn update(&self, name: &str, global: bool) -> Result<Plugin, String> {
-        let (staging, old) = (self.begin()?, self.find(name, global)?);
+        let staging = self.begin()?;
+        let old = self.find(name, global)?;
         let record = old.record.as_ref()?.node();
         let [url, reference, folder] = ["url", "ref", "folder"].map(|key| record[key].str());
         let wanted = match record["marketplace"].as_str() {
@@ -110,13 +114,15 @@ impl Plugins<'_> {
     }
 
     pub fn remove(&self, name: &str, global: bool) -> Result<Plugin, String> {
-        let (staging, old) = (self.begin()?, self.find(name, global)?);
+        let staging = self.begin()?;
+        let old = self.find(name, global)?;
         fs::rename(&old.folder, staging.folder.join("old")).map_err(unwritable(&old.folder))?;
         Ok(old)
     }
 
     pub fn set_enabled(&self, name: &str, global: bool, enabled: bool) -> Result<Plugin, String> {
-        let (_staging, old) = (self.begin()?, self.find(name, global)?);
+        let _staging = self.begin()?;
+        let old = self.find(name, global)?;
         let record = old.record.as_ref()?.node();
         let changed = Raw::object(|changed| {
             let others = record.entries().iter().filter(|(key, _)| key != "enabled");
@@ -127,7 +133,7 @@ impl Plugins<'_> {
         Ok(Plugin::read(old.folder.clone(), old.global))
     }
 
-    /// The project's plugin of that name, or else the global one.
+    /// Finds the project's plugin of that name, or else the global one.
     fn find(&self, name: &str, only_global: bool) -> Result<Plugin, String> {
         let mut all = self.list();
         all.retain(|plugin| plugin.global || !only_global);
@@ -139,7 +145,9 @@ impl Plugins<'_> {
 
     fn marketplaces(&self) -> Result<&[String], String> {
         match &self.settings.marketplaces[..] {
-            [] => Err("no marketplace is set: pass --marketplace, or run `treadle config set marketplaces URL`. A plugin can also be installed by its git URL".into()),
+            [] => Err("no marketplace is set: pass --marketplace, or run `treadle config set \
+                 marketplaces URL`. A plugin can also be installed by its git URL"
+                .into()),
             places => Ok(places),
         }
     }
@@ -150,7 +158,10 @@ impl Plugins<'_> {
             let market = Market::open(self, place, &staging.folder)?;
             let index = market.index.node();
             let is_meant = from.is_empty() || index["name"].str().eq_ignore_ascii_case(from);
-            for entry in market::entries(&index).iter().filter(|_| is_meant) {
+            if !is_meant {
+                continue;
+            }
+            for entry in market::entries(&index) {
                 if entry["name"].str().eq_ignore_ascii_case(name) {
                     let source =
                         market.source_of(entry).map_err(|cause| format!("{name}: {cause}"))?;
@@ -172,9 +183,10 @@ impl Plugins<'_> {
         name: Option<&str>,
         staging: &Staging,
     ) -> Result<Plugin, String> {
-        let (new, aside) = (staging.folder.join("new"), staging.folder.join("old"));
-        let (fetched, root) =
-            (Fetched::new(self, wanted.source, &staging.folder)?, new.join(FILES));
+        let new = staging.folder.join("new");
+        let aside = staging.folder.join("old");
+        let fetched = Fetched::new(self, wanted.source, &staging.folder)?;
+        let root = new.join(FILES);
         create_private_dir(&new).map_err(unwritable(&new))?;
         fetched.write_to(&root)?;
         let Source { url, reference, folder, .. } = &fetched.source;
@@ -199,8 +211,8 @@ impl Plugins<'_> {
         let shelf =
             plugins::shelf(&self.settings.home, (!global).then_some(self.settings.origin()))?;
         let old = Plugin::read(shelf.join(&name), global);
-        let (was, marketplace) =
-            (old.node(), wanted.listed.as_ref().map(|(place, _)| place.as_str()));
+        let was = old.node();
+        let marketplace = wanted.listed.as_ref().map(|(place, _)| place.as_str());
         let same_place =
             repository(was["url"].str()) == repository(url) && was["folder"].str() == folder;
         let same_market = marketplace.is_some() && was["marketplace"].as_str() == marketplace;
@@ -226,7 +238,7 @@ impl Plugins<'_> {
         Ok(Plugin::read(old.folder.clone(), global))
     }
 
-    /// Waits for other processes' changes, and clears away what a killed one left.
+    /// Waits for other processes' changes, and clears away what a killed process left.
     fn begin(&self) -> Result<Staging, String> {
         let all = self.settings.home.config()?.join("plugins");
         let locked = all.clone();
@@ -251,7 +263,7 @@ fn absent(state: &str, name: &str, others: &mut dyn Iterator<Item = &str>) -> St
     format!("no plugin named `{}` is {state}{}", clip(name, 80), hint.unwrap_or_default())
 }
 
-/// The name is a folder's, and the first part of a slash command.
+/// Checks a plugin's name, which also names a folder and begins a slash command.
 fn checked_name(name: &str) -> Result<String, String> {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._- ".contains(c));
     match is_plain && name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {

@@ -1,5 +1,6 @@
-//! The loop on a recording. What came from outside (messages, replies, results, and the decisions
-//! to compact) is read from a journal; the loop builds each request, which must be the recorded one.
+//! Runs the agent loop on a recording. What came from outside (messages, replies, results, and the
+//! decisions to compact) is read from a journal. The loop builds each request, which must be the
+//! recorded one.
 
 mod player;
 
@@ -43,7 +44,7 @@ impl Extension for Replay {
         }
     }
 
-    /// Plays every turn. The summary is of them all, with the ending of the last.
+    /// Plays every turn. The summary covers them all, and has the ending of the last.
     fn play(&self, agent: &AgentHandle, summary: &mut Summary) -> Option<Ending> {
         let mut conversation = Conversation::new(Journal::ephemeral(), Arc::default());
         let mut turn = TurnContext::new(&mut conversation, agent);

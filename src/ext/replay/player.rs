@@ -1,4 +1,4 @@
-//! One journal being played, in the place of the model and the tools.
+//! Plays one journal, in place of the model and the tools.
 
 use crate::agent::context::TurnContext;
 use crate::agent::conversation::Conversation;
@@ -32,7 +32,7 @@ pub struct Player {
     subagents: Vec<(Player, Conversation)>,
     /// The calls outside the conversation, such as deferred ones, that await their results.
     side_calls: Vec<Call>,
-    /// How many calls that were run again gave another result.
+    /// This many calls gave another result when they were run again.
     pub differences: usize,
 }
 
@@ -56,7 +56,7 @@ impl Playback for Player {
         })
     }
 
-    /// Requests that failed have no reply, and are passed over once they have been checked.
+    /// Returns the next recorded reply. Failed requests have none, and are checked and skipped.
     fn reply(&mut self, turn: &mut TurnContext) -> Result<Reply, Ending> {
         let mut has_asked = false;
         loop {
@@ -131,7 +131,8 @@ impl Player {
         )
     }
 
-    /// Takes in the records up to the next one that the loop itself must ask for, and shows that.
+    /// Applies the records up to the next one that the loop itself must ask for, and returns that
+    /// one without consuming it.
     pub fn cue(&mut self, turn: &mut TurnContext) -> Result<Option<&Record>, Ending> {
         loop {
             match self.cursor.peek().map_err(Ending::journal_failure)? {
@@ -219,7 +220,8 @@ impl Player {
         Ok(())
     }
 
-    /// Runs a call again. Only the tools that work on the project leave a detail, and only if they ran.
+    /// Runs a call again. Only the tools that work on the project leave a detail, and only if they
+    /// ran.
     fn execute(
         &mut self,
         agent: &AgentHandle,
@@ -288,7 +290,8 @@ fn deltas_of(block: &Block) -> Vec<Delta> {
     }
 }
 
-/// Returns an outcome without the notes that name a spill file or a process, which no two runs share.
+/// Returns an outcome without the notes that name a spill file or a process, which no two runs
+/// share.
 fn comparable(outcome: &Outcome) -> String {
     let text = match &outcome.detail {
         Some(Detail::Ran { exit_code, stdout, stderr, .. }) => {

@@ -1,4 +1,4 @@
-//! One skill or command: what its front matter says, and its text with the arguments put in.
+//! Reads one skill or command: its front matter, and its text with the arguments put in.
 
 use crate::api::{Skill, SkillKind, TrustedProject};
 use crate::base::text::{from_saved, one_line};
@@ -17,7 +17,8 @@ const MAX_FRONT_BYTES: usize = 16 << 10;
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 1024;
 
-/// Trust is asked for a list of names, which does not show where a link leads.
+/// Says whether a link may be followed. The user trusts a list of names, which does not show where
+/// a link leads.
 pub fn may_link(trusted: &TrustedProject, named: &Path, real: &Path) -> bool {
     let TrustedProject { home, project, .. } = trusted;
     let mut own =
@@ -29,7 +30,7 @@ pub fn may_link(trusted: &TrustedProject, named: &Path, real: &Path) -> bool {
             }))
 }
 
-/// `path` is a skill's folder or a command's file. Whatever else lies beside them gives `None`.
+/// Reads the skill's folder or the command's file at `path`. Anything else gives `None`.
 pub(super) fn read(sort: SkillKind, path: &Path) -> io::Result<Option<Skill>> {
     let (file, own_name) = match sort {
         SkillKind::Skill => {
@@ -68,7 +69,8 @@ pub(super) fn read(sort: SkillKind, path: &Path) -> io::Result<Option<Skill>> {
     }))
 }
 
-/// Returns the folder of a skill, if the model may read it. No link leads out of a project or a plugin.
+/// Returns the folder of a skill, if the model may read it. No link leads out of a project or a
+/// plugin.
 pub fn folder_of(skill: &Skill) -> Option<&Path> {
     if skill.sort != SkillKind::Skill {
         return None;
@@ -119,11 +121,13 @@ pub fn can_be_typed(name: &str) -> bool {
         && name.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c))
 }
 
-/// In one pass, so that a `$1` in the arguments stays as it is. Arguments that have no place in
-/// the body follow it.
+/// Puts the arguments into the body in one pass, so that a `$1` in the arguments stays as it is.
+/// Arguments that have no place in the body follow it.
 fn substitute(body: &str, arguments: &str, numbered: bool) -> String {
-    let (words, mut pieces) = (words(arguments), body.split('$'));
-    let (mut text, mut placed) = (pieces.next().unwrap_or_default().to_owned(), false);
+    let words = words(arguments);
+    let mut pieces = body.split('$');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    let mut placed = false;
     for piece in pieces {
         let digits = piece.bytes().take_while(u8::is_ascii_digit).count();
         let (value, rest) = match (piece.strip_prefix("ARGUMENTS"), piece.as_bytes()) {
@@ -139,7 +143,7 @@ fn substitute(body: &str, arguments: &str, numbered: bool) -> String {
     if placed || arguments.is_empty() { text } else { format!("{text}\n\n{arguments}") }
 }
 
-/// Split at white space, except within quotes that open a word and are closed.
+/// Splits `text` at white space, except within quotes that open a word and are closed.
 fn words(mut text: &str) -> Vec<&str> {
     let mut words = Vec::new();
     while !text.is_empty() {

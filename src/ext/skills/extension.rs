@@ -1,4 +1,4 @@
-//! Skills and custom commands in a session: the prompt's index, the `skill` tool, `/name`, and pins.
+//! Gives a session its skills and commands: the prompt's index, the `skill` tool, `/name` and pins.
 
 use super::entry::{expand, folder_of};
 use super::{discover, skill_index};

@@ -18,7 +18,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// In a project and in the home folder. Of two entries with one name, the first is used.
+/// These folders are searched in a project and in the home folder. Of two entries with one name,
+/// the first is used.
 const FOLDERS: [(SkillKind, &str); 5] = [
     (SkillKind::Skill, ".treadle/skills"),
     (SkillKind::Skill, ".agents/skills"),
@@ -54,7 +55,9 @@ pub fn discover(settings: &Settings) -> SkillRegistry {
     if let Some(user) = user_home() {
         add_folders(&mut registry, &user, &FOLDERS, None);
     }
-    settings.plugins.iter().for_each(|plugin| add_plugin(&mut registry, plugin));
+    for plugin in &settings.plugins {
+        add_plugin(&mut registry, plugin);
+    }
     registry
 }
 
@@ -64,7 +67,8 @@ pub fn skill_index(registry: &SkillRegistry) -> Option<String> {
     let skills: Vec<_> = registry.entries.iter().filter(listed).collect();
     let share = MAX_INDEX_BYTES.checked_div(skills.len())?;
     let mut index = String::from(
-        "Skills hold instructions for particular tasks. When one fits, first load it by calling `skill` with its name.",
+        "Skills hold instructions for particular tasks. When one fits, first load it by calling \
+         `skill` with its name.",
     );
     for (shown, skill) in skills.iter().enumerate() {
         if index.len() > MAX_INDEX_BYTES {
@@ -107,7 +111,8 @@ fn add_folders(
     }
 }
 
-/// A plugin's entries are named `plugin:entry`, or in a subfolder of `commands`, `plugin:group:entry`.
+/// A plugin's entries are named `plugin:entry`, or in a subfolder of `commands`,
+/// `plugin:group:entry`.
 fn add_plugin(registry: &mut SkillRegistry, plugin: &Plugin) {
     for (sort, key) in [(SkillKind::Skill, "skills"), (SkillKind::Command, "commands")] {
         for path in plugin.paths(key).into_iter().take(MAX_PER_FOLDER) {

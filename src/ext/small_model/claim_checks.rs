@@ -1,4 +1,4 @@
-//! Questioning a small model that stops, if what is on the disk belies its answer.
+//! Questions a small model that stops, if the files on the disk contradict its answer.
 
 use super::hints::{SmallModelHints, last_changed, short_text};
 use super::text::{says_any, words};
@@ -76,6 +76,7 @@ fn gave_up(turn: &TurnContext) -> Option<String> {
 }
 
 fn idle_claim(turn: &TurnContext) -> Option<String> {
-    let nudge = "No file has been changed yet. If the task needs a change, make it now with write; if not, repeat your answer.";
+    let nudge = "No file has been changed yet. If the task needs a change, make it now with write; if \
+         not, repeat your answer.";
     (claims_work(turn) && !turn.has_acted()).then(|| nudge.into())
 }

@@ -5,7 +5,7 @@ use super::text::{quoted, says_any};
 use crate::journal::views::payloads::Example;
 use crate::message::Call;
 
-/// The request, the tool, its arguments, its result, and the answer.
+/// An example is a request, a tool, its arguments, its result, and the answer.
 type Shown = [&'static str; 5];
 
 const SEARCH: Shown = [
@@ -50,18 +50,19 @@ const CREATE: Shown = [
     "Created k.json.",
     "I created k.json.",
 ];
-/// It comes with the request that names it, or the model would read a script and not run it.
+/// This script is shown with the request that names it, or else the model would learn to read a
+/// script and not run it.
 const SCRIPT: [&str; 2] = ["t.py", "print(2**9)"];
 
 pub fn for_task(task: &str, names_a_new_file: bool) -> Vec<Example> {
     let says = |phrases: &[&str]| says_any(task, phrases);
     let fitting: &[Shown] = if task.contains('`') {
-        // It spells out its command or its code.
+        // The task spells out its command or its code.
         &[]
     } else if says(&["create", "write"]) {
         if names_a_new_file { &[CREATE] } else { &[] }
     } else if says(&["count", "how many", "execute", "output", "run"]) {
-        // After an example of a chore, it would say what it did and not what it found.
+        // After an example of a chore, the model would say what it did and not what it found.
         &[SEARCH, COUNT, RUN]
     } else if says(&["append", "copy", "duplicate", "join", "move"])
         || says(&["find", "search", "where", "which file"])

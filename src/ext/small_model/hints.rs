@@ -1,4 +1,4 @@
-//! What a small model is shown with its task, and what is known of the files that the task names.
+//! Builds what a small model is shown with its task, and tracks the files that the task names.
 
 use super::examples;
 use super::text::{names_in, orders_edit, quoted};
@@ -26,7 +26,7 @@ pub struct SmallModelHints {
     pub shown: Vec<(String, String)>,
     /// The files that the message names and that did not exist.
     pub awaited: Vec<String>,
-    /// The files that it says to edit, and when each last changed.
+    /// The files that the message says to edit, and when each last changed.
     pub to_edit: Vec<(String, i64)>,
 }
 
@@ -55,8 +55,8 @@ impl SmallModelHints {
         self.shown.iter().any(|(known, _)| known == name)
     }
 
-    /// Puts before a message the content of the files that it names, and before a session's first
-    /// also the project's files and examples.
+    /// Prefixes a message with the content of the files that it names. A session's first message
+    /// also gets a list of the project's files, and examples.
     pub fn add_to(
         &mut self,
         turn: &mut TurnContext,
@@ -84,7 +84,7 @@ impl SmallModelHints {
         Ok(())
     }
 
-    /// Notes how each file stands, and returns those that are to be shown.
+    /// Notes the state of each named file, and returns the excerpts that are to be shown.
     fn look_at_named_files(&mut self, gate: &Gate, task: &str) -> String {
         let mut excerpts = String::new();
         for name in names_in(task) {
@@ -117,10 +117,12 @@ impl SmallModelHints {
         }
         Err(match self.awaited.iter().find(|meant| !Path::new(name).ends_with(meant)) {
             Some(meant) => format!(
-                "Nothing was written: {name} is another file, which you have not read. Write to the path {meant} instead."
+                "Nothing was written: {name} is another file, which you have not read. Write to \
+                 the path {meant} instead."
             ),
             None => format!(
-                "Nothing was written: that would destroy what is in {name}. Read it first, or give another path."
+                "Nothing was written: that would destroy what is in {name}. Read it first, or \
+                 give another path."
             ),
         })
     }

@@ -1,5 +1,5 @@
-//! Help for small models, which seldom look before they act, and say that they did what they did
-//! not. Larger ones get none of it: for them it would only cost tokens and requests.
+//! Helps small models, which seldom look before they act, and claim work that they did not do.
+//! Larger models get no such help: for them it would only cost tokens and requests.
 
 mod claim_checks;
 mod examples;
@@ -23,12 +23,13 @@ const MAX_NUDGES: usize = 2;
 const PLAIN_ROLE: &str =
     "You are Treadle, a coding agent. Do the user's task by calling tools, then answer briefly.";
 
-/// These replace the core set. A small model fills in every parameter that it is shown, and chooses
-/// worse among more tools.
+/// These tools replace the core set. A small model fills in every parameter that it is shown, and
+/// chooses worse among more tools.
 static PLAIN: [(&str, &str); 4] = [
     (
         "shell",
-        "Run a command. Use it to run scripts (python3, sh), rename or move (mv), copy (cp), delete (rm), search (grep -rn) and count (wc -l).",
+        "Run a command. Use it to run scripts (python3, sh), rename or move (mv), copy (cp), \
+         delete (rm), search (grep -rn) and count (wc -l).",
     ),
     ("write", "Create a file, or change a file by writing its whole new content."),
     ("read", "Read a file or list a folder."),
@@ -70,7 +71,7 @@ impl Extension for SmallModel {
     }
 }
 
-/// An overflow can show in the middle of a turn that the model is small, so each hook looks anew.
+/// An overflow can reveal in mid-turn that the model is small, so each hook checks again.
 #[derive(Default)]
 struct CoachedTurn {
     hints: SmallModelHints,

@@ -1,4 +1,4 @@
-//! Reading a task's words, and quoting files for a small model.
+//! Reads a task's words, and quotes files for a small model.
 
 use crate::base::text::count;
 

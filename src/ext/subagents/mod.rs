@@ -1,4 +1,4 @@
-//! Subagents: each a turn on a thread of its own, with its own journal, under the session's one
+//! A subagent is a turn on a thread of its own, with its own journal, under the session's one
 //! policy and one budget. None outlives the turn that started it.
 
 mod team;
@@ -21,7 +21,8 @@ use std::sync::Arc;
 use team::Subagents;
 
 const MAX_DEPTH: usize = 2;
-const ROLE: &str = "You are a subagent with one task. Your last message is all that the agent who sent you will see.";
+const ROLE: &str = "You are a subagent with one task. Your last message is all that the agent who sent you will \
+     see.";
 
 #[derive(Clone, Default)]
 struct SubagentsExtension(Arc<Subagents>);
@@ -34,7 +35,9 @@ impl Extension for SubagentsExtension {
     fn tools(&self, _: &SessionHandle, toolset: &mut Toolset) {
         let depth = team::path_of(toolset.caller).matches('/').count();
         if toolset.caller.converses() && depth <= MAX_DEPTH && !toolset.settings.no_subagents {
-            tools::ALL.iter().for_each(|tool| toolset.add(tool, ToolGroup::Agents));
+            for tool in tools::ALL.iter() {
+                toolset.add(tool, ToolGroup::Agents);
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! The subagents that are running, or whose end their parent has not heard of yet.
+//! Tracks the subagents that are running, or whose end their parent has not heard of yet.
 
 use crate::agent::context::TurnContext;
 use crate::agent::extension::CallError;
@@ -37,9 +37,9 @@ struct Subagent {
     cancel: Cancel,
     inbox: Arc<Inbox>,
     thread: Option<JoinHandle<()>>,
-    /// It is being stopped on purpose, and not by an interrupt.
+    /// The subagent is being stopped on purpose, and not by an interrupt.
     closed: bool,
-    /// Its last record, once it has ended.
+    /// The subagent's last record is kept here once it has ended.
     ended: Option<AgentRun>,
 }
 
@@ -114,7 +114,7 @@ impl Subagents {
             ended: None,
         };
 
-        // The lock is held until the member is in, so that its end cannot come first.
+        // The lock is held until the subagent is listed, so that its end cannot come first.
         let mut state = lock(&self.0);
         let running = state.members.iter().filter(|member| member.ended.is_none()).count();
         if running >= MAX_RUNNING || state.members.len() >= 4 * MAX_RUNNING {
@@ -256,7 +256,9 @@ impl Subagents {
             member.cancel.cancel();
             paths.push(member.path.clone());
         }
-        paths.iter().for_each(|path| self.join(path));
+        for path in &paths {
+            self.join(path);
+        }
         lock(&self.0).members.retain(|member| !wanted(&member.path));
     }
 }

@@ -122,7 +122,7 @@ fn send_message(
         }
         _ => {}
     }
-    // It has ended, or is about to, so it goes on from its journal.
+    // The subagent has ended, or is about to, so it resumes from its journal.
     team.join(&run.path);
     let before = team.collect(turn, std::slice::from_ref(&run.path));
     let run = find(turn.agent, &run.path)?;

@@ -69,7 +69,7 @@ impl Extension for Web {
 
 struct Answer {
     status: u16,
-    /// Where a redirect leads.
+    /// A redirect leads to this URL.
     location: Option<String>,
     /// The content type is in lower case.
     content_type: String,
@@ -115,7 +115,8 @@ fn fetch(mut permit: Permit, mut url: Url, context: &CallContext) -> Result<Outc
         let next = url.join(location).map_err(|cause| format!("{url} redirects, but {cause}"))?;
         let needs_approval = || {
             Outcome::text(format!(
-                "{url} redirects to {next}, which needs its own approval. To go on, call web_fetch with that URL."
+                "{url} redirects to {next}, which needs its own approval. To go on, call \
+                 web_fetch with that URL."
             ))
         };
         if is_guarded(context) {
@@ -136,7 +137,7 @@ fn fetch(mut permit: Permit, mut url: Url, context: &CallContext) -> Result<Outc
     Err(format!("Gave up after {MAX_REDIRECTS} redirects, at {url}."))
 }
 
-/// A hook sees only calls, so each address must be one.
+/// Says whether a hook guards fetches. A hook sees only calls, so each address then needs one.
 fn is_guarded(context: &CallContext) -> bool {
     let names: Vec<_> = FETCH.names().chain(["WebFetch"]).collect();
     context
@@ -170,7 +171,7 @@ fn page(url: &Url, answer: &Answer, context: &CallContext) -> Result<Outcome, St
     Ok(fitted(format!("{url}{cut}\n\n{text}"), context))
 }
 
-/// Keeps the start, and puts the whole where `read` and `grep` can open it.
+/// Fits `text` to the output limit: keeps its start, and saves all of it for `read` and `grep`.
 fn fitted(text: String, context: &CallContext) -> Outcome {
     if text.len() <= context.output_limit() {
         return Outcome::text(text);
@@ -201,7 +202,8 @@ fn search(permit: Permit, url: &str, limit: u64, context: &CallContext) -> Resul
     let found = Node::parse(&body).unwrap_or_default();
     let (Node::List(results), 200) = (&found["results"], status) else {
         return Err(format!(
-            "The search endpoint gave no list of results (HTTP {status}). The user should check web_search_url, and that the server allows format=json."
+            "The search endpoint gave no list of results (HTTP {status}). The user should check \
+             web_search_url, and that the server allows format=json."
         ));
     };
     let entry = |(result, number): (&Node, u64)| {

@@ -1,4 +1,4 @@
-//! Any HTML gives text.
+//! Property tests check that any HTML converts to text.
 
 use crate::base::testing::*;
 use crate::base::url::Url;

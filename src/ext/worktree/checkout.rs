@@ -24,7 +24,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(600);
-/// These are set when Treadle runs in a git hook. They would point git at the user's own index and files.
+/// These variables are set when Treadle runs in a git hook. They would point git at the user's own
+/// index and files.
 const LOCATING: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
@@ -33,7 +34,8 @@ pub struct Worktree {
     pub project: PathBuf,
     top: PathBuf,
     id: String,
-    /// This is not known of a worktree that an earlier process left, which holds work.
+    /// The state at creation is unknown for a worktree that an earlier process left with work in
+    /// it.
     made: Option<Made>,
 }
 
@@ -41,7 +43,7 @@ struct Made {
     /// Git runs in the user's checkout, since the session can rewrite the worktree's `.git`.
     git: Git,
     commit: String,
-    /// Its index file, and the tree that is staged there.
+    /// The worktree's index file, and the tree that is staged there.
     index: PathBuf,
     staged: String,
     /// One digest is of the names and sizes, which is quick, and the other of the contents too.
@@ -49,7 +51,7 @@ struct Made {
 }
 
 impl Worktree {
-    /// Where a session's worktree is, or would be.
+    /// Locates a session's worktree, whether or not it exists.
     fn of(settings: &Settings, id: &str) -> Result<Self, String> {
         let project = &settings.project;
         let folder = settings.home.state()?.join("worktrees");
@@ -60,18 +62,21 @@ impl Worktree {
         Ok(Self { project: inside, top, id: id.into(), made: None })
     }
 
-    /// The id of the session whose worktree holds this folder, or held it.
+    /// Returns the id of the session whose worktree holds this folder, or held it.
     pub fn owner<'a>(settings: &Settings, folder: &'a Path) -> Option<&'a str> {
         let below = folder.strip_prefix(&Self::of(settings, "").ok()?.top).ok()?;
-        below.iter().next()?.to_str().filter(|_| folder != settings.project)
+        if folder == settings.project {
+            return None;
+        }
+        below.iter().next()?.to_str()
     }
 
-    /// The worktree that a session left.
+    /// Finds the worktree that a session left.
     pub fn find(settings: &Settings, id: &str) -> Option<Self> {
         Self::of(settings, id).ok().filter(|it| it.top.join(".git").exists() && it.project.is_dir())
     }
 
-    /// A worktree in the state of the user's checkout, or of `like`, uncommitted changes included.
+    /// Creates a worktree that copies the user's checkout, or `like`, with uncommitted changes.
     pub fn create(
         settings: &Settings,
         gate: Gate,
@@ -115,7 +120,7 @@ impl Worktree {
         let top = worktree.top.to_string_lossy().into_owned();
         create_private_dir(&folder)
             .map_err(|error| mend(format!("{}: {error}", folder.display())))?;
-        // Its folder was deleted, and its branch may hold work.
+        // The worktree's folder was deleted, and its branch may hold work.
         if !git.run(&["branch", "--list", &worktree.branch()], cancel).map_err(mend)?.is_empty() {
             git.run(&["worktree", "add", "--quiet", "--force", &top, &worktree.branch()], cancel)
                 .map_err(mend)?;
@@ -167,7 +172,7 @@ impl Worktree {
         Ok(Made { git: git.clone(), commit: commit.into(), index, staged, digests })
     }
 
-    /// Trust is given to a set of files, so those that git ignores must come along.
+    /// Copies the trusted files. Trust covers the whole set, so those that git ignores come too.
     fn copy_trusted(&self, settings: &Settings) -> io::Result<()> {
         let Settings { home, project, trust: Trust::Given(_), .. } = settings else {
             return Ok(());
@@ -192,7 +197,7 @@ impl Worktree {
         format!("the worktree {}, on the branch {}", self.top.display(), self.branch())
     }
 
-    /// Removes it if nothing in it has changed. Otherwise, says where it is.
+    /// Removes the worktree if nothing in it has changed. Otherwise, says where it is.
     pub fn close(mut self) -> Option<String> {
         if self.remove_if_unchanged() {
             return None;
@@ -228,7 +233,7 @@ impl Worktree {
                 == Ok(&made.staged)
     }
 
-    /// `--force` is for the copy of the user's uncommitted changes.
+    /// Removes the worktree. It needs `--force` for the copy of the user's uncommitted changes.
     fn remove(&self, git: &Git, commit: &str) -> Result<(), String> {
         let top = self.top.to_string_lossy();
         let cancel = Cancel::default();
@@ -238,7 +243,7 @@ impl Worktree {
     }
 }
 
-/// This cleans up after a session that failed to open.
+/// Dropping a worktree cleans up after a session that failed to open.
 impl Drop for Worktree {
     fn drop(&mut self) {
         self.remove_if_unchanged();
@@ -268,7 +273,8 @@ fn index_of(git: &Git, cancel: &Cancel) -> Result<PathBuf, String> {
     Ok(git.folder.join(git.run(&["rev-parse", "--git-path", "index"], cancel)?))
 }
 
-/// Returns the trees of what is staged and of the files, by way of a copy of the index at `scratch`.
+/// Returns the trees of what is staged and of the files, by way of a copy of the index at
+/// `scratch`.
 fn snapshot(source: &Git, scratch: &Path, cancel: &Cancel) -> Result<[String; 2], String> {
     let index = index_of(source, cancel)?;
     // By the index's own time, git knows which of its entries it cannot rely on.

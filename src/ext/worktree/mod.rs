@@ -1,4 +1,4 @@
-//! Moving a session into a git worktree of its own.
+//! Moves a session into a git worktree of its own.
 
 mod checkout;
 

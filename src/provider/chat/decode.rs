@@ -224,7 +224,7 @@ impl Stream {
     }
 }
 
-/// Whether a call has arguments, and they are complete.
+/// Says whether a call has arguments, and they are complete.
 fn has_complete_arguments(call: &StreamedCall, builder: &mut ReplyBuilder) -> bool {
     let so_far = builder.arguments_so_far(call.slot).trim();
     so_far.ends_with('}') && for_replay(so_far) != "{}"

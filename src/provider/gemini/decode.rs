@@ -33,7 +33,8 @@ impl Decoder for Stream {
         self.note_usage(&event["usageMetadata"], builder);
         if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
             return Err(Failure::fatal(format!(
-                "the provider blocked the prompt ({reason}). Reword the task, or start a new session."
+                "the provider blocked the prompt ({reason}). Reword the task, or start a new \
+                 session."
             )));
         }
         let candidate = &event["candidates"][0];

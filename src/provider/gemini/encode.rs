@@ -50,7 +50,8 @@ pub fn body(request: &Request) -> Vec<u8> {
     })
 }
 
-/// Whether the model predates Gemini 3: thinking is a budget, and a tool's result has no images.
+/// Says whether the model predates Gemini 3. Such a model's thinking is a budget, and its tool
+/// results have no images.
 fn is_old(model: &Model) -> bool {
     ["gemini-1", "gemini-2"].iter().any(|name| model.id.contains(name))
 }

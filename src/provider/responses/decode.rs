@@ -10,7 +10,7 @@ use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 #[derive(Default)]
 pub struct Stream {
     calls: Vec<StreamedCall>,
-    /// Whether deltas have come since the last finished item of that kind.
+    /// Deltas have come since the last finished item of that kind.
     streamed_text: bool,
     streamed_reasoning: bool,
     finished_items: usize,

@@ -228,7 +228,7 @@ fn new_name<'a>(lines: &[&'a str]) -> Option<&'a str> {
     lines.first()?.strip_prefix("+++ ")
 }
 
-/// Whether a hunk ends before these lines. `--- x` can also be the removal of `-- x`.
+/// Says whether a hunk ends before these lines. `--- x` can also be the removal of `-- x`.
 fn is_header(lines: &[&str]) -> bool {
     match (lines[0].strip_prefix("--- "), new_name(&lines[1..])) {
         (Some(old), Some(new)) => {

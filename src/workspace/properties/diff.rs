@@ -16,11 +16,15 @@ fn versions() -> impl Strategy<Value = (String, String)> {
 
 /// One run of git applies the diffs of all of the files.
 fn assert_git_applies(files: &[(String, Option<String>, String)]) {
-    let (folder, mut patch) = (TempDir::new().unwrap(), String::new());
+    let folder = TempDir::new().unwrap();
+    let mut patch = String::new();
     for (name, old, new) in files {
         let path = folder.path().join(name);
-        old.iter().for_each(|old| fs::write(&path, old).unwrap());
-        let (before, after) = (old.clone().map(Into::into), Some(new.clone().into()));
+        if let Some(old) = old {
+            fs::write(&path, old).unwrap();
+        }
+        let before = old.clone().map(Into::into);
+        let after = Some(new.clone().into());
         if old.as_deref().unwrap_or("") != new {
             patch += &FileEdit { path, shown: name.clone(), before, after, ..FileEdit::default() }
                 .diff();

@@ -61,7 +61,9 @@ fn repository() -> (TempDir, BTreeSet<String>) {
         fs::create_dir_all(root.path().join(folder)).unwrap();
         files.extend(FILES.map(|name| format!("{folder}{name}")));
     }
-    files.iter().for_each(|file| fs::write(root.path().join(file), "").unwrap());
+    for file in &files {
+        fs::write(root.path().join(file), "").unwrap();
+    }
     (root, files)
 }
 
@@ -155,7 +157,8 @@ fn fuzz_glob() {
 #[test]
 fn fuzz_ignore() {
     fuzz("ignore", &PATTERNS, |bytes| {
-        let (mut rules, folder) = (Ignore::default(), Path::new("/project"));
+        let mut rules = Ignore::default();
+        let folder = Path::new("/project");
         rules.enter_with(folder, bytes);
         PATHS.iter().filter(|path| rules.hides(&folder.join(path), true)).count()
     });
