@@ -14,6 +14,7 @@ mod loop_detector;
 pub mod model;
 pub mod prompt;
 pub mod requirements;
+pub mod sandbox_gaps;
 pub mod session;
 pub mod tool_calls;
 pub mod toolset;

@@ -5,6 +5,7 @@ use super::budget::Spending;
 use super::extension::{Extension, ExtensionEntry, Opening};
 use super::link::EngineLink;
 use super::link::inbox::Inbox;
+use super::sandbox_gaps;
 use super::toolset::Toolset;
 use crate::api::{
     ClientCapabilities, ConfigChange, HostTool, Kind, Profile, ServerList, SessionId,
@@ -73,7 +74,7 @@ impl ResolvedConfig {
     pub fn new(settings: Arc<Settings>) -> Result<Self, String> {
         let mut warnings = settings.warnings.clone();
         if settings.sandbox() != Sandbox::Off {
-            warnings.extend(sandbox::warnings(&settings, sandbox::require(&settings)?));
+            warnings.extend(sandbox_gaps::warnings(&settings, sandbox::require(&settings)?));
         }
         registry::check_names(settings.tools.as_deref().unwrap_or_default())?;
         Ok(Self {

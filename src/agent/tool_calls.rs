@@ -73,8 +73,8 @@ pub(super) fn run_all(
         let mut started = Vec::new();
         for call in batch {
             turn.emit(Kind::CallStarted(call.clone()));
-            for hooks in &mut hooks {
-                hooks.call_started(turn, call);
+            for hook in hooks.iter_mut() {
+                hook.call_started(turn, call);
             }
             let may_start = turn.agent.cancel.check().is_ok() && ending.is_none();
             let start = match &mut playback {

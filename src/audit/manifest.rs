@@ -3,6 +3,7 @@
 
 use crate::agent::extension::{Opening, PromptContext};
 use crate::agent::link::EngineLink;
+use crate::agent::sandbox_gaps;
 use crate::agent::session::SessionHandle;
 use crate::api::{Open, SkillRegistry};
 use crate::base::json::{self, Node, Object, Raw};
@@ -192,7 +193,7 @@ fn add_guards(it: &mut Object, settings: &Settings) {
         .put("level", settings.sandbox().name())
         .put("network", &(landlock.is_none() || settings.sandbox_network))
         .put("allow_escalation", &settings.allow_escalation)
-        .put("not_stopped", &landlock.map(sandbox::not_stopped));
+        .put("not_stopped", &landlock.map(sandbox_gaps::not_stopped));
     let folders = settings.add_dirs.iter().map(|it| portable(settings, &it.to_string_lossy()));
     it.put("add_dirs", &folders.collect::<Vec<_>>()).put("secret_env", &settings.secret_env);
     let mut policies = it.list("system_policy");

@@ -1,9 +1,9 @@
-//! What the sandbox lets a command touch, and a true account of what it does not stop.
+//! What the sandbox lets a command touch.
 
 use crate::config::{Sandbox, Settings, import};
 use crate::sys::folder::children;
 use crate::sys::io::create_private_dir;
-use crate::sys::sandbox::{self, Access, Ruleset, SIGNALS_VERSION, TRUNCATION_VERSION};
+use crate::sys::sandbox::{self, Access, Ruleset};
 use crate::workspace::scope::{Scope, real_path};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -47,39 +47,6 @@ pub fn require(settings: &Settings) -> Result<i64, String> {
              use Linux 5.13 or later with Landlock and seccomp enabled, {way_out}"
         )
     })
-}
-
-/// Says what a user would expect of the sandbox that it cannot do with these settings and kernel.
-pub fn warnings(settings: &Settings, version: i64) -> Vec<String> {
-    let reachable = |path: &&PathBuf| {
-        [&settings.project].into_iter().chain(&settings.add_dirs).any(|root| path.starts_with(root))
-    };
-    let mut warnings = Vec::new();
-    if let Some(path) = private_paths(settings).iter().find(reachable) {
-        warnings.push(format!(
-            "the sandbox cannot keep commands from Treadle's keys and journals, \
-             because {} is inside the project; move it with TREADLE_HOME",
-            path.display()
-        ));
-    }
-    if version < TRUNCATION_VERSION {
-        let gap = "this kernel's Landlock does not stop a command from truncating files";
-        warnings.push(format!("{gap} outside the project; Linux 6.2 does"));
-    }
-    warnings
-}
-
-/// Lists what a confined command can still do.
-pub fn not_stopped(version: i64) -> Vec<&'static str> {
-    let mut gaps =
-        vec!["reading files other than Treadle's own", "changing modes, owners and times of files"];
-    if version < TRUNCATION_VERSION {
-        gaps.push("truncating files");
-    }
-    if version < SIGNALS_VERSION {
-        gaps.push("signalling other processes");
-    }
-    gaps
 }
 
 impl Confinement {

@@ -62,7 +62,7 @@ fn sort_keys(node: &mut Node) {
             }
         }
         Node::Map(entries) => {
-            for (_, value) in &mut entries {
+            for (_, value) in entries.iter_mut() {
                 sort_keys(value);
             }
             entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));

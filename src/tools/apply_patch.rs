@@ -118,8 +118,13 @@ impl Planned<'_> {
                 .context
                 .current(path)
                 .map_err(|error| file_error::explain(scope, path, &error))?;
-            let (path, shown, after) = (path.into(), scope.show(path), before.clone());
-            self.changes.push(FileEdit { path, shown, before, after, ..FileEdit::default() });
+            self.changes.push(FileEdit {
+                path: path.into(),
+                shown: scope.show(path),
+                after: before.clone(),
+                before,
+                ..FileEdit::default()
+            });
         }
         Ok(&mut self.changes[at])
     }

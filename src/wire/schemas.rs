@@ -27,8 +27,7 @@ impl Types {
 /// Fails if the file at `path`, below `src/wire`, is not the document that `describe` gives.
 pub fn check(path: &str, describe: impl FnOnce(&mut Types) -> Value) {
     let settings = SchemaSettings::draft2020_12();
-    let (sent, taken) = (settings.clone().for_serialize().into(), settings.into());
-    let mut types = Types { sent, taken };
+    let mut types = Types { sent: settings.clone().for_serialize().into(), taken: settings.into() };
     let mut document = describe(&mut types);
     let mut definitions = types.sent.take_definitions(true);
     for (name, schema) in types.taken.take_definitions(true) {
@@ -37,10 +36,8 @@ pub fn check(path: &str, describe: impl FnOnce(&mut Types) -> Value) {
     }
     document["$schema"] = json!("https://json-schema.org/draft/2020-12/schema");
     document["$defs"] = definitions.into();
-    let (text, path) = (
-        lines(&mut document, 0) + "\n",
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("src/wire").join(path),
-    );
+    let text = lines(&mut document, 0) + "\n";
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/wire").join(path);
     if std::env::var_os("TREADLE_WRITE_SCHEMAS").is_some() {
         std::fs::write(&path, &text).unwrap();
     }

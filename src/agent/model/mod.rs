@@ -78,8 +78,8 @@ pub(super) fn keep_reply(
     turn.summary.last_usage = usage;
     warn_of_silent_cut(turn, usage.input)?;
     let seq = turn.record(Record::Reply(reply))?;
-    for hooks in &mut hooks {
-        hooks.reply_recorded(turn);
+    for hook in hooks.iter_mut() {
+        hook.reply_recorded(turn);
     }
     let has_calls = !turn.history().open_calls.is_empty();
     let model = turn.model()?;

@@ -110,8 +110,8 @@ fn send(
         masker.deltas(deltas);
         if !is_auxiliary {
             let mut events = Vec::new();
-            for hooks in &mut hooks {
-                hooks.read_deltas(deltas, &mut events);
+            for hook in hooks.iter_mut() {
+                hook.read_deltas(deltas, &mut events);
             }
             agent.emit_deltas(deltas);
             for event in events {

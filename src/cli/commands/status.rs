@@ -1,6 +1,7 @@
 //! `treadle status`: the settings in force, and what is really enforced. It opens no connection
 //! and shows no key, no header's value and no URL's query.
 
+use crate::agent::sandbox_gaps;
 use crate::api::SkillKind;
 use crate::base::VERSION;
 use crate::base::json::{self, Object};
@@ -44,7 +45,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
         add_guards(report, &settings);
         add_extensions(report, &settings);
         let version = landlock.iter().flatten();
-        let of_sandbox = version.flat_map(|version| sandbox::warnings(&settings, *version));
+        let of_sandbox = version.flat_map(|version| sandbox_gaps::warnings(&settings, *version));
         report.put(
             "warnings",
             &settings.warnings.iter().cloned().chain(of_sandbox).collect::<Vec<_>>(),
@@ -108,7 +109,7 @@ fn add_sandbox(entry: &mut Object, settings: &Settings, landlock: Option<&Result
         .put("landlock_version", version)
         .put("writable", &writable)
         .put("allow_escalation", &settings.allow_escalation)
-        .put("not_stopped", &sandbox::not_stopped(*version));
+        .put("not_stopped", &sandbox_gaps::not_stopped(*version));
 }
 
 fn add_extensions(report: &mut Object, settings: &Settings) {

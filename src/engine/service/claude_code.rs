@@ -84,7 +84,8 @@ fn read(path: &Path, visit: &mut dyn FnMut((u64, u64, &Node))) -> Option<Session
         if is_aside || !matches!(line["type"].str(), "user" | "assistant") {
             continue;
         }
-        let (message, said) = (&line["message"], text_of(&line["message"]["content"]));
+        let message = &line["message"];
+        let said = text_of(&message["content"]);
         listing.updated_at = millis(line["timestamp"].str()).unwrap_or(listing.updated_at);
         if listing.project.is_empty() {
             (listing.project, listing.created_at) = (line["cwd"].str().into(), listing.updated_at);

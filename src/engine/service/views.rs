@@ -3,6 +3,7 @@
 
 use super::sessions;
 use crate::agent::extension::PromptContext;
+use crate::agent::sandbox_gaps;
 use crate::agent::session::SessionHandle;
 use crate::api::{
     Answer, Breakdown, CommandError, Input, JournalStatus, PlanStatus, ProviderStatus, Setup, View,
@@ -117,7 +118,7 @@ fn setup(session: &SessionHandle) -> Setup {
     Setup {
         profile: session.profile(),
         has_key: settings.model().is_ok_and(|(_, endpoint)| endpoint.key.is_some()),
-        sandbox_gaps: sandbox::require(settings).map(sandbox::not_stopped),
+        sandbox_gaps: sandbox::require(settings).map(sandbox_gaps::not_stopped),
         shell: shell_program(),
         journal: match (journal.head(), &journal.store) {
             (Some(head), _) => JournalStatus::Saved(head.path),

@@ -84,8 +84,10 @@ impl History {
         }
     }
 
-    fn update_call(&mut self, id: &str, update: impl FnMut(&mut OpenCall)) {
-        self.open_calls.iter_mut().filter(|open| open.call.id == id).for_each(update);
+    fn update_call(&mut self, id: &str, mut update: impl FnMut(&mut OpenCall)) {
+        for open in self.open_calls.iter_mut().filter(|open| open.call.id == id) {
+            update(open);
+        }
     }
 
     pub fn apply(&mut self, record: Record) {

@@ -207,7 +207,7 @@ fn watch(
             Step::TimeUp => live.send(context),
         }
     };
-    for stream in (0..2) {
+    for stream in 0..2 {
         take(stream, &[], &mut live);
     }
     live.send(context);

@@ -145,7 +145,9 @@ impl Protocol for Acp {
     fn event(&mut self, Event { session, kind }: &Event, out: &mut Output) {
         let is_meant = |it: &Session| session.as_ref().is_none_or(|id| *id == it.live.id);
         if let Kind::Closed | Kind::Stopped(_) = kind {
-            self.sessions.extract_if(.., |it| is_meant(it)).for_each(|it| it.close(out));
+            for closed in self.sessions.extract_if(.., |it| is_meant(it)) {
+                closed.close(out);
+            }
         } else if let Some(session) = self.sessions.iter_mut().find(|it| is_meant(it)) {
             turn::event(session, kind, out);
         } else if let Kind::Notice(text) = kind {

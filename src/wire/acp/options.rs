@@ -87,14 +87,18 @@ pub fn put_options(session: &Session, result: &mut Object) {
         if !session.models.contains(&current) {
             choice(list, &current);
         }
-        session.models.iter().for_each(|id| choice(list, id));
+        for id in &session.models {
+            choice(list, id);
+        }
     });
     let effort = model.effort.as_deref().unwrap_or(NO_EFFORT);
     select(options, ["effort", "Reasoning", "thought_level", effort], &|list| {
         if model.effort.is_none() {
             choice(list, NO_EFFORT);
         }
-        EFFORTS.iter().for_each(|effort| choice(list, effort));
+        for effort in EFFORTS {
+            choice(list, effort);
+        }
     });
 }
 
@@ -112,7 +116,9 @@ pub fn show_commands(session: &Session, out: &mut Output) {
                 command.object("input").put("hint", hint);
             }
         };
-        BUILT_IN.into_iter().for_each(&mut offer);
+        for command in BUILT_IN {
+            offer(command);
+        }
         let is_hidden = |name: &str| BUILT_IN.iter().any(|own| own[0] == name);
         for entry in session.live.profile.skills.entries.iter().filter(|it| !is_hidden(&it.name)) {
             offer([&entry.name, &entry.description, &entry.argument_hint]);

@@ -144,9 +144,9 @@ impl Session {
     }
 
     pub fn show_warnings(&mut self, out: &mut Output) {
-        std::mem::take(&mut self.live.profile.notices)
-            .iter()
-            .for_each(|it| self.notice("warning", it, out));
+        for warning in std::mem::take(&mut self.live.profile.notices) {
+            self.notice("warning", &warning, out);
+        }
     }
 
     pub fn show_usage(&self, out: &mut Output) {

@@ -41,11 +41,15 @@ pub fn replay(session: &Session, page: &Transcript, out: &mut Output) {
                         .put("text", &(message.shown() + &named));
                 });
             }
-            Item::Reply(reply) => reply.blocks.iter().for_each(|block| match block {
-                Block::Text(passage) => session.chunk(AGENT, &passage.text, out),
-                Block::Reasoning(passage) => session.chunk(THOUGHT, &passage.text, out),
-                Block::Call(_) => {}
-            }),
+            Item::Reply(reply) => {
+                for block in &reply.blocks {
+                    match block {
+                        Block::Text(passage) => session.chunk(AGENT, &passage.text, out),
+                        Block::Reasoning(passage) => session.chunk(THOUGHT, &passage.text, out),
+                        Block::Call(_) => {}
+                    }
+                }
+            }
             Item::Call(call, outcome) => {
                 let card = Card { session, agent: None, call };
                 card.open(out);

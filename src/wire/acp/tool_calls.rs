@@ -122,9 +122,9 @@ impl Card<'_> {
             }
             if !places.is_empty() {
                 let mut locations = it.list("locations");
-                places
-                    .iter()
-                    .for_each(|(path, line)| self.locate(&mut locations, path, Some(*line)));
+                for (path, line) in &places {
+                    self.locate(&mut locations, path, Some(*line));
+                }
             }
         });
     }

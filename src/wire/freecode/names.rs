@@ -49,7 +49,11 @@ pub fn tool_name(own: &str) -> &str {
 
 fn respell(value: &mut Node, spell: &dyn Fn(&str) -> String) {
     match value {
-        Node::List(items) => items.iter_mut().for_each(|item| respell(item, spell)),
+        Node::List(items) => {
+            for item in items {
+                respell(item, spell);
+            }
+        }
         Node::Map(entries) => {
             for (key, value) in entries {
                 *key = spell(key).into();

@@ -65,7 +65,11 @@ pub fn format(result: QueryResult, shape: Shape, marks: &Marks) -> Raw {
 }
 
 fn list(items: impl Iterator<Item = impl serde::Serialize>) -> Raw {
-    Raw::from_bytes(json::list(|list| items.for_each(|item| list.push(&item))))
+    Raw::from_bytes(json::list(|list| {
+        for item in items {
+            list.push(&item);
+        }
+    }))
 }
 
 fn day((date, usage): (String, message::Usage)) -> DayUsage {

@@ -245,11 +245,11 @@ impl Session {
             Kind::Notice(content) => {
                 emitter.say(Out::Notice { level: "info", content, retry: None })
             }
-            Kind::Closed => self
-                .live
-                .queue
-                .iter()
-                .for_each(|it| emitter.say(Out::Dequeued { id: &it.ticket.to_string() })),
+            Kind::Closed => {
+                for queued in &self.live.queue {
+                    emitter.say(Out::Dequeued { id: &queued.ticket.to_string() });
+                }
+            }
             _ => {}
         }
     }
@@ -360,8 +360,12 @@ impl Session {
         if !text.is_empty() {
             emitter.say(Out::TextDelta { delta: text });
         }
-        calls.iter().filter(|(_, began)| began.is_some()).for_each(|it| emitter.start_call(&it.0));
-        self.live.requests.iter().for_each(|request| emitter.ask(request));
+        for (call, _) in calls.iter().filter(|(_, began)| began.is_some()) {
+            emitter.start_call(call);
+        }
+        for request in &self.live.requests {
+            emitter.ask(request);
+        }
         if let Some(plan) = &self.plan
             && plan.status == PlanStatus::Pending
         {

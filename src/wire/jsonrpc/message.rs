@@ -80,7 +80,8 @@ pub fn nothing() -> Raw {
 
 /// A message that is none of the three is an `Err` with the id to refuse it under.
 pub(super) fn classify<'a>(message: &'a Node<'a>) -> Result<Message<'a>, Raw> {
-    let (given, params) = (&message["id"], &message["params"]);
+    let given = &message["id"];
+    let params = &message["params"];
     let id = match given {
         Node::Null => None,
         Node::Number(_) => Some(Raw::of(given)),

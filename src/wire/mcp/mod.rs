@@ -85,7 +85,9 @@ impl McpServer {
                 vec![refusal.message]
             }
         };
-        said.iter().for_each(|line| out.warn(line));
+        for line in &said {
+            out.warn(line);
+        }
     }
 
     /// Calls under way are finished first, so that requests can be piped in.

@@ -68,13 +68,16 @@ impl Post {
 
     /// A proxy may have gone by the headers, so they must say what the body does.
     fn check(&self, revision: &str, method: &str, params: &Node) -> Result<(), Error> {
-        let name = params["name"].as_str().filter(|_| method == "tools/call");
+        let name = if method == "tools/call" { params["name"].as_str() } else { None };
         let given = self.name.as_deref().and_then(decode);
-        let differs = match () {
-            () if self.revision.as_deref() != Some(revision) => "MCP-Protocol-Version",
-            () if self.method.as_deref() != Some(method) => "Mcp-Method",
-            () if name.is_some() && name != given.as_deref() => "Mcp-Name",
-            () => return Ok(()),
+        let differs = if self.revision.as_deref() != Some(revision) {
+            "MCP-Protocol-Version"
+        } else if self.method.as_deref() != Some(method) {
+            "Mcp-Method"
+        } else if name.is_some() && name != given.as_deref() {
+            "Mcp-Name"
+        } else {
+            return Ok(());
         };
         Err(Error::new(
             HEADER_MISMATCH,

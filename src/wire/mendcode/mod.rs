@@ -209,7 +209,8 @@ fn schema_is_current() {
         json!({"type": "object", "properties": properties, "required": required})
     };
     super::schemas::check("mendcode/schema.json", |types| {
-        let (text, asked) = (json!({"type": "string"}), types.sent::<types::ApprovalRequest>());
+        let text = json!({"type": "string"});
+        let asked = types.sent::<types::ApprovalRequest>();
         let (questions, decided) =
             (types.sent::<types::InputRequest>(), types.taken::<methods::ApprovalAnswer>());
         let each = object(json!({"answers": {"type": "array", "items": text}}));

@@ -148,7 +148,9 @@ impl RunningTurn {
             }
             // An item that a failed request has begun starts over.
             Kind::Requesting { aside: false, .. } => {
-                self.message.iter_mut().chain(&mut self.reasoning).for_each(|it| it.text.clear())
+                for item in self.message.iter_mut().chain(&mut self.reasoning) {
+                    item.text.clear();
+                }
             }
             Kind::Retrying { attempt, wait, cause, .. } => {
                 let next_at = now_ms() + wait.as_millis() as u64;

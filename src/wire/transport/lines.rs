@@ -53,7 +53,8 @@ impl<R: BufRead> Lines<R> {
                 Ok(chunk) => chunk,
             };
             let newline = memchr::memchr(b'\n', chunk);
-            let (end, skipped) = (newline.unwrap_or(chunk.len()), self.skipping);
+            let end = newline.unwrap_or(chunk.len());
+            let skipped = self.skipping;
             let too_long = !skipped && self.line.len() + end > self.limit;
             if !skipped && !too_long {
                 self.line.extend_from_slice(&chunk[..end]);

@@ -144,7 +144,9 @@ impl Rpc {
         out: &mut Output,
     ) -> Result<&mut Session, Error> {
         let Answer::Opened(opened) = answer else { return self.session(&session.id) };
-        opened.profile.notices.iter().for_each(|notice| out.warn(notice));
+        for notice in &opened.profile.notices {
+            out.warn(notice);
+        }
         session.id = opened.id.clone();
         if let Err(cause) = session.take_on(&opened.profile) {
             out.commands.push(Command { session: Some(session.id), ..Command::new(0, Op::Close) });
