@@ -150,8 +150,9 @@ fn the_tour_lists_every_trusted_file_with_its_lines() {
     let path = format!("{ROOT}/docs/architecture.md");
     let written = std::fs::read_to_string(&path).unwrap();
     let mut listed = BTreeSet::new();
-    let mut current = String::new();
-    for line in written.lines() {
+    let (before, tour) = written.split_at(written.find("### The trusted files").unwrap());
+    let mut current = before.to_owned();
+    for line in tour.lines() {
         let mut cells: Vec<_> = line.split(" | ").map(String::from).collect();
         if let Some(file) = cells[0].strip_prefix("| `").and_then(|it| it.strip_suffix(".rs`")) {
             let file = format!("{file}.rs");
