@@ -51,6 +51,8 @@ pub fn run(conversation: &mut Conversation, agent: &AgentHandle, input: Input) -
 
 /// Runs the loop on a recording. No extension takes part, since all that they did is recorded.
 pub fn play(context: &mut TurnContext, playback: &mut dyn Playback) -> Ending {
+    // Otherwise LLVM calls the only implementation directly, which links it into `treadle-core`.
+    let playback = std::hint::black_box(playback);
     Turn::new(context, Some(playback)).take_steps().unwrap_or_else(|ending| ending)
 }
 
