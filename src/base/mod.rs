@@ -10,6 +10,7 @@ pub mod testing;
 pub mod text;
 mod threads;
 pub mod time;
+pub mod typed_json;
 pub mod url;
 
 use sha2::{Digest, Sha256};

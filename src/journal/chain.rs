@@ -3,6 +3,7 @@
 
 use super::blobs::Blobs;
 use super::record::Record;
+use crate::base::typed_json::read_variant;
 use crate::base::{json, sha256};
 use serde::Deserialize;
 use std::io::{self, BufRead, Read};
@@ -84,8 +85,7 @@ impl<'a> Envelope<'a> {
     fn record(&self, line: &str, blobs: &Blobs) -> Result<Record, String> {
         let stored = self.blob.map(|hash| blobs.get(hash)).transpose()?;
         let fields = stored.as_deref().map_or(line.into(), String::from_utf8_lossy);
-        serde_json::from_str(&format!(r#"{{"{}":{fields}}}"#, self.kind))
-            .map_err(|error| damaged(&error))
+        read_variant(self.kind, &fields).map_err(|error| damaged(&error))
     }
 }
 
