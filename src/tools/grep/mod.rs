@@ -155,10 +155,10 @@ impl Search<'_> {
             let end = memchr(b'\n', after).map_or(block.len(), |at| hit + at);
             let text =
                 or_latin1(block[start..end].strip_suffix(b"\r").unwrap_or(&block[start..end]));
-            if let Some(found) = self.regex.find(&text) {
+            if self.regex.is_match(&text) {
                 number += memchr_iter(b'\n', &block[counted..start]).count();
                 counted = start;
-                let shown = around(&text, found.start());
+                let shown = around(&text, &self.regex);
                 self.listing.push(&format!("{}:{number}:{shown}", self.context.scope.show(path)));
             }
             next = end + 1;
@@ -168,8 +168,9 @@ impl Search<'_> {
 }
 
 /// Cuts a long line down to the part near the match.
-fn around(line: &str, at: usize) -> String {
+fn around(line: &str, regex: &Regex) -> String {
     let from = if line.len() > SHOWN_BYTES {
+        let at = regex.find(line).map_or(0, |found| found.start());
         line.floor_char_boundary(at.saturating_sub(SHOWN_BYTES / 3))
     } else {
         0
