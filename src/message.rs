@@ -373,6 +373,7 @@ impl Outcome {
     }
 
     /// Says how the call failed, if it did.
+    #[allow(dead_code, reason = "a build may leave out the protocols that show it")]
     pub(crate) fn failure(&self) -> Option<CallFailure> {
         if !self.is_error {
             return None;

@@ -3,12 +3,13 @@
 use super::context::TurnContext;
 use super::extension::PromptContext;
 use crate::api::Ending;
-use crate::base::VERSION;
+use crate::base::{VERSION, lock};
 use crate::config::Mode;
 use crate::config::model::Model;
 use crate::gate::Gate;
 use crate::gate::effect::process::shell_program;
-use crate::journal::record::{RequestSettings, Section};
+use crate::journal::record::{Record, RequestSettings, Section};
+use crate::journal::views::payloads::Guards;
 use crate::tools::registry::OfferedTool;
 use crate::workspace::prompt::{self, Prompt};
 
@@ -65,20 +66,40 @@ pub(super) fn record(turn: &mut TurnContext, model: Model) -> Result<(), Ending>
     for warning in prompt.warnings {
         turn.warn_once(warning);
     }
-    let masked = |setting: &dyn ToString| {
-        let mut text = setting.to_string();
-        session.config.secrets.mask(&mut text);
-        text
-    };
+    let Guards { sandbox, rules, hooks } = guards(turn);
     turn.record_settings(RequestSettings {
         version: VERSION.into(),
         project,
         model,
         mode: session.mode(),
-        sandbox: settings.sandbox(),
-        rules: settings.rules.iter().map(|rule| masked(rule)).collect(),
-        hooks: settings.hooks.iter().map(|hook| masked(hook)).collect(),
+        sandbox,
+        rules,
+        hooks,
         prompt: prompt.sections,
         tools: turn.tools.iter().map(OfferedTool::spec).collect(),
     })
+}
+
+/// Records what the next call is held to, if that has changed since the journal last said.
+pub(super) fn record_guards(turn: &mut TurnContext) -> Result<(), Ending> {
+    let now = guards(turn);
+    if turn.conversation.journal.writer.state().guards.as_ref().is_some_and(|last| *last != now) {
+        turn.record(Record::Guards(now))?;
+    }
+    Ok(())
+}
+
+/// The rules are the session's latest. The sandbox and the hooks are the turn's own.
+fn guards(turn: &TurnContext) -> Guards {
+    let masked = |setting: &dyn ToString| {
+        let mut text = setting.to_string();
+        turn.env.secrets.mask(&mut text);
+        text
+    };
+    let latest = lock(&turn.session().shared.latest_settings).clone();
+    Guards {
+        sandbox: turn.settings().sandbox(),
+        rules: latest.rules.iter().map(|rule| masked(rule)).collect(),
+        hooks: turn.settings().hooks.iter().map(|hook| masked(hook)).collect(),
+    }
 }

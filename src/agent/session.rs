@@ -66,7 +66,7 @@ pub struct SessionShared {
     extensions: Vec<(&'static str, Arc<dyn Extension>)>,
     spill: Arc<Spill>,
     /// The settings that were adopted last, which say how to sign.
-    latest_settings: Mutex<Arc<Settings>>,
+    pub(super) latest_settings: Mutex<Arc<Settings>>,
 }
 
 impl ResolvedConfig {

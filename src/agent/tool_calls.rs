@@ -8,6 +8,7 @@ use super::handle::{AgentHandle, PendingReply};
 use super::link::ClientReply;
 use super::loop_detector::LoopDetector;
 use super::model::Playback;
+use super::prompt::record_guards;
 use crate::api::{Ending, Kind, RequestKind};
 use crate::base::cancel::Cancelled;
 use crate::base::text::head_and_tail;
@@ -34,7 +35,7 @@ const MAX_SIDE_BY_SIDE: usize = 8;
 const NOT_RUN: &str = "Not run: the turn ended before this call started.";
 const CUT_OFF: &str = "Not run: your reply reached the token limit inside this call. Send it again, in smaller \
      pieces if it is long.";
-const UNKNOWN: &str = "Interrupted: outcome unknown. Treadle stopped while this call was running, so it may or may \
+pub const UNKNOWN: &str = "Interrupted: outcome unknown. Treadle stopped while this call was running, so it may or may \
      not have taken effect. Check before you repeat it.";
 
 /// A task on its thread.
@@ -148,6 +149,7 @@ pub fn run_side_call(agent: &AgentHandle, known: History, mut call: Call) -> Out
 
 fn start(turn: &mut TurnContext, hooks: &Hooks, call: &Arc<Call>) -> Result<Started, CallError> {
     let tool = find(&turn.tools, &call.name)?.clone();
+    record_guards(turn)?;
     match tool.prepare(&call.arguments, &turn.env)? {
         Job::Run(effect, work) => {
             let permit = pass_gate(turn, call, &tool, effect)?;

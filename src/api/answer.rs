@@ -46,6 +46,7 @@ pub enum Answer {
 pub struct CommandError {
     pub reason: ErrorKind,
     pub message: String,
+    #[allow(dead_code, reason = "a build may leave out the protocols that act on it")]
     pub(crate) detail: Option<ErrorDetail>,
 }
 

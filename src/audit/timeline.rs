@@ -116,6 +116,14 @@ fn of_record(record: &Record) -> Option<Entry> {
             }
             "Model".into()
         }
+        Record::Guards(guards) => {
+            body = [&guards.rules[..], &guards.hooks].concat().join("\n");
+            format!(
+                "Guards: sandbox {}, {}",
+                guards.sandbox.name(),
+                count(guards.rules.len(), "rule")
+            )
+        }
         Record::Settings(settings) => {
             let tools: Vec<_> = settings.tools.iter().map(|tool| tool.name.as_str()).collect();
             let guards: String = settings

@@ -1,27 +1,44 @@
 //! Reads JSON into derived types, one level at a time. `serde_json` would compile a parser into
 //! each struct's reader, which for the journal's records comes to about 60 kB more.
 
-use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
-use serde::de::{Deserialize, Deserializer, IntoDeserializer, MapAccess, Visitor};
+use super::json::Node;
+use serde::de::value::{MapAccessDeserializer, SeqDeserializer, StrDeserializer};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Error, Result};
+use std::collections::VecDeque;
 use std::fmt;
 
-/// Reads the variant `name` of an enum from the JSON of its fields.
+/// Reads the variant `name` of an enum from the JSON of its fields. An error names the field.
 pub fn read_variant<'a, T: Deserialize<'a>>(name: &'a str, fields: &'a str) -> Result<T> {
-    T::deserialize(MapAccessDeserializer::new(Members(vec![(name, Unparsed(fields))]).reader()))
+    let variant = Members([(Node::Text(name.into()), Unparsed(fields))].into());
+    T::deserialize(MapAccessDeserializer::new(variant))
 }
 
 /// The text of one JSON value.
 struct Unparsed<'a>(&'a str);
 
-/// An object's members, in order. No key of a derived type needs an escape.
-struct Members<'a>(Vec<(&'a str, Unparsed<'a>)>);
+/// An object's members that are not read yet, in order.
+struct Members<'a>(VecDeque<(Node<'a>, Unparsed<'a>)>);
 
-impl<'a> Members<'a> {
-    fn reader(self) -> impl MapAccess<'a, Error = Error> {
-        MapDeserializer::new(self.0.into_iter())
+impl<'a> MapAccess<'a> for Members<'a> {
+    type Error = Error;
+
+    fn next_key_seed<K: DeserializeSeed<'a>>(&mut self, seed: K) -> Result<Option<K::Value>> {
+        self.0.front().map(|(key, _)| seed.deserialize(StrDeserializer::new(key.str()))).transpose()
     }
+
+    fn next_value_seed<V: DeserializeSeed<'a>>(&mut self, seed: V) -> Result<V::Value> {
+        let (key, value) = self.0.pop_front().unwrap_or((Node::Null, Unparsed("")));
+        seed.deserialize(value).map_err(|error| in_field(&key, &error))
+    }
+}
+
+/// Leaves out the error's position, which counts from the start of the one value.
+fn in_field(key: &Node, error: &Error) -> Error {
+    let text = error.to_string();
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    serde::de::Error::custom(format!("{}: {}", key.str(), text.trim_end_matches(&position)))
 }
 
 impl<'a> Unparsed<'a> {
@@ -31,7 +48,7 @@ impl<'a> Unparsed<'a> {
 
     fn members(&self) -> Result<Members<'a>> {
         let mut parser = self.parser();
-        let members = parser.deserialize_map(Members(Vec::new()))?;
+        let members = parser.deserialize_map(Members(VecDeque::new()))?;
         parser.end().map(|()| members)
     }
 }
@@ -45,7 +62,7 @@ impl<'a> Visitor<'a> for Members<'a> {
 
     fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> std::result::Result<Self, M::Error> {
         while let Some((key, value)) = map.next_entry::<_, &RawValue>()? {
-            self.0.push((key, Unparsed(value.get())));
+            self.0.push_back((key, Unparsed(value.get())));
         }
         Ok(self)
     }
@@ -96,7 +113,7 @@ impl<'a> Deserializer<'a> for Unparsed<'a> {
     }
 
     fn deserialize_map<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_map(self.members()?.reader())
+        visitor.visit_map(self.members()?)
     }
 
     fn deserialize_struct<V: Visitor<'a>>(
@@ -110,14 +127,14 @@ impl<'a> Deserializer<'a> for Unparsed<'a> {
 
     fn deserialize_enum<V: Visitor<'a>>(self, _: Name, _: &[Name], visitor: V) -> Result<V::Value> {
         let variant = if self.0.starts_with('"') {
-            Members(vec![(serde_json::from_str(self.0)?, Unparsed("null"))])
+            Members([(Node::parse(self.0)?, Unparsed("null"))].into())
         } else {
             self.members()?
         };
         if variant.0.len() != 1 {
             return Err(serde::de::Error::custom("a variant has exactly one name"));
         }
-        visitor.visit_enum(MapAccessDeserializer::new(variant.reader()))
+        visitor.visit_enum(MapAccessDeserializer::new(variant))
     }
 
     serde::forward_to_deserialize_any! {

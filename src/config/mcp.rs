@@ -98,6 +98,7 @@ impl Transport {
 
 impl Server {
     /// Parses an entry that has its `name` in it, as ACP's clients send them.
+    #[cfg(feature = "acp")]
     pub fn of_client(entry: &Node) -> Result<Self, String> {
         let name = text(&entry["name"]).map_err(|cause| format!("name: {cause}"))?;
         Self::parse(&name, entry, Author::Client, "the client")

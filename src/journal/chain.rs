@@ -85,7 +85,8 @@ impl<'a> Envelope<'a> {
     fn record(&self, line: &str, blobs: &Blobs) -> Result<Record, String> {
         let stored = self.blob.map(|hash| blobs.get(hash)).transpose()?;
         let fields = stored.as_deref().map_or(line.into(), String::from_utf8_lossy);
-        read_variant(self.kind, &fields).map_err(|error| damaged(&error))
+        read_variant(self.kind, &fields)
+            .map_err(|error| damaged(&error) + ", or needs a later Treadle")
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::path_change::PathChange;
 use super::views::payloads::{AgentRun, Deferred, Goal, Plan, SessionMetadata, Step};
-use super::views::payloads::{Compaction, DroppedContent, Example, Purpose};
+use super::views::payloads::{Compaction, DroppedContent, Example, Guards, Purpose};
 use crate::config::model::Model;
 use crate::config::{Mode, Sandbox};
 use crate::message::{Call, CallResult, FileChange, Media, Part, Reply, ToolSpec, UserMessage};
@@ -39,6 +39,8 @@ pub enum Record {
         sha256: String,
     },
     Settings(Box<RequestSettings>),
+    /// These now hold for the calls below, in place of those in the last `settings`.
+    Guards(Guards),
     /// They open each request, until anything before the conversation's end changes.
     Examples {
         exchanges: Vec<Example>,

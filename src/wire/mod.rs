@@ -124,6 +124,7 @@ impl<T> Awaiting<T> {
         self.open.iter().position(|(open, _)| *open == tag).map(|at| self.open.remove(at).1)
     }
 
+    #[allow(dead_code, reason = "a build may leave out the protocols that need it")]
     pub fn iter(&self) -> impl Iterator<Item = &(u64, T)> {
         self.open.iter()
     }

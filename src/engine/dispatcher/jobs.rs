@@ -61,7 +61,16 @@ pub fn configure(
         session.adopt(resolve(extensions, settings)?, Some(&change));
         let profile = session.profile();
         then(move |dispatcher| {
-            dispatcher.entry(&session.shared.id)?.session.config = session.config;
+            let entry = dispatcher.entry(&session.shared.id)?;
+            if !entry.is_idle()
+                && entry.session.config.settings.sandbox() != session.config.settings.sandbox()
+            {
+                session.emit(Kind::Notice(
+                    "what is running keeps its sandbox; the new one holds from the next turn"
+                        .into(),
+                ));
+            }
+            entry.session.config = session.config;
             Ok(Reply::Now(Answer::Profile(profile.into())))
         })
     };

@@ -152,14 +152,12 @@ fn open_journal(
             return Ok(Journal::on(writer.into(), history.unwrap_or_default()));
         }
         Source::Saved(prefix) => find_session(&store.clone()?, prefix).map_err(unknown)?,
-        _ => session_info::list(&store.clone()?, Some(project)).next().map(|it| it.id).ok_or_else(
-            || {
-                unknown(format!(
-                    "{} has no saved session to go on with; start one without --resume or -c",
-                    project.display()
-                ))
-            },
-        )?,
+        _ => session_info::latest(&store.clone()?, project)?.ok_or_else(|| {
+            unknown(format!(
+                "{} has no saved session to go on with; start one without --resume or -c",
+                project.display()
+            ))
+        })?,
     };
     if !open.fork && !settings.ephemeral {
         return Ok(Journal::resume(&store?, &id)?);

@@ -1,17 +1,21 @@
 //! Defers the calls that need approval while nobody attends. Each becomes an action, which the user
 //! decides on later. The action then passes the same gate, outside the conversation.
 
-use crate::agent::extension::{Extension, Followup, OpenResult, Opening};
+use crate::agent::context::TurnContext;
+use crate::agent::extension::{Extension, Followup, OpenResult, Opening, TurnHooks};
 use crate::agent::handle::AgentHandle;
 use crate::agent::session::SessionHandle;
-use crate::agent::tool_calls::run_side_call;
-use crate::api::{CommandError, Decision, Deferred, ErrorKind, ExtensionOp, Input, Kind, Request};
+use crate::agent::tool_calls::{UNKNOWN, run_side_call};
+use crate::api::{
+    CommandError, Decision, Deferred, Ending, ErrorKind, ExtensionOp, Input, Kind, Request,
+};
 use crate::base::text::clip;
 use crate::base::{lock, now_ms, sha256};
 use crate::gate::{ApprovalReply, Caller, PermissionDecision};
 use crate::journal::record::{DecidedBy, Record};
 use crate::journal::views::fold::fold;
 use crate::journal::views::history::History;
+use crate::journal::views::session_state::Unreported;
 use crate::message::{Call, Outcome};
 use crate::provider::provenance::canonical;
 use crate::tools::label;
@@ -19,16 +23,43 @@ use std::sync::{Arc, Mutex};
 
 const MAX_ACTIONS: usize = 256;
 
-/// The open actions are in the journal's state, and change only under this lock. The lock holds the
-/// digests of the decided actions, each with whether it was allowed.
-#[derive(Default)]
-struct Actions(Mutex<Vec<(String, bool)>>);
+struct Actions {
+    /// The open actions are in the journal's state, and change only under this lock. It holds the
+    /// digests of the decided actions, each with whether it was allowed.
+    decided: Mutex<Vec<(String, bool)>>,
+    /// An earlier process ended before it could tell the model these things.
+    overdue: Mutex<Vec<String>>,
+}
 
-pub fn open(_: &mut Opening) -> OpenResult {
-    Ok(Some(Arc::new(Actions::default())))
+pub fn open(opening: &mut Opening) -> OpenResult {
+    let mut overdue = Vec::new();
+    for Unreported { action, allowed, outcome } in &opening.journal.writer.state().unreported {
+        let unknown = Outcome::error(UNKNOWN);
+        if *allowed && outcome.is_none() {
+            opening
+                .notices
+                .push(format!("{} was cut off, and may have taken effect", name_of(action)));
+        }
+        overdue.push(report_text(action, allowed.then(|| outcome.as_ref().unwrap_or(&unknown))));
+    }
+    Ok(Some(Arc::new(Actions { decided: Mutex::default(), overdue: overdue.into() })))
+}
+
+impl TurnHooks for Arc<Actions> {
+    fn before_step(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+        let overdue = std::mem::take(&mut *lock(&self.overdue));
+        overdue.into_iter().try_for_each(|text| turn.inject_message(text))
+    }
 }
 
 impl Extension for Actions {
+    fn turn_started(
+        self: Arc<Self>,
+        turn: &mut TurnContext,
+    ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
+        Ok(if turn.is_main() { Some(Box::new(self)) } else { None })
+    }
+
     /// A new action is on the disk before anybody hears of it, so that no decision can be recorded
     /// ahead of it. The same call again gets the open action, or the decision already made.
     fn defer(
@@ -44,7 +75,7 @@ impl Extension for Actions {
         let refused =
             |reason: &str| Some((ApprovalReply::Decided(PermissionDecision::nobody(reason)), None));
 
-        let decided = lock(&self.0);
+        let decided = lock(&self.decided);
         let open = journal.state().deferred.clone();
         if let Some(action) = open.iter().find(|action| action.digest == digest) {
             return Some((ApprovalReply::Deferred(action.id.clone()), None));
@@ -83,7 +114,7 @@ impl Extension for Actions {
     ) -> Result<Vec<Followup>, CommandError> {
         let ExtensionOp::DecideAction { id, allow } = op else { return Ok(Vec::new()) };
         let journal = &session.shared.journal;
-        let mut decided = lock(&self.0);
+        let mut decided = lock(&self.decided);
         let found = journal.state().deferred.iter().find(|action| action.id == id).cloned();
         let action = found.ok_or_else(|| {
             ErrorKind::NotPending.because(format!("unknown deferred action: {}", clip(&id, 80)))
@@ -126,23 +157,23 @@ fn known_files(session: &SessionHandle, agent: Option<&str>) -> History {
 /// Tells clients and the model what became of an action. The message is marked as Treadle's,
 /// since a command's output must not count as the user's words.
 fn report(action: Arc<Deferred>, outcome: Option<Box<Outcome>>) -> Vec<Followup> {
-    let what = format!(
-        "deferred action {} ({}: {})",
-        action.id,
-        action.call.name,
-        clip(&action.subject, 200)
-    );
-    let text = match &outcome {
-        None => format!("I denied {what}, and it did not run."),
-        Some(outcome) => {
-            let verb = if outcome.is_error { "failed" } else { "ran" };
-            format!(
-                "[The user allowed {what}, and it {verb}. Its result, which the user did not \
-                 write, follows.]\n{}",
-                outcome.text
-            )
-        }
-    };
-    let input = Input { is_report: true, ..Input::automatic(text) };
+    let input =
+        Input { is_report: true, ..Input::automatic(report_text(&action, outcome.as_deref())) };
     vec![Followup::Report(input), Followup::Emit(Kind::ActionDecided { action, outcome })]
+}
+
+/// An action that was denied has no outcome.
+fn report_text(action: &Deferred, outcome: Option<&Outcome>) -> String {
+    let what = name_of(action);
+    let Some(outcome) = outcome else { return format!("I denied {what}, and it did not run.") };
+    let verb = if outcome.is_error { "failed" } else { "ran" };
+    format!(
+        "[The user allowed {what}, and it {verb}. Its result, which the user did not write, \
+         follows.]\n{}",
+        outcome.text
+    )
+}
+
+fn name_of(action: &Deferred) -> String {
+    format!("deferred action {} ({}: {})", action.id, action.call.name, clip(&action.subject, 200))
 }

@@ -1,9 +1,17 @@
 //! The parts of records that only views read: no effect depends on them. They are a stored format,
 //! under the same rules as [`crate::journal::record`].
 
-use crate::config::Mode;
+use crate::config::{Mode, Sandbox};
 use crate::message::Call;
 use serde::{Deserialize, Serialize};
+
+/// What calls are held to, spelt as in a `settings` record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Guards {
+    pub sandbox: Sandbox,
+    pub rules: Vec<String>,
+    pub hooks: Vec<String>,
+}
 
 /// A made-up exchange that a small model is shown as if it had taken place. Nothing was run.
 #[derive(Debug, Serialize, Deserialize)]

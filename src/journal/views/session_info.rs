@@ -71,6 +71,20 @@ pub fn list(store: &Store, project: Option<&Path>) -> impl Iterator<Item = Sessi
     list_with_deleted(store, project).filter(|it| it.label.deleted != Some(true))
 }
 
+/// Finds the project's latest session. A newer journal whose first line is damaged may be that one.
+pub fn latest(store: &Store, project: &Path) -> Result<Option<String>, String> {
+    let latest = list(store, Some(project)).next().map(|it| it.id);
+    for id in newest_first(store).iter().take_while(|id| latest.as_ref() != Some(id)) {
+        if let Ok(mut reader) = store.reader(id)
+            && let Err(cause) = reader.next_link()
+        {
+            let advice = "it may be this project's latest session, so mend or remove it, or name a session with --resume=ID";
+            return Err(format!("{}: {cause}; {advice}", store.path(id).display()));
+        }
+    }
+    Ok(latest)
+}
+
 pub fn list_with_deleted(
     store: &Store,
     project: Option<&Path>,
@@ -91,8 +105,8 @@ fn skim_for(
     id: &str,
     wanted: &dyn Fn(&SessionInfo) -> bool,
 ) -> Result<SessionInfo, String> {
-    let (mut listing, blobs) =
-        (SessionInfo { id: id.into(), ..SessionInfo::default() }, store.blobs());
+    let mut listing = SessionInfo { id: id.into(), ..SessionInfo::default() };
+    let blobs = store.blobs();
     skim(store, id, &mut |line: &LineHeader| {
         (listing.last_seq, listing.updated_at) = (line.seq, line.at);
         listing.is_used |= !["session", "effect"].contains(&line.kind);

@@ -1,8 +1,9 @@
 //! What a session holds beside its conversation: a goal, plans, deferred actions, subagents. Like
 //! the history it is a pure fold of the records, but going back in the tree does not undo it.
 
-use super::payloads::{AgentRun, AgentState, Deferred, Goal, Plan, SessionMetadata, Step};
-use crate::journal::record::Record;
+use super::payloads::{AgentRun, AgentState, Deferred, Goal, Guards, Plan, SessionMetadata, Step};
+use crate::journal::record::{Record, RequestSettings};
+use crate::message::{Outcome, text_of};
 use std::sync::Arc;
 
 const MAX_PLANS: usize = 16;
@@ -17,7 +18,17 @@ pub struct SessionState {
     /// Names of skills whose bodies are in the system prompt.
     pub pins: Vec<String>,
     pub deferred: Vec<Arc<Deferred>>,
+    /// These actions are decided, and no message has told the model yet.
+    pub unreported: Vec<Unreported>,
     pub agents: Vec<AgentRun>,
+    pub guards: Option<Guards>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Unreported {
+    pub action: Arc<Deferred>,
+    pub allowed: bool,
+    pub outcome: Option<Outcome>,
 }
 
 impl SessionState {
@@ -38,7 +49,27 @@ impl SessionState {
             }
             Record::Pins { skills } => self.pins.clone_from(skills),
             Record::Deferred(action) => self.deferred.push(action.clone()),
-            Record::Decided { id, .. } => self.deferred.retain(|action| action.id != *id),
+            Record::Decided { id, allowed, .. } => {
+                for action in self.deferred.extract_if(.., |action| action.id == *id) {
+                    self.unreported.push(Unreported { action, allowed: *allowed, outcome: None });
+                }
+            }
+            Record::SideResult(result) => {
+                if let Some(it) = self.unreported.iter_mut().find(|it| it.action.id == result.call)
+                {
+                    it.outcome = Some(result.outcome.clone());
+                }
+            }
+            // A report names its action's id.
+            Record::User(message) => {
+                self.unreported.retain(|it| !text_of(&message.parts).contains(&it.action.id))
+            }
+            Record::Settings(settings) => {
+                let RequestSettings { sandbox, rules, hooks, .. } = &**settings;
+                self.guards =
+                    Some(Guards { sandbox: *sandbox, rules: rules.clone(), hooks: hooks.clone() });
+            }
+            Record::Guards(guards) => self.guards = Some(guards.clone()),
             Record::Agent(run) => self.note_agent((**run).clone()),
             _ => {}
         }

@@ -62,3 +62,43 @@ fn an_actions_output_is_not_recorded_as_the_users_words() {
     let points = answer(&mut host, "/rewind", "checkpoint_view");
     assert_eq!(each(&points["items"], "id").len(), 1);
 }
+
+#[test]
+fn the_model_hears_once_of_an_action_that_a_kill_cut_off() {
+    let steps = [shell("echo > entered; cat leave"), text("waiting"), text("one"), text("two")];
+    let place = Place::new();
+    let server = Server::play(steps);
+    place.sh("mkfifo entered leave");
+    let mut host = unattended(&place, &server, &["--ask=shell"]);
+    let action = deferred_by(&mut host, "go");
+    host.send(decide(&action, "allow"));
+    place.sh("cat entered");
+    host.signal("KILL");
+    host.wait();
+
+    assert_has(&place.run(&server, &["-c", "on"]).exited(0).stderr, "was cut off");
+    assert_lacks(&place.run(&server, &["-c", "on"]).exited(0).stderr, "was cut off");
+    let journal = place.journal();
+    let messages = of_type(&journal, "user");
+    assert_eq!(messages.iter().filter(|it| it.to_string().contains("outcome unknown")).count(), 1);
+    place.treadle(&["audit", "verify", &place.session()]).finish().exited(0);
+    place.treadle(&["replay", &place.session()]).finish().exited(0);
+}
+
+#[test]
+fn the_journal_has_the_sandbox_in_which_an_action_ran() {
+    if lacks_landlock() {
+        return;
+    }
+    let place = Place::new();
+    let server = Server::play([shell("touch made"), text("waiting"), text("done")]);
+    let mut host = unattended(&place, &server, &["--ask=shell", "--sandbox"]);
+    let action = deferred_by(&mut host, "go");
+    ask(&mut host, command("/sandbox off"));
+    host.send(decide(&action, "allow"));
+    host.until(state("ready"));
+    let journal = place.journal();
+    let before_effect = journal.iter().take_while(|line| line["type"] != "intent");
+    let sandboxes: Vec<_> = before_effect.filter_map(|line| line["sandbox"].as_str()).collect();
+    assert_eq!(sandboxes, ["workspace-write", "off"]);
+}

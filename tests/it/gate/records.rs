@@ -129,3 +129,29 @@ fn a_command_that_contacts_the_provider_is_recorded_in_its_session() {
         assert_fits(&json!(place.journal()[records..]), expected.collect());
     }
 }
+
+#[test]
+fn damage_names_its_field_and_is_not_passed_over_for_an_older_session() {
+    let place = Place::new();
+    let server = Server::with(|_| text("ok"));
+    place.run(&server, &["older"]).exited(0);
+    let older = place.session();
+    place.run(&server, &["newer"]).exited(0);
+    let newer = place.sessions().into_iter().find(|id| *id != older).unwrap();
+    let path = place.journal_path(&newer);
+    let whole = place.read(&path);
+    let verify = || place.treadle(&["audit", "verify", &newer]).finish();
+
+    place.write(&path, whole.replace(r#""outcome":"done""#, r#""outcome":7"#));
+    assert_has(
+        &verify().exited(1).stderr,
+        "(end: outcome: invalid type: integer `7`, expected a string)",
+    );
+    place.write(&path, whole.replace(r#""outcome":"#, r#""\u00e9":1,"outcome":"#));
+    verify().exited(0);
+    place.write(&path, format!("\u{feff}{whole}"));
+    assert_in_order(
+        &place.run(&server, &["-c", "on"]).exited(1).stderr,
+        &[&newer, "line 1", "--resume=ID"],
+    );
+}
