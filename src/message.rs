@@ -173,6 +173,9 @@ pub struct FileChange {
     pub before: Option<String>,
     pub after: Option<String>,
     pub bytes: usize,
+    /// A file that is removed had these permissions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) mode: Option<u32>,
 }
 
 /// Counts tokens. `None` is "not reported", which is not 0. `input` includes both cache counts, and
@@ -212,7 +215,13 @@ pub fn text_of(parts: &[Part]) -> String {
 pub fn net_changes(net: &mut Vec<FileChange>, later: &[FileChange]) {
     for new in later {
         match net.iter_mut().find(|old| old.path == new.path) {
-            Some(old) => *old = FileChange { before: old.before.take(), ..new.clone() },
+            Some(old) => {
+                *old = FileChange {
+                    before: old.before.take(),
+                    mode: old.mode.or(new.mode),
+                    ..new.clone()
+                }
+            }
             None => net.push(new.clone()),
         }
     }

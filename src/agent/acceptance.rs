@@ -2,6 +2,7 @@
 //! at most.
 
 use super::context::TurnContext;
+use super::extension::Hooks;
 use crate::api::{Ending, Fault, Kind};
 use crate::base::json::{Node, Raw};
 use crate::base::schema::all_faults;
@@ -23,19 +24,34 @@ pub(super) struct Acceptance {
 
 impl Acceptance {
     /// Returns false if the model has been told to try again.
-    pub fn accepts(&mut self, turn: &mut TurnContext) -> Result<bool, Ending> {
+    pub fn accepts(&mut self, turn: &mut TurnContext, hooks: &mut Hooks) -> Result<bool, Ending> {
         if !turn.is_main() {
             return Ok(true);
         }
-        Ok(self.passes_check(turn, turn.settings().check_retries)? && self.fits_schema(turn)?)
+        Ok(self.passes_check(turn, hooks, turn.settings().check_retries)?
+            && self.fits_schema(turn)?)
     }
 
-    pub fn passes_check(&mut self, turn: &mut TurnContext, retries: u64) -> Result<bool, Ending> {
+    pub fn passes_check(
+        &mut self,
+        turn: &mut TurnContext,
+        hooks: &mut Hooks,
+        retries: u64,
+    ) -> Result<bool, Ending> {
         let Some(command) = &turn.settings().check else { return Ok(true) };
         if !turn.is_main() {
             return Ok(true);
         }
+        for hook in hooks.iter_mut() {
+            hook.before_check(turn)?;
+        }
         let outcome = run_check(turn, command)?;
+        let check = turn.summary.check.get_or_insert_default();
+        check.tries += 1;
+        check.passed = !outcome.is_error;
+        for hook in hooks.iter_mut() {
+            hook.after_check(turn)?;
+        }
         let verdict = if outcome.is_error { "failed" } else { "passed" };
         let mut report = format!("the check `{}` {verdict}", clip(command, 200));
         turn.env.secrets.mask(&mut report);

@@ -186,6 +186,15 @@ pub trait TurnHooks {
         Ok(Flow::Finish)
     }
 
+    /// These two run right before and after the command of `--check`.
+    fn before_check(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+        Ok(())
+    }
+
+    fn after_check(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+        Ok(())
+    }
+
     fn answer_accepted(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
         Ok(())
     }

@@ -12,6 +12,8 @@ type Requirement = (&'static str, &'static str, fn(&Settings) -> bool);
 static SETTINGS: &[Requirement] = &[
     ("atomic", "checkpoints", |settings| settings.atomic),
     ("track_changes", "checkpoints", |settings| settings.track_changes),
+    ("patch", "checkpoints", |settings| settings.patch.is_some()),
+    ("commit", "checkpoints", |settings| settings.commit),
     ("worktree", "worktree", |settings| settings.worktree == Some(true)),
     ("subagent_models", "subagents", |settings| !settings.subagent_models.is_empty()),
     ("memory", "memory", |settings| settings.memory),

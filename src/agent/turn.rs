@@ -10,7 +10,7 @@ use super::handle::AgentHandle;
 use super::loop_detector::LoopDetector;
 use super::model::{self, Playback, StepEnd};
 use super::{compaction, prompt, tool_calls, user_input};
-use crate::api::{Ending, Fault, Input, Kind, Summary, Task};
+use crate::api::{CheckOutcome, Ending, Fault, Input, Kind, Summary, Task};
 use crate::base::lock;
 use crate::config::hooks::HookEvent;
 use crate::config::keys::name_of;
@@ -42,6 +42,12 @@ pub fn run(conversation: &mut Conversation, agent: &AgentHandle, input: Input) -
     }
     let mut context = TurnContext::new(conversation, agent);
     context.is_automatic = input.message.automatic;
+    if let Some(mut command) = context.settings().check.clone()
+        && context.is_main()
+    {
+        context.env.secrets.mask(&mut command);
+        context.summary.check = Some(CheckOutcome { command, ..CheckOutcome::default() });
+    }
     let mut turn = Turn::new(&mut context, None);
     let ending = contain_panic(|| turn.converse(input));
     let ending = contain_panic(|| turn.leave_loop(ending));
@@ -191,7 +197,9 @@ impl<'a, 'b> Turn<'a, 'b> {
                 return Ok(false);
             }
         }
-        if !self.acceptance.accepts(self.context)? || !self.context.agent.inbox.try_to_close() {
+        if !self.acceptance.accepts(self.context, &mut self.hooks)?
+            || !self.context.agent.inbox.try_to_close()
+        {
             return Ok(false);
         }
         compaction::note_token_limit(self.context)?;
@@ -210,7 +218,7 @@ impl<'a, 'b> Turn<'a, 'b> {
         result?;
         // A budget stop is no failure, so it must not get past the check.
         if ending == Ending::OverBudget && !self.was_played {
-            self.acceptance.passes_check(self.context, 0)?;
+            self.acceptance.passes_check(self.context, &mut self.hooks, 0)?;
         }
         Ok(ending)
     }

@@ -16,6 +16,7 @@ mod summary;
 mod view;
 
 pub use crate::journal::views::history::ContextUsage;
+pub use crate::journal::views::path_change::Leftover;
 pub use crate::journal::views::payloads::{
     AgentRun, AgentState, Deferred, Goal, GoalStatus, Plan, PlanStatus, SessionMetadata, Step,
     StepStatus,

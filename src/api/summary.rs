@@ -3,6 +3,7 @@
 use super::Cause;
 use crate::base::cancel::Cancelled;
 use crate::journal::views::history::ContextUsage;
+use crate::journal::views::path_change::Leftover;
 use crate::journal::writer::Head;
 use crate::message::{Call, FileChange, Usage};
 use std::path::PathBuf;
@@ -32,11 +33,26 @@ pub struct Summary {
     /// The patch that holds what an atomic turn took back.
     pub attempt: Option<PathBuf>,
     pub next: Next,
+    /// An atomic turn has failed, and all that can be put back is back.
+    pub(crate) rolled_back: bool,
+    pub(crate) not_restored: Vec<Leftover>,
+    /// `--commit` made the commit with this id.
+    pub(crate) commit: Option<String>,
+    pub(crate) check: Option<CheckOutcome>,
     /// A tool has ended the turn, as a proposed plan does, to wait for the user.
     pub(crate) awaits_user: bool,
     /// The kind and name of each note that was saved.
     pub(crate) remembered: Vec<(String, String)>,
     pub(crate) context: ContextUsage,
+}
+
+#[derive(Debug, Default)]
+pub struct CheckOutcome {
+    /// Keys in the command are masked.
+    pub command: String,
+    /// The last try passed.
+    pub passed: bool,
+    pub tries: u64,
 }
 
 /// The turn that follows at once.

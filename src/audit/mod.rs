@@ -3,6 +3,7 @@
 
 pub mod atif;
 pub mod bundle;
+pub mod commit;
 pub mod html;
 pub mod manifest;
 pub mod otlp;

@@ -3,8 +3,8 @@
 use super::steps::{CallRecord, Step, by_whom};
 use crate::base::json::{self, Node};
 use crate::base::text::{count, one_line};
-use crate::journal::path_change::PathChange;
 use crate::journal::record::{Record, RecordedEffect};
+use crate::journal::views::path_change::PathChange;
 use crate::message::{Detail, FileChange, text_of};
 use crate::tools::label;
 
@@ -167,7 +167,15 @@ fn of_record(record: &Record) -> Option<Entry> {
             format!("Done for {origin}: {}", one_line(subject, 160))
         }
         Record::Mode { mode, by } => format!("The mode was set to {} {}", mode.name(), by_whom(by)),
-        Record::Undone { since, by, .. } => {
+        Record::Commit(commit) => {
+            body = commit.files.join("\n");
+            format!("To commit on {}: {}", commit.branch, count(commit.files.len(), "file"))
+        }
+        Record::Undone { since, by, not_restored, .. } => {
+            body = not_restored
+                .iter()
+                .map(|it| format!("Not put back: {} ({})\n", it.path, it.reason))
+                .collect();
             format!("The changes since line {since} were taken back ({by})")
         }
         Record::Checkout { to, .. } => format!("The conversation went back to line {to}"),

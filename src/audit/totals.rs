@@ -42,14 +42,13 @@ impl Totals {
     /// Adds up as much of the journal as can be read. Usage and calls include the subagents'.
     pub fn of(journal: &JournalRef) -> Self {
         let mut totals = Self::default();
-        let mut runs = Runs::default();
+        let mut runs = Runs::with_changes();
         totals.read(journal, Self::take);
         for at in 0.. {
             let Some((_, agent)) = totals.agents.get(at).cloned() else { break };
             totals.read(&agent, Self::count);
         }
-        let _ =
-            tree::walk(&journal.store, &journal.id, &mut |line| runs.take(line.seq, line.record));
+        let _ = tree::walk(&journal.store, &journal.id, &mut |line| runs.take(line));
         for run in &runs.in_effect {
             net_changes(&mut totals.changes, &run.files());
         }

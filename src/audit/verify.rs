@@ -295,7 +295,7 @@ impl Checker<'_> {
             Record::Touched { files, .. } => {
                 files.iter().flat_map(|it| &it.before).try_for_each(|hash| self.snapshot(hash))?
             }
-            Record::Changes { files, snapshots: true } => {
+            Record::Changes { files, snapshots: true, .. } => {
                 let mut old =
                     files.iter().flat_map(|it| &it.before).filter(|it| !it.sha256.is_empty());
                 old.try_for_each(|it| self.snapshot(&it.sha256))?

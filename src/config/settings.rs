@@ -44,6 +44,8 @@ pub struct Settings {
     pub(crate) check_timeout: Duration,
     pub(crate) atomic: bool,
     pub(crate) track_changes: bool,
+    pub(crate) patch: Option<PathBuf>,
+    pub(crate) commit: bool,
     pub(crate) signing_key: Option<PathBuf>,
     /// The memory tools are offered even before the project has a note.
     pub(crate) memory: bool,

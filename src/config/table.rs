@@ -259,6 +259,16 @@ pub static KEYS: &[Key] = &[
         "",
         "Also report, and make undoable, what commands change",
     ),
+    key("patch", |s, v| {
+        let path = std::path::absolute(paths::expand(&text(v)?)).map_err(|error| error.to_string());
+        path.map(|path| s.patch = Some(path))
+    })
+    .flag("patch", "FILE", "Write a good run's changes there, as a patch"),
+    key("commit", |s, v| flag(v).map(|on| s.commit = on)).flag(
+        "commit",
+        "",
+        "Commit a good run's changes, and nothing else",
+    ),
     key("signing_key", |s, v| {
         let path = paths::expand(&text(v)?);
         let real = path.canonicalize().map_err(|error| format!("{}: {error}", path.display()));

@@ -14,6 +14,7 @@ use crate::journal::record::{Record, RecordedEffect};
 use crate::journal::writer::JournalWriter;
 use crate::message::Call;
 use crate::policy::assess::Assessor;
+use crate::policy::rules::Rules;
 use crate::policy::sandbox::{self, Confinement};
 use crate::policy::secrets::Secrets;
 use crate::policy::{Policy, Verdict};
@@ -64,6 +65,8 @@ pub enum Rollback {
     Atomic,
     Undo,
     Rewind,
+    /// A command has changed what a rule protects.
+    Protect,
 }
 
 /// Why there is no permit.
@@ -201,6 +204,10 @@ impl Gate {
     pub fn may_show(&self, tool: &str, path: &Path, content: bool) -> bool {
         self.assessor().may_show(tool, path, content)
     }
+
+    pub fn rules(&self) -> Arc<Rules> {
+        self.session.rules()
+    }
 }
 
 impl Permit {
@@ -230,6 +237,7 @@ impl Rollback {
             Self::Atomic => "atomic",
             Self::Undo => "undo",
             Self::Rewind => "rewind",
+            Self::Protect => "protect",
         }
     }
 }

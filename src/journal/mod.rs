@@ -5,7 +5,6 @@
 
 pub mod blobs;
 pub mod chain;
-pub mod path_change;
 pub mod record;
 pub mod store;
 pub mod views;

@@ -1,7 +1,9 @@
 //! What a journal line can say. This is a stored format: within one `format` number a record
 //! type or a field may be added, and none renamed or removed.
 
-use super::path_change::PathChange;
+use super::views::path_change::{
+    Leftover, OtherChanges, PathChange, PlannedCommit, SavedRepository, Seal,
+};
 use super::views::payloads::{AgentRun, Deferred, Goal, Plan, SessionMetadata, Step};
 use super::views::payloads::{Compaction, DroppedContent, Example, Guards, Purpose};
 use crate::config::model::Model;
@@ -153,18 +155,31 @@ pub enum Record {
         project: String,
         seal: Seal,
         atomic: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        repositories: Vec<SavedRepository>,
     },
     /// All that differs from the checkpoint. With `snapshots`, the old bytes are in blobs.
     Changes {
         files: Vec<PathChange>,
         snapshots: bool,
+        /// The list goes on in a later record.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        more: bool,
+        #[serde(default, skip_serializing_if = "OtherChanges::is_empty")]
+        other: OtherChanges,
     },
+    Commit(PlannedCommit),
     /// The changes that began on line `since` were taken back, and are kept in `patch`.
     Undone {
         since: u64,
         by: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         patch: Option<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        not_restored: Vec<Leftover>,
+        /// Some of those failed, and `undo` can try them again.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        unfinished: bool,
     },
 }
 
@@ -194,14 +209,6 @@ pub struct LastingGrant {
     pub lasts: String,
     /// The allow rules that it amounts to.
     pub covers: Vec<String>,
-}
-
-/// A checkpoint's list, which has this hash, follows `bytes` of content.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Seal {
-    pub files: usize,
-    pub bytes: u64,
-    pub sha256: String,
 }
 
 /// The settings in force. With the messages, they determine each request.

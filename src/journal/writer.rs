@@ -11,6 +11,7 @@ use crate::base::{VERSION, lock, now_ms};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::ops::Deref;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -39,6 +40,8 @@ struct Tail {
     /// After a failed sync the kernel may drop the unwritten pages and report success next time,
     /// so the failure is kept, and nothing more is written.
     sync_failure: Option<String>,
+    /// The file was removed or replaced, so nobody could read what is written to it.
+    is_gone: bool,
 }
 
 /// Where a journal is, and the hash that vouches for it so far.
@@ -135,6 +138,9 @@ impl JournalWriter {
     pub fn file_head(&self) -> Option<Head> {
         let tail = lock(&self.tail);
         let path = tail.file.as_ref().and(self.store.as_ref())?.path(&self.id);
+        if tail.is_gone {
+            return None;
+        }
         Some(Head { path, seq: tail.chain.seq, hash: tail.chain.head.clone() })
     }
 
@@ -198,12 +204,16 @@ impl JournalWriter {
         let mut tail = lock(&self.tail);
         if tail.sync_failure.is_none()
             && let Some(store) = &self.store
-            && let Err(error) = tail.sync(store)
+            && let Err(error) = tail.sync(store, &self.id)
         {
-            let path = store.path(&self.id);
+            let advice = if tail.is_gone {
+                "Start a new one, with TREADLE_HOME outside the project"
+            } else {
+                "Its last records may be lost; check the disk, then resume it"
+            };
             tail.sync_failure = Some(format!(
-                "cannot write the journal {}: {error}; its last records may be lost, so this session does nothing more. Check the disk, then resume it",
-                path.display()
+                "cannot write the journal {}: {error}, so this session does nothing more. {advice}",
+                store.path(&self.id).display()
             ));
         }
         tail.sync_failure.clone().map_or(Ok(()), Err)
@@ -250,8 +260,13 @@ impl JournalWriter {
 }
 
 impl Tail {
-    fn sync(&mut self, store: &Store) -> io::Result<()> {
+    fn sync(&mut self, store: &Store, id: &str) -> io::Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
+        let inode = file.metadata()?.ino();
+        self.is_gone = !store.path(id).metadata().is_ok_and(|named| named.ino() == inode);
+        if self.is_gone {
+            return Err(io::Error::other("it has been removed"));
+        }
         file.sync_data()?;
         if !self.is_name_synced {
             store.sync_names()?;

@@ -136,19 +136,6 @@ pub fn replace_private_with(
     File::open(folder)?.sync_all()
 }
 
-/// Says whether a file has extended attributes, such as an access list, that a copy would lack.
-pub fn has_attributes(file: &File) -> bool {
-    let mut names = [0u8; 256];
-    // SAFETY: the pointer and the length are those of `names`.
-    let size =
-        unsafe { libc::flistxattr(file.as_raw_fd(), names.as_mut_ptr().cast(), names.len()) };
-    match checked(size) {
-        // Every new file gets an SELinux label of its own accord.
-        Ok(size) => !matches!(&names[..size as usize], b"" | b"security.selinux\0"),
-        Err(error) => error.raw_os_error() == Some(libc::ERANGE),
-    }
-}
-
 /// Syncs the file system of `path`: one wait for the disk, in place of one for each of many files.
 pub fn sync_filesystem(path: &Path) {
     if let Ok(file) = File::open(path) {

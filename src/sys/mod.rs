@@ -7,6 +7,7 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("unsupported: Treadle needs Linux, whose subreapers end what a command starts");
 
+pub mod attributes;
 pub mod charset;
 pub mod date;
 pub mod folder;

@@ -20,7 +20,6 @@ use std::time::{Duration, Instant};
 /// These reads are enough to empty both pipes, and so few that a process left behind cannot keep
 /// a finished command from being reported.
 const DRAIN_READS: u32 = 64;
-const MAX_CAPTURED_BYTES: usize = 1 << 20;
 
 pub struct Launch<'a> {
     /// The command is the program and its arguments.
@@ -80,8 +79,15 @@ impl Launch<'_> {
         self.start_reading(empty)
     }
 
-    /// Runs the program on `input`. Whatever it leaves running is ended.
-    pub fn run(&self, input: Vec<u8>, timeout: Duration, cancel: &Cancel) -> Result<Finished> {
+    /// Runs the program on `input`. Whatever it leaves running is ended, and whatever it prints
+    /// after `limit` bytes is dropped.
+    pub fn run(
+        &self,
+        input: Vec<u8>,
+        limit: usize,
+        timeout: Duration,
+        cancel: &Cancel,
+    ) -> Result<Finished> {
         let (stdin, mut feed) = io::pipe()?;
         let mut process = self.start_reading(stdin.into())?;
         // The write ends when the program does, whether or not it has read.
@@ -92,7 +98,7 @@ impl Launch<'_> {
         let _stop_on_cancel = cancel.on_cancel(move || stopper.stop());
         loop {
             match process.next(Some(deadline)) {
-                Step::Output(stream, bytes) if streams[stream].len() < MAX_CAPTURED_BYTES => {
+                Step::Output(stream, bytes) if streams[stream].len() < limit => {
                     streams[stream].extend_from_slice(bytes)
                 }
                 Step::Output(..) => {}

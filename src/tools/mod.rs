@@ -9,6 +9,7 @@ mod env;
 pub mod external;
 mod file_error;
 mod find;
+pub mod git;
 mod grep;
 mod job;
 mod ls;

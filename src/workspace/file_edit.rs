@@ -45,6 +45,7 @@ impl FileEdit {
             before: self.before.as_deref().map(sha256),
             after: self.after.as_deref().map(sha256),
             bytes: self.after.as_ref().map_or(0, Vec::len),
+            mode: if self.after.is_none() { mode_of(&self.path) } else { None },
         }
     }
 

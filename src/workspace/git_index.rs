@@ -2,8 +2,10 @@
 //! paths that were tracked earlier.
 
 use super::repository_root;
+use crate::base::hex;
 use crate::sys::folder::children;
 use crate::sys::io::{open_regular, read_limited};
+use sha2::{Digest, Sha256};
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -27,17 +29,10 @@ impl GitIndex {
     /// knows only what is in that folder.
     pub fn above(folder: &Path) -> Option<Self> {
         let root = repository_root(folder)?;
-        let mut git = root.join(".git");
-        // In a worktree or a submodule, `.git` is a file that says where the folder is.
-        if let Ok(pointer) = read_limited(&git, 8 << 10) {
-            git = root.join(OsStr::from_bytes(pointer.strip_prefix(b"gitdir:")?.trim_ascii()));
-        }
-        let mut files = children(&git);
-        files.retain(|file| file.file_stem().is_some_and(|stem| stem == "sharedindex"));
-        files.push(git.join("index"));
+        let git = git_folder(root)?;
         let inside = folder.strip_prefix(root).ok()?.as_os_str().as_bytes();
         let mut lists = Vec::new();
-        for file in files {
+        for file in index_files(&git) {
             let before = lists.len();
             let read = |hash_bytes| {
                 parse(&mut BufReader::new(open_regular(&file).ok()?), hash_bytes, inside)
@@ -65,21 +60,70 @@ impl GitIndex {
     }
 }
 
-/// Parses an index of version 2 to 4 (gitformat-index(5)), and keeps the names under `prefix`.
+/// Returns git's own folder for the checkout at `root`.
+pub fn git_folder(root: &Path) -> Option<PathBuf> {
+    let mut git = root.join(".git");
+    // In a worktree or a submodule, `.git` is a file that says where the folder is.
+    if let Ok(pointer) = read_limited(&git, 8 << 10) {
+        git = root.join(OsStr::from_bytes(pointer.strip_prefix(b"gitdir:")?.trim_ascii()));
+    }
+    git.canonicalize().ok()
+}
+
+fn index_files(git: &Path) -> Vec<PathBuf> {
+    let mut files = children(git);
+    files.retain(|file| file.file_stem().is_some_and(|stem| stem == "sharedindex"));
+    files.push(git.join("index"));
+    files
+}
+
+/// Hashes what is staged in the git folder `git`. The times that git caches there do not count.
+pub fn staged_digest(git: &Path) -> String {
+    let digest = |hash_bytes| {
+        let mut hash = Sha256::new();
+        let mut index = BufReader::new(open_regular(&git.join("index")).ok()?);
+        visit(&mut index, hash_bytes, &mut |name, staged| {
+            hash.update([staged, name, b"\0"].concat())
+        })?;
+        Some(hex(&hash.finalize()))
+    };
+    digest(20).or_else(|| digest(32)).unwrap_or_default()
+}
+
+/// Parses an index, and keeps the names under `prefix`.
 pub fn parse(index: &mut dyn BufRead, hash_bytes: usize, prefix: &[u8]) -> Option<Names> {
+    let mut names = Vec::new();
+    visit(index, hash_bytes, &mut |name, staged| {
+        if name.starts_with(prefix) {
+            names.push((name.to_vec(), staged[2] >> 4 == SUBMODULE));
+        }
+    })?;
+    Some(names)
+}
+
+/// Reads an index of version 2 to 4 (gitformat-index(5)). `entry` gets each name, and what is
+/// staged under it: the mode, the object's id and the flags.
+fn visit(
+    index: &mut dyn BufRead,
+    hash_bytes: usize,
+    entry: &mut dyn FnMut(&[u8], &[u8]),
+) -> Option<()> {
     let index = &mut index.take(MAX_BYTES as u64);
     let [b'D', b'I', b'R', b'C', 0, 0, 0, version @ 2..=4, count @ ..] = take::<12>(index)? else {
         return None;
     };
-    let mut names = Vec::new();
     let mut name = Vec::new();
     let mut room = MAX_BYTES;
     for _ in 0..u32::from_be_bytes(count) {
         let start = index.limit();
         let status = take::<40>(index)?;
-        skip(index, hash_bytes)?;
+        let mut staged = status[24..28].to_vec();
+        index.take(hash_bytes as u64).read_to_end(&mut staged).ok()?;
         let flags = u16::from_be_bytes(take(index)?);
-        skip(index, if flags & 0x4000 == 0 { 0 } else { 2 })?;
+        staged.extend(flags.to_be_bytes());
+        if flags & 0x4000 != 0 {
+            staged.extend(take::<2>(index)?);
+        }
         // Version 4 gives only how a name differs from the one before.
         let dropped = if version == 4 { take_number(index)? } else { name.len() };
         name.truncate(name.len().checked_sub(dropped)?);
@@ -91,11 +135,9 @@ pub fn parse(index: &mut dyn BufRead, hash_bytes: usize, prefix: &[u8]) -> Optio
         if name.len().min(0xFFF) != usize::from(flags & 0xFFF) {
             return None;
         }
-        if name.starts_with(prefix) {
-            names.push((name.clone(), status[26] >> 4 == SUBMODULE));
-        }
+        entry(&name, &staged);
     }
-    Some(names)
+    Some(())
 }
 
 fn take<const N: usize>(input: &mut dyn Read) -> Option<[u8; N]> {

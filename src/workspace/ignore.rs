@@ -44,6 +44,13 @@ impl Ignore {
         rules
     }
 
+    /// Says whether the rules so far hide a file of any name in `folder`, or a folder on the way.
+    pub fn hide_all_of(&self, folder: &Path) -> bool {
+        let top = repository_root(folder).unwrap_or(folder);
+        let mut way = folder.ancestors().take_while(|above| *above != top);
+        self.hides(&folder.join("\u{1}"), false) || way.any(|above| self.hides(above, true))
+    }
+
     /// Adds a folder's own rules. The result is for [`Ignore::leave`].
     pub fn enter(&mut self, folder: &Path) -> usize {
         self.load(&folder.join(".gitignore"), folder)
@@ -72,7 +79,10 @@ impl Ignore {
             if rule.only_folders && !is_folder {
                 false
             } else if rule.anchored {
-                path_matches(rule.pattern.as_bytes(), &path.as_os_str().as_bytes()[rule.base..])
+                path_matches(
+                    rule.pattern.as_bytes(),
+                    path.as_os_str().as_bytes().get(rule.base..).unwrap_or_default(),
+                )
             } else {
                 name_matches(rule.pattern.as_bytes(), name)
             }

@@ -9,6 +9,7 @@ pub mod front_matter;
 pub mod git_index;
 pub mod glob;
 pub mod ignore;
+pub mod open_files;
 pub mod patch;
 pub mod path_state;
 pub mod prompt;

@@ -1,10 +1,12 @@
 //! Describes what is at a path, and makes the stamps by which a file is recognised later.
 
-use super::encoding::Encoding;
+use super::encoding::{Encoding, hold_bytes};
 use crate::base::copy_and_hash;
-use crate::journal::path_change::{FILE, LINK, PathState};
+use crate::journal::views::path_change::{FILE, LINK, PathState};
+use crate::sys::attributes::{self, Attributes};
 use crate::sys::io::open_regular;
-use std::ffi::OsString;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use std::ffi::{CString, OsString};
 use std::fs::{self, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStringExt;
@@ -14,6 +16,14 @@ use std::time::UNIX_EPOCH;
 
 pub fn path_of(held: &str) -> PathBuf {
     OsString::from_vec(Encoding::Utf8.encode(held)).into()
+}
+
+pub fn held(path: &Path) -> String {
+    hold_bytes(path.as_os_str().as_encoded_bytes())
+}
+
+pub fn modified_at(file: &Metadata) -> i64 {
+    file.mtime().wrapping_mul(1_000_000_000).wrapping_add(file.mtime_nsec())
 }
 
 pub fn changed_at(file: &Metadata) -> i64 {
@@ -44,9 +54,27 @@ pub fn content(path: &Path) -> io::Result<Box<dyn Read>> {
     })
 }
 
-pub fn without_hash(file: &Metadata) -> PathState {
-    let inode = (file.is_file() && file.nlink() > 1).then(|| file.ino());
-    PathState { mode: file.mode(), sha256: String::new(), inode }
+pub fn has_holes(file: &Metadata) -> bool {
+    file.is_file() && file.blocks() * 512 + 4096 <= file.len()
+}
+
+pub fn without_hash(path: &Path, file: &Metadata) -> PathState {
+    let encoded = |(name, value): &(CString, Vec<u8>)| {
+        format!("{}:{};", BASE64_STANDARD.encode(name.as_bytes()), BASE64_STANDARD.encode(value))
+    };
+    PathState {
+        mode: file.mode(),
+        sha256: String::new(),
+        inode: (file.is_file() && file.nlink() > 1).then(|| file.ino()),
+        owner: Some([file.uid(), file.gid()]),
+        attributes: attributes::read(path).iter().map(encoded).collect(),
+    }
+}
+
+pub fn attributes_of(state: &PathState) -> Attributes {
+    let decode = |text| BASE64_STANDARD.decode(text).ok();
+    let decoded = |(name, value)| Some((CString::new(decode(name)?).ok()?, decode(value)?));
+    state.attributes.split(';').filter_map(|pair| decoded(pair.split_once(':')?)).collect()
 }
 
 /// Describes what is at a path, and copies its content to `copy`. Only the copying can fail.
@@ -59,7 +87,7 @@ pub fn describe(
         Some(Ok(mut content)) => copy_and_hash(&mut content, copy)?,
         _ => Default::default(),
     };
-    Ok((PathState { sha256, ..without_hash(file) }, size))
+    Ok((PathState { sha256, ..without_hash(path, file) }, size))
 }
 
 /// Describes what is at a path now. A path behind a link that has replaced a folder holds nothing.

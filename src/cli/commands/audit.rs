@@ -1,6 +1,7 @@
 //! `treadle audit`: a saved journal, checked, shown or exported.
 
 use crate::audit::bundle::{self, Unpacked};
+use crate::audit::commit::Commit;
 use crate::audit::verify::{VerifyOptions, request, verify};
 use crate::audit::{JournalRef, Sink, atif, html, otlp, show};
 use crate::base::is_sha256;
@@ -26,6 +27,7 @@ pub static COMMAND: Subcommand = Subcommand {
         flag("head", "HASH", "The journal must end in the line that has this hash"),
         flag("signers", "FILE", "It must be signed by a key in this allowed_signers file"),
         flag("chain-only", "", "verify: check the links between lines, and nothing else"),
+        flag("commit", "REV", "verify: this commit must have the changes that its journal records"),
         flag("format", "FORMAT", "export: html, atif, otlp or bundle [html]"),
         flag("output", "FILE", "Write there, and not to standard output").short('o'),
     ]],
@@ -68,7 +70,14 @@ fn hash(value: &Node) -> Result<String, String> {
 }
 
 fn audit(args: &Args) -> Result<u8, Stop> {
-    let (action, name, number) = match args.action(&["verify", "show", "export", "request"])? {
+    let given = args.action(&["verify", "show", "export", "request"])?;
+    let commit = match args.text("commit") {
+        Some(revision) if given.0 == "verify" => Some(Commit::read(&args.settings()?, &revision)?),
+        Some(_) => return Err(Stop::BadArguments("--commit goes with `verify`".into())),
+        None => None,
+    };
+    let (action, name, number) = match given {
+        ("verify", []) => ("verify", &commit.as_ref().ok_or_else(|| COMMAND.misused())?.session, 0),
         ("request", [name, number]) => {
             ("request", name, number.parse().map_err(|_| COMMAND.misused())?)
         }
@@ -125,8 +134,10 @@ fn audit(args: &Args) -> Result<u8, Stop> {
             for note in &verified.notes {
                 tell(&format!("note: {note}\n"));
             }
+            let commit =
+                commit.as_ref().map(|it| it.verify(&subject)).transpose()?.unwrap_or_default();
             let report = format!(
-                "ok: {}; {found}\nhead {}\n{signer}",
+                "ok: {}; {found}\nhead {}\n{signer}{commit}",
                 count(verified.lines as usize, "line"),
                 verified.head
             );

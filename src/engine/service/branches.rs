@@ -4,16 +4,18 @@
 use super::views::{store_of, transcript, tree_nodes};
 use crate::agent::session::SessionHandle;
 use crate::api::{BranchOp, BranchResult, CommandError, ErrorKind};
-use crate::base::text::count;
+use crate::base::text::{clip, count};
 use crate::gate::effect::files;
 use crate::gate::{Effect, Origin, Rollback};
 use crate::journal::record::Record;
 use crate::journal::store::Store;
 use crate::journal::views::fold::fold;
 use crate::journal::views::history::History;
+use crate::journal::views::path_change::PathChange;
 use crate::journal::views::transcript::Window;
 use crate::journal::views::tree;
-use crate::message::{FileChange, UserMessage};
+use crate::message::{Detail, FileChange, UserMessage};
+use crate::workspace::encoding::visible;
 use crate::workspace::file_edit::{self, FileEdit};
 
 /// Returns the history at the new place. `empty` is the history without its conversation.
@@ -42,8 +44,20 @@ pub fn go(
             ErrorKind::Invalid.because(format!("unknown id: {seq}; {list} lists those there are"))
         );
     };
-    let (undone, files) = since(store, &journal.id, seq)?;
-    let report = if rewinds { restore(session, store, &files)? } else { String::new() };
+    let Since { undone, files, by_commands, has_untracked } = since(store, &journal.id, seq)?;
+    let mut report = String::new();
+    if rewinds {
+        report = restore(session, store, &files)?;
+        if !by_commands.is_empty() {
+            report += &format!(
+                "; what commands changed stays, until `treadle undo` takes it back: {}",
+                clip(&by_commands.join(", "), 2000)
+            );
+        }
+        if has_untracked {
+            report += "; commands also ran, and their changes were not tracked, so those stay (see --track-changes)";
+        }
+    }
     if deletes {
         journal.record_durably(&Record::Prune { place: seq })?;
     }
@@ -65,24 +79,46 @@ pub fn go(
     Ok((history, BranchResult { transcript, places, undone, report, ..BranchResult::default() }))
 }
 
-/// Returns the user's message at line `first`, if it is one, and the changes to files from there
-/// on.
-fn since(
-    store: &Store,
-    id: &str,
-    first: u64,
-) -> Result<(Option<UserMessage>, Vec<FileChange>), String> {
-    let mut undone = None;
-    let mut changes = Vec::new();
+/// What has happened from one line of the journal on.
+#[derive(Default)]
+struct Since {
+    /// That line holds this message of the user's, if it holds one.
+    undone: Option<UserMessage>,
+    /// The file tools made these changes.
+    files: Vec<FileChange>,
+    /// Tracked turns changed these paths in other ways.
+    by_commands: Vec<String>,
+    has_untracked: bool,
+}
+
+fn since(store: &Store, id: &str, first: u64) -> Result<Since, String> {
+    let mut since = Since::default();
+    let mut is_tracked = false;
+    let mut before_turn = 0;
     tree::walk(store, id, &mut |line| match line.record {
-        Record::User(message) if line.seq == first => undone = Some(message),
-        // Changes on every branch count, since files do not follow a checkout.
-        Record::Intent { files, .. } | Record::Touched { files, .. } if line.seq > first => {
-            changes.extend(files)
+        Record::Checkpoint { .. } => {
+            is_tracked = true;
+            before_turn = since.by_commands.len();
         }
+        Record::End { .. } => is_tracked = false,
+        Record::User(message) if line.seq == first => since.undone = Some(message),
+        _ if line.seq <= first => {}
+        // Changes on every branch count, since files do not follow a checkout.
+        Record::Intent { files, .. } | Record::Touched { files, .. } => since.files.extend(files),
+        Record::Result(result) | Record::SideResult(result) => {
+            since.has_untracked |=
+                !is_tracked && matches!(result.outcome.detail, Some(Detail::Ran { .. }))
+        }
+        Record::Changes { files, .. } => {
+            let is_by_tool = |file: &FileChange| since.files.iter().any(|it| it.path == file.path);
+            let others: Vec<_> =
+                files.iter().filter_map(PathChange::of_file).filter(|it| !is_by_tool(it)).collect();
+            since.by_commands.extend(others.iter().map(|it| visible(&it.path)));
+        }
+        Record::Undone { .. } if is_tracked => since.by_commands.truncate(before_turn),
         _ => {}
     })?;
-    Ok((undone, changes))
+    Ok(since)
 }
 
 /// Restores the files. A file that somebody else has changed since is left as it is.
@@ -105,8 +141,15 @@ fn restore(
             continue;
         };
         let after = first.before.as_ref().map(|hash| store.blobs().get(hash)).transpose()?;
-        let change =
-            FileEdit { path, shown: first.path.clone(), before, after, ..FileEdit::default() };
+        let mode = changes.iter().filter(of_this_file).find_map(|it| it.mode);
+        let change = FileEdit {
+            path,
+            shown: first.path.clone(),
+            before,
+            after,
+            mode,
+            ..FileEdit::default()
+        };
         let now = change.summary();
         if now.before == now.after {
             continue;

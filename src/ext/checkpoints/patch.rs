@@ -1,65 +1,95 @@
-//! Writes what is about to be rolled back as a patch that `git apply` takes, byte for byte.
+//! Writes changes as a patch that `git apply` takes, byte for byte.
 
-use crate::gate::effect::restore::Source;
-use crate::journal::path_change::{LINK, PathChange, PathState};
+use super::copy::Checkpoint;
+use super::copy::survey::Change;
+use crate::journal::blobs::Blobs;
+use crate::journal::views::path_change::{LINK, PathState};
 use crate::workspace::diff::{Hunk, hunks};
 use crate::workspace::encoding::{Encoding, MAX_FILE_BYTES, hold_bytes};
 use crate::workspace::file_edit::quoted;
-use crate::workspace::path_state::{content, has_content, path_of};
+use crate::workspace::path_state::{content, has_content, held};
+use crate::workspace::repository_root;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-/// Writes the patch. `keep` stores each new file that is too large for it, and says where.
+/// Knows where the paths below `root` have their old content.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub root: &'a Path,
+    pub checkpoint: Option<&'a Checkpoint>,
+    pub blobs: Option<&'a Blobs>,
+}
+
+impl<'a> Source<'a> {
+    pub fn open(&self, change: &Change) -> io::Result<Box<dyn Read + 'a>> {
+        if let Some((checkpoint, entry)) = self.checkpoint.zip(change.entry.as_ref()) {
+            return Ok(Box::new(checkpoint.content(entry)));
+        }
+        let stored = self.blobs.zip(change.record.before.as_ref());
+        match stored.map(|(blobs, old)| blobs.open(&old.sha256)) {
+            Some(Ok(file)) => Ok(Box::new(file)),
+            _ => Err(io::Error::other(format!(
+                "this session has no copy of the old {}; if it is a fork, undo its original",
+                change.record.path
+            ))),
+        }
+    }
+}
+
+pub fn is_in_git(path: &Path) -> bool {
+    path.iter().any(|name| name == ".git")
+}
+
+/// Writes the patch. `keep` stores each new path that a patch cannot hold, and says where.
 pub fn write_patch(
-    project: &Path,
-    changes: &[PathChange],
     source: Source,
+    changes: &[Change],
     keep: &dyn Fn(&Path) -> io::Result<String>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    // Git reads a patch's paths from the top of the checkout, wherever it is run.
+    let top = repository_root(source.root).unwrap_or(source.root);
     for change in changes {
-        let path = project.join(path_of(&change.path));
-        let [old, new] = [&change.before, &change.after].map(|state| {
+        let path = change.path(source.root);
+        let name = held(path.strip_prefix(top).unwrap_or(&path));
+        let aside = |why: &str| {
+            let fate = if change.record.after.is_some() { keep(&path)? } else { "removed".into() };
+            io::Result::Ok(format!("# {why}: {}, {}\n", quoted(name.clone()), quoted(fate)))
+        };
+        let [old, new] = [&change.record.before, &change.record.after].map(|state| {
             state.as_ref().filter(|state| has_content(state) && !state.sha256.is_empty())
         });
-        if old.is_none() && new.is_none() {
-            continue;
-        }
-        let old_text = if old.is_some() { text(source(change)?)? } else { Some(String::new()) };
-        let new_text = if new.is_some() { text(content(&path)?)? } else { Some(String::new()) };
-        let section = match old_text.zip(new_text) {
-            None => {
-                let fate = if new.is_some() { keep(&path)? } else { "removed".into() };
-                format!("# Too large for a patch: {}, {fate}\n", quoted(change.path.clone()))
+        let section = if is_in_git(name.as_ref()) {
+            aside("Git's own")?
+        } else {
+            let old_text =
+                if old.is_some() { text(source.open(change)?)? } else { Some(String::new()) };
+            let new_text = if new.is_some() { text(content(&path)?)? } else { Some(String::new()) };
+            match old_text.zip(new_text) {
+                None => aside("Too large for a patch")?,
+                // Git writes a change of type as a removal and a creation.
+                Some((before, after))
+                    if old.zip(new).is_some_and(|(old, new)| old.kind() != new.kind()) =>
+                {
+                    section(&name, [old, None], &before, "")
+                        + &section(&name, [None, new], "", &after)
+                }
+                Some((before, after)) => section(&name, [old, new], &before, &after),
             }
-            // Git writes a change of type as a removal and a creation.
-            Some((before, after))
-                if old.zip(new).is_some_and(|(old, new)| old.kind() != new.kind()) =>
-            {
-                section(change, [old, None], &before, "")
-                    + &section(change, [None, new], "", &after)
-            }
-            Some((before, after)) => section(change, [old, new], &before, &after),
         };
         out.write_all(&Encoding::Utf8.encode(&section))?;
     }
     out.flush()
 }
 
-fn text(content: Box<dyn Read>) -> io::Result<Option<String>> {
+fn text(content: impl Read) -> io::Result<Option<String>> {
     let mut bytes = Vec::new();
     content.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok((bytes.len() <= MAX_FILE_BYTES).then(|| hold_bytes(&bytes)))
 }
 
-fn section(
-    change: &PathChange,
-    states: [Option<&PathState>; 2],
-    before: &str,
-    after: &str,
-) -> String {
-    let [a, b] =
-        ['a', 'b'].map(|side| quoted(format!("{side}/{}", change.path.trim_start_matches('/'))));
+fn section(name: &str, states: [Option<&PathState>; 2], before: &str, after: &str) -> String {
+    let [a, b] = ['a', 'b'].map(|side| quoted(format!("{side}/{}", name.trim_start_matches('/'))));
     let git_mode = |state: &PathState| match state.kind() {
         LINK => "120000",
         _ if state.mode & 0o100 != 0 => "100755",

@@ -1,123 +1,388 @@
 //! Undoes a saved session's last changes, unless somebody has worked on those files since.
 
-use super::Checkpoint;
-use super::rollback::{TurnChanges, own_file};
+use super::attempt::{Attempt, own_file};
+use super::copy::survey::{Change, Options, Sink, survey};
+use super::copy::{Checkpoint, Scope, moves};
+use super::git::repository::{INDEX, Repository, git_in};
+use super::pass::Pass;
+use super::project_lock;
+use super::rollback::Rollback;
+use super::tracked::{Saved, is_index, repository_copy};
 use super::undo_stack::{Run, Runs};
+use crate::base::cancel::Cancel;
+use crate::base::copy_and_hash;
 use crate::base::text::clip;
 use crate::config::Settings;
 use crate::gate::effect::restore::STAGED;
 use crate::gate::signing::sign;
-use crate::gate::{Gate, Rollback};
+use crate::gate::{self, Gate, Origin};
 use crate::journal::Journal;
-use crate::journal::path_change::{FOLDER, PathChange, PathState, is_same};
 use crate::journal::record::Record;
 use crate::journal::store::Store;
-use crate::journal::views::tree;
+use crate::journal::views::path_change::{Leftover, PathChange, PathState, is_same};
+use crate::journal::views::{session_info, tree};
 use crate::message::FileChange;
-use crate::workspace::path_state::{born_at, changed_at, path_of, state_at};
-use std::fs::{self, File};
-use std::path::Path;
+use crate::workspace::encoding::visible;
+use crate::workspace::open_files::OpenFiles;
+use crate::workspace::path_state::{born_at, changed_at, held, path_of, state_at};
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+struct Undo<'a> {
+    store: &'a Store,
+    id: &'a str,
+    run: Run,
+    saved: Saved,
+    /// A killed run began at the first time, and its last command ended at the second.
+    span: Option<(i64, i64)>,
+}
+
+fn last_run(store: &Store, id: &str) -> Result<Option<Run>, String> {
+    let mut runs = Runs::default();
+    tree::walk(store, id, &mut |line| runs.take(line))?;
+    Ok(runs.in_effect.into_iter().rfind(Run::can_be_undone))
+}
+
+/// Finds the session that has the project's last run which is still in effect.
+pub fn last_session(store: &Store, project: &Path) -> Result<String, String> {
+    let mut last: Option<(u64, String)> = None;
+    for session in session_info::list(store, Some(project)).filter(|it| it.parent.is_none()) {
+        if last.as_ref().is_some_and(|(at, _)| *at > session.updated_at) {
+            break;
+        }
+        // A fork has its original's runs too, but not their copies.
+        if let Some(run) = last_run(store, &session.id)?
+            && last.as_ref().is_none_or(|(at, _)| {
+                run.at > *at || (run.at == *at && session.forked_from.is_none())
+            })
+        {
+            last = Some((run.at, session.id));
+        }
+    }
+    last.map(|(_, id)| id)
+        .ok_or_else(|| format!("no run in {} has changes left to undo", project.display()))
+}
 
 /// Undoes the last run that changed something. With `force`, later work is undone too. Whatever is
-/// undone is kept as a patch.
-pub fn undo(settings: &Settings, store: &Store, id: &str, force: bool) -> Result<String, String> {
+/// undone is kept as a patch. `tell` hears of a wait, and of all that is not put back.
+pub fn undo(
+    settings: &Settings,
+    store: &Store,
+    id: &str,
+    force: bool,
+    tell: &dyn Fn(String),
+) -> Result<String, String> {
     let journal = Journal::resume(store, id)?;
-    let mut runs = Runs::default();
-    tree::walk(store, id, &mut |line| runs.take(line.seq, line.record))?;
-    let has_changes =
-        |run: &Run| run.checkpoint.is_some() || run.files().iter().any(|it| it.before != it.after);
-    let run = runs
-        .in_effect
-        .into_iter()
-        .rfind(has_changes)
-        .ok_or("the session has no changes left to undo")?;
-    let project = Path::new(&run.project);
+    let run = last_run(store, id)?.ok_or("the session has no changes left to undo")?;
+    let project = &Path::new(&run.project).to_owned();
     if !project.is_dir() && !force {
         return Err(format!(
             "nothing was undone, because {} is gone. Move it back, or pass --force to make it anew",
             run.project
         ));
     }
-    let mut changes = TurnChanges::new(&journal, run.since, None);
-    if let Some((name, seal)) = &run.checkpoint {
-        let path = own_file(Some(store), id, "checkpoints", name);
-        changes.checkpoint = match Checkpoint::open(project, path.clone(), seal) {
-            Err(error) if run.changes.is_none() => {
-                return Err(format!("cannot use the checkpoint {}: {error}", path.display()));
-            }
-            opened => opened.ok(),
-        };
-    }
-    let later = match &run.changes {
-        Some(recorded) => compare(project, recorded, &mut changes.paths),
-        None => survey(project, &run, &mut changes)?,
-    };
+    let gate = Arc::new(Gate::on_journal(settings, &journal.writer));
+    let _locks = project_lock::acquire(project, gate.private_paths(), &Cancel::default(), tell);
+    let undo = Undo::open(store, id, run)
+        .map_err(|error| format!("cannot use the run's checkpoint: {error}"))?;
+    let later = undo.later_work(&gate).map_err(|error| format!("nothing was undone: {error}"))?;
     if !later.is_empty() && !force {
         let advice = "Pass --force to take that work back too; it is then kept in a patch";
-        return Err(format!(
+        let refusal = format!(
             "nothing was undone, because these have changed since the run: {}. {advice}",
             clip(&later.join(", "), 2000)
+        );
+        return sign(settings, &journal.writer).and(Err(refusal));
+    }
+    let since = undo.run.since;
+    journal
+        .writer
+        .record(&Record::Note { text: format!("undoing the changes since line {since}") })?;
+    let mut rollback =
+        Rollback::new(&gate, gate::Rollback::Undo, project, Attempt::new(Some(store), id));
+    if let Err(error) = undo.roll_back(&mut rollback) {
+        rollback.report.fail(".".into(), &error);
+    }
+    let recorded = undo.saved.conclude(&rollback, &journal.writer, since);
+    for line in rollback.report.left_lines() {
+        tell(line);
+    }
+    recorded
+        .and(sign(settings, &journal.writer))
+        .map_err(|cause| format!("{}; but {cause}", rollback.summary()))?;
+    if rollback.report.is_unfinished {
+        return Err(format!(
+            "{}, but cannot put back all; mend that, and run `treadle undo {id}` again",
+            rollback.summary()
         ));
     }
-    let patch = if changes.paths.is_empty() { None } else { Some(changes.keep_attempt(project)?) };
-    let shown = patch.as_ref().map(|it| it.display().to_string()).unwrap_or_default();
-    let text = format!("undoing the changes since line {}; they are kept in {shown}", run.since);
-    journal.writer.record(&Record::Note { text })?;
-    let gate = Gate::on_journal(settings, &journal.writer);
-    let report = changes.roll_back(&gate, &journal, project, Rollback::Undo, patch.as_deref());
-    sign(settings, &journal.writer).and(report)
+    Ok(rollback.summary())
 }
 
-/// Compares a turn whose changes are recorded. Returns the paths that are not as it left them.
-fn compare(project: &Path, recorded: &[PathChange], to_undo: &mut Vec<PathChange>) -> Vec<String> {
-    let mut later = Vec::new();
-    for change in recorded {
-        let now = state_at(&project.join(path_of(&change.path)));
-        if !is_same(&now, &change.before) {
-            if !is_same(&now, &change.after) {
-                later.push(change.path.clone());
+impl<'a> Undo<'a> {
+    fn open(store: &'a Store, id: &'a str, run: Run) -> io::Result<Self> {
+        let project = Path::new(&run.project);
+        let mut saved = Saved {
+            project: project.into(),
+            files: None,
+            blobs: Some(store.blobs()),
+            repositories: Vec::new(),
+        };
+        let mut span = None;
+        if let Some((name, seal)) = &run.checkpoint {
+            let path = own_file(Some(store), id, "checkpoints", name);
+            let opened = Checkpoint::open(project, Scope::Project, path.clone(), seal);
+            if run.surveyed.is_some() {
+                saved.files = opened.ok().filter(|files| files.listing().is_ok());
+            } else {
+                let file = &saved
+                    .files
+                    .insert(opened.map_err(|error| {
+                        io::Error::other(format!("{}: {error}", path.display()))
+                    })?)
+                    .file;
+                // Supervisors hold this lock until their commands are gone, and then stamp the file.
+                file.lock()?;
+                span = Some(file.metadata().map(|it| (born_at(&it), changed_at(&it)))?);
             }
-            to_undo.push(PathChange { after: now, ..change.clone() });
+            for (number, record) in run.repositories.iter().enumerate() {
+                let repository = Repository::from_saved(record);
+                match Checkpoint::open(
+                    &repository.folder,
+                    Scope::GitFolder,
+                    repository_copy(&path, number),
+                    &record.seal,
+                ) {
+                    Ok(copy) => saved.repositories.push((repository, copy)),
+                    Err(error)
+                        if run
+                            .other
+                            .repositories
+                            .iter()
+                            .any(|it| it.checkout == record.checkout) =>
+                    {
+                        return Err(error);
+                    }
+                    Err(_) => {}
+                }
+            }
+        }
+        Ok(Self { store, id, run, saved, span })
+    }
+
+    /// Gives `sink` the run's paths that are not as they were before it, each with its state now.
+    /// `note_later` hears of those that are not as the run left them. Returns what has no copy.
+    fn changes(
+        &self,
+        sink: Sink,
+        note_later: &mut dyn FnMut(&Change),
+    ) -> io::Result<Vec<Leftover>> {
+        let Some(lines) = &self.run.surveyed else { return self.survey(sink, note_later) };
+        let mut listing = self.saved.files.as_ref().map(Checkpoint::listing).transpose()?;
+        let mut compare = |recorded: Vec<PathChange>| {
+            let mut batch = Vec::new();
+            for PathChange { path, before, after } in recorded {
+                let entry =
+                    listing.as_mut().map(|it| it.find(&path_of(&path))).transpose()?.flatten();
+                let full = self.saved.project.join(path_of(&path));
+                let has_other_form = entry
+                    .as_ref()
+                    .zip(full.symlink_metadata().ok())
+                    .is_some_and(|(it, file)| it.has_other_form(&file));
+                let change = Change {
+                    record: PathChange { path, before, after: state_at(&full) },
+                    entry: entry.filter(|it| it.state.is_some()),
+                };
+                let is_back = is_same(&change.record.after, &change.record.before);
+                if !is_back && !is_same(&change.record.after, &after) && !self.is_half_done(&change)
+                {
+                    note_later(&change);
+                }
+                if !is_back || has_other_form {
+                    batch.push(change);
+                }
+            }
+            sink(batch)
+        };
+        let mut done = Ok(());
+        let walked = tree::walk(self.store, self.id, &mut |line| {
+            if let Record::Changes { files, .. } = line.record
+                && lines.contains(&line.seq)
+                && done.is_ok()
+            {
+                done = compare(files);
+            }
+        });
+        walked.map_err(io::Error::other).and(done)?;
+        match &self.saved.files {
+            // What has been moved back is no longer a difference.
+            Some(files) if self.run.other.has_moves => Ok(survey(
+                files,
+                &Options { with_uncopied: true, ..Options::default() },
+                &mut |_| Ok(()),
+            )?
+            .uncopied),
+            _ => Ok(self.run.other.uncopied.clone()),
         }
     }
-    later
-}
 
-/// Surveys a turn that was killed or not tracked. A change is the turn's if a file tool set out to
-/// make it, or if it is no newer than the end of the turn's last command, which the supervisor
-/// stamps on the checkpoint.
-fn survey(project: &Path, run: &Run, changes: &mut TurnChanges) -> Result<Vec<String>, String> {
-    let stamp = |checkpoint: &Checkpoint| {
-        let file = File::open(&checkpoint.path)?;
-        // Supervisors hold this lock until their commands are gone, which takes 2 s at most.
-        file.lock()?;
-        file.metadata().map(|it| (born_at(&it), changed_at(&it)))
-    };
-    let span =
-        changes.checkpoint.as_ref().map(stamp).transpose().map_err(|error| error.to_string())?;
-    changes.survey(project, &run.files(), false);
-    let is_later = |change: &&PathChange| {
-        let is_intended = |it: &FileChange| {
-            it.path == change.path && is_same(&PathState::of_hash(&it.after), &change.after)
+    /// Surveys a turn that was killed or not tracked.
+    fn survey(&self, sink: Sink, note_later: &mut dyn FnMut(&Change)) -> io::Result<Vec<Leftover>> {
+        let by_tools = self.run.files();
+        let mut surveyed = BTreeSet::new();
+        let mut pass_on = |batch: Vec<Change>, surveyed: &mut BTreeSet<String>| {
+            for change in &batch {
+                if !self.is_the_runs(change) && !self.is_half_done(change) {
+                    note_later(change);
+                }
+                if by_tools.iter().any(|it| it.path == change.record.path) {
+                    surveyed.insert(change.record.path.clone());
+                }
+            }
+            sink(batch)
         };
-        let path = project.join(path_of(&change.path));
+        let mut uncopied = Vec::new();
+        if let Some(files) = &self.saved.files {
+            let options = Options { with_uncopied: true, ..Options::default() };
+            let found = survey(files, &options, &mut |batch| pass_on(batch, &mut surveyed))?;
+            pass_on(found.rest, &mut surveyed)?;
+            uncopied = found.uncopied;
+        }
+        let unseen = self.saved.unseen(&by_tools, &surveyed)?;
+        uncopied.retain(|left| unseen.iter().all(|it| it.record.path != left.path));
+        pass_on(unseen, &mut surveyed).map(|()| uncopied)
+    }
+
+    /// A change is the turn's if a file tool set out to make it, or if it is no newer than the end
+    /// of the turn's last command.
+    fn is_the_runs(&self, change: &Change) -> bool {
+        let PathChange { after, .. } = &change.record;
+        let is_intended = |it: &FileChange| {
+            it.path == change.record.path && is_same(&PathState::of_hash(&it.after), after)
+        };
+        let path = change.path(&self.saved.project);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_ours = name == STAGED || (name.starts_with(".treadle-") && name.ends_with(".tmp"));
-        let date = |path: &Path| fs::symlink_metadata(path).ok().map(|it| changed_at(&it));
+        let date = |path: &Path| path.symlink_metadata().ok().map(|it| changed_at(&it));
         // A file that is older than the turn came in a folder, which has the date of that move.
-        let folders = path.ancestors().take_while(|it| *it != project);
+        let folders = path.ancestors().take_while(|it| *it != self.saved.project);
         let is_of_turn = |(began, ended)| {
             date(&path).is_some_and(|own| {
-                own <= ended && (own > began || folders.flat_map(date).all(|it| it <= ended))
+                own <= ended
+                    && (own > began
+                        || self.run.is_half_undone
+                        || folders.flat_map(date).all(|it| it <= ended))
             })
         };
         // A removal has no date, and putting a file back overwrites nothing.
-        let holds_nothing =
-            span.is_some() && change.after.as_ref().is_none_or(|it| it.kind() == FOLDER);
-        !(run.intents.iter().any(is_intended)
+        let holds_nothing = self.span.is_some() && after.as_ref().is_none_or(PathState::is_folder);
+        self.run.intents.iter().any(is_intended)
             || is_ours
             || holds_nothing
-            || span.is_some_and(is_of_turn))
-    };
-    Ok(changes.paths.iter().filter(is_later).map(|it| it.path.clone()).collect())
+            || self.span.is_some_and(is_of_turn)
+    }
+
+    /// Says whether a rollback that was killed may have left the path so: with nothing, a folder,
+    /// or the start of its old content.
+    fn is_half_done(&self, change: &Change) -> bool {
+        let is_start_of_old = |now: &PathState| {
+            let size = change.path(&self.saved.project).symlink_metadata()?.len();
+            let mut old = self.saved.source().open(change)?.take(size);
+            io::Result::Ok(copy_and_hash(&mut old, &mut io::sink())?.0 == now.sha256)
+        };
+        self.run.is_half_undone
+            && change
+                .record
+                .after
+                .as_ref()
+                .is_none_or(|now| now.is_folder() || is_start_of_old(now).unwrap_or(false))
+    }
+
+    /// Lists what somebody has changed since the run, of all that undoing it would touch.
+    fn later_work(&self, gate: &Arc<Gate>) -> io::Result<Vec<String>> {
+        let mut later = Vec::new();
+        let moved = self
+            .saved
+            .files
+            .as_ref()
+            .filter(|_| self.run.other.has_moves || self.span.is_some())
+            .map(moves::find)
+            .transpose()?;
+        let is_moved = |path: PathBuf| {
+            moved.iter().flat_map(|it| &it.found).any(|it| path.starts_with(&it.now))
+        };
+        self.changes(&mut |_| Ok(()), &mut |change| {
+            if !is_moved(change.path(&self.saved.project)) {
+                later.push(visible(&change.record.path));
+            }
+        })?;
+        for (repository, _) in self.saved.repositories.iter().filter(|(it, _)| it.exists()) {
+            let names = self.later_in(repository, gate).map_err(io::Error::other)?;
+            let folder = repository.checkout.join(".git");
+            let folder = folder.strip_prefix(&self.saved.project).unwrap_or(&folder);
+            later.extend(names.iter().map(|name| visible(&held(&folder.join(name)))));
+        }
+        Ok(later)
+    }
+
+    fn later_in(&self, repository: &Repository, gate: &Arc<Gate>) -> Result<Vec<String>, String> {
+        let git = git_in(&repository.checkout, gate, || Origin::Operator("undo"))?;
+        let mut differences = repository.differences(&repository.now(&git, &Cancel::default())?);
+        if let Some((_, ended)) = self.span {
+            // Any `git status` dates the index anew, so its date tells nothing.
+            differences.retain(|[name, _]| {
+                name != INDEX && repository.date_of(name) > ended && !self.run.is_half_undone
+            });
+            return Ok(differences.into_iter().map(|[name, _]| name).collect());
+        }
+        let Some(recorded) =
+            self.run.other.repositories.iter().find(|it| it.checkout == held(&repository.checkout))
+        else {
+            return Ok(Vec::new());
+        };
+        let is_our_commit = |name: &str, value: &str| {
+            let message =
+                || git.run(&["cat-file", "commit", value], &Cancel::default()).unwrap_or_default();
+            self.run.commit.as_ref().is_some_and(|plan| {
+                plan.branch == name
+                    && message().starts_with(&format!("tree {}", plan.tree))
+                    && message().contains(self.id)
+            })
+        };
+        let mut later = Vec::new();
+        for [name, value] in differences {
+            let left = recorded.refs.iter().find(|[it, _]| *it == name).map(|[_, left]| left);
+            let is_half_done = self.run.is_half_undone && name == "refs/stash";
+            if left.is_some_and(|left| *left != value)
+                && !is_our_commit(&name, &value)
+                && !is_half_done
+            {
+                later.push(name);
+            }
+        }
+        for file in recorded.files.iter().filter(|it| !is_index(it)) {
+            let now = state_at(&repository.folder.join(path_of(&file.path)));
+            if now.is_some() && !is_same(&now, &file.before) && !is_same(&now, &file.after) {
+                later.push(file.path.clone());
+            }
+        }
+        Ok(later)
+    }
+
+    fn roll_back(&self, rollback: &mut Rollback) -> io::Result<()> {
+        let open_files = OpenFiles::scan();
+        if let Some(files) = &self.saved.files {
+            rollback.move_back(files)?;
+        }
+        let mut pass = Pass::new(rollback, self.saved.source(), &open_files);
+        let mut uncopied = self.changes(&mut |batch| pass.restore(batch), &mut |_| {})?;
+        pass.finish()?;
+        uncopied.retain(|it| !self.saved.covers_repository(&it.path));
+        rollback.name_uncopied(uncopied);
+        let recorded = self.run.surveyed.as_ref().map(|_| &self.run.other.repositories[..]);
+        self.saved.restore_repositories(rollback, recorded, &open_files);
+        Ok(())
+    }
 }

@@ -8,9 +8,9 @@ use super::source::{SCHEMES, Source, address};
 use crate::base::text::from_saved;
 use crate::config::file::unwritable;
 use crate::config::system::permit_host;
-use crate::gate::Gate;
 use crate::gate::effect::git::Git;
 use crate::gate::effect::process::find_program;
+use crate::gate::{Gate, Origin};
 use crate::net::client::permitted_proxy;
 use std::fs;
 use std::path::Path;
@@ -128,7 +128,7 @@ impl<'a> Fetched<'a> {
     fn git(&self, args: &[&str]) -> Result<String, String> {
         let settings = SETTINGS.iter().flat_map(|setting| ["-c", setting]);
         let args: Vec<_> = settings.chain(args.iter().copied()).collect();
-        self.git.output(&args, self.plugins.cancel)
+        self.git.output(self.git.authorize(&args)?, Vec::new(), self.plugins.cancel)
     }
 }
 
@@ -149,7 +149,7 @@ fn git_in(repository: &Path, plugins: &Plugins) -> Result<Git, String> {
     ]);
     Ok(Git {
         gate: gate.into(),
-        origin: "plugins",
+        origin: || Origin::Operator("plugins"),
         program,
         folder: repository.into(),
         environment,

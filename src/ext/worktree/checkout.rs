@@ -10,10 +10,11 @@ use crate::base::cancel::Cancel;
 use crate::base::{copy_and_hash, hex};
 use crate::config::Settings;
 use crate::config::trust::{self, Trust};
-use crate::gate::Gate;
 use crate::gate::effect::git::Git;
+use crate::gate::{Gate, Origin};
 use crate::sys::folder::list;
 use crate::sys::io::{create_private_dir, open_regular};
+use crate::tools::git;
 use crate::workspace::repository_root;
 use crate::workspace::scope::real_path;
 use sha2::{Digest, Sha256};
@@ -21,13 +22,6 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-const TIMEOUT: Duration = Duration::from_secs(600);
-/// These variables are set when Treadle runs in a git hook. They would point git at the user's own
-/// index and files.
-const LOCATING: [&str; 5] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
 pub struct Worktree {
     /// The project's counterpart, which is below the top if the project is below its repository's.
@@ -86,27 +80,14 @@ impl Worktree {
     ) -> Result<Self, String> {
         let failed =
             |cause: &str| format!("cannot make a worktree: {cause}, or pass --no-worktree");
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let mut programs = std::env::split_paths(&path).map(|folder| folder.join("git"));
-        let program = programs
-            .find(|file| file.is_absolute() && file.is_file())
-            .ok_or_else(|| failed("git is not on PATH; install it"))?;
         let root = repository_root(&settings.project).ok_or_else(|| {
             failed(&format!(
                 "{} is not in a git repository; run `git init` and commit",
                 settings.project.display()
             ))
         })?;
-        let mut environment = gate.secrets.child_environment();
-        environment.retain(|(name, _)| !LOCATING.iter().any(|locating| name == locating));
-        let git = Git {
-            gate: gate.into(),
-            origin: "worktree",
-            program,
-            folder: root.into(),
-            environment,
-            timeout: TIMEOUT,
-        };
+        let git = git::find(gate.into(), || Origin::Operator("worktree"), root)
+            .map_err(|cause| failed(&cause))?;
         let source = git.at(like.map_or(root, |like| &like.top));
         let mend = |cause: String| failed(&format!("{cause}; mend that"));
         let commit = source

@@ -4,7 +4,8 @@ use super::{Effect, WRONG_PERMIT};
 use crate::base::sha256;
 use crate::gate::authorize::Permit;
 use crate::message::FileChange;
-use crate::sys::io::{has_attributes, private_file};
+use crate::sys::attributes;
+use crate::sys::io::private_file;
 use crate::workspace::file_edit::{FileEdit, current, mode_of};
 use crate::workspace::scope::real_path;
 use std::fs::{self, File};
@@ -15,11 +16,7 @@ use std::path::{Path, PathBuf};
 
 /// Makes all of the permitted edits, or none. `session` names the temporary files.
 pub fn commit(permit: Permit, session: &str) -> Result<(), String> {
-    let Effect::WriteFiles(edits) = permit.effect() else { return Err(WRONG_PERMIT.into()) };
-    write_all(edits, session)
-}
-
-pub(super) fn write_all(changes: &[FileEdit], session: &str) -> Result<(), String> {
+    let Effect::WriteFiles(changes) = permit.effect() else { return Err(WRONG_PERMIT.into()) };
     for change @ FileEdit { path, before, .. } in changes {
         // An approval can take minutes.
         if real_path(path).ok().as_ref() != Some(path)
@@ -103,7 +100,7 @@ fn put(
     };
     // Opening it also refuses a read-only file, which a rename would replace regardless.
     let original = File::options().write(true).open(path)?;
-    if original.metadata()?.nlink() == 1 && !has_attributes(&original) {
+    if original.metadata()?.nlink() == 1 && attributes::read(path).is_empty() {
         use ErrorKind::{CrossesDevices, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
         match by_rename(path, &staged, new, Some(&original), None) {
             // A bind mount, a closed folder, or an owner that a new file cannot be given.

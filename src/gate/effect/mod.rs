@@ -2,12 +2,13 @@
 
 #![allow(clippy::disallowed_methods, reason = "these functions are what a permit unlocks")]
 
-use crate::journal::path_change::PathChange;
 use crate::journal::record::RecordedEffect;
 use crate::policy::assess::Assessment;
 use crate::policy::secrets::Secrets;
 use crate::policy::{Action, EffectClass};
+use crate::workspace::encoding::hold_bytes;
 use crate::workspace::file_edit::FileEdit;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use ureq::http::Uri;
@@ -52,13 +53,10 @@ pub struct Program {
     pub environment: Vec<(OsString, OsString)>,
 }
 
-/// Paths to put back as they were.
+/// Paths to put back as they were. The folders above them may change too.
 pub struct Restore {
     pub project: PathBuf,
-    /// These are in the order of their paths, and each `after` is what is there now.
-    pub changes: Vec<PathChange>,
-    /// Each pair is where a moved path is and where it was. These are moved back first.
-    pub strays: Vec<[PathBuf; 2]>,
+    pub paths: BTreeSet<PathBuf>,
 }
 
 impl Effect {
@@ -122,9 +120,13 @@ impl Effect {
                 folder: folder.to_string_lossy().into(),
             },
             Self::Fetch { url, .. } => RecordedEffect::Fetch { address: masked(&origin_of(url)) },
-            Self::Restore(Restore { project, changes, .. }) => RecordedEffect::Restore {
+            Self::Restore(Restore { project, paths }) => RecordedEffect::Restore {
                 project: project.to_string_lossy().into(),
-                paths: changes.iter().map(|change| change.path.clone()).collect(),
+                paths: paths
+                    .iter()
+                    .map(|path| path.strip_prefix(project).unwrap_or(path))
+                    .map(|path| hold_bytes(path.as_os_str().as_encoded_bytes()))
+                    .collect(),
             },
             Self::Shell { command: subject, .. } | Self::External { subject, .. } => {
                 RecordedEffect::Other { subject: masked(subject) }

@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
+const MAX_CAPTURED_BYTES: usize = 1 << 20;
 /// Nobody is there to answer a pager, an editor or a password prompt.
 const UNATTENDED: [(&str, &str); 7] = [
     ("PAGER", "cat"),
@@ -42,7 +43,7 @@ pub fn run(
     timeout: Duration,
     cancel: &Cancel,
 ) -> io::Result<Finished> {
-    launch(&permit, |launch| launch.run(input, timeout, cancel))
+    launch(&permit, |launch| launch.run(input, MAX_CAPTURED_BYTES, timeout, cancel))
 }
 
 /// Starts the permitted program with `stdin` as its standard input.
@@ -50,7 +51,10 @@ pub fn start(permit: Permit, stdin: OwnedFd) -> io::Result<Supervised> {
     launch(&permit, |launch| launch.start_reading(stdin))
 }
 
-fn launch<T>(permit: &Permit, start: impl FnOnce(Launch) -> io::Result<T>) -> io::Result<T> {
+pub(super) fn launch<T>(
+    permit: &Permit,
+    start: impl FnOnce(Launch) -> io::Result<T>,
+) -> io::Result<T> {
     let Effect::Spawn(Program { command, folder, environment, .. }) = permit.effect() else {
         return Err(io::Error::other(WRONG_PERMIT));
     };

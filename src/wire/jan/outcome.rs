@@ -1,8 +1,12 @@
 //! How a turn ended, and what it came to, in Jan's terms.
 
 use super::events::arguments;
-use super::types::{Denial, FileChange, PROTOCOL_VERSION, Problem, RunResult, StreamEvent, Usage};
-use crate::api::{Cause, Ending, Fault, Summary};
+use super::types::{
+    CheckResult, Denial, FileChange, NotRestored, PROTOCOL_VERSION, Problem, RunResult,
+    StreamEvent, Usage,
+};
+use crate::api::{Cause, Ending, Fault, Leftover, Summary};
+use crate::config::Settings;
 use crate::frontend::journal_head;
 use crate::message::{self, Call};
 use std::sync::Arc;
@@ -21,10 +25,12 @@ pub fn result<'a>(
     summary: &'a Summary,
     session: Option<&'a str>,
     model: Option<&'a str>,
+    settings: Option<&'a Settings>,
 ) -> RunResult<'a> {
     let error = problem(&summary.ending);
     let denial =
         |call: &'a Arc<Call>| Denial { id: &call.id, tool_name: &call.name, args: arguments(call) };
+    let left = |it: &'a Leftover| NotRestored { path: &it.path, reason: &it.reason };
     let mut usage = summary.usage;
     // These two are always numbers here; only the cache counts may be missing.
     usage.input.get_or_insert(0);
@@ -46,6 +52,31 @@ pub fn result<'a>(
         journal: journal_head(summary),
         changes: changes(summary),
         attempt: summary.attempt.as_ref().map(|it| it.to_string_lossy()),
+        project: settings.map(|it| it.project.to_string_lossy()),
+        exit_code: exit_code(summary, settings.is_some_and(|it| it.strict)),
+        check: summary.check.as_ref().map(|it| CheckResult {
+            command: it.command.clone(),
+            passed: it.passed,
+            tries: it.tries,
+        }),
+        rolled_back: summary.rolled_back,
+        not_restored: (!summary.not_restored.is_empty())
+            .then(|| summary.not_restored.iter().map(left).collect()),
+        commit: summary.commit.as_deref(),
+    }
+}
+
+pub fn exit_code(summary: &Summary, strict: bool) -> u8 {
+    match summary.ending {
+        Ending::OverBudget if strict => 54,
+        Ending::Done(_) if strict && !summary.denied.is_empty() => 55,
+        Ending::Done(_) | Ending::OverBudget | Ending::Interrupted(Cause::User) => 0,
+        Ending::TurnCap(_) => 53,
+        Ending::Failed(Fault::Unmet, _) => 3,
+        Ending::Interrupted(Cause::Timeout) => 124,
+        Ending::Interrupted(Cause::Signal(number)) => 128 + number as u8,
+        Ending::Interrupted(Cause::ClientGone) => 128 + libc::SIGPIPE as u8,
+        Ending::Interrupted(_) | Ending::Failed(..) => 1,
     }
 }
 

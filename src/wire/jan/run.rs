@@ -6,11 +6,12 @@ use super::input::{InputLine, KINDS, LIMITS};
 use super::types::{Init, InputErrorRecord, PROTOCOL_VERSION, PermissionDecisionRecord};
 use super::{host_tools, outcome};
 use crate::api::{
-    Answer, Cause, Command, CommandError, Decision, Ending, Event, Fault, Input, InternalOp, Kind,
-    Op, Open, Opened, Request, Resolution, Summary, Task,
+    Answer, Command, CommandError, Decision, Ending, Event, Fault, Input, InternalOp, Kind, Op,
+    Open, Opened, Request, Resolution, Summary, Task,
 };
 use crate::base::json::{Node, Raw};
 use crate::base::text::head;
+use crate::config::Settings;
 use crate::message::Part;
 use crate::wire::params::Param;
 use crate::wire::text::{self, TextFormatter};
@@ -52,6 +53,8 @@ pub struct Run {
     awaiting: Awaiting<OnReply>,
     /// The session to open, or why the settings could not be read.
     open: Result<Open, String>,
+    /// These are the settings as the session has them, which a worktree changes.
+    settings: Option<Arc<Settings>>,
     task: Option<Input>,
     session: String,
     saved: bool,
@@ -76,6 +79,7 @@ impl Run {
             text: TextFormatter::new(),
             events: Events::new("aborted"),
             awaiting: Awaiting::new(),
+            settings: open.as_ref().ok().map(|it| it.settings.clone()),
             open,
             task: Some(task),
             session: String::new(),
@@ -95,6 +99,7 @@ impl Run {
         let profile = &opened.profile;
         self.session = opened.id.to_string();
         self.saved = opened.saved;
+        self.settings = Some(profile.settings.clone());
         let model = match &profile.model {
             Ok(model) => self.model.insert(model.id.clone()),
             Err(cause) => {
@@ -166,22 +171,15 @@ impl Run {
     fn finish(&mut self, summary: &Summary, out: &mut Output) {
         // At the end Jan reports only the start of the id.
         let session = head(&self.session, 8);
+        let settings = self.settings.as_deref();
         if self.format == Format::Text {
             self.text.finish(summary, session, out);
         } else {
             let session = (self.saved || summary.journal.is_some()).then_some(session);
-            self.result = Some(Raw::of(&outcome::result(summary, session, self.model.as_deref())));
+            self.result =
+                Some(Raw::of(&outcome::result(summary, session, self.model.as_deref(), settings)));
         }
-        let strict = self.open.as_ref().is_ok_and(|open| open.settings.strict);
-        self.exit_code = Some(match summary.ending {
-            Ending::OverBudget if strict => 54,
-            Ending::Done(_) if strict && !summary.denied.is_empty() => 55,
-            Ending::Done(_) | Ending::OverBudget | Ending::Interrupted(Cause::User) => 0,
-            Ending::TurnCap(_) => 53,
-            Ending::Failed(Fault::Unmet, _) => 3,
-            Ending::Interrupted(Cause::ClientGone) => 128 + libc::SIGPIPE as u8,
-            Ending::Interrupted(_) | Ending::Failed(..) => 1,
-        });
+        self.exit_code = Some(outcome::exit_code(summary, settings.is_some_and(|it| it.strict)));
         out.commands.push(self.command(Op::Shutdown, OnReply::Conclude));
     }
 

@@ -41,6 +41,24 @@ sent! {
         pub changes: Vec<FileChange<'a>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         pub attempt: Option<Cow<'a, str>>,
+        pub project: Option<Cow<'a, str>>,
+        pub exit_code: u8,
+        pub check: Option<CheckResult>,
+        pub rolled_back: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub not_restored: Option<Vec<NotRestored<'a>>>,
+        pub commit: Option<&'a str>,
+    }
+
+    pub struct CheckResult {
+        pub command: String,
+        pub passed: bool,
+        pub tries: u64,
+    }
+
+    pub struct NotRestored<'a> {
+        pub path: &'a str,
+        pub reason: &'a str,
     }
 
     pub struct PermissionDecisionRecord<'a> {

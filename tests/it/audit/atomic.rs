@@ -12,7 +12,7 @@ echo more >> hard1; rm caf*; rm flip; mkdir flip; echo in > flip/inner; rmdir em
 mkdir -p new/dir; echo new > new/dir/file; : > new/blank; echo new > .gitignore"#;
 
 /// Every path's type, mode, link count, target and bytes.
-fn picture(place: &Place) -> String {
+pub fn picture(place: &Place) -> String {
     let list = "find . -name .git -prune -o";
     let command = format!(
         "({list} -type d -printf '%p %m\\n' -o -printf '%p %y %m %n %l\\n'; {list} -type f -exec cksum {{}} +) | sort | cat -v"
@@ -264,7 +264,7 @@ fn undo_after_a_kill_spares_an_old_folder_that_was_moved_in_since() {
 }
 
 #[test]
-fn undo_needs_an_id_and_its_project_and_passes_over_a_run_that_changed_nothing() {
+fn undo_needs_its_project_and_passes_over_a_run_that_changed_nothing() {
     let place = Place::new();
     let write = calling("write", json!({"path": "new", "content": "x"}));
     for flags in [&[][..], &["-c"]] {

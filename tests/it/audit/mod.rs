@@ -2,12 +2,16 @@
 
 mod atomic;
 mod check;
+mod commit;
 mod exports;
 mod kills;
 mod manifest;
+mod protected;
 mod prune;
+mod random_rollbacks;
 mod released;
 mod replay;
+mod rollback;
 mod verify;
 
 use crate::harness::*;
@@ -38,6 +42,27 @@ fn scripted(place: &Place, script: Value, flags: &[&str]) -> Command {
 #[track_caller]
 fn treadle(place: &Place, args: &[&str]) -> Finished {
     place.treadle(args).finish()
+}
+
+/// A project with one commit, an ignored file and an ignored folder.
+fn repository() -> Place {
+    let place = Place::new();
+    place.write(
+        place.home.join(".gitconfig"),
+        "[user]\nname = a\nemail = a@b\n[init]\ndefaultBranch = main\n",
+    );
+    place.sh("git init -q; echo a > a; echo b > b; printf '.env\\ndata/\\n*.log\\n' > .gitignore; git add .; git commit -qm one
+        mkdir data; echo only > data/train.csv; echo secret > .env");
+    place
+}
+
+/// Returns the result of a run in which the model runs `command`, and then answers.
+#[track_caller]
+fn result_of(place: &Place, command: &str, flags: &[&str], code: i32) -> Value {
+    let script = json!([running(command), "Did the chore.\n\nIn detail.", "Done.", "Done."]);
+    let result = scripted(place, script, flags).finish().exited(code).last();
+    assert_eq!(result["exit_code"], code);
+    result
 }
 
 /// A saved run: its id, its head, and its lines.

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import footprint
+import rollback
 from rig import Figures
 
 
@@ -123,6 +124,19 @@ MEASUREMENTS = {
         footprint.https,
         [Row("50 tool calls over HTTPS: peak RSS, MiB", "peak_mib", 6)],
         grows=True,
+        with_rivals=False,
+    ),
+    "atomic": Measurement(
+        rollback.atomic,
+        [Row("`--atomic` on 20,000 files: added, s", "added_s", 1)],
+        with_rivals=False,
+    ),
+    "rollback": Measurement(
+        rollback.deleted,
+        [
+            Row("Rolling back 200,000 deleted files: peak RSS, MiB", "peak_mib", 40),
+            Row("Rolling back 200,000 deleted files: the whole run, s", "wall_s"),
+        ],
         with_rivals=False,
     ),
     "grep": Measurement(

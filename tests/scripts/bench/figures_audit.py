@@ -1,17 +1,13 @@
-"""A 100 MB journal, verified and resumed; and what --atomic adds on a checkout of 20,000 files."""
+"""A 100 MB journal, verified and resumed."""
 
 import json
-import random
 import statistics
 import subprocess
 import time
-from pathlib import Path
 
 from support import Command, Place, expect, scratch
 
 JOURNAL_BYTES = 100_000_000
-FILES = 20_000
-FILE_BYTES = 8000
 
 
 def seconds(place: Place, command: Command, runs: int = 3) -> float:
@@ -35,7 +31,7 @@ def script(place: Place, replies: list[object]) -> str:
     return f"--model={path}"
 
 
-def long_journal(binary: str) -> dict[str, float]:
+def measure(binary: str) -> dict[str, float]:
     with scratch({"TREADLE_PROVIDER": "script", "TREADLE_CONTEXT_WINDOW": "128000"}) as place:
         (place.project / "source").write_text(("fn of_some(source: &Text) {} " * 3 + "\n") * 300)
         model = script(place, [{"calls": [{"name": "read", "arguments": {"path": "source"}}]}])
@@ -51,26 +47,3 @@ def long_journal(binary: str) -> dict[str, float]:
             "verify_all_s": seconds(place, verify, runs=1),
             "resume_mib": peak_mib(place, [binary, "run", script(place, ["ok"]), "-c", "on"]),
         }
-
-
-def fill(project: Path) -> None:
-    words = random.Random(1).randbytes(FILE_BYTES).hex()
-    for number in range(FILES):
-        path = project / f"d{number % 40}" / f"e{number % 1000}" / f"{number}.c"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"{number}\n{words[: 2 * FILE_BYTES * (number % 100) // 100]}")
-    identity = "git config user.name b && git config user.email b@b"
-    commit = f"git init -q && {identity} && git add -A && git -c gc.auto=0 commit -qm all"
-    subprocess.run(f"{commit} && sync", shell=True, cwd=project, check=True)
-
-
-def large_checkout(binary: str) -> dict[str, float]:
-    with scratch({"TREADLE_PROVIDER": "script"}) as place:
-        fill(place.project)
-        change = {"calls": [{"name": "shell", "arguments": {"command": "echo >> d0/e0/0.c"}}]}
-        run = [binary, "run", script(place, [change, "ok"]), "go"]
-        return {"atomic_added_s": seconds(place, [*run, "--atomic"]) - seconds(place, run)}
-
-
-def measure(binary: str) -> dict[str, float]:
-    return long_journal(binary) | large_checkout(binary)

@@ -80,3 +80,26 @@ def test_the_rust_program() -> None:
         assert not (place.project / "made").exists()
         [journal] = place.home.glob("sessions/*.jsonl")
         assert "[exit 0]" in journal.read_text()
+
+
+def test_one_chore_over_50_repositories() -> None:
+    for program in ("parallel", "jq"):
+        support.debian_program(program, program)
+    fix = calling("shell", command="sed -i s/http:/https:/ links")
+    with scripted(fix, "Use HTTPS in links", "No more to do.", "No more to do.") as place:
+        (place.home / ".gitconfig").write_text("[user]\nname = a\nemail = a@b\n")
+        # In the last two, the chore is not enough for the check.
+        make = """for n in $(seq 50); do git init -q "r $n"; cd "r $n"; echo http://x/$n > links
+            [ $n -lt 49 ] || echo ftp://x >> links; git add .; git commit -qm one; cd ..; done"""
+        run(place, "sh", "-c", make)
+        repositories = sorted(place.project.iterdir())
+        arguments = ["Use HTTPS; it's {due}", "! grep -v ^https: links", "out", *repositories]
+        code, lines = run(place, "sh", EXAMPLES / "chore.sh", *map(str, arguments))
+        assert (code, lines[-1]) == (1, "48 committed, 2 failed, of 50"), lines
+        failed = {f"{place.project}/r {n}: exit 3, rolled back" for n in (49, 50)}
+        assert set(lines[:-1]) == failed, lines
+        assert len(list(place.project.glob("out/*.tar"))) == 50
+        logs = [log.read_text() for log in place.project.glob("out/*.log")]
+        assert sum("has the changes to 1 file" in log for log in logs) == 48
+        status = 'for r in r*; do git -C "$r" status -s; git -C "$r" log -1 --format=%s; done'
+        assert sorted(run(place, "sh", "-c", status)[1]) == ["Use HTTPS in links"] * 48 + ["one"] * 2
