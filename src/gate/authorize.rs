@@ -67,6 +67,8 @@ pub enum Rollback {
     Rewind,
     /// A command has changed what a rule protects.
     Protect,
+    /// What the run has staged gives way to its commit.
+    Commit,
 }
 
 /// Why there is no permit.
@@ -238,6 +240,7 @@ impl Rollback {
             Self::Undo => "undo",
             Self::Rewind => "rewind",
             Self::Protect => "protect",
+            Self::Commit => "commit",
         }
     }
 }

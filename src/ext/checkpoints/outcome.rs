@@ -2,10 +2,9 @@
 //! is rolled back if it is atomic.
 
 use super::attempt::{Attempt, export, remove_own};
-use super::copy::survey::{BATCH_CHANGES, Change, Options, Sink, survey};
+use super::copy::survey::{BATCH_CHANGES, Change, Options, Sink};
 use super::copy::{Checkpoint, moves};
 use super::git::commit::{Committer, Prepared};
-use super::pass::Pass;
 use super::protect::is_protected;
 use super::rollback::Rollback;
 use super::tracked::Saved;
@@ -17,14 +16,12 @@ use crate::config::Sandbox;
 use crate::gate::{self, Gate};
 use crate::journal::blobs::Blobs;
 use crate::journal::record::Record;
-use crate::journal::store::new_id;
-use crate::journal::views::path_change::{Leftover, OtherChanges, PathChange};
+use crate::journal::views::path_change::{Leftover, OtherChanges};
 use crate::message::FileChange;
 use crate::workspace::encoding::visible;
 use crate::workspace::open_files::OpenFiles;
-use std::collections::BTreeSet;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// With more changed files than this, keeping the whole checkpoint is quicker than a blob for each.
@@ -53,19 +50,17 @@ fn is_to_be_undone(turn: &TurnContext) -> bool {
     turn.settings().atomic && turn.summary.is_failure(turn.settings().strict)
 }
 
-fn records(changes: &[Change]) -> Vec<PathChange> {
-    changes.iter().map(|it| it.record.clone()).collect()
-}
-
-/// Records changes that are not the last of their turn.
-fn record_batch(turn: &TurnContext, batch: &[Change]) -> Result<u64, String> {
-    let record = Record::Changes {
-        files: records(batch),
-        snapshots: false,
-        more: true,
-        other: OtherChanges::default(),
-    };
-    turn.session().shared.journal.record(&record)
+/// Records a batch of changes. Only the turn's last has the `other` ones.
+fn record(
+    turn: &TurnContext,
+    batch: &[Change],
+    snapshots: bool,
+    other: Option<OtherChanges>,
+) -> Result<(), String> {
+    let files = batch.iter().map(|it| it.record.clone()).collect();
+    let more = other.is_none();
+    let record = Record::Changes { files, snapshots, more, other: other.unwrap_or_default() };
+    turn.session().shared.journal.record(&record).map(drop)
 }
 
 impl Outcome {
@@ -125,45 +120,24 @@ impl Outcome {
         }
     }
 
-    /// Gives full batches of changes to `sink`. Returns the rest, and the differences in what the
-    /// checkpoint has no copy of.
     fn survey(&self, unlocks: bool, sink: Sink) -> io::Result<(Vec<Change>, Vec<Leftover>)> {
-        let files = self.saved.files.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        let by_tools: BTreeSet<_> = self.by_tools.iter().map(|it| &it.path).collect();
-        let mut surveyed = BTreeSet::new();
-        let mut note = |batch: &[Change]| {
-            surveyed.extend(
-                batch.iter().map(|it| &it.record.path).filter(|it| by_tools.contains(it)).cloned(),
-            )
-        };
         let rules = self.gate.rules();
-        let options = Options {
-            unlocks,
-            with_uncopied: true,
-            is_protected: Some(&|path| is_protected(&rules, path)),
-        };
-        let mut found = survey(files, &options, &mut |batch| {
-            note(&batch);
-            sink(batch)
-        })?;
-        note(&found.rest);
-        let unseen = self.saved.unseen(&self.by_tools, &surveyed)?;
-        found.uncopied.retain(|left| unseen.iter().all(|it| it.record.path != left.path));
-        found.rest.extend(unseen);
-        Ok((found.rest, found.uncopied))
+        let is_protected = |path: &Path| is_protected(&rules, path);
+        let options = Options { unlocks, with_uncopied: true, is_protected: Some(&is_protected) };
+        self.saved.survey(&self.by_tools, &options, sink)
     }
 
     /// Records the changes of a turn that is not rolled back, and what is needed to undo it later.
     fn keep(&mut self, turn: &mut TurnContext) -> Result<(), String> {
         let mut all = Vec::new();
         let surveyed = self.survey(false, &mut |batch| {
-            record_batch(turn, &batch).map_err(io::Error::other)?;
+            record(turn, &batch, false, None).map_err(io::Error::other)?;
             all.extend(batch);
             Ok(())
         });
-        let (rest, mut uncopied) =
+        let (rest, uncopied) =
             surveyed.map_err(|error| format!("cannot find the run's changes: {error}"))?;
-        let files = records(&rest);
+        let recorded = all.len();
         all.extend(rest);
         turn.summary.changes = all.iter().filter_map(|it| it.record.of_file()).collect();
         for change in &mut turn.summary.changes {
@@ -172,11 +146,10 @@ impl Outcome {
         let snapshots = self.keep_snapshots(&all);
         let has_form = all.iter().flat_map(|it| &it.entry).any(|it| it.links > 1 || it.has_holes);
         if !turn.summary.is_failure(turn.settings().strict)
-            && let Err(cause) = self.deliver(turn, all)
+            && let Err(cause) = self.deliver(turn, &all)
         {
             turn.summary.ending = Ending::Failed(Fault::Unmet, cause);
         }
-        uncopied.retain(|it| !self.saved.covers_repository(&it.path));
         let find_moves = |files| moves::find(files).is_ok_and(|moves| !moves.found.is_empty());
         let has_moves = !uncopied.is_empty() && self.saved.files.as_ref().is_some_and(find_moves);
         let mut repositories = self.saved.repository_changes(&self.gate);
@@ -190,13 +163,12 @@ impl Outcome {
             needed.extend(self.saved.files.as_ref().map(|it| it.path.clone()));
         }
         self.stage = Stage::Recorded(needed);
-        let other = OtherChanges { uncopied, has_moves, repositories };
-        turn.session().shared.journal.record_durably(&Record::Changes {
-            files,
+        record(
+            turn,
+            &all[recorded..],
             snapshots,
-            more: false,
-            other,
-        })
+            Some(OtherChanges { uncopied, has_moves, repositories }),
+        )
     }
 
     /// Stores the old bytes as blobs, and says whether all of them are there.
@@ -215,7 +187,7 @@ impl Outcome {
     }
 
     /// Writes the patch, and prepares the commit.
-    fn deliver(&mut self, turn: &mut TurnContext, mut changes: Vec<Change>) -> Result<(), String> {
+    fn deliver(&mut self, turn: &mut TurnContext, changes: &[Change]) -> Result<(), String> {
         let settings = turn.settings();
         if settings.patch.is_none() && self.committer.is_none() {
             return Ok(());
@@ -224,6 +196,7 @@ impl Outcome {
         shared.jobs.stop_all();
         let tell = &|text| turn.emit(Kind::Notice(text));
         let open_files = OpenFiles::scan();
+        let mut changes = changes.to_vec();
         for change in
             changes.extract_if(.., |it| open_files.is_written(&it.path(&self.saved.project)))
         {
@@ -237,16 +210,23 @@ impl Outcome {
             if settings.sandbox() != Sandbox::Off && self.saved.has_new_git_settings() {
                 return Err("a confined command changed git's settings".into());
             }
+            let attempt = Attempt::new(shared.journal.store.as_ref(), &shared.id);
             let scratch = copy.path.with_extension("index");
             let changes: Vec<_> = changes.iter().map(|it| &it.record).collect();
             let prepared = committer.prepare(
                 repository,
                 (&self.saved.project, &changes),
                 &scratch,
-                &new_id()[..8],
+                &attempt.id,
                 tell,
             );
             remove_own(&scratch);
+            if let Ok(Some(prepared)) = &prepared {
+                let mut rollback =
+                    Rollback::new(&self.gate, gate::Rollback::Commit, &self.saved.project, attempt);
+                self.saved.unstage(&mut rollback).map_err(|error| error.to_string())?;
+                prepared.stage()?;
+            }
             prepared
         };
         if let Some(path) = &settings.patch {
@@ -275,9 +255,7 @@ impl Outcome {
         let attempt = Attempt::new(shared.journal.store.as_ref(), &shared.id);
         let mut rollback =
             Rollback::new(&self.gate, gate::Rollback::Atomic, &self.saved.project, attempt);
-        if let Err(error) = self.roll_back(turn, &mut rollback) {
-            rollback.report.fail(".".into(), &error);
-        }
+        self.saved.roll_back(&mut rollback, None, &|sink| self.record_and_pass_on(turn, sink));
         let recorded = self.saved.conclude(&rollback, &shared.journal, self.since);
         let is_unfinished = rollback.report.is_unfinished;
         if !rollback.has_done_nothing() {
@@ -314,30 +292,20 @@ impl Outcome {
         self.stage = Stage::RolledBack;
     }
 
-    /// No failure of the journal stops this, since the checkpoint's record has announced it.
-    fn roll_back(&self, turn: &TurnContext, rollback: &mut Rollback) -> io::Result<()> {
+    /// No failure of the journal stops a rollback, since the checkpoint's record has announced it.
+    fn record_and_pass_on(&self, turn: &TurnContext, sink: Sink) -> io::Result<Vec<Leftover>> {
         let is_unrecorded = matches!(self.stage, Stage::Running);
-        let open_files = OpenFiles::scan();
-        rollback.move_back(self.saved.files.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
-        let mut pass = Pass::new(rollback, self.saved.source(), &open_files);
-        let (rest, mut uncopied) = self.survey(true, &mut |batch| {
+        let (rest, uncopied) = self.survey(true, &mut |batch| {
             if is_unrecorded {
-                let _ = record_batch(turn, &batch);
+                let _ = record(turn, &batch, false, None);
             }
-            pass.restore(batch)
+            sink(batch)
         })?;
-        uncopied.retain(|it| !self.saved.covers_repository(&it.path));
         if is_unrecorded {
             let repositories = self.saved.repository_changes(&self.gate);
             let other = OtherChanges { uncopied: uncopied.clone(), has_moves: false, repositories };
-            let record =
-                Record::Changes { files: records(&rest), snapshots: false, more: false, other };
-            let _ = turn.session().shared.journal.record(&record);
+            let _ = record(turn, &rest, false, Some(other));
         }
-        pass.restore(rest)?;
-        pass.finish()?;
-        rollback.name_uncopied(uncopied);
-        self.saved.restore_repositories(rollback, None, &open_files);
-        Ok(())
+        sink(rest).map(|()| uncopied)
     }
 }

@@ -7,11 +7,14 @@ use super::rollback::Rollback;
 use crate::gate::effect::restore::{Step, apply};
 use crate::gate::{self, Permit};
 use crate::journal::views::path_change::PathState;
+use crate::workspace::encoding::visible;
 use crate::workspace::open_files::OpenFiles;
 use crate::workspace::path_state::has_content;
+use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// A pass rolls back the paths below one root. It gets them in batches, in the order of paths.
 pub struct Pass<'a, 'b> {
@@ -134,7 +137,9 @@ impl<'a, 'b> Pass<'a, 'b> {
         for change in allowed {
             let path = change.path(source.root);
             if change.record.after.is_some()
-                && (self.rollback.has_lost || self.is_foreign(&path)?)
+                && (self.rollback.has_lost
+                    || path.ends_with(".git")
+                    || self.is_foreign(&path, Metadata::modified)?)
             {
                 self.fail(
                     &path,
@@ -166,21 +171,36 @@ impl<'a, 'b> Pass<'a, 'b> {
         } else if has_content(now) && now.sha256.is_empty() {
             self.rollback.report.is_unfinished = true;
             Ok(Some("it cannot be read, so no patch could keep it".into()))
-        } else if change.record.before.is_none() && self.is_foreign(&path)? {
+        } else if !self.is_foreign(&path, Metadata::created)? {
+            Ok(None)
+        } else if change.record.before.is_none() {
             Ok(Some("it is older than the run, and was moved here".into()))
         } else {
+            if has_content(now)
+                && let Ok(copy) = self.rollback.attempt.keep(&path)
+            {
+                self.leave(
+                    &path,
+                    &format!("an older file was moved over it, and is now {}", copy.display()),
+                );
+            }
             Ok(None)
         }
     }
 
     /// Says whether this is the only name of something older than the checkpoint, and not in it.
-    fn is_foreign(&mut self, path: &Path) -> io::Result<bool> {
+    /// A move to another file system keeps only the time of modification, but so does a copy.
+    fn is_foreign(
+        &mut self,
+        path: &Path,
+        time: fn(&Metadata) -> io::Result<SystemTime>,
+    ) -> io::Result<bool> {
         let (Some(checkpoint), Ok(file)) =
             (self.restorer.source.checkpoint, path.symlink_metadata())
         else {
             return Ok(false);
         };
-        let births = file.created().ok().zip(checkpoint.file.metadata()?.created().ok());
+        let births = time(&file).ok().zip(checkpoint.file.metadata()?.created().ok());
         if births.is_none_or(|(own, began)| own >= began) || (!file.is_dir() && file.nlink() > 1) {
             return Ok(false);
         }
@@ -240,9 +260,15 @@ impl<'a, 'b> Pass<'a, 'b> {
             return self.restorer.describe(permit, path, old);
         }
         if path.symlink_metadata().is_ok_and(|file| file.is_dir()) {
-            // The patch has a copy of a new repository's folder.
-            let removal =
-                if path.ends_with(".git") { Step::RemoveTree } else { Step::RemoveEmptyFolder };
+            let mut removal = Step::RemoveEmptyFolder;
+            if path.ends_with(".git") {
+                removal = Step::RemoveTree;
+                let note = format!(
+                    "the patch says where the new {} is kept",
+                    visible(&self.rollback.name(path))
+                );
+                self.rollback.report.notes.push(note);
+            }
             match apply(permit, path, removal) {
                 Err(error) if error.kind() != ErrorKind::DirectoryNotEmpty => return Err(error),
                 Err(_) if old.is_some() => self.rollback.set_aside(permit, path)?,

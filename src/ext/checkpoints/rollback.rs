@@ -112,9 +112,14 @@ impl<'a> Rollback<'a> {
     }
 
     /// Moves back what the checkpoint has no copy of. What stays astray is named by the next steps.
-    pub fn move_back(&mut self, checkpoint: &Checkpoint) -> io::Result<()> {
+    pub fn move_back(
+        &mut self,
+        checkpoint: &Checkpoint,
+        is_wanted: &dyn Fn(&Path) -> bool,
+    ) -> io::Result<()> {
         for _ in 0..MOVE_ROUNDS {
-            let moves = moves::find(checkpoint)?;
+            let mut moves = moves::find(checkpoint)?;
+            moves.found.retain(|it| is_wanted(&it.now));
             let astray: BTreeSet<_> = moves.found.iter().map(|it| &it.now).collect();
             let done_before = self.report.files;
             self.has_lost = moves.has_lost;

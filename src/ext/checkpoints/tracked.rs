@@ -1,7 +1,7 @@
 //! All that is saved of a project before a turn: its files, and the state of its repositories.
 
 use super::attempt::remove_own;
-use super::copy::survey::{Change, Options, survey};
+use super::copy::survey::{Change, Options, Sink, survey};
 use super::copy::{Checkpoint, Entry, Scope};
 use super::git::repository::{INDEX, Repository, checkout_above, git_in};
 use super::pass::Pass;
@@ -12,15 +12,14 @@ use crate::base::text::clip;
 use crate::gate::{self, Gate, Origin};
 use crate::journal::blobs::Blobs;
 use crate::journal::record::Record;
-use crate::journal::views::path_change::{PathChange, RepositoryChanges, is_same};
+use crate::journal::views::path_change::{Leftover, PathChange, RepositoryChanges, is_same};
 use crate::journal::writer::JournalWriter;
 use crate::message::FileChange;
 use crate::sys::io::sync_filesystem;
 use crate::workspace::encoding::visible;
-use crate::workspace::git_index::staged_digest;
 use crate::workspace::open_files::OpenFiles;
 use crate::workspace::path_state::{held, path_of, state_at};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -121,10 +120,20 @@ impl Saved {
     }
 
     /// Says whether this is a `.git` whose state can be put back, though it is not copied whole.
-    pub fn covers_repository(&self, path: &str) -> bool {
+    fn covers_repository(&self, path: &str) -> bool {
         self.repositories.iter().any(|(it, _)| {
             it.checkout.join(".git") == self.project.join(path_of(path)) && it.exists()
         })
+    }
+
+    /// Gives the project's repository its old index again, if the run has staged anything.
+    pub fn unstage(&self, rollback: &mut Rollback) -> io::Result<()> {
+        let Some((_, copy)) = self.repositories.first().filter(|(it, _)| it.is_restaged()) else {
+            return Ok(());
+        };
+        let mut files = all_changes(copy)?;
+        files.retain(|it| is_index(&it.record));
+        restore_git_files(rollback, copy, files, &OpenFiles::scan())
     }
 
     pub fn has_new_git_settings(&self) -> bool {
@@ -135,39 +144,51 @@ impl Saved {
             .any(|(it, copy)| !it.exists() || !all_changes(copy).is_ok_and(is_unchanged))
     }
 
-    /// Returns those of the file tools' changes that a survey of the checkpoint does not see.
-    /// `surveyed` are those that it has seen.
-    pub fn unseen(
+    /// Finds all changes, among them those `by_tools` to files that the checkpoint has no copy of.
+    /// Full batches go to `sink`. Returns the rest, and the differences that cannot be put back.
+    pub fn survey(
         &self,
         by_tools: &[FileChange],
-        surveyed: &BTreeSet<String>,
-    ) -> io::Result<Vec<Change>> {
-        let mut uncopied = BTreeSet::new();
-        if let Some(files) = self.files.as_ref().filter(|_| !by_tools.is_empty()) {
-            let ways: BTreeSet<_> =
-                by_tools.iter().flat_map(|it| Path::new(&it.path).ancestors()).collect();
-            let mut listing = files.listing()?;
-            while let Some(Entry { path, state, .. }) = listing.next()? {
-                if state.is_none() && ways.contains(path.as_path()) {
-                    uncopied.insert(path);
+        options: &Options,
+        sink: Sink,
+    ) -> io::Result<(Vec<Change>, Vec<Leftover>)> {
+        let mut unseen = BTreeMap::new();
+        // An ephemeral session keeps no copy of what a tool changes.
+        for change in by_tools.iter().filter(|it| it.before.is_none() || self.blobs.is_some()) {
+            unseen.insert(Path::new(&change.path), change);
+        }
+        let mut rest = Vec::new();
+        let mut uncopied = Vec::new();
+        if let Some(files) = &self.files {
+            let above = uncopied_above(files, &unseen)?;
+            unseen.retain(|path, change| {
+                change.before.is_none()
+                    || path.is_absolute()
+                    || path.ancestors().any(|it| above.contains(it))
+            });
+            let mut note_seen = |batch: &[Change]| {
+                for change in batch {
+                    unseen.remove(Path::new(&change.record.path));
                 }
-            }
+            };
+            let found = survey(files, options, &mut |batch| {
+                note_seen(&batch);
+                sink(batch)
+            })?;
+            note_seen(&found.rest);
+            rest = found.rest;
+            uncopied = found.uncopied;
         }
-        let mut unseen = Vec::new();
-        for change in by_tools.iter().filter(|it| !surveyed.contains(&it.path)) {
-            let path = Path::new(&change.path);
-            let is_uncopied = self.files.is_none()
-                || path.is_absolute()
-                || path.ancestors().any(|it| uncopied.contains(it));
+        uncopied.retain(|it| {
+            !unseen.contains_key(Path::new(&it.path)) && !self.covers_repository(&it.path)
+        });
+        for (path, change) in unseen {
             let record = PathChange { after: state_at(&self.project.join(path)), ..change.into() };
-            // An ephemeral session keeps no copy of what the checkpoint left out.
-            if (change.before.is_none() || (is_uncopied && self.blobs.is_some()))
-                && !is_same(&record.before, &record.after)
-            {
-                unseen.push(Change { record, entry: None });
+            if !is_same(&record.before, &record.after) {
+                rest.push(Change { record, entry: None });
             }
         }
-        Ok(unseen)
+        Ok((rest, uncopied))
     }
 
     /// Lists what has changed in each repository. One that git cannot read counts as unchanged.
@@ -195,13 +216,27 @@ impl Saved {
             .collect()
     }
 
-    /// Puts git's state back: what is `recorded`, or else all that differs.
-    pub fn restore_repositories(
+    /// Takes back the changes that `find` gives to its sink, and then git's state: what is `recorded`
+    /// of it, or else all that differs. `find` returns what cannot be put back.
+    pub fn roll_back(
         &self,
         rollback: &mut Rollback,
         recorded: Option<&[RepositoryChanges]>,
-        open_files: &OpenFiles,
+        find: &dyn Fn(Sink) -> io::Result<Vec<Leftover>>,
     ) {
+        let open_files = &OpenFiles::scan();
+        let mut restore_files = || {
+            if let Some(files) = &self.files {
+                rollback.move_back(files, &|_| true)?;
+            }
+            let mut pass = Pass::new(rollback, self.source(), open_files);
+            let uncopied = find(&mut |batch| pass.restore(batch))?;
+            pass.finish().map(|()| uncopied)
+        };
+        match restore_files() {
+            Ok(uncopied) => rollback.name_uncopied(uncopied),
+            Err(error) => return rollback.report.fail(".".into(), &error),
+        }
         for (repository, copy) in
             self.repositories.iter().filter(|(repository, _)| repository.exists())
         {
@@ -248,6 +283,23 @@ impl Saved {
     }
 }
 
+/// Returns the paths that were not copied, of those that are or hold one of `paths`.
+fn uncopied_above(
+    files: &Checkpoint,
+    paths: &BTreeMap<&Path, &FileChange>,
+) -> io::Result<BTreeSet<PathBuf>> {
+    let mut found = BTreeSet::new();
+    let mut listing = files.listing()?;
+    while !paths.is_empty()
+        && let Some(Entry { path, state, .. }) = listing.next()?
+    {
+        if state.is_none() && paths.keys().any(|it| it.starts_with(&path)) {
+            found.insert(path);
+        }
+    }
+    Ok(found)
+}
+
 pub fn is_index(file: &PathChange) -> bool {
     file.path == INDEX || file.path.starts_with("sharedindex.")
 }
@@ -283,6 +335,20 @@ fn all_changes(copy: &Checkpoint) -> io::Result<Vec<Change>> {
     Ok(all)
 }
 
+fn restore_git_files(
+    rollback: &mut Rollback,
+    copy: &Checkpoint,
+    files: Vec<Change>,
+    open_files: &OpenFiles,
+) -> io::Result<()> {
+    let counted = rollback.report.files;
+    let source = Source { root: &copy.root, checkpoint: Some(copy), blobs: None };
+    let mut pass = Pass::new(rollback, source, open_files);
+    pass.restore(files).and_then(|()| pass.finish())?;
+    rollback.report.files = counted;
+    Ok(())
+}
+
 fn restore_repository(
     rollback: &mut Rollback,
     (repository, copy): (&Repository, &Checkpoint),
@@ -293,28 +359,28 @@ fn restore_repository(
     files.retain(|it| {
         recorded.is_none_or(|own| own.files.iter().any(|file| file.path == it.record.path))
     });
-    let is_restaged = staged_digest(&repository.folder)
-        != repository.before.get(INDEX).map_or("", String::as_str);
+    let is_restaged = repository.is_restaged();
     if !is_restaged {
         files.retain(|it| !is_index(&it.record));
     }
     // The settings go back first, since git is about to read them.
-    let counted = rollback.report.files;
-    let mut pass = Pass::new(
-        rollback,
-        Source { root: &copy.root, checkpoint: Some(copy), blobs: None },
-        open_files,
-    );
     let mut names: Vec<_> =
         files.iter().map(|it| it.record.path.clone()).filter(|it| !it.contains('/')).collect();
-    pass.restore(files).and_then(|()| pass.finish()).map_err(|error| error.to_string())?;
-    rollback.report.files = counted;
+    restore_git_files(rollback, copy, files, open_files).map_err(|error| error.to_string())?;
     let git = git_in(&repository.checkout, rollback.gate, rollback.origin())?;
     let is_wanted =
         |name: &str| recorded.is_none_or(|own| own.refs.iter().any(|[it, _]| it == name));
     let restored = repository.restore(&git, &rollback.attempt.id, &is_wanted)?;
     let folder = rollback.name(&repository.checkout.join(".git"));
     let report = &mut rollback.report;
+    let objects =
+        ["rev-list", "--quiet", "--objects", "--indexed-objects", "--missing=allow-promisor"];
+    if is_restaged && git.run(&objects, &Cancel::default()).is_err() {
+        report.leave(
+            format!("{folder}/{INDEX}"),
+            "some of what was staged has been pruned; `git reset` mends the index",
+        );
+    }
     for (name, reason) in restored.left {
         report.leave(format!("{folder}/{name}"), reason);
     }

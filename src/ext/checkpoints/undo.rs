@@ -1,10 +1,9 @@
 //! Undoes a saved session's last changes, unless somebody has worked on those files since.
 
 use super::attempt::{Attempt, own_file};
-use super::copy::survey::{Change, Options, Sink, survey};
+use super::copy::survey::{Change, Options, Sink};
 use super::copy::{Checkpoint, Scope, moves};
 use super::git::repository::{INDEX, Repository, git_in};
-use super::pass::Pass;
 use super::project_lock;
 use super::rollback::Rollback;
 use super::tracked::{Saved, is_index, repository_copy};
@@ -23,12 +22,13 @@ use crate::journal::views::path_change::{Leftover, PathChange, PathState, is_sam
 use crate::journal::views::{session_info, tree};
 use crate::message::FileChange;
 use crate::workspace::encoding::visible;
-use crate::workspace::open_files::OpenFiles;
 use crate::workspace::path_state::{born_at, changed_at, held, path_of, state_at};
-use std::collections::BTreeSet;
+use std::fs::Metadata;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+const WITH_UNCOPIED: Options = Options { unlocks: false, with_uncopied: true, is_protected: None };
 
 struct Undo<'a> {
     store: &'a Store,
@@ -102,9 +102,8 @@ pub fn undo(
         .record(&Record::Note { text: format!("undoing the changes since line {since}") })?;
     let mut rollback =
         Rollback::new(&gate, gate::Rollback::Undo, project, Attempt::new(Some(store), id));
-    if let Err(error) = undo.roll_back(&mut rollback) {
-        rollback.report.fail(".".into(), &error);
-    }
+    let repositories = undo.run.surveyed.as_ref().map(|_| &undo.run.other.repositories[..]);
+    undo.saved.roll_back(&mut rollback, repositories, &|sink| undo.changes(sink, &mut |_| {}));
     let recorded = undo.saved.conclude(&rollback, &journal.writer, since);
     for line in rollback.report.left_lines() {
         tell(line);
@@ -181,7 +180,7 @@ impl<'a> Undo<'a> {
     ) -> io::Result<Vec<Leftover>> {
         let Some(lines) = &self.run.surveyed else { return self.survey(sink, note_later) };
         let mut listing = self.saved.files.as_ref().map(Checkpoint::listing).transpose()?;
-        let mut compare = |recorded: Vec<PathChange>| {
+        let mut compare = |recorded: Vec<PathChange>, at: u64| {
             let mut batch = Vec::new();
             for PathChange { path, before, after } in recorded {
                 let entry =
@@ -196,7 +195,14 @@ impl<'a> Undo<'a> {
                     entry: entry.filter(|it| it.state.is_some()),
                 };
                 let is_back = is_same(&change.record.after, &change.record.before);
-                if !is_back && !is_same(&change.record.after, &after) && !self.is_half_done(&change)
+                // A repository that the run made is one change, which only its log can date.
+                let is_newer = |log: Metadata| changed_at(&log) / 1_000_000 > at as i64;
+                let has_new_commits =
+                    full.ends_with(".git") && full.join("logs/HEAD").metadata().is_ok_and(is_newer);
+                if has_new_commits
+                    || (!is_back
+                        && !is_same(&change.record.after, &after)
+                        && !self.is_half_done(&change))
                 {
                     note_later(&change);
                 }
@@ -212,47 +218,29 @@ impl<'a> Undo<'a> {
                 && lines.contains(&line.seq)
                 && done.is_ok()
             {
-                done = compare(files);
+                done = compare(files, line.at);
             }
         });
         walked.map_err(io::Error::other).and(done)?;
-        match &self.saved.files {
-            // What has been moved back is no longer a difference.
-            Some(files) if self.run.other.has_moves => Ok(survey(
-                files,
-                &Options { with_uncopied: true, ..Options::default() },
-                &mut |_| Ok(()),
-            )?
-            .uncopied),
-            _ => Ok(self.run.other.uncopied.clone()),
+        if !self.run.other.has_moves {
+            return Ok(self.run.other.uncopied.clone());
         }
+        // What has been moved back is no longer a difference.
+        Ok(self.saved.survey(&[], &WITH_UNCOPIED, &mut |_| Ok(()))?.1)
     }
 
     /// Surveys a turn that was killed or not tracked.
     fn survey(&self, sink: Sink, note_later: &mut dyn FnMut(&Change)) -> io::Result<Vec<Leftover>> {
-        let by_tools = self.run.files();
-        let mut surveyed = BTreeSet::new();
-        let mut pass_on = |batch: Vec<Change>, surveyed: &mut BTreeSet<String>| {
-            for change in &batch {
-                if !self.is_the_runs(change) && !self.is_half_done(change) {
-                    note_later(change);
-                }
-                if by_tools.iter().any(|it| it.path == change.record.path) {
-                    surveyed.insert(change.record.path.clone());
-                }
+        let mut pass_on = |batch: Vec<Change>| {
+            for change in batch.iter().filter(|it| !self.is_the_runs(it) && !self.is_half_done(it))
+            {
+                note_later(change);
             }
             sink(batch)
         };
-        let mut uncopied = Vec::new();
-        if let Some(files) = &self.saved.files {
-            let options = Options { with_uncopied: true, ..Options::default() };
-            let found = survey(files, &options, &mut |batch| pass_on(batch, &mut surveyed))?;
-            pass_on(found.rest, &mut surveyed)?;
-            uncopied = found.uncopied;
-        }
-        let unseen = self.saved.unseen(&by_tools, &surveyed)?;
-        uncopied.retain(|left| unseen.iter().all(|it| it.record.path != left.path));
-        pass_on(unseen, &mut surveyed).map(|()| uncopied)
+        let (rest, uncopied) =
+            self.saved.survey(&self.run.files(), &WITH_UNCOPIED, &mut pass_on)?;
+        pass_on(rest).map(|()| uncopied)
     }
 
     /// A change is the turn's if a file tool set out to make it, or if it is no newer than the end
@@ -369,20 +357,5 @@ impl<'a> Undo<'a> {
             }
         }
         Ok(later)
-    }
-
-    fn roll_back(&self, rollback: &mut Rollback) -> io::Result<()> {
-        let open_files = OpenFiles::scan();
-        if let Some(files) = &self.saved.files {
-            rollback.move_back(files)?;
-        }
-        let mut pass = Pass::new(rollback, self.saved.source(), &open_files);
-        let mut uncopied = self.changes(&mut |batch| pass.restore(batch), &mut |_| {})?;
-        pass.finish()?;
-        uncopied.retain(|it| !self.saved.covers_repository(&it.path));
-        rollback.name_uncopied(uncopied);
-        let recorded = self.run.surveyed.as_ref().map(|_| &self.run.other.repositories[..]);
-        self.saved.restore_repositories(rollback, recorded, &open_files);
-        Ok(())
     }
 }

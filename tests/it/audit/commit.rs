@@ -34,7 +34,7 @@ fn the_patch_has_the_runs_changes_and_those_of_its_commands() {
 
 #[test]
 fn the_commit_has_the_runs_changes_and_names_the_journals_head() {
-    for ending in ["true", "git add a; git commit -qm own -- a"] {
+    for ending in ["true", "git add -A", "git commit -qam own"] {
         let place = with_other_work();
         let result = result_of(&place, &format!("{CHORE}; {ending}"), &["--commit"], 0);
         assert_eq!(place.sh("git rev-parse HEAD").trim(), result["commit"]);
@@ -151,4 +151,12 @@ fn a_confined_command_cannot_have_git_run_a_program_for_it() {
         "changed git's settings",
     );
     assert!(!place.has("../escaped"));
+}
+
+#[test]
+fn a_name_that_is_not_utf8_is_committed_and_staged() {
+    let place = repository();
+    result_of(&place, r#"echo x > "$(printf 'caf\351')""#, &["--commit"], 0);
+    assert_eq!(place.sh("git status --porcelain; git ls-files 'caf*'"), "\"caf\\351\"\n");
+    treadle(&place, &["audit", "verify", "--commit=HEAD"]).exited(0);
 }

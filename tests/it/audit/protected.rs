@@ -61,3 +61,10 @@ fn what_the_check_itself_leaves_there_is_no_denial() {
     let result = result_of(&place, "true", &["--strict", FLAGS[0], "--check=touch tests/cache"], 0);
     assert_fits(&result, json!({"check": {"passed": true, "tries": 1}, "changes": []}));
 }
+
+#[test]
+fn an_ignored_file_that_was_moved_there_goes_home() {
+    let place = failing_tests();
+    result_of(&place, &hidden(&place, "mv data/train.csv tests/a.sh"), &FLAGS, 3);
+    assert_eq!(place.sh("cat tests/a.sh data/train.csv"), "false\nonly\n");
+}

@@ -81,6 +81,10 @@ fn a_file_that_was_moved_in_from_outside_is_left_and_named() {
     place.sh("echo mine > ../theirs; until [ a -nt ../theirs ]; do touch a; done");
     assert_eq!(named(&failing(&place, "mv ../theirs .; mv a renamed")), ["theirs"]);
     assert!(place.has("theirs") && place.has("a") && !place.has("renamed"));
+    place.sh("mv theirs ..");
+    let result = failing(&place, "mv ../theirs a");
+    let (_, copy) = string(&result["not_restored"][0]["reason"]).split_once(" is now ").unwrap();
+    assert_eq!([place.read("a"), place.read(copy)], ["a\n", "mine\n"]);
 }
 
 #[test]
@@ -318,4 +322,50 @@ fn rewind_says_what_commands_have_left() {
             ask(&mut host, command(&format!("/rewind {}", each(&points["items"], "id")[0])));
         assert_has(&json!(lines).to_string(), said);
     }
+}
+
+#[test]
+fn without_a_patch_nothing_goes_that_may_be_an_only_copy() {
+    let no_room = "touch $TREADLE_HOME/attempts; rmdir $TMPDIR; touch $TMPDIR";
+    for (command, stays) in [
+        ("cp data/train.csv new; echo other > data/train.csv", true),
+        ("cp data/train.csv new; rm -r data", true),
+        ("cp -p ../old new; rm ../old", true),
+        ("echo junk > new", false),
+    ] {
+        let place = repository();
+        place.sh("touch -d yesterday ../old");
+        let result = failing(&place, &format!("{command}; rm a; {no_room}"));
+        assert_eq!(
+            (place.has("new"), named(&result).contains(&"new")),
+            (stays, stays),
+            "{command}"
+        );
+        assert_eq!((&result["rolled_back"], place.read("a")), (&json!(!stays), "a\n".into()));
+    }
+}
+
+#[test]
+fn losses_in_gits_own_folder_are_named() {
+    for (setup, command, name) in [
+        ("git worktree add -q --detach ../wt", "git worktree remove ../wt", ".git/worktrees/wt"),
+        ("echo s > a; git add a", "git reset -q --hard; git gc -q --prune=now", ".git/index"),
+        (
+            "git clone -q --bare . ../up; git remote add up ../up",
+            "git push -q up main",
+            ".git/refs/remotes/up/main",
+        ),
+    ] {
+        let place = repository();
+        place.sh(setup);
+        assert_eq!(named(&failing(&place, command)), [name]);
+    }
+}
+
+#[test]
+fn undo_spares_a_new_repository_that_has_been_worked_in() {
+    let place = repository();
+    result_of(&place, "git clone -q . vendor", &["--track-changes"], 0);
+    place.sh("until [ ../t -nt $(ls $TREADLE_HOME/sessions/*l) ]; do touch ../t; done; git -C vendor commit -q --allow-empty -m mine");
+    assert_has(&treadle(&place, &["undo"]).exited(1).stderr, "run: vendor/.git.");
 }

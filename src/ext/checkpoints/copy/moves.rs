@@ -14,7 +14,7 @@ use std::path::PathBuf;
 pub struct Moves {
     /// These are in the order of their homes.
     pub found: Vec<Move>,
-    /// Something that was not copied is nowhere in the project.
+    /// Something that was not copied is nowhere in the project, or has been written over.
     pub has_lost: bool,
 }
 
@@ -29,14 +29,16 @@ pub fn find(checkpoint: &Checkpoint) -> io::Result<Moves> {
     let Checkpoint { root, scope, .. } = checkpoint;
     let mut gone = BTreeMap::new();
     let mut listing = checkpoint.listing()?;
+    let mut is_overwritten = false;
     while let Some(entry) = listing.next()? {
-        let is_there = || {
-            root.join(&entry.path)
-                .symlink_metadata()
-                .is_ok_and(|file| identity(&file) == entry.stamp)
-        };
-        if entry.state.is_none() && entry.stamp != 0 && !is_there() {
-            gone.insert(entry.stamp, (entry.path.into_boxed_path(), entry.links));
+        if entry.state.is_some() || entry.stamp == 0 {
+            continue;
+        }
+        match root.join(&entry.path).symlink_metadata() {
+            Ok(file) if identity(&file) == entry.stamp => {
+                is_overwritten |= entry.links > 0 && !entry.is_unchanged(&file)
+            }
+            _ => drop(gone.insert(entry.stamp, (entry.path.into_boxed_path(), entry.links))),
         }
     }
     let mut found = Vec::new();
@@ -55,5 +57,5 @@ pub fn find(checkpoint: &Checkpoint) -> io::Result<Moves> {
         Ok(false)
     })?;
     found.sort_unstable_by(|a, b| a.home.cmp(&b.home));
-    Ok(Moves { found, has_lost: !gone.is_empty() })
+    Ok(Moves { found, has_lost: is_overwritten || !gone.is_empty() })
 }

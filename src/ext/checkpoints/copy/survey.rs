@@ -20,6 +20,7 @@ pub const NEW: &str = "new, and ignored by git";
 const CHANGED: &str = "changed, and the checkpoint has no copy";
 const REMOVED: &str = "removed, and the checkpoint has no copy";
 
+#[derive(Clone)]
 pub struct Change {
     pub record: PathChange,
     /// The checkpoint has the old content at this entry.

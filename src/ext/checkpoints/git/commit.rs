@@ -32,6 +32,31 @@ pub struct Prepared {
     /// The branch must still have this value.
     tip: String,
     keeping: String,
+    paths: Paths,
+}
+
+/// Each list has paths from the top of the checkout, with a NUL after each.
+#[derive(Default)]
+struct Paths {
+    removed: Vec<u8>,
+    present: Vec<u8>,
+}
+
+impl Paths {
+    fn stage(&self, git: &Git) -> Result<(), String> {
+        let cancel = &Cancel::default();
+        git.feed(
+            &["update-index", "-z", "--force-remove", "--stdin"],
+            self.removed.clone(),
+            cancel,
+        )?;
+        git.feed(
+            &["update-index", "-z", "--add", "--replace", "--stdin"],
+            self.present.clone(),
+            cancel,
+        )
+        .map(drop)
+    }
 }
 
 fn split(output: &str) -> impl Iterator<Item = &str> {
@@ -114,7 +139,7 @@ impl Committer {
         }
         let base = parent
             .map_or_else(|| run(&["hash-object", "-t", "tree", "--stdin"]), |id| Ok(id.clone()))?;
-        let tree = self.write_tree(&base, (project, changes), scratch, tell)?;
+        let (tree, paths) = self.write_tree(&base, (project, changes), scratch, tell)?;
         let files = raw_changes(&self.git, &[&base, &tree])?;
         if files.is_empty() {
             return Ok(None);
@@ -126,24 +151,13 @@ impl Committer {
         if run(&["config", "--type=bool", "commit.gpgSign"]).is_ok_and(|value| value == "true") {
             commit.push("-S");
         }
-        // The user's index keeps all else that it has.
-        let staged = files.iter().filter_map(|line| {
-            let (modes, path) = line.split_once('\t')?;
-            let [_, mode, _, id, _] = modes.split(' ').collect::<Vec<_>>()[..] else { return None };
-            Some(format!("{mode} {id}\t{path}\0"))
-        });
-        self.git.feed(
-            &["update-index", "-z", "--index-info"],
-            staged.collect::<String>().into(),
-            &Cancel::default(),
-        )?;
         let permits = [
             self.git.authorize(&commit)?,
             self.git.authorize(&["update-ref", "-m", "treadle: commit", "--stdin"])?,
         ];
         let tip = tip.cloned().unwrap_or("0".repeat(tree.len()));
         let plan = PlannedCommit { branch: branch.into(), tree, files };
-        Ok(Some(Prepared { plan, git: self.git.clone(), permits, tip, keeping }))
+        Ok(Some(Prepared { plan, git: self.git.clone(), permits, tip, keeping, paths }))
     }
 
     /// The run's own commits give way to the one, unless they are on other branches too.
@@ -166,7 +180,7 @@ impl Committer {
         (project, changes): (&Path, &[&PathChange]),
         scratch: &Path,
         tell: &dyn Fn(String),
-    ) -> Result<String, String> {
+    ) -> Result<(String, Paths), String> {
         let cancel = &Cancel::default();
         let top = &self.git.folder;
         let git = self.git.with_index(scratch);
@@ -176,7 +190,7 @@ impl Committer {
             cancel,
         )?;
         let ignored: BTreeSet<PathBuf> = split(&ignored).map(|name| top.join(name)).collect();
-        let [mut removed, mut present] = [Vec::new(), Vec::new()];
+        let mut paths = Paths::default();
         let [mut skipped, mut shared, mut nested] = [Vec::new(), Vec::new(), Vec::new()];
         let mut files = Vec::new();
         for change in changes
@@ -194,9 +208,9 @@ impl Committer {
                 shared.push(visible(&change.path));
             } else {
                 let list = if change.after.as_ref().is_some_and(has_content) {
-                    &mut present
+                    &mut paths.present
                 } else {
-                    &mut removed
+                    &mut paths.removed
                 };
                 list.extend(name.as_os_str().as_encoded_bytes().iter().chain(b"\0"));
                 files.push((path, change));
@@ -209,8 +223,7 @@ impl Committer {
                 return Err(format!("{fault}: {}", clip(&paths.join(", "), 2000)));
             }
         }
-        git.feed(&["update-index", "-z", "--force-remove", "--stdin"], removed, cancel)?;
-        git.feed(&["update-index", "-z", "--add", "--replace", "--stdin"], present, cancel)?;
+        paths.stage(&git)?;
         if let Some((_, change)) =
             files.iter().find(|(path, change)| !is_same(&state_at(path), &change.after))
         {
@@ -222,7 +235,7 @@ impl Committer {
                 clip(&skipped.join(", "), 2000)
             ));
         }
-        git.run(&["write-tree"], cancel)
+        Ok((git.run(&["write-tree"], cancel)?, paths))
     }
 }
 
@@ -236,6 +249,11 @@ fn check_is_at_rest(repository: &Repository) -> Result<(), String> {
 }
 
 impl Prepared {
+    /// Stages the commit's paths in the user's own index, which keeps all else that it has.
+    pub fn stage(&self) -> Result<(), String> {
+        self.paths.stage(&self.git)
+    }
+
     /// Returns the new commit's id.
     pub fn commit(self, answer: &str, session: &str, head: &str) -> Result<String, String> {
         let [make, advance] = self.permits;

@@ -6,6 +6,7 @@ use crate::base::cancel::Cancel;
 use crate::gate::effect::git::Git;
 use crate::gate::{Gate, Origin};
 use crate::journal::views::path_change::{SavedRepository, Seal};
+use crate::sys::folder::list;
 use crate::tools::git;
 use crate::workspace::git_index::{git_folder, staged_digest};
 use crate::workspace::ignore::Ignore;
@@ -19,6 +20,8 @@ use std::sync::Arc;
 pub const INDEX: &str = "index";
 /// `--worktree` gives each session a branch here.
 const SESSION_BRANCHES: &str = "refs/heads/treadle/";
+
+const PARTS: [&str; 2] = ["worktrees/", "modules/"];
 
 pub struct Repository {
     pub checkout: PathBuf,
@@ -99,9 +102,22 @@ impl Repository {
             && self.folder.metadata().is_ok_and(|it| identity(&it) == self.identity)
     }
 
+    pub fn is_restaged(&self) -> bool {
+        self.before.get(INDEX) != Some(&staged_digest(&self.folder))
+    }
+
     pub fn now(&self, git: &Git, cancel: &Cancel) -> Result<Refs, String> {
         let mut refs = refs::read(git, cancel)?;
         refs.values.insert(INDEX.into(), staged_digest(&self.folder));
+        // These are too large to copy, or in use by others, so only their presence is noted.
+        for part in PARTS {
+            for (name, _) in list(&self.folder.join(part)).unwrap_or_default() {
+                let name = name.to_string_lossy();
+                if !refs.values.contains_key(&format!("{SESSION_BRANCHES}{name}")) {
+                    refs.values.insert(format!("{part}{name}"), "present".into());
+                }
+            }
+        }
         Ok(refs)
     }
 
@@ -152,7 +168,9 @@ impl Repository {
         for [name, value] in
             self.differences(&now).into_iter().filter(|[name, _]| name != INDEX && is_wanted(name))
         {
-            if now.elsewhere.contains(&name) {
+            if PARTS.iter().any(|part| name.starts_with(part)) {
+                restored.left.push((name, "the run added or removed this worktree or submodule"));
+            } else if now.elsewhere.contains(&name) {
                 restored.left.push((name, "this branch is checked out in another worktree"));
             } else if name.starts_with("refs/remotes/") {
                 restored
