@@ -3,9 +3,8 @@
 use super::args::{ParamKind, required};
 use super::matching::{Excerpts, fold};
 use super::write::{overwrite, rewrite};
-use super::{CallContext, Job, Tool};
+use super::{CallContext, Job, Tool, file_error};
 use crate::config::paths::expand;
-use crate::tools::file_error;
 use crate::workspace::encoding::{Document, Encoding};
 use crate::workspace::file_edit::{FileEdit, mode_of};
 use crate::workspace::patch::{self, FilePatch, Hunk, Misfit};
@@ -113,14 +112,10 @@ impl Planned<'_> {
         let known = self.changes.iter().position(|change| change.path == path);
         let at = known.unwrap_or(self.changes.len());
         if known.is_none() {
-            let scope = &self.context.scope;
-            let before = self
-                .context
-                .current(path)
-                .map_err(|error| file_error::explain(scope, path, &error))?;
+            let before = self.context.current(path)?;
             self.changes.push(FileEdit {
                 path: path.into(),
-                shown: scope.show(path),
+                shown: self.context.scope.show(path),
                 after: before.clone(),
                 before,
                 ..FileEdit::default()
@@ -196,27 +191,24 @@ fn patched(
         let hunk = &hunks[index];
         let excerpts = Excerpts::of(&old.text, &context.secrets);
         let wanted: String = hunk.old().collect();
-        let hidden = context.secrets.marker_added("", &wanted);
-        let cause = match misfit {
-            Misfit::Overlaps => "removes a line that an earlier hunk removes. Join them.".into(),
-            Misfit::Several(places) => format!(
+        let cause = match (misfit, context.secrets.marker_added("", &wanted)) {
+            (Misfit::Overlaps, _) => {
+                "removes a line that an earlier hunk removes. Join them.".into()
+            }
+            (Misfit::Several(places), _) => format!(
                 "matches in more than one place. Add unchanged lines, or put a line from above \
                  it after @@. The places:{}",
                 excerpts.places(&places)
             ),
             // Quoting the file would show the very text that was not found.
-            Misfit::Absent if hidden.is_some() => {
-                let marker = hidden.unwrap_or_default();
-                format!(
-                    "cannot match: {marker} stands for a value hidden from you. Leave that \
-                    line out."
-                )
-            }
-            Misfit::Absent if wanted.is_empty() => format!(
+            (Misfit::Absent, Some(marker)) => format!(
+                "cannot match: {marker} stands for a value hidden from you. Leave that line out."
+            ),
+            (Misfit::Absent, None) if wanted.is_empty() => format!(
                 "has no unchanged lines, and its @@ line was not found. {}",
                 excerpts.near(&hunk.anchors.join("\n"))
             ),
-            Misfit::Absent => format!(
+            (Misfit::Absent, None) => format!(
                 "was not found. Its unchanged and `-` lines must be the file's own, with none \
                  left out and no NUMBER| prefixes. {}",
                 excerpts.near(&wanted)

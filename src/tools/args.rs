@@ -29,7 +29,15 @@ pub const fn optional(name: &'static str, kind: ParamKind) -> Param {
     Param { required: false, ..required(name, kind) }
 }
 
-pub const PATH_ALIASES: &[&str] = &["file_path", "file", "filename", "dir", "directory", "folder"];
+pub const PATH: Param = required("path", ParamKind::Text).or(&[
+    "file_path",
+    "file",
+    "filename",
+    "dir",
+    "directory",
+    "folder",
+]);
+pub const OPTIONAL_PATH: Param = Param { required: false, ..PATH };
 
 impl Param {
     pub const fn about(self, about: &'static str) -> Self {
@@ -68,17 +76,14 @@ pub fn schema(params: &[Param]) -> Raw {
     Raw::object(|schema| {
         let mut properties = schema.put("type", "object").object("properties");
         for param in params {
-            let about = Some(param.about).filter(|about| !about.is_empty());
-            let items = if let ParamKind::List(items) = param.kind {
-                Node::parse(items).ok()
-            } else {
-                None
-            };
-            properties
-                .object(param.name)
-                .put("type", param.type_name())
-                .put_some("items", items)
-                .put_some("description", about);
+            let mut property = properties.object(param.name);
+            property.put("type", param.type_name());
+            if let ParamKind::List(items) = param.kind {
+                property.put_some("items", Node::parse(items).ok());
+            }
+            if !param.about.is_empty() {
+                property.put("description", param.about);
+            }
         }
         drop(properties);
         let required = params.iter().filter(|param| param.required).map(|param| param.name);
@@ -88,12 +93,8 @@ pub fn schema(params: &[Param]) -> Raw {
 
 pub fn usage(tool: &str, params: &[Param]) -> String {
     let describe = |param: &Param| {
-        format!(
-            "\"{}\": {}{}",
-            param.name,
-            param.type_name(),
-            if param.required { "" } else { " (optional)" }
-        )
+        let note = if param.required { "" } else { " (optional)" };
+        format!("\"{}\": {}{note}", param.name, param.type_name())
     };
     let params: Vec<_> = params.iter().map(describe).collect();
     format!("Call {tool} again with {{{}}}.", params.join(", "))
@@ -116,7 +117,7 @@ pub fn subject(arguments: &str, tool: &str, first: Option<&Param>) -> String {
 }
 
 /// Holds arguments that fit a tool's parameters, under their declared names.
-pub struct Args<'a>(Node<'a>);
+pub struct Args<'a>(pub(super) Node<'a>);
 
 impl<'a> Args<'a> {
     pub fn parse(text: &'a str, params: &[Param], looks_only: bool) -> Result<Self, String> {
@@ -158,10 +159,6 @@ impl<'a> Args<'a> {
             (None, Some(key)) => Err(format!("There is no argument `{}`.", clip(&key, 60))),
             (None, None) => Ok(args),
         }
-    }
-
-    pub fn into_node(self) -> Node<'a> {
-        self.0
     }
 
     /// Returns an argument as text, which is empty if the argument is absent.

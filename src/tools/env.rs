@@ -1,5 +1,6 @@
 //! What a tool may use while it runs.
 
+use super::file_error;
 use super::output::Spill;
 use super::shell::background::Jobs;
 use crate::base::cancel::Cancel;
@@ -50,15 +51,15 @@ impl std::ops::Deref for ToolEnv {
 
 impl CallContext {
     /// Returns a file's bytes with what the user has not saved yet, or none if it does not exist.
-    pub(super) fn current(&self, path: &Path) -> io::Result<Option<Vec<u8>>> {
+    pub(super) fn current(&self, path: &Path) -> Result<Option<Vec<u8>>, String> {
+        let explain = |error| file_error::explain(&self.scope, path, &error);
         let bytes = match buffer::find(&self.buffers, path) {
             Some(buffer) => buffer.bytes(),
-            None => file_edit::current(path)?,
+            None => file_edit::current(path).map_err(explain)?,
         };
         if memchr::memchr_iter(b'\n', bytes.as_deref().unwrap_or_default()).count() > MAX_LINES {
-            return Err(io::Error::other(
-                "it has more than 1,000,000 lines; change it with a command",
-            ));
+            let cause = "it has more than 1,000,000 lines; change it with a command";
+            return Err(explain(io::Error::other(cause)));
         }
         Ok(bytes)
     }

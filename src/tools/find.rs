@@ -1,12 +1,11 @@
 //! `find`: files by name.
 
-use super::args::{PATH_ALIASES, ParamKind, optional, required};
+use super::args::{OPTIONAL_PATH, ParamKind, required};
 use super::output::Listing;
-use super::{CallContext, Job, Tool};
+use super::{CallContext, Job, Tool, file_error};
 use crate::base::text::count;
 use crate::message::Outcome;
 use crate::sys::io::open_regular;
-use crate::tools::file_error;
 use crate::workspace::encoding::is_binary;
 use crate::workspace::glob::Glob;
 use crate::workspace::walk::Walk;
@@ -22,7 +21,7 @@ pub static TOOL: Tool = Tool {
         required("pattern", ParamKind::Text)
             .about("A glob, such as *.py or src/**/*.rs")
             .or(&["glob", "name"]),
-        optional("path", ParamKind::Text).or(PATH_ALIASES),
+        OPTIONAL_PATH,
     ],
     looks_only: true,
     prepare: |args, gate| {
@@ -50,11 +49,10 @@ fn find(folder: &Path, pattern: &str, context: &CallContext) -> Result<Outcome, 
     let open_ended = pattern.ends_with('*');
     let mut listing = Listing::new(context);
     let mut binaries = 0;
-    for entry in walk.filter(|entry| {
-        context.cancel.check().is_err() || glob_finds(&glob, &entry.path, folder, context)
-    }) {
+    for entry in walk {
         context.cancel.check()?;
-        if !context.may_show("find", &entry.path, false) {
+        let is_match = glob_finds(&glob, &entry.path, folder, context);
+        if !is_match || !context.may_show("find", &entry.path, false) {
             continue;
         } else if open_ended && entry.kind.is_file() && starts_binary(&entry.path) {
             binaries += 1;

@@ -34,6 +34,13 @@ impl Job {
         Self::Run(effect, Box::new(work))
     }
 
+    pub(super) fn edit(
+        path: PathBuf,
+        plan: impl FnOnce(PathBuf, &CallContext) -> Result<FileEdit, String> + Send + 'static,
+    ) -> Self {
+        Self::Edit(vec![path.clone()], Box::new(move |context| Ok(vec![plan(path, context)?])))
+    }
+
     pub(super) fn read(
         path: PathBuf,
         work: impl FnOnce(&Path, &CallContext) -> Result<Outcome, String> + Send + 'static,

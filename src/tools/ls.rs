@@ -1,19 +1,18 @@
 //! `ls`: one folder, ignored and hidden entries included.
 
-use super::args::{PATH_ALIASES, ParamKind, optional};
+use super::args::OPTIONAL_PATH;
 use super::output::Listing;
-use super::{CallContext, Job, Tool};
+use super::{CallContext, Job, Tool, file_error};
 use crate::base::text::count;
 use crate::message::Outcome;
 use crate::sys::folder::list;
-use crate::tools::file_error;
 use std::path::Path;
 
 pub static TOOL: Tool = Tool {
     name: "ls",
     aliases: &["list", "list_dir", "list_files", "list_directory"],
     description: "List a folder.",
-    params: &[optional("path", ParamKind::Text).or(PATH_ALIASES)],
+    params: &[OPTIONAL_PATH],
     looks_only: true,
     prepare: |args, gate| {
         let path = gate.scope.readable(&args.text("path"))?;
@@ -27,7 +26,6 @@ pub(super) fn ls(path: &Path, context: &CallContext, counted: bool) -> Result<Ou
         return Err(format!("{shown} is a file. Use read to see it."));
     }
     let mut listing = Listing::new(context);
-    let mut entries = 0;
     for (name, kind) in
         list(path).map_err(|error| file_error::explain(&context.scope, path, &error))?
     {
@@ -36,14 +34,13 @@ pub(super) fn ls(path: &Path, context: &CallContext, counted: bool) -> Result<Ou
         }
         let is_folder = kind.is_dir() || (kind.is_symlink() && path.join(&name).is_dir());
         listing.push(&format!("{}{}", name.to_string_lossy(), if is_folder { "/" } else { "" }));
-        entries += 1;
         if listing.is_full() {
             break;
         }
     }
-    let note = match entries {
+    let note = match listing.entries {
         0 => format!("{shown} is empty."),
-        _ if counted && !listing.is_full() => {
+        entries if counted && !listing.is_full() => {
             format!("[{shown} is a folder with {}]", count(entries, "item"))
         }
         _ => String::new(),

@@ -183,7 +183,7 @@ pub fn keep_last(kept: &mut Vec<u8>, bytes: &[u8], limit: usize) {
 pub struct Listing {
     ends: HeadTailBuffer,
     log: Log,
-    entries: usize,
+    pub entries: usize,
     /// Entries wait here, so that a long list is not one write each.
     batch: String,
 }

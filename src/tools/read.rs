@@ -1,12 +1,11 @@
 //! `read`: one page of a text file, or an image, in bounded memory whatever the file.
 
-use super::args::{PATH_ALIASES, ParamKind, optional, required};
-use super::{CallContext, Job, Tool};
+use super::args::{PATH, ParamKind, optional};
+use super::{CallContext, Job, Tool, file_error};
 use crate::base::hex;
 use crate::base::text::{complete_len, count, or_latin1};
 use crate::message::{Detail, MAX_MEDIA_BYTES, Media, Outcome};
 use crate::sys::io::{open_regular, read_limited};
-use crate::tools::file_error;
 use crate::tools::masking::masked;
 use crate::workspace::buffer::{self, Buffer};
 use crate::workspace::encoding::{MAX_FILE_BYTES, text_stream};
@@ -19,22 +18,20 @@ pub static TOOL: Tool = Tool {
     aliases: &["read_file", "view", "cat"],
     description: "Read a text file or an image. Lines come as NUMBER|text.",
     params: &[
-        required("path", ParamKind::Text).or(PATH_ALIASES),
+        PATH,
         optional("offset", ParamKind::Count).about("First line, from 1").or(&["start_line"]),
         optional("limit", ParamKind::Count).about("Number of lines"),
     ],
     looks_only: true,
     prepare: |args, gate| {
         let path = gate.scope.readable(&args.text("path"))?;
-        let page = Page {
-            offset: args.count("offset").unwrap_or(1),
-            limit: args.count("limit").unwrap_or(DEFAULT_LINES),
-        };
+        let offset = args.count("offset").unwrap_or(1);
+        let limit = args.count("limit").unwrap_or(DEFAULT_LINES);
         Ok(Job::read(path, move |path, context| {
             if path.is_dir() && context.may_show("ls", path, true) {
                 return super::ls::ls(path, context, true);
             }
-            read(path, &page, context)
+            read(path, offset, limit, context)
                 .map_err(|error| file_error::explain(&context.scope, path, &error))
         }))
     },
@@ -42,11 +39,6 @@ pub static TOOL: Tool = Tool {
 
 const DEFAULT_LINES: u64 = 2000;
 const MAX_LINE_BYTES: usize = 2000;
-
-struct Page {
-    offset: u64,
-    limit: u64,
-}
 
 /// Hashes a file as it is read, so that the hash is of the very bytes that the model saw.
 struct Hashing {
@@ -64,7 +56,7 @@ impl Read for Hashing {
     }
 }
 
-fn read(path: &Path, page: &Page, context: &CallContext) -> io::Result<Outcome> {
+fn read(path: &Path, offset: u64, limit: u64, context: &CallContext) -> io::Result<Outcome> {
     let shown = context.scope.show(path);
     let (size, file): (_, Box<dyn Read>) =
         match buffer::find(&context.buffers, path).and_then(Buffer::bytes) {
@@ -81,11 +73,8 @@ fn read(path: &Path, page: &Page, context: &CallContext) -> io::Result<Outcome> 
         BufReader::with_capacity(64 << 10, Hashing { file, hash: to_the_end.then(Sha256::new) });
     if let Some(mime) = Media::sniff(file.fill_buf()?) {
         let media = Media::new(mime, read_limited(path, MAX_MEDIA_BYTES)?);
-        return Ok(Outcome {
-            text: format!("{shown} ({mime}, {size} bytes) is attached."),
-            media: vec![media],
-            ..Outcome::default()
-        });
+        let text = format!("{shown} ({mime}, {size} bytes) is attached.");
+        return Ok(Outcome { media: vec![media], ..Outcome::text(text) });
     }
     let Some((encoding, stream)) = text_stream(&mut file)? else {
         return Ok(Outcome::error(format!(
@@ -99,13 +88,13 @@ fn read(path: &Path, page: &Page, context: &CallContext) -> io::Result<Outcome> 
     let mut lines = 0;
     let mut more = false;
     let mut clipped = false;
-    let line_limit = if page.limit == 1 {
+    let line_limit = if limit == 1 {
         context.output_limit()
     } else {
         MAX_LINE_BYTES.min(context.output_limit())
     };
     while !more || to_the_end {
-        let wanted = !more && total + 1 >= page.offset;
+        let wanted = !more && total + 1 >= offset;
         let Some(length) =
             next_line(&mut stream, &mut line, if wanted { line_limit } else { 0 }, context)?
         else {
@@ -114,33 +103,27 @@ fn read(path: &Path, page: &Page, context: &CallContext) -> io::Result<Outcome> 
         total += 1;
         more |= wanted
             && lines > 0
-            && (lines as u64 == page.limit || text.len() + line.len() > context.output_limit());
+            && (lines as u64 == limit || text.len() + line.len() > context.output_limit());
         if wanted && !more {
-            let whole = length == line.len();
-            let kept = if whole {
-                line.strip_suffix(b"\r").unwrap_or(&line)
+            if length == line.len() {
+                text +=
+                    &format!("{total}|{}\n", or_latin1(line.strip_suffix(b"\r").unwrap_or(&line)));
             } else {
-                &line[..complete_len(&line)]
-            };
-            let note = if whole {
-                String::new()
-            } else {
-                format!("[… line cut; it has {length} bytes]")
-            };
-            text += &format!("{total}|{}{note}\n", or_latin1(kept));
+                let kept = or_latin1(&line[..complete_len(&line)]);
+                text += &format!("{total}|{kept}[… line cut; it has {length} bytes]\n");
+                clipped = true;
+            }
             lines += 1;
-            clipped |= !whole;
         }
     }
     drop(stream);
-    let next = page.offset.saturating_add(lines as u64);
+    let next = offset.saturating_add(lines as u64);
     match (lines, total) {
         (0, 0) => text = format!("{shown} is empty."),
         (0, _) => {
             return Ok(Outcome::error(format!(
-                "{shown} has only {}; offset {} is past its end.",
-                count(total as usize, "line"),
-                page.offset
+                "{shown} has only {}; offset {offset} is past its end.",
+                count(total as usize, "line")
             )));
         }
         _ if more && to_the_end => {
@@ -153,13 +136,8 @@ fn read(path: &Path, page: &Page, context: &CallContext) -> io::Result<Outcome> 
         _ => _ = text.pop(),
     }
     let sha256 = file.into_inner().hash.map(|hash| hex(&hash.finalize()));
-    let detail = Detail::Read {
-        path: shown,
-        sha256,
-        encoding: encoding.name().into(),
-        offset: page.offset,
-        lines,
-    };
+    let detail =
+        Detail::Read { path: shown, sha256, encoding: encoding.name().into(), offset, lines };
     Ok(Outcome { text, truncated: more || clipped, detail: Some(detail), ..Outcome::default() })
 }
 

@@ -7,6 +7,8 @@ use crate::base::text::same_name;
 use crate::gate::Gate;
 use crate::message::ToolSpec;
 
+pub type Prepare = fn(&Args, &Gate) -> Result<Job, String>;
+
 #[derive(Clone, Copy)]
 pub struct Tool {
     pub name: &'static str,
@@ -16,10 +18,14 @@ pub struct Tool {
     pub params: &'static [Param],
     /// The tool changes nothing, so it may run beside others of its kind.
     pub looks_only: bool,
-    pub prepare: fn(&Args, &Gate) -> Result<Job, String>,
+    pub prepare: Prepare,
 }
 
 impl Tool {
+    pub const fn or(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
     pub fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: self.name.into(),
@@ -45,7 +51,7 @@ impl Tool {
 
     /// Returns the arguments under their declared names.
     pub fn regular_arguments<'a>(&self, arguments: &'a str) -> Node<'a> {
-        self.parse(arguments).map(Args::into_node).unwrap_or_default()
+        self.parse(arguments).map(|args| args.0).unwrap_or_default()
     }
 
     pub fn names<'a>(&self) -> impl Iterator<Item = &'a str> {

@@ -1,8 +1,7 @@
 //! `write`: a whole file, in the encoding and line endings that the old one had.
 
-use super::args::{PATH_ALIASES, ParamKind, required};
+use super::args::{PATH, ParamKind, required};
 use super::{CallContext, Job, Tool};
-use crate::tools::file_error;
 use crate::workspace::encoding::{Document, Encoding, MAX_FILE_BYTES, uses_crlf, with_crlf};
 use crate::workspace::file_edit::FileEdit;
 use std::path::PathBuf;
@@ -11,27 +10,17 @@ pub static TOOL: Tool = Tool {
     name: "write",
     aliases: &["write_file", "create_file"],
     description: "Create a file, or replace all of its content.",
-    params: &[
-        required("path", ParamKind::Text).or(PATH_ALIASES),
-        required("content", ParamKind::Text).or(&["contents", "text", "file_text"]),
-    ],
+    params: &[PATH, required("content", ParamKind::Text).or(&["contents", "text", "file_text"])],
     looks_only: false,
     prepare: |args, gate| {
         let path = gate.scope.writable(&args.text("path"))?;
         let content = args.text("content");
-        Ok(Job::Edit(
-            vec![path.clone()],
-            Box::new(move |context| Ok(vec![plan(path, &content, context)?])),
-        ))
+        Ok(Job::edit(path, move |path, context| {
+            let before = context.current(&path)?;
+            overwrite(path, before, &content, context).map_err(unwritten)
+        }))
     },
 };
-
-fn plan(path: PathBuf, content: &str, context: &CallContext) -> Result<FileEdit, String> {
-    let before = context
-        .current(&path)
-        .map_err(|error| file_error::explain(&context.scope, &path, &error))?;
-    overwrite(path, before, content, context).map_err(unwritten)
-}
 
 pub(super) fn unwritten(cause: String) -> String {
     format!("Nothing was written: {cause}")

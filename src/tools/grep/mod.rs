@@ -2,13 +2,12 @@
 //! for text that every match must hold picks the lines that it sees.
 
 mod prefilter;
-use super::args::{PATH_ALIASES, ParamKind, optional, required};
+use super::args::{OPTIONAL_PATH, ParamKind, optional, required};
 use super::find::glob_finds;
 use super::output::Listing;
-use super::{CallContext, Job, Tool};
+use super::{CallContext, Job, Tool, file_error};
 use crate::base::text::{head, or_latin1};
 use crate::message::Outcome;
-use crate::tools::file_error;
 use crate::tools::masking::masked;
 use crate::workspace::encoding::{open_buffered, text_stream};
 use crate::workspace::glob::Glob;
@@ -26,7 +25,7 @@ pub static TOOL: Tool = Tool {
     description: "Search file contents with a regular expression.",
     params: &[
         required("pattern", ParamKind::Text).or(&["query", "regex"]),
-        optional("path", ParamKind::Text).or(PATH_ALIASES),
+        OPTIONAL_PATH,
         optional("glob", ParamKind::Text)
             .about("Only files like this, such as *.py")
             .or(&["include"]),

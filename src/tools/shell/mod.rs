@@ -6,8 +6,7 @@ use super::output::{HeadTailBuffer, Log, keep_last};
 use super::{CallContext, Job, Tool};
 use crate::base::text::complete_len;
 use crate::config::Sandbox;
-use crate::gate::effect::process::Step;
-use crate::gate::effect::process::start_shell;
+use crate::gate::effect::process::{Step, start_shell};
 use crate::gate::{Effect, Gate, Permit};
 use crate::message::{Detail, Outcome};
 use background::Running;
@@ -72,7 +71,7 @@ fn prepare(args: &Args, _: &Gate) -> Result<Job, String> {
         escalated: escalate.is_some(),
     };
     Ok(Job::run(Effect::Shell { command, escalate }, move |permit, context| {
-        run(permit, &request, context)
+        run(permit, request, context)
     }))
 }
 
@@ -93,23 +92,17 @@ enum End {
     Stopped,
 }
 
-fn run(permit: Permit, request: &Request, context: &CallContext) -> Result<Outcome, String> {
+fn run(permit: Permit, request: Request, context: &CallContext) -> Result<Outcome, String> {
     let Request { command, timeout, background, escalated } = request;
-    let background = *background;
     let confined = !escalated && context.settings.sandbox() != Sandbox::Off;
-    if context.jobs.stop_by_command(command) {
+    if context.jobs.stop_by_command(&command) {
         let detail =
             Detail::Ran { exit_code: Some(0), timed_out: false, job: None, stdout: 0, stderr: 0 };
-        return Ok(Outcome {
-            text: "[the job is stopped]\n[exit 0]".into(),
-            detail: Some(detail),
-            ..Outcome::default()
-        });
-    }
-    if background {
-        context.jobs.check_room()?;
+        let text = "[the job is stopped]\n[exit 0]";
+        return Ok(Outcome { detail: Some(detail), ..Outcome::text(text) });
     }
     let timeout = if background {
+        context.jobs.check_room()?;
         BACKGROUND_WATCH
     } else {
         timeout.unwrap_or(context.settings.shell_timeout)
