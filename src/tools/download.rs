@@ -12,8 +12,15 @@ use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-pub fn get(settings: &Settings, url: &str, cancel: &Cancel) -> Result<Vec<u8>, String> {
-    exchange(settings, url, None, None, cancel)
+/// Makes a client that obeys the host policy, and uses no provider's certificates.
+pub fn client(
+    settings: &Settings,
+    url: &str,
+    idle_timeout: Duration,
+    public_only: bool,
+) -> Result<Net, String> {
+    let tls = &TlsFiles::default();
+    Net::new(url, &Options { policies: &settings.policies, tls, idle_timeout, public_only })
 }
 
 /// Posts `json` if there is any. `key` is one that was given for this address.
@@ -25,15 +32,7 @@ pub fn exchange(
     cancel: &Cancel,
 ) -> Result<Vec<u8>, String> {
     let url = checked_url(url.into())?;
-    let net = Net::new(
-        &url,
-        &Options {
-            policies: &settings.policies,
-            tls: &TlsFiles::default(),
-            idle_timeout: TIMEOUT,
-            public_only: false,
-        },
-    )?;
+    let net = client(settings, &url, TIMEOUT, false)?;
     let bearer = key
         .filter(|key| !key.is_empty())
         .map(|key| ("authorization".into(), format!("Bearer {key}")));

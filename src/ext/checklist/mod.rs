@@ -1,7 +1,7 @@
 //! The model's checklist for a task of several steps, which clients show.
 
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{CallError, Extension, OpenResult, Opening};
+use crate::agent::extension::{CallError, Extension};
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::api::{Kind, Step, StepStatus};
@@ -15,11 +15,8 @@ use std::sync::Arc;
 
 const MAX_STEPS: usize = 100;
 
-struct Checklist;
-
-pub fn open(_: &mut Opening) -> OpenResult {
-    Ok(Some(Arc::new(Checklist)))
-}
+#[derive(Default)]
+pub struct Checklist;
 
 impl Extension for Checklist {
     fn tools(&self, _: &SessionHandle, toolset: &mut Toolset) {

@@ -1,18 +1,16 @@
 //! A goal is an objective that turns pursue by themselves, until the model or the user ends it, its
 //! budget is spent, or it stops making progress.
 
-mod tools;
-
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{
-    CallError, Extension, Flow, Followup, OpenResult, Opening, PromptContext, TurnHooks,
-};
+use crate::agent::extension::{CallError, Extension, Flow, Followup, PromptContext, TurnHooks};
 use crate::agent::handle::AgentHandle;
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::api::{CommandError, Ending, ExtensionOp, Goal, GoalStatus, Input, Kind, Next, Summary};
+use crate::base::json::{self, Raw};
 use crate::base::text::clip;
 use crate::base::{lock, now_ms};
+use crate::config::keys::one_of;
 use crate::journal::record::Record;
 use crate::message::Call;
 use crate::tools::args::Args;
@@ -26,7 +24,7 @@ const MAX_IDLE_TURNS: u32 = 3;
 
 /// The goal itself is in the journal's state.
 #[derive(Default)]
-struct Goals {
+pub struct Goals {
     /// The user and the worker may both change the goal, and neither may undo the other.
     changing: Mutex<()>,
     account: Mutex<Account>,
@@ -41,10 +39,6 @@ struct Account {
     was_active: bool,
     /// This many turns in a row have continued the goal and called no tool.
     idle_turns: u32,
-}
-
-pub fn open(_: &mut Opening) -> OpenResult {
-    Ok(Some(Arc::new(Goals::default())))
 }
 
 fn current(session: &SessionHandle) -> Option<Goal> {
@@ -194,9 +188,9 @@ impl Extension for Goals {
     ) -> Result<String, CallError> {
         let session = turn.session();
         let goal = if tool == GET_GOAL.name {
-            return Ok(tools::describe(current(session).as_ref()));
+            return Ok(describe(current(session).as_ref()));
         } else if tool == UPDATE_GOAL.name {
-            self.set_status(session, Some(tools::ending(args)?))?
+            self.set_status(session, Some(final_status(args)?))?
         } else if active(session).is_some() {
             return Err(CallError::Refused(
                 "There is a goal already. End it with update_goal first.".into(),
@@ -204,7 +198,7 @@ impl Extension for Goals {
         } else {
             self.set(session, &args.filled("objective")?, args.count("token_budget"))?
         };
-        let result = tools::describe(goal.as_ref());
+        let result = describe(goal.as_ref());
         turn.emit(Kind::Goal(goal.map(Box::new)));
         Ok(result)
     }
@@ -220,7 +214,7 @@ impl Extension for Goals {
         let was_active = active(turn.session()).is_some();
         let mut account = lock(&self.account);
         *account = Account { charged_tokens, charged_at: now_ms(), was_active, ..*account };
-        Ok(Some(Box::new(GoalTurn(self.clone()))))
+        Ok(Some(Box::new(self.clone())))
     }
 
     /// Subagents check the goal's budget themselves, since the parent may be blocked.
@@ -249,31 +243,49 @@ impl Extension for Goals {
     }
 }
 
-struct GoalTurn(Arc<Goals>);
+fn final_status(args: &Args) -> Result<GoalStatus, String> {
+    let endings = [("complete", GoalStatus::Complete), ("blocked", GoalStatus::Blocked)];
+    let given = args.text("status");
+    let status =
+        one_of(given.trim_end_matches('d'), &endings).or_else(|_| one_of(&given, &endings));
+    status.map_err(|cause| format!("status: {cause}."))
+}
 
-impl TurnHooks for GoalTurn {
+fn describe(goal: Option<&Goal>) -> String {
+    let goal = goal.map(|goal| {
+        Raw::object(|object| {
+            object.put("objective", &goal.objective).put("status", &goal.status);
+            object.put("tokenBudget", &goal.token_budget).put("tokensUsed", &goal.tokens_used);
+            object.put("timeUsedSeconds", &(goal.time_used_ms / 1000));
+            object
+                .put("createdAt", &(goal.created_at / 1000))
+                .put("updatedAt", &(goal.updated_at / 1000));
+        })
+    });
+    format!(r#"{{"goal":{}}}"#, json::to_string(&goal))
+}
+
+impl TurnHooks for Arc<Goals> {
     fn after_step(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
-        Ok(if self.0.charge(turn.session())? { Flow::Finish } else { Flow::Continue })
+        Ok(if self.charge(turn.session())? { Flow::Finish } else { Flow::Continue })
     }
 
     fn loop_ended(&mut self, turn: &mut TurnContext, ending: &Ending) -> Result<(), Ending> {
-        let goals = &self.0;
         let session = turn.session();
-        goals.charge(session)?;
-        let mut account = lock(&goals.account);
+        self.charge(session)?;
+        let mut account = lock(&self.account);
         let was_idle = turn.is_automatic && turn.summary.calls == 0;
         account.idle_turns = if was_idle { account.idle_turns + 1 } else { 0 };
         let Account { was_active, idle_turns, .. } = *account;
         drop(account);
+        let stop = |status| self.set_status(session, Some(status)).map_err(Ending::journal_failure);
         if was_active && *ending == Ending::OverBudget {
-            goals
-                .set_status(session, Some(GoalStatus::UsageLimited))
-                .map_err(Ending::journal_failure)?;
+            stop(GoalStatus::UsageLimited)?;
         } else if was_active && idle_turns >= MAX_IDLE_TURNS {
             turn.emit(Kind::Notice(
                 "the goal is paused: three turns in a row called no tool".into(),
             ));
-            goals.set_status(session, Some(GoalStatus::Paused)).map_err(Ending::journal_failure)?;
+            stop(GoalStatus::Paused)?;
         }
         if let Some(goal) = current(session) {
             turn.emit(Kind::Goal(Some(goal.into())));

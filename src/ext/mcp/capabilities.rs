@@ -1,8 +1,8 @@
 //! Turns a server's lists into tools that any model API accepts. The same lists give the same names
 //! in the same order, so that providers can cache them.
 
-use super::connection::{Connection, McpRequest};
-use super::server::McpServer;
+use super::connection::McpRequest;
+use super::server::{McpServer, Opened};
 use super::{content, headers};
 use crate::api::mcp::STATELESS;
 use crate::api::{McpPrompt, ServerCapabilities, content_blocks};
@@ -13,9 +13,9 @@ use crate::config::mcp::Transport;
 use crate::message::{Outcome, Part, ToolSpec};
 use crate::policy::EffectClass;
 use crate::tools::CallContext;
-use crate::tools::external::{Direct, ExternalTool, Runner};
+use crate::tools::external::{ExternalTool, Runner};
 use std::collections::BTreeSet;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Instant;
 
 /// The strictest model API allows a name this long.
@@ -37,12 +37,8 @@ pub struct Offered {
     pub tools: Vec<Arc<ExternalTool>>,
 }
 
-pub fn read(
-    peer: &Arc<McpServer>,
-    connection: &Connection,
-    greeting: &Raw,
-    deadline: Instant,
-) -> Result<Offered, String> {
+pub fn read(peer: &Arc<McpServer>, opened: &Opened, deadline: Instant) -> Result<Offered, String> {
+    let (connection, greeting) = opened;
     let greeting = greeting.node();
     let request = |method: &str, params: &Raw| {
         let reply = connection.request(McpRequest::new(method, params, &peer.closing).by(deadline));
@@ -195,14 +191,10 @@ fn tool(
     let spec =
         ToolSpec { name, description: clip(&description, MAX_TEXT_BYTES).into(), parameters };
     let own = entry["name"].str().to_owned();
-    let peer = Arc::downgrade(peer);
     let reads = hint("readOnlyHint");
     let repeatable = reads || hint("idempotentHint");
-    let call = move |arguments: &str, context: &CallContext| {
-        let peer = living(&peer)?;
-        let arguments = Node::parse(arguments).unwrap_or_default();
-        let params =
-            Raw::object(|params| _ = params.put("name", &own).put("arguments", &arguments));
+    let call = move |peer: &McpServer, arguments: &Node, context: &CallContext| {
+        let params = Raw::object(|params| _ = params.put("name", &own).put("arguments", arguments));
         let progress = |line| (context.progress)(peer.masked(line));
         let ask = McpRequest::new("tools/call", &params, &context.cancel);
         let result = peer.request(McpRequest {
@@ -213,15 +205,23 @@ fn tool(
         })?;
         Ok(content::of_call(&result.node(), context))
     };
-    Ok(foreign(spec, if reads { EffectClass::Reads } else { EffectClass::Opaque }, Arc::new(call)))
+    let class = if reads { EffectClass::Reads } else { EffectClass::Opaque };
+    Ok(served_by(peer, spec, class, call))
 }
 
-fn foreign(spec: ToolSpec, class: EffectClass, run: Direct) -> Arc<ExternalTool> {
-    ExternalTool { spec, class, runner: Runner::Direct(run) }.into()
-}
-
-fn living(peer: &Weak<McpServer>) -> Result<Arc<McpServer>, String> {
-    peer.upgrade().ok_or_else(|| "This tool's MCP server has been stopped.".into())
+/// Makes a tool that does not keep its server alive.
+fn served_by(
+    peer: &Arc<McpServer>,
+    spec: ToolSpec,
+    class: EffectClass,
+    call: impl Fn(&McpServer, &Node, &CallContext) -> Result<Outcome, String> + Send + Sync + 'static,
+) -> Arc<ExternalTool> {
+    let peer = Arc::downgrade(peer);
+    let run = move |arguments: &str, context: &CallContext| {
+        let peer = peer.upgrade().ok_or("This tool's MCP server has been stopped.")?;
+        call(&peer, &Node::parse(arguments).unwrap_or_default(), context)
+    };
+    ExternalTool { spec, class, runner: Runner::Direct(Arc::new(run)) }.into()
 }
 
 /// Makes the tool that reads a server's resources, so that the server's rules cover them.
@@ -237,18 +237,11 @@ fn resource_tool(
         schema.put("type", "object").object("properties").object("uri").put("type", "string");
     });
     let description = "Read one of this MCP server's resources. Without a uri, list them.".into();
-    let peer = Arc::downgrade(peer);
-    let call = move |arguments: &str, context: &CallContext| {
-        read_resource(
-            &*living(&peer)?,
-            Node::parse(arguments).unwrap_or_default()["uri"].str(),
-            context,
-        )
-    };
-    foreign(ToolSpec { name, description, parameters }, EffectClass::Reads, Arc::new(call))
+    served_by(peer, ToolSpec { name, description, parameters }, EffectClass::Reads, read_resource)
 }
 
-fn read_resource(peer: &McpServer, uri: &str, context: &CallContext) -> Result<Outcome, String> {
+fn read_resource(peer: &McpServer, given: &Node, context: &CallContext) -> Result<Outcome, String> {
+    let uri = given["uri"].str();
     let request =
         |method: &str, params: &Raw| peer.request(McpRequest::new(method, params, &context.cancel));
     let mut parts = Vec::new();

@@ -6,9 +6,9 @@ use crate::agent::context::TurnContext;
 use crate::agent::extension::{Extension, OpenResult, Opening, PromptContext, TurnHooks};
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::Toolset;
-use crate::api::Kind;
-use crate::api::{ConfigChange, Ending, Profile, ServerStatus, SessionId};
+use crate::api::{ConfigChange, Ending, Kind, Profile, ServerStatus, SessionId};
 use crate::base::cancel::{Cancel, Cancelled};
+use crate::base::text::clip;
 use crate::config::mcp::Edit;
 use crate::message::Part;
 use crate::tools::external::ExternalTool;
@@ -79,7 +79,14 @@ impl Extension for Mcp {
     }
 
     fn expand(&self, name: &str, arguments: &str, cancel: &Cancel) -> Result<Vec<Part>, String> {
-        self.0.expand(name, arguments, cancel)
+        self.0.settle(cancel)?;
+        for peer in self.0.peers() {
+            if let Some(prompt) = peer.status().offers.prompts.iter().find(|it| it.command == name)
+            {
+                return prompt.get(&peer, arguments, cancel);
+            }
+        }
+        Err(format!("unknown command: /{}", clip(name, 200)))
     }
 
     fn turn_started(

@@ -8,7 +8,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 const MARK: &str = "x-mcp-header";
 
 /// Names an argument that is repeated in a header.
-#[derive(Clone)]
 pub struct Mirror {
     header: String,
     path: Vec<String>,

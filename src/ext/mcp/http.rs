@@ -11,8 +11,9 @@ use crate::base::{lock, spawn};
 use crate::config::mcp::{MAX_TIMEOUT, Server};
 use crate::gate::effect::network;
 use crate::gate::{Effect, Gate, Origin, Permit};
-use crate::net::client::{Fault, Net, Options, Request, Response};
+use crate::net::client::{Fault, Net, Request, Response};
 use crate::provider::sse::{Event, Splitter};
+use crate::tools::download;
 use crossbeam_channel::{at, select};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -46,22 +47,10 @@ impl From<Fault> for Failure {
 }
 
 impl Http {
-    pub fn new(
-        server: &Server,
-        gate: &Gate,
-        board: Arc<PendingRequests>,
-    ) -> Result<Arc<Self>, String> {
+    pub fn new(server: &Server, gate: &Gate, board: Arc<PendingRequests>) -> Result<Self, String> {
         // Callers keep their own time, and a stream of notifications may be silent for long.
         let idle_timeout = 24 * MAX_TIMEOUT;
-        let net = Net::new(
-            &server.target,
-            &Options {
-                policies: &gate.settings.policies,
-                tls: &Default::default(),
-                idle_timeout,
-                public_only: false,
-            },
-        )?;
+        let net = download::client(&gate.settings, &server.target, idle_timeout, false)?;
         let permit = gate.authorize(Origin::Operator("mcp"), Effect::fetch(&server.target))?;
         Ok(Self {
             board,
@@ -70,8 +59,7 @@ impl Http {
             server: server.clone(),
             session: Mutex::default(),
             endpoint: OnceLock::new(),
-        }
-        .into())
+        })
     }
 
     fn send<'a>(
@@ -238,7 +226,7 @@ impl Http {
                 };
                 // Something may have changed while no stream was open.
                 if short > 0 {
-                    http.board.list_changed();
+                    (http.board.on_list_changed)();
                 }
                 let _ = http.read(response, &mut events, &mut |_| true);
                 events.restart();

@@ -19,11 +19,9 @@ mod stdio;
 use crate::api::{ServerList, ServerStatus};
 use crate::base::cancel::{Cancel, Cancelled};
 use crate::base::lock;
-use crate::base::text::clip;
 use crate::config::Settings;
 use crate::config::mcp::Server;
 use crate::gate::Gate;
-use crate::message::Part;
 use crate::tools::external::ExternalTool;
 pub use extension::open;
 use server::McpServer;
@@ -103,19 +101,6 @@ impl McpClients {
 
     pub fn tools(&self) -> Vec<Arc<ExternalTool>> {
         self.peers().iter().flat_map(|peer| peer.tools()).collect()
-    }
-
-    /// Returns what the model is given for a prompt's command, which is named without its slash.
-    pub fn expand(&self, command: &str, words: &str, cancel: &Cancel) -> Result<Vec<Part>, String> {
-        self.settle(cancel)?;
-        for peer in self.peers() {
-            if let Some(prompt) =
-                peer.status().offers.prompts.iter().find(|it| it.command == command)
-            {
-                return prompt.get(&peer, words, cancel);
-            }
-        }
-        Err(format!("unknown command: /{}", clip(command, 200)))
     }
 }
 

@@ -15,7 +15,7 @@ pub struct PendingRequests {
     /// This token is cancelled once the connection is of no more use.
     pub ended: Cancel,
     table: Mutex<Table>,
-    on_list_changed: Box<dyn Fn() + Send + Sync>,
+    pub on_list_changed: Box<dyn Fn() + Send + Sync>,
 }
 
 #[derive(Default)]
@@ -98,10 +98,6 @@ impl PendingRequests {
         });
     }
 
-    pub fn list_changed(&self) {
-        (self.on_list_changed)();
-    }
-
     /// Says whether the text was JSON-RPC. `answer` gets the replies to the server's own requests.
     pub fn receive(&self, text: &str, answer: &mut dyn FnMut(Vec<u8>)) -> bool {
         let batch = Node::parse(text).unwrap_or_default();
@@ -116,7 +112,7 @@ impl PendingRequests {
                         open.progress.push(progress_line(params));
                     })
                 }
-                Some(method) if method.ends_with("/list_changed") => self.list_changed(),
+                Some(method) if method.ends_with("/list_changed") => (self.on_list_changed)(),
                 Some(_) => {}
                 None if !message["error"].is_null() => {
                     self.settle(id.count(), Err(Failure::of_error(&message["error"], 0)))

@@ -46,7 +46,7 @@ struct Lifecycle {
 }
 
 /// Pairs a connection with what its server said of itself.
-type Opened = (Arc<Connection>, Raw);
+pub type Opened = (Arc<Connection>, Raw);
 
 impl McpServer {
     pub fn new(
@@ -219,10 +219,8 @@ impl McpServer {
     }
 
     /// Reads the lists again, and says whether they have changed. On failure the old lists stay.
-    fn list_again(self: &Arc<Self>, (connection, greeting): &Opened) -> bool {
-        let listed =
-            capabilities::read(self, connection, greeting, Instant::now() + self.server.timeout);
-        match listed {
+    fn list_again(self: &Arc<Self>, opened: &Opened) -> bool {
+        match capabilities::read(self, opened, Instant::now() + self.server.timeout) {
             Ok(new) if new.capabilities.digest != self.status().offers.digest => {
                 self.publish(ServerState::Connected, new);
                 true
@@ -236,11 +234,11 @@ impl McpServer {
             self.publish(ServerState::Connecting, Offered::default());
         }
         let deadline = Instant::now() + self.server.timeout;
-        let listed = self.open(true, deadline).and_then(|(connection, greeting)| {
+        let listed = self.open(true, deadline).and_then(|opened| {
+            let (connection, greeting) = &opened;
             let subscribed = connection.subscribe(&greeting.node()["capabilities"]);
-            let offers = subscribed
-                .and_then(|()| capabilities::read(self, &connection, &greeting, deadline));
-            Ok((offers.inspect_err(|_| connection.close())?, (connection, greeting)))
+            let offers = subscribed.and_then(|()| capabilities::read(self, &opened, deadline));
+            Ok((offers.inspect_err(|_| connection.close())?, opened))
         });
         match listed {
             Ok((offers, opened)) => {
@@ -274,7 +272,7 @@ impl McpServer {
         let board = Arc::new(PendingRequests::new(Box::new(on_change)));
         let wire = match server.transport {
             Transport::Stdio => Wire::Process(Process::start(server, &self.gate, board.clone())?),
-            _ => Wire::Http(Http::new(server, &self.gate, board.clone())?),
+            _ => Wire::Http(Http::new(server, &self.gate, board.clone())?.into()),
         };
         let connection =
             Arc::new(Connection { board: board.clone(), wire, timeout: server.timeout });

@@ -4,7 +4,7 @@
 use super::tools::{LIST, READ, RECALL, WRITE};
 use super::{Kind as NoteKind, Memory};
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{Extension, OpenResult, Opening, TurnHooks};
+use crate::agent::extension::{Extension, TurnHooks};
 use crate::agent::model::request::auxiliary_request;
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
@@ -17,17 +17,14 @@ use crate::policy::EffectClass;
 use crate::tools::Tool;
 use std::sync::Arc;
 
-struct MemoryExtension;
-
-pub fn open(_: &mut Opening) -> OpenResult {
-    Ok(Some(Arc::new(MemoryExtension)))
-}
+#[derive(Default)]
+pub struct MemoryExtension;
 
 impl Extension for MemoryExtension {
     fn tools(&self, _: &SessionHandle, toolset: &mut Toolset) {
         let Settings { memory, auto_memory, bare, .. } = *toolset.settings;
         let keeps_notes =
-            memory || auto_memory || !(bare || Memory::of(toolset.settings).is_empty());
+            memory || auto_memory || !(bare || Memory::of(toolset.settings).files().is_empty());
         for tool in [&LIST, &READ, &WRITE, &RECALL] {
             if keeps_notes || toolset.is_named(tool) {
                 toolset.add(tool, ToolGroup::Wanted);
@@ -43,11 +40,9 @@ impl Extension for MemoryExtension {
         if !settings.auto_memory || settings.ephemeral || !turn.is_main() {
             return Ok(None);
         }
-        Ok(Some(Box::new(AutomaticMemory(Memory::of(settings)))))
+        Ok(Some(Box::new(Memory::of(settings))))
     }
 }
-
-struct AutomaticMemory(Memory);
 
 /// Asks the gate for what `tool` would do. The user has turned automatic memory on, so no mode asks
 /// for approval. Rules still apply, and so does plan mode if the tool writes.
@@ -73,14 +68,14 @@ fn named(notes: Vec<(NoteKind, String)>) -> Vec<(String, String)> {
     notes.into_iter().map(|(kind, name)| (kind.name().into(), name)).collect()
 }
 
-impl TurnHooks for AutomaticMemory {
+impl TurnHooks for Memory {
     fn message_recorded(
         &mut self,
         turn: &mut TurnContext,
         message: &UserMessage,
     ) -> Result<(), Ending> {
         if !message.automatic
-            && let Some(recalled) = self.0.recall_for(&message.shown())
+            && let Some(recalled) = self.recall_for(&message.shown())
             && is_allowed(turn, &RECALL, "recall notes")
         {
             turn.inject_message(recalled.text)?;
@@ -102,13 +97,13 @@ impl TurnHooks for AutomaticMemory {
         // Each file is authorized again by itself, so that the journal names it.
         let env = turn.env.clone();
         let each_file = &mut |subject: &str| authorize(&env, &WRITE, subject);
-        if let Err(cause) = self.0.index_answer(&question, &turn.summary.answer, each_file) {
+        if let Err(cause) = self.index_answer(&question, &turn.summary.answer, each_file) {
             turn.warn_once(cause);
         }
         if turn.check_budget().is_ok()
             && let Some(notes) = auxiliary_request(turn, Purpose::Memory { recent })?
         {
-            turn.summary.remembered = named(self.0.save_extracted(&notes, each_file));
+            turn.summary.remembered = named(self.save_extracted(&notes, each_file));
         }
         Ok(())
     }

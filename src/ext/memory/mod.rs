@@ -20,7 +20,7 @@ use crate::config::file::unwritable;
 use crate::sys::folder::{children, is_hidden};
 use crate::sys::io::{open_regular, replace_private};
 use crate::workspace::front_matter::is_markdown;
-pub use extension::open;
+pub use extension::MemoryExtension;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
@@ -39,10 +39,6 @@ pub struct Memory {
 impl Memory {
     pub fn of(settings: &Settings) -> Self {
         Self { folder: settings.home.of_project("memory", settings.origin()) }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.files().is_empty()
     }
 
     /// Lists the notes, latest first. Here and below, empty `kinds` means all kinds.

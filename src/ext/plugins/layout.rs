@@ -130,10 +130,8 @@ fn entries(
     usual: &str,
     is_entry: &dyn Fn(&Path) -> bool,
 ) -> Result<Vec<String>, String> {
-    let mut places = Vec::new();
-    for path in declared {
-        places.push(declared_path(root, path)?);
-    }
+    let places = declared.iter().map(|path| declared_path(root, path));
+    let mut places = places.collect::<Result<Vec<_>, _>>()?;
     if declared.is_empty() {
         places.push(usual.into());
     }

@@ -32,7 +32,7 @@ impl Market {
         let local = paths::expand(place).canonicalize().ok();
         let is_web = place.starts_with("http");
         let page = || {
-            let bytes = download::get(plugins.settings, place, plugins.cancel)?;
+            let bytes = download::exchange(plugins.settings, place, None, None, plugins.cancel)?;
             Ok::<_, String>((Some(from_saved(&bytes)), Base::Web))
         };
         let (text, base) = match &local {

@@ -25,7 +25,6 @@ use source::Source;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-/// `engine::plugins::open` makes one, with what the layers above this one supply.
 pub struct Plugins<'a> {
     pub settings: &'a Settings,
     pub cancel: &'a Cancel,

@@ -3,7 +3,7 @@
 use super::entry::{expand, folder_of};
 use super::{discover, skill_index};
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{CallError, Extension, Followup, OpenResult, Opening, PromptContext};
+use crate::agent::extension::{CallError, Extension, Followup, PromptContext};
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::api::{CommandError, ConfigChange, ExtensionOp, Profile, SkillKind, SkillRegistry};
@@ -22,11 +22,7 @@ static TOOL: Tool =
     Tool { prepare: |args, _| Ok(Job::InSession(args.text("name"))), ..optional::SKILL };
 
 #[derive(Default)]
-struct Skills(Mutex<Arc<SkillRegistry>>);
-
-pub fn open(_: &mut Opening) -> OpenResult {
-    Ok(Some(Arc::new(Skills::default())))
-}
+pub struct Skills(Mutex<Arc<SkillRegistry>>);
 
 impl Skills {
     fn registry(&self) -> Arc<SkillRegistry> {

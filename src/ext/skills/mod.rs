@@ -13,7 +13,7 @@ use crate::config::trust::Trust;
 use crate::sys::folder::{self, is_absence, is_hidden};
 use entry::can_be_typed;
 pub use entry::expand;
-pub use extension::open;
+pub use extension::Skills;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -89,23 +89,15 @@ fn add_folders(
 ) {
     for (sort, folder) in folders {
         for (group, path) in gather(registry, *sort, &base.join(folder)) {
-            let grouped = |it: Skill| Skill { name: format!("{group}{}", it.name), ..it };
-            match entry::read(*sort, &path).map(|entry| entry.map(grouped)) {
-                Ok(Some(entry))
-                    if trusted
-                        .as_ref()
-                        .is_some_and(|it| !entry::may_link(it, &path, &entry.path)) =>
-                {
-                    let cause = "it links to outside the repository, or to Treadle's own files";
-                    leave_out(registry, &path, &io::Error::other(cause));
-                }
-                Ok(Some(entry)) if !has(registry, &entry) => registry.entries.push(Skill {
-                    of_project: trusted.is_some(),
-                    trusted: trusted.clone(),
-                    ..entry
-                }),
-                Ok(_) => {}
-                Err(error) => leave_out(registry, &path, &error),
+            let Some(mut entry) = read(registry, *sort, &path) else { continue };
+            entry.name.insert_str(0, &group);
+            entry.of_project = trusted.is_some();
+            entry.trusted = trusted.clone();
+            if trusted.as_ref().is_some_and(|it| !entry::may_link(it, &path, &entry.path)) {
+                let cause = "it links to outside the repository, or to Treadle's own files";
+                leave_out(registry, &path, &io::Error::other(cause));
+            } else if !has(registry, &entry) {
+                registry.entries.push(entry);
             }
         }
     }
@@ -120,17 +112,16 @@ fn add_plugin(registry: &mut SkillRegistry, plugin: &Plugin) {
             let group = path.parent().and_then(|it| it.strip_prefix(&commands).ok()?.to_str());
             let group = group.map(|it| it.replace(' ', "-")).filter(|it| can_be_typed(it));
             let group = group.map_or(String::new(), |it| it + ":");
-            match entry::read(sort, &path) {
-                Ok(None) => {}
-                Ok(Some(entry)) => registry.entries.push(Skill {
-                    name: format!("{}:{group}{}", plugin.name, entry.name),
-                    plugin_root: Some(plugin.root()),
-                    ..entry
-                }),
-                Err(error) => leave_out(registry, &path, &error),
-            }
+            let Some(entry) = read(registry, sort, &path) else { continue };
+            let name = format!("{}:{group}{}", plugin.name, entry.name);
+            registry.entries.push(Skill { name, plugin_root: Some(plugin.root()), ..entry });
         }
     }
+}
+
+/// Reads an entry, and warns of one that cannot be used.
+fn read(registry: &mut SkillRegistry, sort: SkillKind, path: &Path) -> Option<Skill> {
+    entry::read(sort, path).inspect_err(|error| leave_out(registry, path, error)).ok()?
 }
 
 fn has(registry: &SkillRegistry, new: &Skill) -> bool {

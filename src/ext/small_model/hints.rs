@@ -1,9 +1,12 @@
-//! Builds what a small model is shown with its task, and tracks the files that the task names.
+//! Follows a small model's turn: builds what it is shown with its task, and tracks the files that
+//! the task names.
 
-use super::examples;
 use super::text::{names_in, orders_edit, quoted};
+use super::{claim_checks, examples};
 use crate::agent::context::TurnContext;
+use crate::agent::extension::{Flow, TurnHooks};
 use crate::api::Ending;
+use crate::base::lock;
 use crate::config::Mode;
 use crate::config::hooks::HookEvent;
 use crate::gate::Gate;
@@ -16,6 +19,7 @@ use crate::workspace::path_state::changed_at;
 use crate::workspace::prompt::listing;
 use std::path::Path;
 
+const MAX_NUDGES: usize = 2;
 const MAX_SHOWN_FILES: usize = 3;
 const MAX_SHOWN_BYTES: usize = 1500;
 
@@ -28,13 +32,18 @@ pub struct SmallModelHints {
     pub awaited: Vec<String>,
     /// The files that the message says to edit, and when each last changed.
     pub to_edit: Vec<(String, i64)>,
+    nudges: Vec<String>,
 }
 
 pub fn last_changed(path: &Path) -> Option<i64> {
     path.metadata().ok().as_ref().map(changed_at)
 }
 
-pub fn may_change(turn: &TurnContext) -> bool {
+fn is_coached(turn: &TurnContext) -> bool {
+    turn.model().is_ok_and(|model| turn.settings().coaches(model))
+}
+
+fn may_change(turn: &TurnContext) -> bool {
     turn.session().mode() != Mode::Plan && !turn.agent.caller.is_read_only()
 }
 
@@ -53,35 +62,6 @@ pub fn short_text(gate: &Gate, name: &str) -> Option<String> {
 impl SmallModelHints {
     fn has_shown(&self, name: &str) -> bool {
         self.shown.iter().any(|(known, _)| known == name)
-    }
-
-    /// Prefixes a message with the content of the files that it names. A session's first message
-    /// also gets a list of the project's files, and examples.
-    pub fn add_to(
-        &mut self,
-        turn: &mut TurnContext,
-        message: &mut UserMessage,
-    ) -> Result<(), Ending> {
-        self.task = message.shown();
-        let env = turn.env.clone();
-        let mut preface = self.look_at_named_files(&env, &message.shown());
-        if turn.history().messages.is_empty() {
-            if let Some(files) =
-                listing(&env.scope.project, &|path, content| env.may_show("read", path, content))
-            {
-                preface.insert_str(0, &format!("Existing files: {files}\n"));
-            }
-            let exchanges = examples::for_task(&self.task, !self.awaited.is_empty());
-            if may_change(turn) && self.to_edit.is_empty() && !exchanges.is_empty() {
-                turn.record(Record::Examples { exchanges })?;
-            }
-        }
-        if !preface.is_empty() {
-            env.secrets.mask(&mut preface);
-            message.parts.insert(0, Part::Text(preface));
-            message.typed = Some(self.task.clone());
-        }
-        Ok(())
     }
 
     /// Notes the state of each named file, and returns the excerpts that are to be shown.
@@ -107,12 +87,48 @@ impl SmallModelHints {
         }
         excerpts
     }
+}
+
+/// An overflow can reveal in mid-turn that the model is small, so each hook checks again.
+impl TurnHooks for SmallModelHints {
+    /// Prefixes a message with the content of the files that it names. A session's first message
+    /// also gets a list of the project's files, and examples.
+    fn prepare_message(
+        &mut self,
+        turn: &mut TurnContext,
+        message: &mut UserMessage,
+    ) -> Result<(), Ending> {
+        if !is_coached(turn) || message.automatic {
+            return Ok(());
+        }
+        self.task = message.shown();
+        let env = turn.env.clone();
+        let mut preface = self.look_at_named_files(&env, &message.shown());
+        if turn.history().messages.is_empty() {
+            if let Some(files) =
+                listing(&env.scope.project, &|path, content| env.may_show("read", path, content))
+            {
+                preface.insert_str(0, &format!("Existing files: {files}\n"));
+            }
+            let exchanges = examples::for_task(&self.task, !self.awaited.is_empty());
+            if may_change(turn) && self.to_edit.is_empty() && !exchanges.is_empty() {
+                turn.record(Record::Examples { exchanges })?;
+            }
+        }
+        if !preface.is_empty() {
+            env.secrets.mask(&mut preface);
+            message.parts.insert(0, Part::Text(preface));
+            message.typed = Some(self.task.clone());
+        }
+        Ok(())
+    }
 
     /// Refuses to replace a file that the model has not seen.
-    pub fn guard_unseen(&self, turn: &TurnContext, edit: &FileEdit) -> Result<(), String> {
+    fn check_edit(&self, turn: &TurnContext, edit: &FileEdit) -> Result<(), String> {
         let name = &edit.shown;
         let is_seen = turn.history().seen.contains_key(name) || self.has_shown(name);
-        if is_seen || edit.before.as_ref().is_none_or(Vec::is_empty) {
+        let destroys = edit.overwrites && edit.before.as_ref().is_some_and(|old| !old.is_empty());
+        if !is_coached(turn) || !destroys || is_seen {
             return Ok(());
         }
         Err(match self.awaited.iter().find(|meant| !Path::new(name).ends_with(meant)) {
@@ -125,5 +141,22 @@ impl SmallModelHints {
                  give another path."
             ),
         })
+    }
+
+    fn model_finished(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
+        // After a denial, stopping is right.
+        let was_denied = !lock(&turn.session().shared.spending).turn.denied.is_empty();
+        if is_coached(turn)
+            && may_change(turn)
+            && !was_denied
+            && self.nudges.len() < MAX_NUDGES
+            && let Some(doubt) = claim_checks::doubt(self, turn)
+            && !self.nudges.contains(&doubt)
+        {
+            self.nudges.push(doubt.clone());
+            turn.inject_message(doubt)?;
+            return Ok(Flow::Continue);
+        }
+        Ok(Flow::Finish)
     }
 }

@@ -7,19 +7,15 @@ mod hints;
 mod text;
 
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{Extension, Flow, OpenResult, Opening, PromptContext, TurnHooks};
+use crate::agent::extension::{Extension, PromptContext, TurnHooks};
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::Toolset;
 use crate::api::Ending;
-use crate::base::lock;
-use crate::message::UserMessage;
 use crate::tools::registry::{OfferedTool, core_tool};
-use crate::workspace::file_edit::FileEdit;
 use crate::workspace::prompt::{ENVIRONMENT, Prompt, ROLE};
 use hints::SmallModelHints;
 use std::sync::Arc;
 
-const MAX_NUDGES: usize = 2;
 const PLAIN_ROLE: &str =
     "You are Treadle, a coding agent. Do the user's task by calling tools, then answer briefly.";
 
@@ -36,11 +32,8 @@ static PLAIN: [(&str, &str); 4] = [
     ("edit", "Only for files of over 50 lines: replace one piece of text."),
 ];
 
-struct SmallModel;
-
-pub fn open(_: &mut Opening) -> OpenResult {
-    Ok(Some(Arc::new(SmallModel)))
-}
+#[derive(Default)]
+pub struct SmallModel;
 
 impl Extension for SmallModel {
     fn tools(&self, _: &SessionHandle, toolset: &mut Toolset) {
@@ -67,54 +60,6 @@ impl Extension for SmallModel {
         self: Arc<Self>,
         _: &mut TurnContext,
     ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
-        Ok(Some(Box::new(CoachedTurn::default())))
-    }
-}
-
-/// An overflow can reveal in mid-turn that the model is small, so each hook checks again.
-#[derive(Default)]
-struct CoachedTurn {
-    hints: SmallModelHints,
-    nudges: Vec<String>,
-}
-
-fn is_coached(turn: &TurnContext) -> bool {
-    turn.model().is_ok_and(|model| turn.settings().coaches(model))
-}
-
-impl TurnHooks for CoachedTurn {
-    fn prepare_message(
-        &mut self,
-        turn: &mut TurnContext,
-        message: &mut UserMessage,
-    ) -> Result<(), Ending> {
-        if is_coached(turn) && !message.automatic {
-            self.hints.add_to(turn, message)?;
-        }
-        Ok(())
-    }
-
-    fn check_edit(&self, turn: &TurnContext, edit: &FileEdit) -> Result<(), String> {
-        if is_coached(turn) && edit.overwrites {
-            self.hints.guard_unseen(turn, edit)?;
-        }
-        Ok(())
-    }
-
-    fn model_finished(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
-        // After a denial, stopping is right.
-        let was_denied = !lock(&turn.session().shared.spending).turn.denied.is_empty();
-        if is_coached(turn)
-            && hints::may_change(turn)
-            && !was_denied
-            && self.nudges.len() < MAX_NUDGES
-            && let Some(doubt) = claim_checks::doubt(&self.hints, turn)
-            && !self.nudges.contains(&doubt)
-        {
-            self.nudges.push(doubt.clone());
-            turn.inject_message(doubt)?;
-            return Ok(Flow::Continue);
-        }
-        Ok(Flow::Finish)
+        Ok(Some(Box::new(SmallModelHints::default())))
     }
 }

@@ -5,37 +5,28 @@ mod team;
 mod tools;
 
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{
-    CallError, Extension, Flow, OpenResult, Opening, PromptContext, TurnHooks,
-};
+use crate::agent::extension::{CallError, Extension, Flow, PromptContext, TurnHooks};
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::api::{Ending, Kind};
 use crate::base::text::one_line;
 use crate::message::Call;
 use crate::tools::args::Args;
-use crate::tools::optional::SPAWN_AGENT;
+use crate::tools::optional::{CLOSE_AGENT, LIST_AGENTS, SEND_MESSAGE, SPAWN_AGENT, WAIT_AGENT};
 use crate::tools::{CallSummary, label};
 use crate::workspace::prompt::Prompt;
 use std::sync::Arc;
-use team::Subagents;
+pub use team::Subagents;
 
 const MAX_DEPTH: usize = 2;
 const ROLE: &str = "You are a subagent with one task. Your last message is all that the agent who sent you will \
      see.";
 
-#[derive(Clone, Default)]
-struct SubagentsExtension(Arc<Subagents>);
-
-pub fn open(_: &mut Opening) -> OpenResult {
-    Ok(Some(Arc::new(SubagentsExtension::default())))
-}
-
-impl Extension for SubagentsExtension {
+impl Extension for Subagents {
     fn tools(&self, _: &SessionHandle, toolset: &mut Toolset) {
         let depth = team::path_of(toolset.caller).matches('/').count();
         if toolset.caller.converses() && depth <= MAX_DEPTH && !toolset.settings.no_subagents {
-            for tool in tools::ALL.iter() {
+            for tool in [&SPAWN_AGENT, &WAIT_AGENT, &LIST_AGENTS, &SEND_MESSAGE, &CLOSE_AGENT] {
                 toolset.add(tool, ToolGroup::Agents);
             }
         }
@@ -61,7 +52,13 @@ impl Extension for SubagentsExtension {
         tool: &str,
         args: &Args,
     ) -> Result<String, CallError> {
-        tools::run(&self.0, turn, call, tool, args)
+        match tool {
+            "spawn_agent" => tools::spawn_agent(self, turn, call, args),
+            "wait_agent" => Ok(tools::wait_agent(self, turn, args)?),
+            "send_message" => tools::send_message(self, turn, args),
+            "close_agent" => Ok(tools::close_agent(self, turn.agent, args)?),
+            _ => Ok(tools::list(turn.agent, &|_| true)),
+        }
     }
 
     fn turn_started(
@@ -72,14 +69,14 @@ impl Extension for SubagentsExtension {
     }
 }
 
-impl TurnHooks for SubagentsExtension {
+impl TurnHooks for Subagents {
     fn reply_recorded(&mut self, turn: &TurnContext) {
         let tokens = turn.summary.last_usage.total().unwrap_or(0);
-        self.0.show_progress(turn.agent, &|run| run.tokens = run.tokens.saturating_add(tokens));
+        self.show_progress(turn.agent, &|run| run.tokens = run.tokens.saturating_add(tokens));
     }
 
     fn call_started(&mut self, turn: &TurnContext, call: &Call) {
-        self.0.show_progress(turn.agent, &|run| {
+        self.show_progress(turn.agent, &|run| {
             let CallSummary { tool, subject } = label(call);
             run.calls += 1;
             run.activity = one_line(&format!("{tool} {subject}"), 80);
@@ -88,19 +85,19 @@ impl TurnHooks for SubagentsExtension {
 
     /// Gives the model the answers that it has not waited for.
     fn model_finished(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
-        let paths = self.0.unheard(turn.agent);
+        let paths = self.unheard(turn.agent);
         if paths.is_empty() || turn.session().shared.capabilities.dismisses_agents {
             return Ok(Flow::Finish);
         }
         turn.emit(Kind::Parked);
-        self.0.wait(turn.agent, &paths, None);
+        self.wait(turn.agent, &paths, None);
         turn.agent.cancel.check()?;
-        turn.inject_message(format!("[Your subagents report:]\n{}", self.0.collect(turn, &paths)))?;
+        turn.inject_message(format!("[Your subagents report:]\n{}", self.collect(turn, &paths)))?;
         Ok(Flow::Continue)
     }
 
     fn loop_ended(&mut self, turn: &mut TurnContext, _: &Ending) -> Result<(), Ending> {
-        self.0.stop(turn.agent, &|path| team::reports_to(path, turn.agent));
+        self.stop(turn.agent, &|path| team::reports_to(path, turn.agent));
         Ok(())
     }
 }

@@ -23,8 +23,8 @@ const MAX_RESULT_BYTES: usize = 24 << 10;
 /// Progress is sent to clients at most this often.
 const PUSH_INTERVAL: Duration = Duration::from_millis(500);
 
-#[derive(Default)]
-pub struct Subagents(Mutex<State>);
+#[derive(Clone, Default)]
+pub struct Subagents(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
@@ -80,7 +80,7 @@ impl State {
 impl Subagents {
     /// Starts a subagent's turn on a thread of its own.
     pub fn launch(
-        self: &Arc<Self>,
+        &self,
         parent: &TurnContext,
         run: AgentRun,
         journal: Journal,

@@ -9,51 +9,29 @@ use crate::base::now_ms;
 use crate::base::text::clip;
 use crate::journal::Journal;
 use crate::message::Call;
-use crate::tools::Tool;
 use crate::tools::args::Args;
-use crate::tools::optional::{CLOSE_AGENT, LIST_AGENTS, SEND_MESSAGE, SPAWN_AGENT, WAIT_AGENT};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const MAX_TASK_BYTES: usize = 4 << 10;
 
-pub(super) static ALL: [&Tool; 5] =
-    [&SPAWN_AGENT, &WAIT_AGENT, &LIST_AGENTS, &SEND_MESSAGE, &CLOSE_AGENT];
-
-pub(super) fn run(
-    team: &Arc<Subagents>,
-    turn: &TurnContext,
-    call: &Call,
-    tool: &str,
-    args: &Args,
-) -> Result<String, CallError> {
+pub fn wait_agent(team: &Subagents, turn: &TurnContext, args: &Args) -> Result<String, String> {
     let parent = turn.agent;
-    match tool {
-        "spawn_agent" => spawn_agent(team, turn, call, args),
-        "wait_agent" => {
-            let targets = args.list("targets")?;
-            let paths =
-                targets.items().iter().map(|target| Ok(find(parent, &target.to_text())?.path));
-            let mut paths = paths.collect::<Result<Vec<_>, String>>()?;
-            if paths.is_empty() {
-                paths = team.unheard(parent);
-            }
-            let timeout =
-                args.count("timeout_ms").map(|ms| Duration::from_millis(ms.min(86_400_000)));
-            team.wait(parent, &paths, timeout.map(|time| Instant::now() + time));
-            parent.cancel.check().map_err(String::from)?;
-            Ok(team.collect(turn, &paths))
-        }
-        "send_message" => {
-            send_message(team, turn, args.filled("message")?, find(parent, &args.text("target"))?)
-        }
-        "close_agent" => {
-            let path = find(parent, &args.text("target"))?.path;
-            team.stop(parent, &|running| running == path);
-            Ok(list(parent, &|run| run.path == path))
-        }
-        _ => Ok(list(parent, &|_| true)),
+    let targets = args.list("targets")?;
+    let paths = targets.items().iter().map(|target| Ok(find(parent, &target.to_text())?.path));
+    let mut paths = paths.collect::<Result<Vec<_>, String>>()?;
+    if paths.is_empty() {
+        paths = team.unheard(parent);
     }
+    let timeout = args.count("timeout_ms").map(|ms| Duration::from_millis(ms.min(86_400_000)));
+    team.wait(parent, &paths, timeout.map(|time| Instant::now() + time));
+    parent.cancel.check()?;
+    Ok(team.collect(turn, &paths))
+}
+
+pub fn close_agent(team: &Subagents, parent: &AgentHandle, args: &Args) -> Result<String, String> {
+    let path = find(parent, &args.text("target"))?.path;
+    team.stop(parent, &|running| running == path);
+    Ok(list(parent, &|run| run.path == path))
 }
 
 fn find(parent: &AgentHandle, target: &str) -> Result<AgentRun, String> {
@@ -64,14 +42,14 @@ fn find(parent: &AgentHandle, target: &str) -> Result<AgentRun, String> {
     })
 }
 
-fn list(parent: &AgentHandle, wanted: &dyn Fn(&AgentRun) -> bool) -> String {
+pub fn list(parent: &AgentHandle, wanted: &dyn Fn(&AgentRun) -> bool) -> String {
     let runs = team::runs_of(parent).into_iter().filter(wanted);
     let lines: Vec<_> = runs.map(|run| clip(&team::report(&run), 200).into_owned()).collect();
     if lines.is_empty() { "There are no subagents.".into() } else { lines.join("\n\n") }
 }
 
-fn spawn_agent(
-    team: &Arc<Subagents>,
+pub fn spawn_agent(
+    team: &Subagents,
     turn: &TurnContext,
     call: &Call,
     args: &Args,
@@ -109,12 +87,13 @@ fn spawn_agent(
     Ok(format!("Started {path}. Use wait_agent for its answer."))
 }
 
-fn send_message(
-    team: &Arc<Subagents>,
+pub fn send_message(
+    team: &Subagents,
     turn: &TurnContext,
-    text: String,
-    run: AgentRun,
+    args: &Args,
 ) -> Result<String, CallError> {
+    let text = args.filled("message")?;
+    let run = find(turn.agent, &args.text("target"))?;
     match team.inbox_of(&run.path).map(|inbox| inbox.put(Input::text(&text).if_busy(Busy::Join))) {
         Some(Ok(())) => return Ok(format!("{} will read it before its next step.", run.path)),
         Some(Err(refused)) if refused.1.reason == ErrorKind::Busy => {

@@ -27,8 +27,8 @@ hellip… bull• trade™ euro€ larr← rarr→ uarr↑ darr↓ harr↔ rArr�
 check✓ dagger† lsaquo‹ rsaquo› oeligœ OEligŒ alphaα betaβ gammaγ deltaδ lambdaλ muμ piπ sigmaσ \
 ensp\u{A0} emsp\u{A0} thinsp\u{A0} zwnj\u{200C} zwj\u{200D} lbrace{ rbrace} lsqb[ rsqb] vert|";
 
+#[derive(Default)]
 struct Page {
-    base: Url,
     text: String,
     /// This many line ends, or else a space, separate the next word from the last.
     breaks: usize,
@@ -45,18 +45,8 @@ struct Page {
 }
 
 pub fn to_text(mut html: &str, address: &Url) -> String {
-    let mut page = Page {
-        base: address.clone(),
-        text: String::new(),
-        breaks: 0,
-        space: false,
-        opening: String::new(),
-        link: None,
-        lists: Vec::new(),
-        preformatted: false,
-        in_cell: false,
-        unshown: None,
-    };
+    let mut page = Page::default();
+    let mut base = address.clone();
     while !html.is_empty() && page.text.len() < MAX_TEXT_BYTES {
         let (words, rest) = html.split_at(html.find('<').unwrap_or(html.len()));
         page.words(&unescape(words));
@@ -65,7 +55,7 @@ pub fn to_text(mut html: &str, address: &Url) -> String {
             [_, b'!', b'-', b'-', ..] => after(&rest[2..], "-->"),
             [_, b'!' | b'?', ..] => after(rest, ">"),
             [_, b'/', first, ..] | [_, first, ..] if first.is_ascii_alphabetic() => {
-                page.tag(&rest[1..])
+                page.tag(&rest[1..], &mut base)
             }
             _ => {
                 page.words("<");
@@ -119,7 +109,7 @@ fn up_to<'a>(text: &'a str, ends: &str) -> (&'a str, &'a str) {
 
 impl Page {
     /// Takes the tag that `html` starts in, and returns what follows it.
-    fn tag<'a>(&mut self, html: &'a str) -> &'a str {
+    fn tag<'a>(&mut self, html: &'a str, base: &mut Url) -> &'a str {
         let closes = html.starts_with('/');
         let (name, rest) = up_to(html.trim_start_matches('/'), "/>");
         let name = name.to_ascii_lowercase();
@@ -145,19 +135,19 @@ impl Page {
             Some((_, open)) => *open = if closes { *open - 1 } else { *open + 1 },
             None if closes => self.close(&name),
             None if among(UNSHOWN, &name) => self.unshown = (!is_empty).then_some((name, 1)),
-            None => self.open(&name, &attribute),
+            None => self.open(&name, &attribute, base),
         }
         rest
     }
 
-    fn open(&mut self, name: &str, attribute: &dyn Fn(&str) -> Option<String>) {
+    fn open(&mut self, name: &str, attribute: &dyn Fn(&str) -> Option<String>, base: &mut Url) {
         self.separate(name);
         let target = |base: &Url| {
             let link = attribute("href").filter(|link| !link.starts_with('#'))?;
             base.join(&link).ok().filter(|url| url.to_string().len() <= MAX_LINK_BYTES)
         };
         match name {
-            "base" => self.base = target(&self.base).unwrap_or(self.base.clone()),
+            "base" => *base = target(base).unwrap_or(base.clone()),
             "br" if self.preformatted => self.text.push('\n'),
             "br" if self.in_cell => self.space = true,
             "br" => self.breaks = (self.breaks + 1).min(2),
@@ -169,7 +159,7 @@ impl Page {
             }
             "a" => {
                 self.close("a");
-                self.link = target(&self.base).map(|url| url.to_string());
+                self.link = target(base).map(|url| url.to_string());
                 if self.link.is_some() {
                     self.opening.push('[');
                 }

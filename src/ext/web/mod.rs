@@ -6,21 +6,19 @@ pub mod html;
 #[cfg(test)]
 mod properties;
 
-use crate::agent::extension::{Extension, OpenResult, Opening};
+use crate::agent::extension::Extension;
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::base::json::Node;
 use crate::base::text::{head, one_line, percent_encode, printable};
 use crate::base::url::Url;
-use crate::config::Settings;
 use crate::config::hooks::HookEvent;
 use crate::gate::effect::network;
 use crate::gate::{Denied, Effect, Origin, Permit};
 use crate::message::Outcome;
-use crate::net::client::{Net, Options, Request};
+use crate::net::client::Request;
 use crate::tools::output::Log;
-use crate::tools::{CallContext, Job, Tool, optional};
-use std::sync::Arc;
+use crate::tools::{CallContext, Job, Tool, download, optional};
 use std::time::Duration;
 
 const MAX_BODY_BYTES: usize = 2 << 20;
@@ -50,11 +48,8 @@ pub static SEARCH: Tool = Tool {
     ..optional::WEB_SEARCH
 };
 
-struct Web;
-
-pub fn open(_: &mut Opening) -> OpenResult {
-    Ok(Some(Arc::new(Web)))
-}
+#[derive(Default)]
+pub struct Web;
 
 impl Extension for Web {
     fn tools(&self, _: &SessionHandle, toolset: &mut Toolset) {
@@ -84,11 +79,7 @@ fn get(
     public_only: bool,
     context: &CallContext,
 ) -> Result<Answer, String> {
-    let Settings { policies, idle_timeout, .. } = &*context.settings;
-    let net = Net::new(
-        url,
-        &Options { policies, tls: &Default::default(), idle_timeout: *idle_timeout, public_only },
-    )?;
+    let net = download::client(&context.settings, url, context.settings.idle_timeout, public_only)?;
     let usual = &[("accept", accept), ("accept-encoding", "identity")];
     let request = Request { usual, timeout: Some(TIMEOUT), ..Request::new("GET", url) };
     let mut response = network::send(&permit, &net, request, &context.cancel)?;
