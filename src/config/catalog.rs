@@ -34,10 +34,8 @@ impl Price {
     pub fn parse(object: &Node) -> Result<Self, String> {
         const KEYS: [&str; 4] = ["input", "output", "cache_read", "cache_write"];
         if let Some(text) = object.as_str() {
-            let entries = KEYS
-                .iter()
-                .zip(text.split(','))
-                .map(|(key, usd)| ((*key).into(), Node::Text(usd.into())));
+            let amounts = text.split(',').map(|usd| Node::Text(usd.into()));
+            let entries = KEYS.into_iter().map(Into::into).zip(amounts);
             return Self::parse(&Node::Map(entries.collect()));
         }
         check_names(object, &KEYS)?;
@@ -54,8 +52,13 @@ impl Price {
     }
 
     /// Converts from dollars a token, as lists give them. A router with no fixed price gives -1.
-    pub fn per_million(usd: f64) -> Option<f64> {
-        (usd >= 0.0).then(|| (usd * 1e12).round() / 1e6)
+    pub fn per_million(usd: &Node) -> Option<f64> {
+        usd.number().filter(|usd| *usd >= 0.0).map(|usd| (usd * 1e12).round() / 1e6)
+    }
+
+    pub fn listed(input: &Node, output: &Node) -> Option<Self> {
+        let input = Self::per_million(input)?;
+        Some(Self { input, output: Self::per_million(output)?, ..Self::default() })
     }
 
     pub fn of(&self, usage: &Usage) -> f64 {
@@ -89,11 +92,14 @@ impl ModelInfo {
         if info.id.is_empty() { Err("a model needs an `id`".into()) } else { Ok(info) }
     }
 
-    /// Writes the form that [`ModelInfo::parse`] reads.
-    pub fn write(&self, entry: &mut json::Object) {
-        entry.put("id", &self.id).put_some("context_window", self.context_window);
-        entry.put_some("max_output_tokens", self.max_output_tokens).put_some("price", self.price);
-        entry.put_some("thinking_budget", self.thinking_budget);
+    /// Writes `models` as a list of what [`ModelInfo::parse`] reads.
+    pub fn write_all(models: &[Self], list: &mut json::List) {
+        for model in models {
+            let mut entry = list.object();
+            entry.put("id", &model.id).put_some("context_window", model.context_window);
+            entry.put_some("max_output_tokens", model.max_output_tokens);
+            entry.put_some("price", model.price).put_some("thinking_budget", model.thinking_budget);
+        }
     }
 
     pub fn over(self, lower: &Self) -> Self {
@@ -113,15 +119,13 @@ fn saved_path(home: &Home, provider: &str) -> Result<PathBuf, String> {
 
 /// Reads the list last fetched from `base_url`. It is a cache, so a damaged one counts as none.
 pub fn saved(home: &Home, provider: &str, base_url: &str) -> Vec<ModelInfo> {
-    let text = saved_path(home, provider)
-        .and_then(|path| file::read(&path))
-        .ok()
-        .flatten()
-        .unwrap_or_default();
-    let list = Node::parse(&text)
-        .ok()
-        .filter(|list| list["base_url"].str() == base_url)
-        .unwrap_or_default();
+    let Ok(Some(text)) = saved_path(home, provider).and_then(|path| file::read(&path)) else {
+        return Vec::new();
+    };
+    let list = Node::parse(&text).unwrap_or_default();
+    if list["base_url"].str() != base_url {
+        return Vec::new();
+    }
     list["models"].items().iter().filter_map(|entry| ModelInfo::parse(entry).ok()).collect()
 }
 
@@ -132,10 +136,7 @@ pub fn save(
     models: &[ModelInfo],
 ) -> Result<(), String> {
     let list = json::object(|list| {
-        let mut entries = list.put("base_url", base_url).list("models");
-        for model in models {
-            model.write(&mut entries.object());
-        }
+        ModelInfo::write_all(models, &mut list.put("base_url", base_url).list("models"));
     });
     file::write(&saved_path(home, provider)?, &list)
 }

@@ -5,7 +5,7 @@ use super::catalog::{ModelInfo, Price};
 use super::model::EFFORTS;
 use super::paths::user_home;
 use super::{Settings, edit, env, file};
-use crate::base::json::{Node, Raw};
+use crate::base::json::{self, Node, Raw};
 use crate::base::text::{from_saved, same_name};
 use std::path::{Path, PathBuf};
 
@@ -69,7 +69,7 @@ impl Imported {
             // JuCode leaves OPENAI_API_KEY here whoever the provider is, and it would win.
             self.add(&at("api_key_env"), get(root, "api_key_env"))?;
         }
-        self.add_models(&name, &mut get(root, "models").items().iter())?;
+        self.add_models(&name, get(root, "models").items().iter().map(read_model).collect())?;
         let effort = get(root, "reasoning_effort");
         if EFFORTS.iter().any(|known| same_name(known, effort.str())) {
             self.add(&["effort"], effort)?;
@@ -91,28 +91,18 @@ impl Imported {
                 let name = name_for(id);
                 self.add(&["providers", &name, "base_url"], get(row, "base_url"))?;
                 self.add(&["providers", &name, "api_type"], get(row, "api_type"))?;
-                self.add_models(
-                    &name,
-                    &mut rows.iter().filter(|row| get(row, "provider").str() == id),
-                )?;
+                let own = rows.iter().filter(|row| get(row, "provider").str() == id);
+                self.add_models(&name, own.map(read_model).collect())?;
                 done.push(id);
             }
         }
         Ok(())
     }
 
-    fn add_models(
-        &mut self,
-        provider: &str,
-        entries: &mut dyn Iterator<Item = &Node>,
-    ) -> Result<(), String> {
-        let list = Raw::object(|outer| {
-            let mut list = outer.list("models");
-            for model in entries.map(read_model).filter(|model| !model.id.is_empty()) {
-                model.write(&mut list.object());
-            }
-        });
-        self.add(&["providers", provider, "models"], &list.node()["models"])
+    fn add_models(&mut self, provider: &str, mut models: Vec<ModelInfo>) -> Result<(), String> {
+        models.retain(|model| !model.id.is_empty());
+        let list = Raw::from_bytes(json::list(|list| ModelInfo::write_all(&models, list)));
+        self.add(&["providers", provider, "models"], &list.node())
     }
 
     /// Adds `value` unless it is empty, which is how the other agents write an unset one.
@@ -169,16 +159,11 @@ fn name_for(id: &str) -> String {
 fn read_model(entry: &Node) -> ModelInfo {
     let info = get(entry, "info").or(entry);
     let tokens = |key| get(info, key).count().filter(|tokens| *tokens > 0);
-    let usd = |key| get(info, key).number().and_then(Price::per_million);
     ModelInfo {
         id: get(entry, "id").or(get(entry, "name")).or(entry).str().trim().into(),
         context_window: tokens("context_window").or(tokens("context_length")),
         max_output_tokens: tokens("max_output_tokens"),
-        price: (usd("prompt_usd").zip(usd("completion_usd"))).map(|(input, output)| Price {
-            input,
-            output,
-            ..Price::default()
-        }),
+        price: Price::listed(get(info, "prompt_usd"), get(info, "completion_usd")),
         ..ModelInfo::default()
     }
 }

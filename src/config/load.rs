@@ -1,6 +1,7 @@
 //! Loads settings in layers: the user's files, a trusted project's, variables, flags, clients'
 //! changes, and last the system policy.
 
+use super::mcp::Author;
 use super::paths::{self, Home};
 use super::plugins::{self, Plugin};
 use super::table::{self, KEYS};
@@ -14,21 +15,18 @@ impl Settings {
     /// Reads the settings for a project. `overrides` are config keys with values, and rank as
     /// flags do. The error names the file or variable, the key and the cause.
     pub fn load(project: &Path, overrides: &[(&str, &str)]) -> Result<Self, String> {
-        Self::load_changed(project, overrides, Vec::new())
+        let owned = overrides.iter().map(|(key, value)| (key.to_string(), value.to_string()));
+        Self::load_changed(project, owned.collect(), Vec::new())
     }
 
     fn load_changed(
         project: &Path,
-        overrides: &[(&str, &str)],
+        overrides: Vec<(String, String)>,
         changes: Vec<(&'static str, String)>,
     ) -> Result<Self, String> {
         let mut settings = Self {
             project: paths::folder(project).map_err(|cause| format!("project {cause}"))?,
             home: Home::find(),
-            overrides: overrides
-                .iter()
-                .map(|(key, value)| (key.to_string(), value.to_string()))
-                .collect(),
             retries: 4,
             check_retries: 2,
             check_timeout: Duration::from_secs(1800),
@@ -41,7 +39,7 @@ impl Settings {
             return Err(keys::unknown(name, &mut KEYS.iter().map(|key| key.name)));
         }
         // The early keys decide which files are read at all.
-        settings.apply_overrides(overrides, true)?;
+        settings.apply_overrides(&overrides, true)?;
         if !settings.bare {
             settings.apply_files()?;
         }
@@ -53,20 +51,25 @@ impl Settings {
             }
         }
         settings.choice.begin_layer();
-        settings.apply_overrides(overrides, false)?;
+        settings.apply_overrides(&overrides, false)?;
         for (key, value) in &changes {
             settings.apply_change(key, value).map_err(|cause| format!("{key}: {cause}"))?;
         }
+        settings.overrides = overrides;
         settings.changes = changes;
         settings.apply_system_policy()?;
         Ok(settings)
     }
 
-    fn apply_overrides(&mut self, overrides: &[(&str, &str)], early: bool) -> Result<(), String> {
+    fn apply_overrides(
+        &mut self,
+        overrides: &[(String, String)],
+        early: bool,
+    ) -> Result<(), String> {
         for key in KEYS.iter().filter(|key| key.early == early) {
-            for (_, value) in overrides.iter().filter(|(name, _)| *name == key.name) {
+            for (_, value) in overrides.iter().filter(|(name, _)| name == key.name) {
                 self.source = format!("--{}", key.flag);
-                (key.set)(self, &Node::Text((*value).into()))
+                (key.set)(self, &Node::Text(value.into()))
                     .map_err(|cause| format!("--{}: {cause}", key.flag))?;
             }
         }
@@ -90,17 +93,16 @@ impl Settings {
         let is_kept = |key: &str| {
             !(is_early(key) && is_new(key)) && (key != "trust" || project == self.origin())
         };
-        let overrides = self.overrides.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let earlier = self
-            .changes
-            .iter()
-            .filter(|(key, _)| !(is_new(key) || *key == "model" && is_new("provider")));
-        let mut settings = Self::load_changed(
-            project,
-            &overrides.filter(|(key, _)| is_kept(key)).collect::<Vec<_>>(),
-            earlier.chain(new).cloned().collect(),
-        )?;
-        settings.keep_client_servers(self)?;
+        let mut overrides = self.overrides.clone();
+        overrides.retain(|(key, _)| is_kept(key));
+        let mut changes = self.changes.clone();
+        changes.retain(|(key, _)| !(is_new(key) || *key == "model" && is_new("provider")));
+        changes.extend_from_slice(new);
+        let mut settings = Self::load_changed(project, overrides, changes)?;
+        // No file has the servers that a client gave.
+        for server in self.mcp_entries.iter().filter(|server| server.author == Author::Client) {
+            settings.add_server(server.clone())?;
+        }
         Ok(settings)
     }
 
@@ -193,14 +195,11 @@ impl Settings {
 
     /// Applies the installed plugins. A damaged one only warns, so that `plugin remove` can start.
     fn apply_plugins(&mut self) {
-        let mut seen = Vec::new();
-        for plugin in plugins::installed(&self.home, &self.project) {
-            if seen.contains(&plugin.name) {
-                continue;
-            }
-            seen.push(plugin.name.clone());
-            if let Err(cause) = self.apply_plugin(&plugin) {
-                let name = plugin.name;
+        let installed = plugins::installed(&self.home, &self.project);
+        for (at, plugin) in installed.iter().enumerate() {
+            let name = &plugin.name;
+            let is_hidden = installed[..at].iter().any(|earlier| earlier.name == *name);
+            if !is_hidden && let Err(cause) = self.apply_plugin(plugin) {
                 self.warnings.push(format!("plugin {name} is not used: {cause}; install it again"));
             }
         }

@@ -40,7 +40,6 @@ pub enum Transport {
     Sse,
 }
 
-/// Says who wrote an entry.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Author {
     /// The entry is in Treadle's own config, where a mistake stops the start.
@@ -183,17 +182,14 @@ impl Server {
             }
             "env" => self.env = self.pairs(value)?,
             "cwd" => self.cwd = paths::expand(&self.expand(&text(value)?)),
-            "headers" | "bearer_token" => {
-                let pairs = match key {
-                    "headers" => self.pairs(value)?,
-                    _ => vec![(
-                        "authorization".into(),
-                        self.expand(&format!("Bearer {}", text(value)?)),
-                    )],
-                };
-                let pairs =
-                    pairs.into_iter().map(|(name, value)| (name.into(), Node::Text(value.into())));
+            "headers" => {
+                let pairs = self.pairs(value)?.into_iter();
+                let pairs = pairs.map(|(name, value)| (name.into(), Node::Text(value.into())));
                 add_headers(&mut self.headers, &Node::Map(pairs.collect()))?;
+            }
+            "bearer_token" => {
+                let bearer = Node::Text(self.expand(&format!("Bearer {}", text(value)?)).into());
+                add_headers(&mut self.headers, &Node::Map(vec![("authorization".into(), bearer)]))?;
             }
             "timeout_seconds" => {
                 let least = Duration::from_secs(1);
@@ -236,12 +232,10 @@ impl Server {
             && let Some((before, after)) = rest.split_once("${")
             && let Some((inner, after)) = after.split_once('}')
         {
-            let (name, default) = match inner.split_once(":-") {
-                Some((name, default)) => (name, Some(default)),
-                None => (inner, None),
-            };
+            let with_default = inner.split_once(":-");
+            let name = with_default.map_or(inner, |(name, _)| name);
             let name = name.strip_prefix("env:").unwrap_or(name);
-            let value = env(name).or(default.map(Into::into));
+            let value = env(name).or(with_default.map(|(_, default)| default.into()));
             if value.is_none() {
                 let name = clip(name, 80);
                 let source = &self.source;

@@ -105,14 +105,6 @@ impl Settings {
         Ok(())
     }
 
-    /// Copies the servers that a client gave from `earlier`, since no file has them.
-    pub(super) fn keep_client_servers(&mut self, earlier: &Self) -> Result<(), String> {
-        for server in earlier.mcp_entries.iter().filter(|server| server.author == Author::Client) {
-            self.add_server(server.clone())?;
-        }
-        Ok(())
-    }
-
     pub(crate) fn edit_server(&self, name: &str, edit: &Edit) -> Result<(), String> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
         let known = self.mcp_server(name);

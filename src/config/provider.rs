@@ -11,7 +11,6 @@ use std::path::PathBuf;
 pub struct Provider {
     pub base_url: Option<String>,
     pub api_key: Option<String>,
-    /// This variable holds the key.
     pub api_key_env: Option<String>,
     pub api: Option<Api>,
     pub model: Option<String>,

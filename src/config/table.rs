@@ -13,9 +13,11 @@ use super::{Mode, Settings, file, hooks, paths};
 use crate::base::json::{Node, Raw};
 use crate::base::text::same_name;
 use std::path::Path;
+use std::sync::LazyLock;
 
 type Setter = fn(&mut Settings, &Node) -> Result<(), String>;
 
+#[derive(Clone)]
 pub struct Key {
     pub name: &'static str,
     pub env: &'static str,
@@ -38,6 +40,15 @@ impl Key {
         Self { env, ..self }
     }
 
+    /// Adds a flag that has the key's name, with dashes.
+    const fn option(self, value: &'static str, help: &'static str) -> Self {
+        Self { value, help, ..self }
+    }
+
+    const fn switch(self, help: &'static str) -> Self {
+        self.option("", help)
+    }
+
     const fn flag(self, flag: &'static str, value: &'static str, help: &'static str) -> Self {
         Self { flag, value, help, ..self }
     }
@@ -47,8 +58,17 @@ impl Key {
     }
 }
 
+/// Holds the rows, with each flag's name filled in.
+pub static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
+    let mut keys = ROWS.to_vec();
+    for key in keys.iter_mut().filter(|key| key.flag.is_empty() && !key.help.is_empty()) {
+        key.flag = key.name.replace('_', "-").leak();
+    }
+    keys
+});
+
 /// Within one file, or among the flags, keys are applied in this order.
-pub static KEYS: &[Key] = &[
+static ROWS: &[Key] = &[
     key("providers", |s, v| {
         for (name, _) in map(v)? {
             let entry = s.providers.entry(&checked_name(name)?);
@@ -56,111 +76,68 @@ pub static KEYS: &[Key] = &[
         }
         Ok(())
     }),
-    key("provider", |s, v| s.choice.set_provider(&text(v)?)).env("TREADLE_PROVIDER").flag(
-        "provider",
-        "NAME",
-        "A preset, a name from the config, or `script`",
-    ),
-    key("model", |s, v| text(v).map(|id| s.choose_model(&id))).env("TREADLE_MODEL").flag(
-        "model",
-        "ID",
-        "The model, or PROVIDER/ID",
-    ),
-    key("base_url", |s, v| s.choice.given.set("base_url", v)).env("TREADLE_BASE_URL").flag(
-        "base-url",
-        "URL",
-        "Where the provider's API is",
-    ),
-    key("api_key", |s, v| s.choice.given.set("api_key", v)).env("TREADLE_API_KEY").flag(
-        "api-key",
-        "KEY",
-        "The provider's key; a variable keeps it out of `ps`",
-    ),
-    key("api_type", |s, v| s.choice.given.set("api_type", v)).env("TREADLE_API_TYPE").flag(
-        "api-type",
-        "API",
-        "chat, responses, anthropic or gemini",
-    ),
+    key("provider", |s, v| s.choice.set_provider(&text(v)?))
+        .env("TREADLE_PROVIDER")
+        .option("NAME", "A preset, a name from the config, or `script`"),
+    key("model", |s, v| text(v).map(|id| s.choose_model(&id)))
+        .env("TREADLE_MODEL")
+        .option("ID", "The model, or PROVIDER/ID"),
+    key("base_url", |s, v| s.choice.given.set("base_url", v))
+        .env("TREADLE_BASE_URL")
+        .option("URL", "Where the provider's API is"),
+    key("api_key", |s, v| s.choice.given.set("api_key", v))
+        .env("TREADLE_API_KEY")
+        .option("KEY", "The provider's key; a variable keeps it out of `ps`"),
+    key("api_type", |s, v| s.choice.given.set("api_type", v))
+        .env("TREADLE_API_TYPE")
+        .option("API", "chat, responses, anthropic or gemini"),
     key("context_window", |s, v| s.choice.given.set("context_window", v))
         .env("TREADLE_CONTEXT_WINDOW")
-        .flag("context-window", "TOKENS", "How much the model can hold"),
+        .option("TOKENS", "How much the model can hold"),
     key("max_output_tokens", |s, v| s.choice.given.set("max_output_tokens", v))
         .env("TREADLE_MAX_OUTPUT_TOKENS")
-        .flag("max-output-tokens", "TOKENS", "The most that one reply may hold"),
+        .option("TOKENS", "The most that one reply may hold"),
     key("headers", |s, v| s.choice.given.set("headers", v)).flag(
         "header",
         "'NAME: VALUE'",
         "An extra HTTP header; repeatable",
     ),
-    key("ca_file", |s, v| s.choice.given.set("ca_file", v)).flag(
-        "ca-file",
-        "PEM",
-        "A further authority to trust for this provider",
-    ),
-    key("client_cert", |s, v| s.choice.given.set("client_cert", v)).flag(
-        "client-cert",
-        "PEM",
-        "A certificate to show the provider",
-    ),
-    key("client_key", |s, v| s.choice.given.set("client_key", v)).flag(
-        "client-key",
-        "PEM",
-        "Its key, if in another file",
-    ),
+    key("ca_file", |s, v| s.choice.given.set("ca_file", v))
+        .option("PEM", "A further authority to trust for this provider"),
+    key("client_cert", |s, v| s.choice.given.set("client_cert", v))
+        .option("PEM", "A certificate to show the provider"),
+    key("client_key", |s, v| s.choice.given.set("client_key", v))
+        .option("PEM", "Its key, if in another file"),
     key("effort", |s, v| {
         one_of(&text(v)?, &EFFORTS.map(|name| (name, name))).map(|name| s.effort = Some(name))
     })
     .env("TREADLE_EFFORT")
-    .flag("effort", "LEVEL", "Reasoning: none, minimal, low, medium, high, xhigh or max"),
+    .option("LEVEL", "Reasoning: none, minimal, low, medium, high, xhigh or max"),
     key("small_model", |s, v| flag(v).map(|on| s.small_model = Some(on)))
         .env("TREADLE_SMALL_MODEL")
-        .flag(
-            "small-model",
-            "[=BOOL]",
-            "Plainer tools and more help [on up to a window of 16,384]",
-        ),
-    key("price", |s, v| Price::parse(v).map(|price| s.price = Some(price))).flag(
-        "price",
-        "INPUT,OUTPUT",
-        "The model's dollars for a million tokens",
-    ),
-    key("max_budget_usd", |s, v| amount(v).map(|usd| s.max_budget_usd = Some(usd))).flag(
-        "max-budget-usd",
-        "USD",
-        "Stop once this much is spent",
-    ),
-    key("max_session_tokens", |s, v| count(v).map(|n| s.max_session_tokens = n)).flag(
-        "max-session-tokens",
-        "N",
-        "Compact and say so once this many are used; 0 is none [0]",
-    ),
-    key("strict", |s, v| flag(v).map(|on| s.strict = on)).flag(
-        "strict",
-        "",
-        "Exit 54 on a budget stop, and 55 if a call was denied",
-    ),
+        .option("[=BOOL]", "Plainer tools and more help [on up to a window of 16,384]"),
+    key("price", |s, v| Price::parse(v).map(|price| s.price = Some(price)))
+        .option("INPUT,OUTPUT", "The model's dollars for a million tokens"),
+    key("max_budget_usd", |s, v| amount(v).map(|usd| s.max_budget_usd = Some(usd)))
+        .option("USD", "Stop once this much is spent"),
+    key("max_session_tokens", |s, v| count(v).map(|n| s.max_session_tokens = n))
+        .option("N", "Compact and say so once this many are used; 0 is none [0]"),
+    key("strict", |s, v| flag(v).map(|on| s.strict = on))
+        .switch("Exit 54 on a budget stop, and 55 if a call was denied"),
     key("retry_wait", |s, v| seconds(v).map(|time| s.retry_wait = time))
         .env("TREADLE_RETRY_WAIT")
-        .flag("retry-wait", "SECONDS", "Before the first retry; it doubles [0.5]"),
-    key("retries", |s, v| count(v).map(|n| s.retries = n)).env("TREADLE_RETRIES").flag(
-        "retries",
-        "N",
-        "Further tries after a passing failure [4]",
-    ),
+        .option("SECONDS", "Before the first retry; it doubles [0.5]"),
+    key("retries", |s, v| count(v).map(|n| s.retries = n))
+        .env("TREADLE_RETRIES")
+        .option("N", "Further tries after a passing failure [4]"),
     key("idle_timeout", |s, v| seconds(v).map(|time| s.idle_timeout = time))
         .env("TREADLE_IDLE_TIMEOUT")
-        .flag("idle-timeout", "SECONDS", "How long the provider may stay silent [600]"),
+        .option("SECONDS", "How long the provider may stay silent [600]"),
     key("shell_timeout", |s, v| seconds(v).map(|time| s.shell_timeout = time)),
-    key("max_turns", |s, v| count(v).map(|n| s.max_turns = n)).flag(
-        "max-turns",
-        "N",
-        "Model turns for one message; 0 is no cap [0]",
-    ),
-    key("tools", |s, v| names(v).map(|names| s.tools = Some(names))).flag(
-        "tools",
-        "LIST",
-        "`default`, `core`, `agents`, `mcp`, `none`, or names with commas",
-    ),
+    key("max_turns", |s, v| count(v).map(|n| s.max_turns = n))
+        .option("N", "Model turns for one message; 0 is no cap [0]"),
+    key("tools", |s, v| names(v).map(|names| s.tools = Some(names)))
+        .option("LIST", "`default`, `core`, `agents`, `mcp`, `none`, or names with commas"),
     key("add_dirs", |s, v| {
         for path in texts(v)? {
             s.add_dirs.push(paths::folder(&paths::expand(&path))?);
@@ -168,47 +145,26 @@ pub static KEYS: &[Key] = &[
         Ok(())
     })
     .flag("add-dir", "DIR", "Another folder that file tools may use; repeatable"),
-    key("approval_mode", |s, v| Mode::parse(&text(v)?).map(|mode| s.mode = Some(mode))).flag(
-        "approval-mode",
-        "MODE",
-        "plan, manual, auto-edit, auto or full-access",
-    ),
-    key("allow", |s, v| s.add_rules(RuleKind::Allow, v)).flag(
-        "allow",
-        "RULE",
-        "Run such calls unasked, as in 'shell(git status:*)'; repeatable",
-    ),
-    key("ask", |s, v| s.add_rules(RuleKind::Ask, v)).flag(
-        "ask",
-        "RULE",
-        "Ask before such calls, in every mode; repeatable",
-    ),
-    key("deny", |s, v| s.add_rules(RuleKind::Deny, v)).flag(
-        "deny",
-        "RULE",
-        "Refuse such calls, as in 'read(*.pem)'; repeatable",
-    ),
+    key("approval_mode", |s, v| Mode::parse(&text(v)?).map(|mode| s.mode = Some(mode)))
+        .option("MODE", "plan, manual, auto-edit, auto or full-access"),
+    key("allow", |s, v| s.add_rules(RuleKind::Allow, v))
+        .option("RULE", "Run such calls unasked, as in 'shell(git status:*)'; repeatable"),
+    key("ask", |s, v| s.add_rules(RuleKind::Ask, v))
+        .option("RULE", "Ask before such calls, in every mode; repeatable"),
+    key("deny", |s, v| s.add_rules(RuleKind::Deny, v))
+        .option("RULE", "Refuse such calls, as in 'read(*.pem)'; repeatable"),
     key("permissions", |s, v| {
         check_names(v, &["allow", "ask", "deny"]).and_then(|()| s.add_rule_lists(v, true))
     }),
     key("sandbox", |s, v| s.sandbox().with(v).map(|level| s.sandbox = Some(level)))
         .env("TREADLE_SANDBOX")
-        .flag("sandbox", "[=LEVEL]", "Confine commands: workspace-write, or read-only"),
-    key("sandbox_network", |s, v| flag(v).map(|on| s.sandbox_network = on)).flag(
-        "sandbox-network",
-        "",
-        "Let confined commands use the network",
-    ),
-    key("allow_escalation", |s, v| flag(v).map(|on| s.allow_escalation = on)).flag(
-        "allow-escalation",
-        "",
-        "Let a command leave the sandbox when the model asks",
-    ),
-    key("secret_env", |s, v| names(v).map(|names| s.secret_env.extend(names))).flag(
-        "secret-env",
-        "NAME",
-        "A variable to keep from commands and to mask; repeatable",
-    ),
+        .option("[=LEVEL]", "Confine commands: workspace-write, or read-only"),
+    key("sandbox_network", |s, v| flag(v).map(|on| s.sandbox_network = on))
+        .switch("Let confined commands use the network"),
+    key("allow_escalation", |s, v| flag(v).map(|on| s.allow_escalation = on))
+        .switch("Let a command leave the sandbox when the model asks"),
+    key("secret_env", |s, v| names(v).map(|names| s.secret_env.extend(names)))
+        .option("NAME", "A variable to keep from commands and to mask; repeatable"),
     key("hooks", Settings::add_hooks),
     key("mcp_servers", |s, v| s.add_servers(v, Author::User)),
     key("mcp_config", |s, v| {
@@ -219,53 +175,34 @@ pub static KEYS: &[Key] = &[
         }
         Ok(())
     })
-    .flag("mcp-config", "FILE", "More MCP servers, in the form of a .mcp.json; repeatable"),
-    key("system_prompt", |s, v| exact_text(v).map(|text| s.system_prompt = Some(text))).flag(
-        "system-prompt",
-        "TEXT",
-        "Use this in place of the whole system prompt",
-    ),
+    .option("FILE", "More MCP servers, in the form of a .mcp.json; repeatable"),
+    key("system_prompt", |s, v| exact_text(v).map(|text| s.system_prompt = Some(text)))
+        .option("TEXT", "Use this in place of the whole system prompt"),
     key("append_system_prompt", |s, v| {
         exact_text(v).map(|text| s.append_system_prompt = Some(text))
     })
-    .flag("append-system-prompt", "TEXT", "Add this to the system prompt"),
+    .option("TEXT", "Add this to the system prompt"),
     key("output_schema", |s, v| {
         schema_in(&paths::expand(&text(v)?)).map(|schema| s.output_schema = Some(schema))
     })
-    .flag(
-        "output-schema",
-        "FILE",
-        "A JSON Schema for the final answer; exit 3 if it is not met",
-    ),
+    .option("FILE", "A JSON Schema for the final answer; exit 3 if it is not met"),
     key("subagents", |s, v| flag(v).map(|on| s.no_subagents = !on)),
-    key("check", |s, v| text(v).map(|command| s.check = Some(command))).flag(
-        "check",
-        "COMMAND",
-        "Must succeed when the model is done; exit 3 if it does not",
-    ),
-    key("check_retries", |s, v| count(v).map(|n| s.check_retries = n)).flag(
-        "check-retries",
-        "N",
-        "Further goes for the model after a failed check [2]",
-    ),
+    key("check", |s, v| text(v).map(|command| s.check = Some(command)))
+        .option("COMMAND", "Must succeed when the model is done; exit 3 if it does not"),
+    key("check_retries", |s, v| count(v).map(|n| s.check_retries = n))
+        .option("N", "Further goes for the model after a failed check [2]"),
     key("check_timeout", |s, v| seconds(v).map(|time| s.check_timeout = time)),
-    key("atomic", |s, v| flag(v).map(|on| s.atomic = on)).flag(
-        "atomic",
-        "",
-        "Put the project's files back if the run fails",
-    ),
-    key("track_changes", |s, v| flag(v).map(|on| s.track_changes = on)).flag(
-        "track-changes",
-        "",
-        "Also report, and make undoable, what commands change",
-    ),
+    key("atomic", |s, v| flag(v).map(|on| s.atomic = on))
+        .switch("Put the project's files back if the run fails"),
+    key("track_changes", |s, v| flag(v).map(|on| s.track_changes = on))
+        .switch("Also report, and make undoable, what commands change"),
     key("signing_key", |s, v| {
         let path = paths::expand(&text(v)?);
         let real = path.canonicalize().map_err(|error| format!("{}: {error}", path.display()));
         real.map(|real| s.signing_key = Some(real))
     })
     .env("TREADLE_SIGNING_KEY")
-    .flag("signing-key", "FILE", "An SSH key that signs the journal's head"),
+    .option("FILE", "An SSH key that signs the journal's head"),
     key("subagent_models", |s, v| {
         s.subagent_models
             .extend(map(v)?.iter().map(|(id, note)| (id.to_string(), note.to_text().into())));
@@ -276,43 +213,25 @@ pub static KEYS: &[Key] = &[
         s.marketplaces.splice(..0, texts(v)?);
         Ok(())
     }),
-    key("memory", |s, v| flag(v).map(|on| s.memory = on)).flag(
-        "memory",
-        "",
-        "Let the model keep notes on this project",
-    ),
-    key("auto_memory", |s, v| flag(v).map(|on| s.auto_memory = on)).flag(
-        "auto-memory",
-        "",
-        "Also save notes and answers, and recall them, unasked",
-    ),
-    key("web", |s, v| flag(v).map(|on| s.web = on)).flag(
-        "web",
-        "",
-        "Let the model fetch pages, and search if there is an endpoint",
-    ),
+    key("memory", |s, v| flag(v).map(|on| s.memory = on))
+        .switch("Let the model keep notes on this project"),
+    key("auto_memory", |s, v| flag(v).map(|on| s.auto_memory = on))
+        .switch("Also save notes and answers, and recall them, unasked"),
+    key("web", |s, v| flag(v).map(|on| s.web = on))
+        .switch("Let the model fetch pages, and search if there is an endpoint"),
     key("web_search_url", |s, v| checked_url(text(v)?).map(|url| s.web_search_url = Some(url)))
-        .flag("web-search-url", "URL", "A search endpoint that answers as SearXNG does"),
-    key("web_allow_private", |s, v| flag(v).map(|on| s.web_allow_private = on)).flag(
-        "web-allow-private",
-        "",
-        "Let web_fetch reach this machine and its network",
-    ),
-    key("worktree", |s, v| flag(v).map(|on| s.worktree = Some(on))).flag(
-        "worktree",
-        "",
-        "Work in a git worktree of the session's own",
-    ),
-    key("ephemeral", |s, v| flag(v).map(|on| s.ephemeral = on)).flag(
-        "ephemeral",
-        "",
-        "Save nothing; the session cannot be resumed",
-    ),
+        .option("URL", "A search endpoint that answers as SearXNG does"),
+    key("web_allow_private", |s, v| flag(v).map(|on| s.web_allow_private = on))
+        .switch("Let web_fetch reach this machine and its network"),
+    key("worktree", |s, v| flag(v).map(|on| s.worktree = Some(on)))
+        .switch("Work in a git worktree of the session's own"),
+    key("ephemeral", |s, v| flag(v).map(|on| s.ephemeral = on))
+        .switch("Save nothing; the session cannot be resumed"),
     key("trust", |s, v| flag(v).map(|on| s.trust_flag = on))
-        .flag("trust", "", "Trust the project's own settings for this run")
+        .switch("Trust the project's own settings for this run")
         .early(),
     key("bare", |s, v| flag(v).map(|on| s.bare = on))
-        .flag("bare", "", "Read none of the user's or the project's settings and instructions")
+        .switch("Read none of the user's or the project's settings and instructions")
         .early(),
 ];
 

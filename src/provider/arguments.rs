@@ -49,6 +49,10 @@ pub fn for_replay(arguments: &str) -> &str {
     if is_object(arguments) { arguments } else { "{}" }
 }
 
+pub fn parsed_for_replay(arguments: &str) -> Node<'_> {
+    Node::parse(for_replay(arguments)).unwrap_or(Node::Map(Vec::new()))
+}
+
 /// Returns the one object that `text` clearly means. Doubtful text is returned as it is, and the
 /// model is then told to correct it.
 pub fn repair(text: &str) -> Cow<'_, str> {

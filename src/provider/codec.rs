@@ -1,19 +1,8 @@
-//! Defines what each API supplies: an encoder for requests and a decoder for stream events.
+//! Defines the decoder of stream events that each API supplies.
 
 use super::failure::Failure;
 use super::reply_builder::ReplyBuilder;
-use super::request::Request;
 use crate::base::json::Node;
-
-pub struct Dialect {
-    /// Returns the path and the query that follow the base URL, for a model's id.
-    pub path: fn(&str) -> (String, &'static str),
-    /// This header takes the key. If it is empty, `Authorization: Bearer` does.
-    pub key_header: &'static str,
-    pub headers: &'static [(&'static str, &'static str)],
-    pub body: fn(&Request) -> Vec<u8>,
-    pub decoder: fn() -> Box<dyn Decoder>,
-}
 
 pub trait Decoder {
     fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure>;

@@ -3,7 +3,7 @@
 use super::codec::Decoder;
 use super::failure::{self, Failure};
 use super::reply_builder::ReplyBuilder;
-use super::{dialect, sse};
+use super::{anthropic, chat, gemini, responses, sse};
 use crate::base::json::Node;
 use crate::base::text::one_line;
 use crate::config::model::Api;
@@ -43,11 +43,13 @@ impl Frame {
 
 impl Decoding {
     pub fn new(api: Api) -> Self {
-        Self {
-            splitter: sse::Splitter::default(),
-            decoder: (dialect(api).decoder)(),
-            frame: Frame::default(),
-        }
+        let decoder: Box<dyn Decoder> = match api {
+            Api::Chat => Box::<chat::decode::Stream>::default(),
+            Api::Responses => Box::<responses::decode::Stream>::default(),
+            Api::Anthropic => Box::<anthropic::decode::Stream>::default(),
+            Api::Gemini => Box::<gemini::decode::Stream>::default(),
+        };
+        Self { splitter: sse::Splitter::default(), decoder, frame: Frame::default() }
     }
 
     pub fn finish(mut self, builder: &mut ReplyBuilder) {

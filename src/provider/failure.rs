@@ -110,12 +110,8 @@ impl Failure {
         Self::new(Kind::Passing, message)
     }
 
-    pub fn cut_off() -> Self {
-        Self::new(Kind::Connection, "the stream ended before the reply was complete".into())
-    }
-
-    pub fn is_connection(&self) -> bool {
-        self.kind == Kind::Connection
+    pub fn connection(message: String) -> Self {
+        Self::new(Kind::Connection, message)
     }
 
     pub fn in_stream(event: &Node) -> Self {
@@ -159,16 +155,11 @@ impl Failure {
         let mut words = everything.split(|c: char| !c.is_ascii_alphabetic());
         let about_media = words.any(|word| MEDIA_SIGNS.iter().any(|sign| word.starts_with(sign)));
         let details = error["details"].items();
-        let daily = |detail: &Node| {
-            detail["violations"]
-                .items()
-                .iter()
-                .any(|violation| violation["quotaId"].str().contains("PerDay"))
-        };
+        let mut violations = details.iter().flat_map(|detail| detail["violations"].items());
 
         let (kind, advice) = if NO_CREDIT.iter().any(|sign| codes.contains(sign)) || status == 402 {
             (Kind::Fatal, "Add credit or raise the spending limit with the provider.")
-        } else if details.iter().any(daily) {
+        } else if violations.any(|violation| violation["quotaId"].str().contains("PerDay")) {
             (Kind::Fatal, "The daily quota is used up; wait for tomorrow or choose another model.")
         } else if status == 413 || (!rate_limited && says(&OVERFLOW)) {
             // A 413 about rate limits exceeds a whole minute's budget, so waiting cannot help.

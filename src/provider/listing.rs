@@ -8,6 +8,7 @@ use crate::base::text::percent_encode as encode;
 use crate::config::catalog::{ModelInfo, Price};
 use crate::config::model::Api;
 use crate::gate::{Gate, Origin};
+use crate::net::client::Request;
 use std::time::Duration;
 
 const MAX_PAGES: usize = 50;
@@ -23,7 +24,7 @@ impl Client {
     ) -> Result<Vec<ModelInfo>, Failure> {
         let permit = gate.authorize(Origin::ModelList, self.effect());
         let permit = permit.map_err(|denied| Failure::fatal(denied.into()))?;
-        let mut models = Vec::new();
+        let mut models: Vec<ModelInfo> = Vec::new();
         let mut query = String::new();
         for _ in 0..MAX_PAGES {
             let paging = match self.endpoint.api {
@@ -32,25 +33,20 @@ impl Client {
                 Api::Chat | Api::Responses => "",
             };
             let url = self.url("/models", &(paging.to_owned() + &query));
-            let headers = self.headers();
-            let Transport::Http(http) = &mut self.transport else { break };
+            let usual = &[("accept", "application/json")];
+            let request = Request { usual, timeout: Some(timeout), ..Request::new("GET", &url) };
+            let Transport::Http(http) = &self.transport else { break };
             let mut page = Vec::new();
-            http.get(&permit, &url, &headers, timeout, cancel, &mut |bytes| {
+            http.exchange(&permit, &self.endpoint, request, cancel, &mut |bytes| {
                 page.extend_from_slice(bytes);
                 Ok(page.len() <= MAX_PAGE_BYTES)
             })?;
             let page = String::from_utf8_lossy(&page);
-            let not_a_list = |_| {
-                Failure::fatal(
-                    "the server's answer is not a list of models. Check the base URL.".into(),
-                )
-            };
-            let page = Node::parse(&page).map_err(not_a_list)?;
+            let cause = "the server's answer is not a list of models. Check the base URL.";
+            let page = Node::parse(&page).map_err(|_| Failure::fatal(cause.into()))?;
             let entries = page["data"].or(&page["models"]).or(&page).items();
             for model in entries.iter().map(read_model) {
-                if !model.id.is_empty()
-                    && models.iter().all(|known: &ModelInfo| known.id != model.id)
-                {
+                if !model.id.is_empty() && models.iter().all(|known| known.id != model.id) {
                     models.push(model);
                 }
             }
@@ -96,13 +92,9 @@ fn read_model(entry: &Node) -> ModelInfo {
 }
 
 fn read_price(pricing: &Node) -> Option<Price> {
-    let per_million = |key: &str| pricing[key].number().and_then(Price::per_million);
-    let cache_read = per_million("input_cache_read");
-    let cache_write = per_million("input_cache_write");
     Some(Price {
-        input: per_million("prompt")?,
-        output: per_million("completion")?,
-        cache_read,
-        cache_write,
+        cache_read: Price::per_million(&pricing["input_cache_read"]),
+        cache_write: Price::per_million(&pricing["input_cache_write"]),
+        ..Price::listed(&pricing["prompt"], &pricing["completion"])?
     })
 }

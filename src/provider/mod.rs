@@ -1,6 +1,6 @@
-//! Talks to models. Each API is a [`Dialect`]: two pure functions, from a conversation to a request
-//! and from stream events to a [`ReplyBuilder`]. Only `http` touches a socket, and nothing here
-//! writes the journal or runs a tool.
+//! Talks to models. Each API is two pure functions: from a conversation to a request, and from
+//! stream events to a [`ReplyBuilder`]. Only `http` touches a socket, and nothing here writes the
+//! journal or runs a tool.
 
 mod anthropic;
 mod arguments;
@@ -22,29 +22,25 @@ mod script;
 pub mod sse;
 
 use crate::base::cancel::Cancel;
+use crate::base::text::percent_encode;
 use crate::config::model::{Api, Endpoint, SCRIPT};
-use crate::config::presets;
 use crate::gate::{Effect, Permit};
-use codec::Dialect;
+use crate::net::client;
 use decoding::Decoding;
-use failure::Failure;
+use failure::{Failure, Kind};
 use reply_builder::ReplyBuilder;
 pub use request::{Request, output_limit};
 use std::sync::Arc;
 use std::time::Duration;
 
-fn dialect(api: Api) -> &'static Dialect {
-    match api {
-        Api::Chat => &chat::DIALECT,
-        Api::Responses => &responses::DIALECT,
-        Api::Anthropic => &anthropic::DIALECT,
-        Api::Gemini => &gemini::DIALECT,
-    }
-}
-
 impl Request<'_> {
     pub fn body(&self) -> Vec<u8> {
-        (dialect(self.model.api).body)(self)
+        match self.model.api {
+            Api::Chat => chat::encode::body(self),
+            Api::Responses => responses::encode::body(self),
+            Api::Anthropic => anthropic::encode::body(self),
+            Api::Gemini => gemini::encode::body(self),
+        }
     }
 }
 
@@ -90,36 +86,10 @@ impl Client {
 
     fn url(&self, path: &str, query: &str) -> String {
         let own = self.endpoint.query.trim_start_matches('?').split('&');
-        let pairs: Vec<_> = own
-            .filter(|pair| *pair != query)
-            .chain([query])
-            .filter(|pair| !pair.is_empty())
-            .collect();
-        format!(
-            "{}{path}{}{}",
-            self.endpoint.base_url,
-            if pairs.is_empty() { "" } else { "?" },
-            pairs.join("&")
-        )
-    }
-
-    /// Returns a request's headers. The user's own replace those of the same name.
-    fn headers(&self) -> Vec<(String, String)> {
-        let Endpoint { provider, api, base_url, key, headers: own, .. } = &self.endpoint;
-        let names = [dialect(*api).key_header, presets::habits(provider, base_url).key_header];
-        let key = key.as_ref().map(|key| match names.into_iter().find(|name| !name.is_empty()) {
-            Some(name) => (name.to_owned(), key.clone()),
-            None => ("authorization".into(), format!("Bearer {key}")),
-        });
-        let usual = dialect(*api)
-            .headers
-            .iter()
-            .map(|(name, value)| (name.to_string(), value.to_string()))
-            .chain(key);
-        usual
-            .filter(|(name, _)| own.iter().all(|(replaced, _)| replaced != name))
-            .chain(own.iter().cloned())
-            .collect()
+        let mut pairs: Vec<_> = own.filter(|pair| *pair != query).chain([query]).collect();
+        pairs.retain(|pair| !pair.is_empty());
+        let mark = if pairs.is_empty() { "" } else { "?" };
+        format!("{}{path}{mark}{}", self.endpoint.base_url, pairs.join("&"))
     }
 
     /// Sends `body` and streams the reply into `draft`. `position` counts the conversation's
@@ -133,17 +103,26 @@ impl Client {
         draft: &mut ReplyBuilder,
         cancel: &Cancel,
     ) -> Result<(), Failure> {
-        let dialect = dialect(self.endpoint.api);
-        let (path, query) = (dialect.path)(model);
-        let url = self.url(&path, query);
-        let headers = self.headers();
+        let url = match self.endpoint.api {
+            Api::Chat => self.url("/chat/completions", ""),
+            Api::Responses => self.url("/responses", ""),
+            Api::Anthropic => self.url("/messages", ""),
+            Api::Gemini => {
+                let id = percent_encode(model.trim_start_matches("models/"));
+                self.url(&format!("/models/{id}:streamGenerateContent"), "alt=sse")
+            }
+        };
         let streamed = match &mut self.transport {
             Transport::Script(script) => script.play(position, draft, cancel),
             Transport::Http(http) => {
                 let mut decoding = Decoding::new(self.endpoint.api);
-                let streamed = http.post(&permit, &url, &headers, body, cancel, &mut |bytes| {
-                    decoding.feed(bytes, draft)
-                });
+                let request = client::Request {
+                    usual: &[("content-type", "application/json"), ("accept", "text/event-stream")],
+                    body: Some(body),
+                    ..client::Request::new("POST", &url)
+                };
+                let mut feed = |bytes: &[u8]| decoding.feed(bytes, draft);
+                let streamed = http.exchange(&permit, &self.endpoint, request, cancel, &mut feed);
                 decoding.finish(draft);
                 streamed
             }
@@ -152,8 +131,10 @@ impl Client {
         cancel.check()?;
         match streamed {
             // Only the usage can be missing once the stop reason is in.
-            Err(failure) if failure.is_connection() && draft.is_complete() => Ok(()),
-            Ok(()) if !draft.is_complete() => Err(Failure::cut_off()),
+            Err(failure) if failure.kind == Kind::Connection && draft.is_complete() => Ok(()),
+            Ok(()) if !draft.is_complete() => {
+                Err(Failure::connection("the stream ended before the reply was complete".into()))
+            }
             other => other,
         }
     }

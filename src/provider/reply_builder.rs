@@ -95,14 +95,16 @@ impl<'a> ReplyBuilder<'a> {
     fn push_text(&mut self, text: &str) {
         if !text.is_empty() {
             self.passage(false).text.push_str(text);
-            self.queue_delta(text.len(), Delta::Text(text.into()));
+            self.bytes += text.len();
+            self.pending.push(Delta::Text(text.into()));
         }
     }
 
     pub fn reasoning(&mut self, text: &str) {
         if !text.is_empty() {
             self.passage(true).text.push_str(text);
-            self.queue_delta(text.len(), Delta::Reasoning(text.into()));
+            self.bytes += text.len();
+            self.pending.push(Delta::Reasoning(text.into()));
         }
     }
 
@@ -114,12 +116,8 @@ impl<'a> ReplyBuilder<'a> {
             _ => false,
         };
         if std::mem::take(&mut self.closed) || !open {
-            let new = Passage::default();
-            self.reply.blocks.push(if reasoning {
-                Block::Reasoning(new)
-            } else {
-                Block::Text(new)
-            });
+            let block = if reasoning { Block::Reasoning } else { Block::Text };
+            self.reply.blocks.push(block(Passage::default()));
         }
         match self.reply.blocks.last_mut() {
             Some(Block::Text(passage) | Block::Reasoning(passage)) => passage,
@@ -165,7 +163,7 @@ impl<'a> ReplyBuilder<'a> {
         CallSlot(self.reply.blocks.len() - 1)
     }
 
-    fn call(&mut self, slot: CallSlot) -> &mut Call {
+    pub fn call(&mut self, slot: CallSlot) -> &mut Call {
         match &mut self.reply.blocks[slot.0] {
             Block::Call(call) => call,
             _ => unreachable!("only open_call makes slots"),
@@ -191,7 +189,7 @@ impl<'a> ReplyBuilder<'a> {
         call.name = clean_name(name);
         let name = call.name.clone();
         let early = std::mem::take(&mut call.arguments);
-        self.queue_delta(0, Delta::CallBegan { id, name });
+        self.pending.push(Delta::CallBegan { id, name });
         self.arguments(slot, &early);
     }
 
@@ -201,25 +199,17 @@ impl<'a> ReplyBuilder<'a> {
         let id = call.id.clone();
         self.bytes += text.len();
         if !text.is_empty() && !id.is_empty() {
-            self.queue_delta(0, Delta::CallArguments { id, text: text.into() });
+            self.pending.push(Delta::CallArguments { id, text: text.into() });
         }
     }
 
     /// Takes the whole arguments, which a server repeats when a call is finished.
     pub fn settle_arguments(&mut self, slot: CallSlot, whole: &str) {
-        match whole.strip_prefix(self.arguments_so_far(slot)) {
+        match whole.strip_prefix(&self.call(slot).arguments) {
             Some(rest) => self.arguments(slot, rest),
             None if whole.is_empty() || whole == "{}" => {}
             None => self.call(slot).arguments = whole.into(),
         }
-    }
-
-    pub fn arguments_so_far(&mut self, slot: CallSlot) -> &str {
-        &self.call(slot).arguments
-    }
-
-    pub fn name_differs(&mut self, slot: CallSlot, name: &str) -> bool {
-        self.call(slot).name != clean_name(name)
     }
 
     pub fn seal_call(&mut self, slot: CallSlot, opaque: Raw) {
@@ -266,11 +256,6 @@ impl<'a> ReplyBuilder<'a> {
             ));
         }
         Ok(())
-    }
-
-    fn queue_delta(&mut self, bytes: usize, delta: Delta) {
-        self.bytes += bytes;
-        self.pending.push(delta);
     }
 
     pub fn flush(&mut self) {

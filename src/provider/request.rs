@@ -1,8 +1,8 @@
 //! Holds the input of a request, and what the encoders of all APIs share.
 
-use crate::base::json::{Node, Raw};
+use crate::base::json::{Node, Object, Raw};
 use crate::config::model::{Api, Model};
-use crate::message::{Message, Reply, ToolSpec};
+use crate::message::{Media, Message, Reply, ToolSpec};
 
 /// Gemini takes this in place of a signature, on a call that another model made.
 pub(super) const UNSIGNED: &str = "skip_thought_signature_validator";
@@ -23,6 +23,15 @@ impl<'a> Request<'a> {
             |reply: &Reply| reply.calls().next().is_none() && reply.text().trim().is_empty();
         self.messages.iter().filter(|message| !message.reply().is_some_and(is_blank)).collect()
     }
+}
+
+pub(super) fn write_tool(entry: &mut Object, tool: &ToolSpec, schema_key: &str) {
+    entry.put("name", &tool.name).put("description", &tool.description);
+    entry.put(schema_key, &tool.parameters);
+}
+
+pub(super) fn write_data_url(part: &mut Object, key: &str, media: &Media) {
+    part.put_base64(key, &media.url_prefix(), &media.data);
 }
 
 /// Returns the limit on output that a request carries. Only Anthropic's API must be given one.

@@ -6,7 +6,7 @@ use super::reply_builder::ReplyBuilder;
 use crate::base::cancel::Cancel;
 use crate::base::json::Node;
 use crate::config::file;
-use crate::config::keys::{check_names, count, field, flag, map, one_of, text};
+use crate::config::keys::{count, fields, flag, map, one_of, text};
 use crate::message::Usage;
 use std::path::Path;
 use std::time::Duration;
@@ -33,7 +33,6 @@ struct ScriptedReply {
     fault: Option<InjectedFault>,
 }
 
-#[derive(Clone, PartialEq)]
 enum InjectedFault {
     Cut,
     Stall,
@@ -61,35 +60,34 @@ impl Script {
 
     fn parse(root: &Node) -> Result<Self, String> {
         let mut script = Self::default();
-        let mut take_replies = |replies: &Node| {
-            for (at, reply) in replies.items().iter().enumerate() {
-                script.replies.push(
-                    ScriptedReply::parse(reply)
-                        .map_err(|cause| format!("reply {}: {cause}", at + 1))?,
-                );
-            }
-            Ok(())
-        };
         if let Node::List(_) = root {
-            take_replies(root)?;
+            script.set("replies", root)?;
         } else {
-            check_names(root, &["replies", "repeat", "agents"])?;
-            field(root, "replies", &mut take_replies)?;
-            field(root, "repeat", &mut |value| flag(value).map(|on| script.repeat = on))?;
-            field(root, "agents", &mut |agents| {
-                for (name, own) in map(agents)? {
-                    script.agents.push((
-                        name.to_string(),
-                        Self::parse(own).map_err(|cause| format!("{name}: {cause}"))?,
-                    ));
-                }
-                Ok(())
-            })?;
+            fields(root, &["replies", "repeat", "agents"], &mut |key, it| script.set(key, it))?;
         }
         if script.replies.is_empty() {
             return Err(r#"it has no replies; the shortest script is ["Hello"]"#.into());
         }
         Ok(script)
+    }
+
+    fn set(&mut self, key: &str, value: &Node) -> Result<(), String> {
+        match key {
+            "replies" => {
+                for (at, reply) in value.items().iter().enumerate() {
+                    let numbered = |cause| format!("reply {}: {cause}", at + 1);
+                    self.replies.push(ScriptedReply::parse(reply).map_err(numbered)?);
+                }
+            }
+            "repeat" => self.repeat = flag(value)?,
+            _ => {
+                for (name, own) in map(value)? {
+                    let script = Self::parse(own).map_err(|cause| format!("{name}: {cause}"))?;
+                    self.agents.push((name.to_string(), script));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Plays the reply at `position`. A request outside the conversation gets none, so that
@@ -128,10 +126,7 @@ impl ScriptedReply {
         ];
         let mut scripted = Self { text: reply.str().into(), ..Self::default() };
         if reply.as_str().is_none() {
-            check_names(reply, &KEYS)?;
-            for key in KEYS {
-                field(reply, key, &mut |value| scripted.set(key, value))?;
-            }
+            fields(reply, &KEYS, &mut |key, value| scripted.set(key, value))?;
         }
         Ok(scripted)
     }
@@ -145,26 +140,22 @@ impl ScriptedReply {
             "stop_reason" => self.stop_reason = Some(text(value)?),
             "calls" => {
                 for call in value.items() {
-                    check_names(call, &["name", "arguments"])?;
                     let mut name = None;
                     let mut arguments = String::new();
-                    field(call, "name", &mut |value| text(value).map(|text| name = Some(text)))?;
-                    field(call, "arguments", &mut |value| {
-                        arguments = value.to_text().into();
+                    fields(call, &["name", "arguments"], &mut |key, value| {
+                        match key {
+                            "name" => name = Some(text(value)?),
+                            _ => arguments = value.to_text().into(),
+                        }
                         Ok(())
                     })?;
                     self.calls.push((name.ok_or("a call needs a `name`")?, arguments));
                 }
             }
-            "usage" => {
-                check_names(value, &["input", "output"])?;
-                field(value, "input", &mut |value| {
-                    count(value).map(|n| self.usage.input = Some(n))
-                })?;
-                field(value, "output", &mut |value| {
-                    count(value).map(|n| self.usage.output = Some(n))
-                })?;
-            }
+            "usage" => fields(value, &["input", "output"], &mut |key, value| match key {
+                "input" => count(value).map(|n| self.usage.input = Some(n)),
+                _ => count(value).map(|n| self.usage.output = Some(n)),
+            })?,
             _ => self.fault = Some(InjectedFault::parse(value)?),
         }
         Ok(())
@@ -211,13 +202,12 @@ impl InjectedFault {
             return one_of(name, &[("cut", false), ("stall", true)])
                 .map(|stall| if stall { Self::Stall } else { Self::Cut });
         }
-        check_names(value, &["status", "message"])?;
         let mut status = 500;
         let mut message = String::new();
-        field(value, "status", &mut |value| {
-            count(value).map(|code| status = code.min(599) as u16)
+        fields(value, &["status", "message"], &mut |key, value| match key {
+            "status" => count(value).map(|code| status = code.min(599) as u16),
+            _ => text(value).map(|text| message = text),
         })?;
-        field(value, "message", &mut |value| text(value).map(|text| message = text))?;
         Ok(Self::Status(status, message))
     }
 }

@@ -1,10 +1,10 @@
 //! Encodes a conversation as a Messages request.
 
-use crate::base::json::{self, List, Node, Object, Raw};
+use crate::base::json::{self, List, Object, Raw};
 use crate::config::model::Model;
 use crate::message::{Block, Media, Message, Part, Passage, Reply};
-use crate::provider::arguments::{for_replay, plain_id};
-use crate::provider::request::{Request, output_limit, thinking_tokens};
+use crate::provider::arguments::{parsed_for_replay, plain_id};
+use crate::provider::request::{Request, output_limit, thinking_tokens, write_tool};
 
 const MAX_ID: usize = 128;
 const MIN_THINKING_TOKENS: u64 = 1024;
@@ -23,11 +23,7 @@ pub fn body(request: &Request) -> Vec<u8> {
         if !request.tools.is_empty() {
             let mut tools = body.list("tools");
             for tool in request.tools {
-                tools
-                    .object()
-                    .put("name", &tool.name)
-                    .put("description", &tool.description)
-                    .put("input_schema", &tool.parameters);
+                write_tool(&mut tools.object(), tool, "input_schema");
             }
         }
         let mut messages = body.list("messages");
@@ -125,15 +121,12 @@ fn write_reply(content: &mut List, reply: &Reply, own: bool) {
             Block::Reasoning(passage) if own => write_reasoning(content, passage),
             Block::Reasoning(_) => {}
             Block::Call(call) => {
-                let mut block = content.object();
-                block
+                content
+                    .object()
                     .put_text("type", "tool_use")
                     .put_text("id", &plain_id(&call.id, MAX_ID))
-                    .put_text("name", &call.name);
-                block.put(
-                    "input",
-                    &Node::parse(for_replay(&call.arguments)).unwrap_or(Node::Map(Vec::new())),
-                );
+                    .put_text("name", &call.name)
+                    .put("input", &parsed_for_replay(&call.arguments));
             }
         }
     }

@@ -1,8 +1,8 @@
 //! Decodes Chat Completions chunks into a reply.
 
 use crate::base::json::{Node, Raw};
-use crate::message::Usage;
-use crate::provider::arguments::for_replay;
+use crate::message::{Call, Usage};
+use crate::provider::arguments::{clean_name, for_replay};
 use crate::provider::codec::Decoder;
 use crate::provider::failure::Failure;
 use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
@@ -22,7 +22,8 @@ pub struct Stream {
     details: Vec<Vec<(String, Field)>>,
 }
 
-#[derive(PartialEq)]
+#[derive(PartialEq, serde::Serialize)]
+#[serde(untagged)]
 enum Field {
     Text(String),
     Other(Raw),
@@ -32,7 +33,6 @@ enum Field {
 struct StreamedCall {
     index: Option<u64>,
     id: String,
-    named: bool,
     slot: CallSlot,
 }
 
@@ -82,10 +82,7 @@ impl Decoder for Stream {
             for detail in &self.details {
                 let mut entry = details.object();
                 for (key, field) in detail {
-                    match field {
-                        Field::Text(text) => entry.put(key, text),
-                        Field::Other(value) => entry.put(key, value),
-                    };
+                    entry.put(key, field);
                 }
             }
         }));
@@ -117,10 +114,9 @@ impl Stream {
     }
 
     fn detail(&mut self, piece: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
-        let field = |value: &Node| {
-            value
-                .as_str()
-                .map_or_else(|| Field::Other(Raw::of(value)), |text| Field::Text(text.into()))
+        let field = |value: &Node| match value.as_str() {
+            Some(text) => Field::Text(text.into()),
+            None => Field::Other(Raw::of(value)),
         };
         let agrees = |known: &Vec<(String, Field)>, key: &str| {
             piece[key].is_null()
@@ -167,7 +163,6 @@ impl Stream {
                 self.calls.push(StreamedCall {
                     index,
                     id: String::new(),
-                    named: false,
                     slot: builder.open_call(),
                 });
                 self.calls.len() - 1
@@ -177,11 +172,10 @@ impl Stream {
         if call.id.is_empty() {
             call.id = id.into_owned();
         }
-        if arguments.is_empty() && has_complete_arguments(call, builder) {
+        if arguments.is_empty() && has_complete_arguments(builder.call(call.slot)) {
             self.echoed = name.into();
         }
         if !name.is_empty() {
-            call.named = true;
             builder.name_call(call.slot, &call.id, name);
         }
         builder.arguments(call.slot, &arguments);
@@ -207,26 +201,29 @@ impl Stream {
         if name.is_empty() {
             // Some servers give each piece a new index. Only the unfinished last call can be meant.
             let stray = id.is_empty()
-                && self.calls.last().is_some_and(|last| !has_complete_arguments(last, builder));
+                && self
+                    .calls
+                    .last()
+                    .is_some_and(|last| !has_complete_arguments(builder.call(last.slot)));
             let last = if stray { Some(self.calls.len() - 1) } else { None };
             return at.or_else(|| find(&same_id)).or(last);
         }
         let call = &self.calls[at?];
         let other_id = !id.is_empty() && !call.id.is_empty() && call.id != id;
-        let other_name = builder.name_differs(call.slot, name);
-        let repeated =
-            same_id(call) && !other_name && arguments == builder.arguments_so_far(call.slot);
+        let so_far = builder.call(call.slot);
+        let other_name = so_far.name != clean_name(name);
+        let repeated = same_id(call) && !other_name && arguments == so_far.arguments;
         let opens_arguments = arguments.trim_start().starts_with('{');
         let starts_again =
-            !repeated && (opens_arguments || other_name) && has_complete_arguments(call, builder)
-                || other_name && builder.arguments_so_far(call.slot) == "{}";
-        if call.named && (other_id || starts_again) { None } else { at }
+            !repeated && (opens_arguments || other_name) && has_complete_arguments(so_far)
+                || other_name && so_far.arguments == "{}";
+        if !so_far.name.is_empty() && (other_id || starts_again) { None } else { at }
     }
 }
 
 /// Says whether a call has arguments, and they are complete.
-fn has_complete_arguments(call: &StreamedCall, builder: &mut ReplyBuilder) -> bool {
-    let so_far = builder.arguments_so_far(call.slot).trim();
+fn has_complete_arguments(call: &Call) -> bool {
+    let so_far = call.arguments.trim();
     so_far.ends_with('}') && for_replay(so_far) != "{}"
 }
 

@@ -5,7 +5,7 @@ use crate::base::sha256;
 use crate::config::presets::{ChatQuirks, EffortField};
 use crate::message::{Block, Media, Message, Part, Reply};
 use crate::provider::arguments::{for_replay, plain_id};
-use crate::provider::request::{Request, UNSIGNED, own_opaque};
+use crate::provider::request::{Request, UNSIGNED, own_opaque, write_data_url};
 use std::borrow::Cow;
 
 pub fn body(request: &Request) -> Vec<u8> {
@@ -183,16 +183,10 @@ impl Messages<'_> {
 
 fn write_media(part: &mut Object, media: &Media, quirks: &ChatQuirks) {
     if media.is_image() {
-        part.put_text("type", "image_url").object("image_url").put_base64(
-            "url",
-            &media.url_prefix(),
-            &media.data,
-        );
+        write_data_url(&mut part.put_text("type", "image_url").object("image_url"), "url", media);
     } else if quirks.takes_pdf {
-        part.put_text("type", "file")
-            .object("file")
-            .put_text("filename", "document.pdf")
-            .put_base64("file_data", &media.url_prefix(), &media.data);
+        let mut file = part.put_text("type", "file").object("file");
+        write_data_url(file.put_text("filename", "document.pdf"), "file_data", media);
     } else {
         part.put_text("type", "text").put(
             "text",

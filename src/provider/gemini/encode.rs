@@ -1,10 +1,10 @@
 //! Encodes a conversation as a Gemini request.
 
-use crate::base::json::{self, List, Node, Object, Raw};
+use crate::base::json::{self, List, Object, Raw};
 use crate::config::model::Model;
 use crate::message::{Block, CallResult, Media, Message, Part, Reply};
-use crate::provider::arguments::for_replay;
-use crate::provider::request::{Request, UNSIGNED, own_opaque, thinking_tokens};
+use crate::provider::arguments::parsed_for_replay;
+use crate::provider::request::{Request, UNSIGNED, own_opaque, thinking_tokens, write_tool};
 
 pub fn body(request: &Request) -> Vec<u8> {
     let model = request.model;
@@ -31,11 +31,7 @@ pub fn body(request: &Request) -> Vec<u8> {
             let mut group = tools.object();
             let mut declarations = group.list("functionDeclarations");
             for tool in request.tools {
-                let mut entry = declarations.object();
-                entry
-                    .put("name", &tool.name)
-                    .put("description", &tool.description)
-                    .put("parametersJsonSchema", &tool.parameters);
+                write_tool(&mut declarations.object(), tool, "parametersJsonSchema");
             }
         }
         let mut contents = body.list("contents");
@@ -126,11 +122,9 @@ impl<'a> Writer<'a> {
                 Block::Call(call) => {
                     let opaque = own_opaque(&call.opaque, own);
                     let mut part = parts.object();
-                    let arguments =
-                        Node::parse(for_replay(&call.arguments)).unwrap_or(Node::Map(Vec::new()));
                     part.object("functionCall")
                         .put_text("name", &call.name)
-                        .put("args", &arguments)
+                        .put("args", &parsed_for_replay(&call.arguments))
                         .put_some("id", opaque["id"].as_str());
                     if own {
                         part.put_some("thoughtSignature", opaque["thoughtSignature"].as_str());

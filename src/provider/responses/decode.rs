@@ -43,8 +43,8 @@ impl Decoder for Stream {
                 builder.arguments(self.calls[at].slot, item["arguments"].str());
             }
             "function_call_arguments.delta" => {
-                let at = self.find(event, &Node::Null).or(self.calls.len().checked_sub(1));
-                if let Some(at) = at {
+                if let Some(at) = self.find(event, &Node::Null).or(self.calls.len().checked_sub(1))
+                {
                     builder.arguments(self.calls[at].slot, delta);
                 }
             }
@@ -69,7 +69,7 @@ impl Stream {
     fn open(&mut self, event: &Node, item: &Node, builder: &mut ReplyBuilder) -> usize {
         let slot = builder.open_call();
         if !item["name"].str().is_empty() {
-            builder.name_call(slot, &item["call_id"].or(&item["id"]).to_text(), item["name"].str());
+            name_call(slot, item, builder);
         }
         let ids = [&item["id"], &item["call_id"]].map(|id| id.to_text().into_owned());
         self.calls.push(StreamedCall {
@@ -107,11 +107,7 @@ impl Stream {
                 let at = self.find(event, item).unwrap_or_else(|| self.open(event, item, builder));
                 let call = &mut self.calls[at];
                 call.finished = true;
-                builder.name_call(
-                    call.slot,
-                    &item["call_id"].or(&item["id"]).to_text(),
-                    item["name"].str(),
-                );
+                name_call(call.slot, item, builder);
                 builder.settle_arguments(call.slot, &item["arguments"].to_text());
             }
             "message" => {
@@ -173,4 +169,8 @@ impl Stream {
         builder.end();
         Ok(())
     }
+}
+
+fn name_call(slot: CallSlot, item: &Node, builder: &mut ReplyBuilder) {
+    builder.name_call(slot, &item["call_id"].or(&item["id"]).to_text(), item["name"].str());
 }

@@ -3,7 +3,7 @@
 use crate::base::json::{self, List, Object};
 use crate::message::{Block, Media, Message, Part, Reply};
 use crate::provider::arguments::{for_replay, plain_id};
-use crate::provider::request::{Request, own_opaque};
+use crate::provider::request::{Request, own_opaque, write_data_url, write_tool};
 
 const MAX_ID: usize = 64;
 const MIN_OUTPUT_TOKENS: u64 = 16;
@@ -31,12 +31,9 @@ pub fn body(request: &Request) -> Vec<u8> {
             let mut tools = body.list("tools");
             for tool in request.tools {
                 let mut entry = tools.object();
-                entry
-                    .put_text("type", "function")
-                    .put("name", &tool.name)
-                    .put("description", &tool.description);
+                write_tool(entry.put_text("type", "function"), tool, "parameters");
                 // `strict` defaults to true, and the model then fills in every optional argument.
-                entry.put("parameters", &tool.parameters).put("strict", &false);
+                entry.put("strict", &false);
             }
         }
         let mut input = body.list("input");
@@ -79,17 +76,11 @@ fn write_text(content: &mut List, text: &str) {
 
 fn write_media(part: &mut Object, media: &Media) {
     if media.is_image() {
-        part.put_text("type", "input_image").put_text("detail", "auto").put_base64(
-            "image_url",
-            &media.url_prefix(),
-            &media.data,
-        );
+        part.put_text("type", "input_image").put_text("detail", "auto");
+        write_data_url(part, "image_url", media);
     } else {
-        part.put_text("type", "input_file").put_text("filename", "document.pdf").put_base64(
-            "file_data",
-            &media.url_prefix(),
-            &media.data,
-        );
+        part.put_text("type", "input_file").put_text("filename", "document.pdf");
+        write_data_url(part, "file_data", media);
     }
 }
 
