@@ -13,8 +13,7 @@ const CLIENT: u8 = 3;
 
 #[derive(Default)]
 struct Span<'a> {
-    /// The key is unique within the span's journal.
-    key: String,
+    id: String,
     parent: Option<String>,
     operation: &'a str,
     target: &'a str,
@@ -33,14 +32,9 @@ struct Trace<'a> {
 
 pub fn export(verified: &Verified, out: Sink) -> Result<(), String> {
     let resource = json::list(|list| {
-        add_texts(
-            list,
-            &[
-                ("service.name", "treadle"),
-                ("service.version", VERSION),
-                ("treadle.journal.head", &verified.head),
-            ],
-        )
+        add_text(list, "service.name", "treadle");
+        add_text(list, "service.version", VERSION);
+        add_text(list, "treadle.journal.head", &verified.head);
     });
     out(br#"{"resourceSpans":[{"resource":{"attributes":"#)?;
     out(&resource)?;
@@ -51,14 +45,17 @@ pub fn export(verified: &Verified, out: Sink) -> Result<(), String> {
     out(b"]}]}]}\n")
 }
 
+/// `key` is unique within the journal.
 fn span_id(journal: &JournalRef, key: &str) -> String {
     sha256(format!("{} {key}", journal.id).as_bytes())[..16].into()
 }
 
-fn add_texts(list: &mut List, texts: &[(&str, &str)]) {
-    for (key, text) in texts {
-        list.object().put("key", *key).object("value").put("stringValue", *text);
-    }
+fn add_text(list: &mut List, key: &str, text: &str) {
+    add_attribute(list, key, "stringValue", text);
+}
+
+fn add_attribute(list: &mut List, key: &str, kind: &str, value: &str) {
+    list.object().put("key", key).object("value").put(kind, value);
 }
 
 impl Trace<'_> {
@@ -70,56 +67,44 @@ impl Trace<'_> {
         // An open turn is known by its first line and that line's time.
         let mut turn = None::<(u64, u64)>;
         let mut now = 0;
-        let close = |trace: &mut Self,
-                     (seq, began): (u64, u64),
-                     at,
-                     session: &str,
-                     outcome: &str| {
-            trace.write(
-                journal,
-                Span {
-                    key: format!("turn {seq}"),
-                    parent: parent.clone(),
-                    operation: "invoke_agent",
-                    target: "treadle",
-                    times: [began, at],
-                    failure: (outcome != "done").then_some(outcome),
-                    texts: &[("gen_ai.conversation.id", session), ("gen_ai.agent.name", "treadle")],
-                    ..Span::default()
-                },
-            )
+        let turn_id = |seq: u64| span_id(journal, &format!("turn {seq}"));
+        let close = |trace: &mut Self, (seq, began), at, session: &str, outcome: &str| {
+            trace.write(Span {
+                id: turn_id(seq),
+                parent: parent.clone(),
+                operation: "invoke_agent",
+                target: "treadle",
+                times: [began, at],
+                failure: (outcome != "done").then_some(outcome),
+                texts: &[("gen_ai.conversation.id", session), ("gen_ai.agent.name", "treadle")],
+                ..Span::default()
+            })
         };
         for_each_step(journal, &mut |step| {
             now = step.calls.iter().map(|call| call.ended).fold(now.max(step.at), u64::max);
             if matches!(step.record, Record::User(_) | Record::Reply(_) | Record::Aside(_)) {
                 turn.get_or_insert((step.seq, step.began));
             }
-            let parent = turn.map(|(seq, _)| span_id(journal, &format!("turn {seq}")));
+            let parent = turn.map(|(seq, _)| turn_id(seq));
             match &step.record {
                 Record::Session { id, .. } | Record::Fork { id, .. } => session.clone_from(id),
                 Record::Settings(settings) => {
                     provider.clone_from(&settings.model.provider);
                     model.clone_from(&settings.model.id);
                 }
-                Record::Reply(reply) | Record::Aside(reply) => self.write(
-                    journal,
-                    Span {
-                        key: format!("reply {}", step.seq),
-                        parent: parent.clone(),
-                        operation: "chat",
-                        target: &model,
-                        times: [step.began, step.at],
-                        texts: &[
-                            ("gen_ai.provider.name", &provider),
-                            ("gen_ai.request.model", &model),
-                        ],
-                        counts: &[
-                            ("gen_ai.usage.input_tokens", reply.usage.input),
-                            ("gen_ai.usage.output_tokens", reply.usage.output),
-                        ],
-                        failure: None,
-                    },
-                )?,
+                Record::Reply(reply) | Record::Aside(reply) => self.write(Span {
+                    id: span_id(journal, &format!("reply {}", step.seq)),
+                    parent: parent.clone(),
+                    operation: "chat",
+                    target: &model,
+                    times: [step.began, step.at],
+                    texts: &[("gen_ai.provider.name", &provider), ("gen_ai.request.model", &model)],
+                    counts: &[
+                        ("gen_ai.usage.input_tokens", reply.usage.input),
+                        ("gen_ai.usage.output_tokens", reply.usage.output),
+                    ],
+                    failure: None,
+                })?,
                 Record::End { outcome, .. } => {
                     if let Some(turn) = turn.take() {
                         close(self, turn, now, &session, outcome)?;
@@ -130,23 +115,20 @@ impl Trace<'_> {
             for entry in &step.calls {
                 let failed = entry.outcome.as_ref().is_none_or(|outcome| outcome.is_error);
                 let failure = if entry.is_denied() { "denied" } else { "tool_error" };
-                self.write(
-                    journal,
-                    Span {
-                        key: entry.call.id.clone(),
-                        parent: parent.clone(),
-                        operation: "execute_tool",
-                        target: &entry.call.name,
-                        times: [entry.began, entry.ended],
-                        failure: failed.then_some(failure),
-                        texts: &[
-                            ("gen_ai.tool.name", &entry.call.name),
-                            ("gen_ai.tool.call.id", &entry.call.id),
-                            ("treadle.permission", &entry.permission()),
-                        ],
-                        counts: &[],
-                    },
-                )?;
+                self.write(Span {
+                    id: span_id(journal, &entry.call.id),
+                    parent: parent.clone(),
+                    operation: "execute_tool",
+                    target: &entry.call.name,
+                    times: [entry.began, entry.ended],
+                    failure: failed.then_some(failure),
+                    texts: &[
+                        ("gen_ai.tool.name", &entry.call.name),
+                        ("gen_ai.tool.call.id", &entry.call.id),
+                        ("treadle.permission", &entry.permission()),
+                    ],
+                    counts: &[],
+                })?;
             }
             Ok(())
         })?;
@@ -159,31 +141,29 @@ impl Trace<'_> {
         Ok(())
     }
 
-    fn write(&mut self, journal: &JournalRef, span: Span) -> Result<(), String> {
+    fn write(&mut self, span: Span) -> Result<(), String> {
         (self.out)(if std::mem::take(&mut self.is_first) { b"\n" } else { b",\n" })?;
         let [began, ended] = span.times.map(|ms| format!("{ms}000000"));
         (self.out)(&json::object(|object| {
             object
                 .put("traceId", &self.id)
-                .put("spanId", &span_id(journal, &span.key))
+                .put("spanId", &span.id)
                 .put_some("parentSpanId", span.parent);
             object.put("name", &format!("{} {}", span.operation, span.target));
             object.put("kind", if span.operation == "chat" { &CLIENT } else { &INTERNAL });
             object.put("startTimeUnixNano", &began).put("endTimeUnixNano", &ended);
             object.object("status").put_some("code", span.failure.map(|_| 2_u8));
             let mut attributes = object.list("attributes");
-            add_texts(&mut attributes, &[("gen_ai.operation.name", span.operation)]);
-            add_texts(&mut attributes, span.texts);
+            add_text(&mut attributes, "gen_ai.operation.name", span.operation);
+            for (key, text) in span.texts {
+                add_text(&mut attributes, key, text);
+            }
             if let Some(failure) = span.failure {
-                add_texts(&mut attributes, &[("error.type", failure)]);
+                add_text(&mut attributes, "error.type", failure);
             }
             for &(key, count) in span.counts {
                 let Some(count) = count else { continue };
-                attributes
-                    .object()
-                    .put("key", key)
-                    .object("value")
-                    .put("intValue", &count.to_string());
+                add_attribute(&mut attributes, key, "intValue", &count.to_string());
             }
         }))
     }

@@ -5,6 +5,7 @@ use crate::journal::chain::MAX_LINE;
 use crate::journal::store::Store;
 use crate::journal::views::listing::newest_first;
 use crate::journal::views::session_info;
+use crate::sys::folder::children;
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read};
@@ -37,10 +38,7 @@ pub struct Pruned {
 
 fn size_of(path: &Path) -> u64 {
     match fs::symlink_metadata(path) {
-        Ok(metadata) if metadata.is_dir() => {
-            let entries = fs::read_dir(path).into_iter().flatten().flatten();
-            entries.map(|entry| size_of(&entry.path())).sum()
-        }
+        Ok(metadata) if metadata.is_dir() => children(path).iter().map(|it| size_of(it)).sum(),
         other => other.map_or(0, |metadata| metadata.len()),
     }
 }

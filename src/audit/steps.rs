@@ -19,6 +19,7 @@ pub struct Step {
     pub calls: Vec<CallRecord>,
 }
 
+#[derive(Default)]
 pub struct CallRecord {
     pub call: Call,
     pub decision: Option<(bool, DecidedBy)>,
@@ -112,13 +113,9 @@ pub fn for_each_step(
         let at = cursor.reader.at;
         let open = |call: &Call| CallRecord {
             call: call.clone(),
-            decision: None,
-            asked: None,
-            hunks: None,
-            grant: None,
-            outcome: None,
             began: at,
             ended: at,
+            ..CallRecord::default()
         };
         match record {
             Record::Request { .. } => requested_at = at,

@@ -451,10 +451,8 @@ fn compare(a: &Number, b: &Number) -> Ordering {
 fn is_multiple(number: &Number, unit: &Number) -> Option<bool> {
     let decimal = |number: &Number| {
         let text = number.to_string();
-        let (digits, power) = text
-            .trim_start_matches('-')
-            .split_once('e')
-            .unwrap_or((text.trim_start_matches('-'), "0"));
+        let unsigned = text.trim_start_matches('-');
+        let (digits, power) = unsigned.split_once('e').unwrap_or((unsigned, "0"));
         let places = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
         Some((digits.replace('.', "").parse::<u128>().ok()?, power.parse::<i32>().ok()? - places))
     };

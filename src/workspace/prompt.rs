@@ -43,19 +43,16 @@ pub fn build(
     earlier: &[Section],
     visible: Visible,
 ) -> Prompt {
-    let section = |source: &str, text| Section { source: source.into(), text };
-    let kept = earlier.iter().find(|section| section.source == ENVIRONMENT).cloned();
-    let environment =
-        kept.unwrap_or_else(|| section(ENVIRONMENT, environment(settings, model, shell, visible)));
-    let role = if settings.chat { CHAT_ROLE } else { CODING_ROLE };
-    let mut prompt =
-        Prompt { sections: vec![section(ROLE, role.into()), environment], ..Prompt::default() };
+    let mut prompt = Prompt::default();
+    prompt.add(ROLE, if settings.chat { CHAT_ROLE } else { CODING_ROLE }.into());
+    match earlier.iter().find(|section| section.source == ENVIRONMENT) {
+        Some(kept) => prompt.sections.push(kept.clone()),
+        None => prompt.add(ENVIRONMENT, environment(settings, model, shell, visible)),
+    }
     if !settings.add_dirs.is_empty() {
         let folders: Vec<_> =
             settings.add_dirs.iter().map(|folder| folder.to_string_lossy()).collect();
-        prompt
-            .sections
-            .push(section("folders", format!("You may also use: {}", folders.join(", "))));
+        prompt.add("folders", format!("You may also use: {}", folders.join(", ")));
     }
     let Prompt { sections, warnings, .. } = instructions(settings, visible);
     prompt.sections.extend(sections);
@@ -170,10 +167,7 @@ impl Prompt {
         }
         let text = from_saved(&bytes);
         if !text.trim().is_empty() {
-            self.sections.push(Section {
-                text: format!("Instructions from {source}:\n{}{note}", text.trim()),
-                source,
-            });
+            self.add(&source, format!("Instructions from {source}:\n{}{note}", text.trim()));
         }
     }
 }
