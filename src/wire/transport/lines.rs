@@ -2,7 +2,7 @@
 
 use crate::base::text::BOM;
 use std::fmt;
-use std::io::{BufRead, ErrorKind};
+use std::io::{BufRead, Read};
 
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 
@@ -45,27 +45,18 @@ impl<R: BufRead> Lines<R> {
     pub fn next_line(&mut self) -> Option<Result<&str, BadLine>> {
         self.line.clear();
         self.line.shrink_to(64 << 10);
-        loop {
-            let chunk = match self.input.fill_buf() {
-                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                Ok([]) | Err(_) if self.line.is_empty() => return None,
-                Ok([]) | Err(_) => break,
-                Ok(chunk) => chunk,
-            };
-            let newline = memchr::memchr(b'\n', chunk);
-            let end = newline.unwrap_or(chunk.len());
-            let skipped = self.skipping;
-            let too_long = !skipped && self.line.len() + end > self.limit;
-            if !skipped && !too_long {
-                self.line.extend_from_slice(&chunk[..end]);
-            }
-            self.input.consume(end + usize::from(newline.is_some()));
-            self.skipping = (skipped || too_long) && newline.is_none();
-            if too_long {
-                return Some(Err(BadLine::TooLong));
-            } else if newline.is_some() && !skipped {
-                break;
-            }
+        if std::mem::take(&mut self.skipping) {
+            self.input.skip_until(b'\n').ok()?;
+        }
+        // An error ends the line, as the end of the input does.
+        let _ = (&mut self.input).take(self.limit as u64 + 1).read_until(b'\n', &mut self.line);
+        if self.line.is_empty() {
+            return None;
+        }
+        self.line.pop_if(|last| *last == b'\n');
+        if self.line.len() > self.limit {
+            self.skipping = true;
+            return Some(Err(BadLine::TooLong));
         }
         let line = self.line.strip_prefix(BOM).unwrap_or(&self.line);
         Some(str::from_utf8(line.strip_suffix(b"\r").unwrap_or(line)).map_err(|_| BadLine::NotUtf8))

@@ -31,12 +31,6 @@ pub struct Server {
     pub names: Vec<String>,
 }
 
-struct Site {
-    token: String,
-    names: Vec<String>,
-    handler: Handler,
-}
-
 impl Server {
     /// `place` is `PORT` or `HOST:PORT`. Port 0 takes any that is free.
     #[allow(clippy::disallowed_methods, reason = "the operator asked for this server")]
@@ -60,18 +54,19 @@ impl Server {
 
     /// Serves on a thread of its own, until the process ends.
     pub fn start(self, handler: Handler) -> Result<(), String> {
-        let Self { listener, token, names, .. } = self;
-        let site = Arc::new(Site { token, names, handler });
+        let server = Arc::new(self);
+        let handler = Arc::new(handler);
         let accept = move || {
-            for stream in listener.incoming() {
+            for stream in server.listener.incoming() {
                 match stream {
                     // Each connection's thread holds one count.
-                    Ok(stream) if Arc::strong_count(&site) > MAX_CONNECTIONS => {
+                    Ok(stream) if Arc::strong_count(&server) > MAX_CONNECTIONS => {
                         exchange::turn_away(&stream)
                     }
                     Ok(stream) => {
-                        let site = site.clone();
-                        let _ = spawn("http", move || site.serve(stream));
+                        let server = server.clone();
+                        let handler = handler.clone();
+                        let _ = spawn("http", move || server.serve(stream, &handler));
                     }
                     Err(_) => _ = Cancel::default().sleep(RESPITE),
                 }
@@ -79,14 +74,12 @@ impl Server {
         };
         spawn("accept", accept).map(drop)
     }
-}
 
-impl Site {
-    fn serve(&self, stream: TcpStream) {
+    fn serve(&self, stream: TcpStream, handler: &Handler) {
         let mut exchange = Exchange::on(stream);
         let handled = exchange.read_head(&self.token).and_then(|()| {
             check_site(exchange.header("host"), exchange.header("origin"), &self.names)?;
-            (self.handler)(&mut exchange)
+            handler(&mut exchange)
         });
         exchange.finish(handled);
     }
