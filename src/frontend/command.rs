@@ -1,7 +1,7 @@
 //! What a user can ask for, whether with a slash command, a key or one of a protocol's ops.
 
 use crate::api::{
-    BranchOp, ConfigChange, Decision, ExtensionOp, InternalOp, Op, QueueOp, Source, View,
+    BranchOp, ConfigChange, Decision, ExtensionOp, InternalOp, Op, QueryKind, QueueOp, Source, View,
 };
 use crate::config::mcp::Edit;
 use crate::config::{Mode, Settings};
@@ -18,8 +18,7 @@ pub enum UserCommand {
     Trust { trusted: bool, whole_repository: bool },
     ListSessions,
     ListModels,
-    ListSkills,
-    ChangePlugin { action: String, name: String },
+    Query(QueryKind, OnReply),
 }
 
 /// What to show once the engine has answered a command.

@@ -2,6 +2,7 @@
 //! user asks for into the engine's commands, and the engine's answers into updates to show.
 
 use super::command::{OnReply, UserCommand};
+use super::parts::Awaiting;
 use super::session::LiveSession;
 use super::update::Update;
 use super::{replies, slash};
@@ -26,8 +27,7 @@ pub struct Controller {
     /// The images that go with the next message.
     images: Vec<String>,
     shown: Shown,
-    pending: Vec<(u64, OnReply)>,
-    last_tag: u64,
+    pending: Awaiting<OnReply>,
 }
 
 /// What the user has been shown of a session, which a switch to another one must clear.
@@ -48,8 +48,7 @@ impl Controller {
             template,
             images: Vec::new(),
             shown: Shown::default(),
-            pending: Vec::new(),
-            last_tag: 0,
+            pending: Awaiting::new(),
         };
         let command = controller.submit(Ok(open));
         (controller, command)
@@ -58,7 +57,7 @@ impl Controller {
     /// Says whether the engine has yet to answer a command.
     #[cfg(feature = "console")]
     pub fn is_waiting(&self) -> bool {
-        !self.pending.is_empty()
+        !self.pending.open.is_empty()
     }
 
     pub fn parse_slash(&self, line: &str) -> Result<UserCommand, String> {
@@ -71,9 +70,7 @@ impl Controller {
         let (op, on_reply) = resolved.unwrap_or_else(|cause| (Op::Ping, OnReply::Error(cause)));
         // These two may wait on the network.
         let ordered = !matches!(on_reply, OnReply::Models(_) | OnReply::PluginChanged);
-        self.last_tag += 1;
-        self.pending.push((self.last_tag, on_reply));
-        Command { ordered, ..Command::new(self.last_tag, op) }
+        Command { ordered, ..Command::new(self.pending.tag(on_reply), op) }
     }
 
     /// Follows one event of the current session.
@@ -106,10 +103,7 @@ impl Controller {
         result: Result<Answer, CommandError>,
         commands: &mut Vec<Command>,
     ) -> Vec<Update> {
-        let Some(at) = self.pending.iter().position(|(open, _)| *open == tag) else {
-            return Vec::new();
-        };
-        let (_, on_reply) = self.pending.remove(at);
+        let Some(on_reply) = self.pending.take(tag) else { return Vec::new() };
         let answer = match (result, &on_reply) {
             (Ok(Answer::Opened(opened)), _) => return self.enter(*opened, &on_reply),
             (Ok(answer), _) => answer,
@@ -176,26 +170,22 @@ impl Controller {
                 let project = Some(self.live()?.profile.settings.origin().into());
                 let limit = MAX_LISTED_SESSIONS;
                 let filter = SessionFilter { project, limit, ..SessionFilter::default() };
-                self.query(QueryKind::ListSessions(filter), OnReply::Answer)?
+                UserCommand::Query(QueryKind::ListSessions(filter), OnReply::Answer)
             }
             UserCommand::ListModels => {
                 let session = self.live()?;
                 let provider = session.model().map(|model| model.provider.clone());
                 let on_reply = OnReply::Models(session.profile.settings.clone());
-                let refresh = Refresh::Always;
-                self.query(QueryKind::ListModels { provider, session: None, refresh }, on_reply)?
+                let kind =
+                    QueryKind::ListModels { provider, session: None, refresh: Refresh::Always };
+                UserCommand::Query(kind, on_reply)
             }
-            UserCommand::ListSkills => self.query(QueryKind::ListPlugins, OnReply::Answer)?,
-            UserCommand::ChangePlugin { action, name } => {
-                self.query(QueryKind::ChangePlugin { action, name }, OnReply::PluginChanged)?
+            UserCommand::Query(kind, on_reply) => {
+                let query = Query::new(&self.live()?.profile.settings, kind);
+                UserCommand::Engine(InternalOp::Query(query).into(), on_reply)
             }
         };
         self.resolve(next)
-    }
-
-    fn query(&self, kind: QueryKind, on_reply: OnReply) -> Result<UserCommand, String> {
-        let query = Query::new(&self.live()?.profile.settings, kind);
-        Ok(UserCommand::Engine(InternalOp::Query(query).into(), on_reply))
     }
 
     fn approve(

@@ -1,4 +1,4 @@
-//! What several protocols send alike.
+//! What several protocols send or keep alike.
 
 use crate::api::Summary;
 use std::borrow::Cow;
@@ -34,4 +34,31 @@ pub fn reasoning(reply: &crate::message::Reply) -> String {
         _ => None,
     });
     passages.collect()
+}
+
+/// What a client means to do when each of its commands is answered.
+pub struct Awaiting<T> {
+    last_tag: u64,
+    pub open: Vec<(u64, T)>,
+}
+
+impl<T> Awaiting<T> {
+    pub const fn new() -> Self {
+        Self { last_tag: 0, open: Vec::new() }
+    }
+
+    /// A new tag. None is 0, which is free for commands whose answers do not matter.
+    pub fn tag(&mut self, then: T) -> u64 {
+        self.last_tag += 1;
+        self.open.push((self.last_tag, then));
+        self.last_tag
+    }
+
+    pub fn take(&mut self, tag: u64) -> Option<T> {
+        self.open.iter().position(|(open, _)| *open == tag).map(|at| self.open.remove(at).1)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(u64, T)> {
+        self.open.iter()
+    }
 }

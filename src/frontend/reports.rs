@@ -8,6 +8,8 @@ use crate::config::Sandbox;
 use crate::config::trust::Trust;
 
 /// One share of the context window.
+#[derive(serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Category"))]
 pub struct ContextShare {
     pub name: &'static str,
     pub tokens: u64,

@@ -3,7 +3,7 @@
 use super::command::{OnReply, UserCommand, parse_mode};
 use crate::api::{
     BranchOp, Busy, ConfigChange, Decision, ExtensionOp, GoalStatus, Input, InternalOp, Op,
-    Profile, SkillKind, SkillRegistry, Source, Task, View, Window,
+    Profile, QueryKind, SkillKind, SkillRegistry, Source, Task, View, Window,
 };
 use crate::base::text::clip;
 use crate::config::Mode;
@@ -244,9 +244,10 @@ fn image(path: &str, _: &[&str]) -> Parsed {
 
 fn skills(_: &str, words: &[&str]) -> Parsed {
     match *words {
-        [] | ["list"] => Ok(UserCommand::ListSkills),
+        [] | ["list"] => Ok(UserCommand::Query(QueryKind::ListPlugins, OnReply::Answer)),
         [action, name] => {
-            Ok(UserCommand::ChangePlugin { action: action.into(), name: name.into() })
+            let change = QueryKind::ChangePlugin { action: action.into(), name: name.into() };
+            Ok(UserCommand::Query(change, OnReply::PluginChanged))
         }
         _ => Err(ParseError::Usage),
     }

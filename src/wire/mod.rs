@@ -30,6 +30,7 @@ pub mod transport;
 use crate::api::{Answer, Command, CommandError, Event, Opened};
 use crate::base::json;
 use crate::base::text::printable;
+use crate::frontend::Awaiting;
 use serde::Serialize;
 use transport::lines::{self, BadLine};
 
@@ -99,32 +100,5 @@ impl Output {
         write(&mut self.stdout);
         lines::escape_separators(&mut self.stdout, start);
         self.stdout.push(b'\n');
-    }
-}
-
-/// What a protocol means to do when each of its commands is answered.
-pub struct Awaiting<T> {
-    last_tag: u64,
-    open: Vec<(u64, T)>,
-}
-
-impl<T> Awaiting<T> {
-    pub const fn new() -> Self {
-        Self { last_tag: 0, open: Vec::new() }
-    }
-
-    /// A new tag. None is 0, which is free for commands whose answers do not matter.
-    pub fn tag(&mut self, then: T) -> u64 {
-        self.last_tag += 1;
-        self.open.push((self.last_tag, then));
-        self.last_tag
-    }
-
-    pub fn take(&mut self, tag: u64) -> Option<T> {
-        self.open.iter().position(|(open, _)| *open == tag).map(|at| self.open.remove(at).1)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &(u64, T)> {
-        self.open.iter()
     }
 }

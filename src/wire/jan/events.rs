@@ -4,7 +4,7 @@ use super::messages;
 use super::types::{Image, Phase, StreamEvent, Todo, TodoList};
 use crate::api::{
     Action, AgentRun, AgentState, Approval, Cause, Delta, EffectClass, Kind, Provenance, Request,
-    RequestKind, Resolution, Step,
+    RequestKind, Resolution,
 };
 use crate::base::json::{self, Node};
 use crate::base::text::clip;
@@ -140,7 +140,9 @@ fn of_a_turn(session: &str, run_id: Option<&str>, kind: &Kind, emit: Emit) {
             }
         }
         Kind::Checklist(steps) => {
-            let phases = [Phase { name: "Plan", tasks: steps.iter().map(todo).collect() }];
+            let tasks =
+                steps.iter().map(|it| Todo { content: &it.step, status: json::word(&it.status) });
+            let phases = [Phase { name: "Plan", tasks: tasks.collect() }];
             emit(&StreamEvent::TodoUpdate { list: TodoList { phases } });
         }
         Kind::Compaction(progress) => {
@@ -161,10 +163,6 @@ fn of_a_turn(session: &str, run_id: Option<&str>, kind: &Kind, emit: Emit) {
 
 pub fn arguments(call: &Call) -> Node<'_> {
     Node::parse(&call.arguments).unwrap_or_default()
-}
-
-fn todo(step: &Step) -> Todo<'_> {
-    Todo { content: &step.step, status: json::word(&step.status) }
 }
 
 fn provenance<'a>(

@@ -6,8 +6,7 @@ use super::types::ContentLimits;
 use crate::api::{Busy, Decision, Input, InternalOp, Op, Response};
 use crate::base::json::{Node, Raw};
 use crate::message::{MAX_MEDIA_BYTES, Media, Outcome, Part, text_of};
-use crate::wire::params::BadParam;
-use crate::wire::params::{Filled, Param, params, words};
+use crate::wire::params::{BadParam, Filled, Param, params, words};
 use crate::wire::transport::lines::MAX_LINE_BYTES;
 use base64::prelude::{BASE64_STANDARD, Engine};
 

@@ -14,12 +14,13 @@ use std::mem::{replace, take};
 
 /// A progress snapshot replaces the one before, so it holds only the latest output.
 const SNAPSHOT_BYTES: usize = 8 << 10;
+const READY: &str = "ready";
+const STREAMING: &str = "streaming";
 
 /// What the client has been shown of the model and of the running turn.
 #[derive(Default)]
 pub struct TurnDisplay {
     model: ModelStatus,
-    state: State,
     reply_is_open: bool,
     /// The client has been told that a turn is under way.
     is_streaming: bool,
@@ -31,34 +32,17 @@ pub struct TurnDisplay {
     activities: Vec<(String, String)>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum State {
-    #[default]
-    Ready,
-    Streaming,
-    Queued(usize),
-}
-
-impl State {
-    fn text(self) -> String {
-        match self {
-            Self::Ready => "ready".into(),
-            Self::Streaming => "streaming".into(),
-            Self::Queued(waiting) => format!("queued: {waiting}"),
-        }
-    }
-}
-
 impl TurnDisplay {
     pub fn new(session: &LiveSession) -> Self {
         let mut display = Self::default();
+        display.model.state = READY.into();
         display.set_model(session);
         display
     }
 
     /// Takes on the session's model, and returns whether that changes what the client is shown.
     pub fn set_model(&mut self, session: &LiveSession) -> bool {
-        let state = self.state.text();
+        let state = self.model.state.clone();
         let status = match session.model() {
             None => ModelStatus { state, ..ModelStatus::default() },
             Some(model) => ModelStatus {
@@ -238,15 +222,14 @@ impl TurnDisplay {
         match change {
             QueueChange::Grew => self.announce_rest(waiting, None, emitter),
             QueueChange::Moved => {}
-            _ if waiting.is_empty() => self.set_state(State::Streaming, emitter),
-            _ => self.set_state(State::Queued(waiting.len()), emitter),
+            _ => self.set_state(&queued_or(STREAMING, waiting), emitter),
         }
     }
 
     fn stream(&mut self, emitter: &mut Emitter) {
         if !replace(&mut self.is_streaming, true) {
-            emitter.status("streaming");
-            self.set_state(State::Streaming, emitter);
+            emitter.status(STREAMING);
+            self.set_state(STREAMING, emitter);
         }
     }
 
@@ -280,22 +263,25 @@ impl TurnDisplay {
                     self.announce_rest(waiting, Some(summary), emitter);
                 }
             }
-            Next::Nothing if is_interrupted => self.set_state(State::Ready, emitter),
+            Next::Nothing if is_interrupted => self.set_state(READY, emitter),
             Next::Nothing => self.announce_rest(&[], Some(summary), emitter),
         }
     }
 
     /// Says how many messages wait, or that none does.
     fn announce_rest(&mut self, queue: &[Waiting], ended: Option<&Summary>, emitter: &mut Emitter) {
-        let state = if queue.is_empty() { State::Ready } else { State::Queued(queue.len()) };
-        emitter.emit(Out::Status { message: &state.text(), journal: ended.and_then(journal_head) });
-        self.set_state(state, emitter);
+        let state = queued_or(READY, queue);
+        emitter.emit(Out::Status { message: &state, journal: ended.and_then(journal_head) });
+        self.set_state(&state, emitter);
     }
 
-    fn set_state(&mut self, state: State, emitter: &mut Emitter) {
-        if replace(&mut self.state, state) != state {
-            self.model.state = state.text();
+    fn set_state(&mut self, state: &str, emitter: &mut Emitter) {
+        if replace(&mut self.model.state, state.into()) != state {
             self.show_model(emitter);
         }
     }
+}
+
+fn queued_or(state: &str, queue: &[Waiting]) -> String {
+    if queue.is_empty() { state.into() } else { format!("queued: {}", queue.len()) }
 }

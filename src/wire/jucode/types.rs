@@ -1,7 +1,7 @@
 //! JuCode's events as they are on the wire.
 
 use crate::base::json::Raw;
-use crate::frontend::{JournalHead, sent};
+use crate::frontend::{ContextShare, JournalHead, sent};
 use serde::Serialize;
 
 pub const PROTOCOL: u32 = 2;
@@ -303,14 +303,8 @@ sent! {
 
     #[serde(untagged)]
     pub enum Breakdown<'a> {
-        Figures { total: u64, max: u64, categories: Vec<Category<'a>>, memory_files: Vec<MemoryFile<'a>> },
+        Figures { total: u64, max: u64, categories: Vec<ContextShare>, memory_files: Vec<MemoryFile<'a>> },
         Failed { error: &'a str },
-    }
-
-    pub struct Category<'a> {
-        pub name: &'a str,
-        pub tokens: u64,
-        pub kind: &'a str,
     }
 
     pub struct MemoryFile<'a> {

@@ -4,15 +4,13 @@ use super::emitter::Emitter;
 use super::tool_calls;
 use super::turn::TurnDisplay;
 use super::types::{
-    Breakdown, Category, Checkpoint, LoginEntry, MemoryFile, ModelEntry, Out, ResumeItem, TreeNode,
+    Breakdown, Checkpoint, LoginEntry, MemoryFile, ModelEntry, Out, ResumeItem, TreeNode,
 };
 use crate::api::{self, SectionKind};
 use crate::base::VERSION;
 use crate::config::catalog::ModelInfo;
 use crate::config::model::{EFFORTS, Model};
-use crate::frontend::{
-    ContextShare, LiveSession, Update, context_shares, describe_age, describe_key, place_id,
-};
+use crate::frontend::{LiveSession, Update, context_shares, describe_age, describe_key, place_id};
 use std::path::Path;
 
 pub fn show(
@@ -134,12 +132,11 @@ fn start_up(session: &LiveSession, display: &TurnDisplay, emitter: &mut Emitter)
 }
 
 fn breakdown(parts: &api::Breakdown) -> Breakdown<'_> {
-    let category = |ContextShare { name, tokens, kind }| Category { name, tokens, kind };
     let files = parts.sections_of(SectionKind::File);
     Breakdown::Figures {
         total: parts.total(),
         max: parts.window.unwrap_or(0),
-        categories: context_shares(parts).map(category).into(),
+        categories: context_shares(parts).into(),
         memory_files: files.map(|(path, tokens)| MemoryFile { path, tokens: *tokens }).collect(),
     }
 }
