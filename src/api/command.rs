@@ -90,7 +90,7 @@ pub enum InternalOp {
     /// Reads from a session, on a thread of its own.
     View(View),
     /// Runs on a thread of its own, and is cancelled when the engine stops. If the command names a
-    /// session, it waits while that is being opened or changed. See [`Query::locks_session`].
+    /// session, it waits while that is being opened or changed.
     Query(Query),
 }
 
@@ -228,6 +228,10 @@ impl Open {
             label: None,
             replay: None,
         }
+    }
+
+    pub(crate) fn saved_id(&self) -> Option<&str> {
+        if let Source::Saved(id) = &self.source { Some(id) } else { None }
     }
 }
 

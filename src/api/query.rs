@@ -43,7 +43,8 @@ pub enum QueryKind {
         window: Option<Window>,
         with_images: bool,
     },
-    /// Records a label in the journal of a session that is not open. Gives `Done`.
+    /// Records a label in the journal of a session that is not open. Gives `Done`. It locks that
+    /// journal, so later commands for the session wait.
     LabelSession {
         id: String,
         label: Box<SessionMetadata>,
@@ -208,11 +209,6 @@ impl Query {
     pub fn new(settings: &Arc<Settings>, kind: QueryKind) -> Self {
         QueryContext::new(settings).query(kind)
     }
-
-    /// Says whether later commands for the session must wait, since the query locks its journal.
-    pub fn locks_session(&self) -> bool {
-        matches!(self.kind, QueryKind::LabelSession { .. })
-    }
 }
 
 impl QueryContext {
@@ -223,30 +219,6 @@ impl QueryContext {
 
     pub fn query(self, kind: QueryKind) -> Query {
         Query { context: self.into(), kind }
-    }
-}
-
-impl QueryKind {
-    /// Names what the query is about, for a binary that refuses it.
-    pub fn subject(&self) -> &'static str {
-        match self {
-            Self::ListSessions(_) | Self::ReadSession { .. } => "reading saved sessions",
-            Self::LabelSession { .. } => "labelling a saved session",
-            Self::DailyUsage => "daily usage",
-            Self::ListModels { .. } | Self::ContextWindow { .. } => "looking up models",
-            Self::DescribeConfig | Self::CheckStart { .. } => "checking the settings",
-            Self::SaveKey { .. } => "saving a key",
-            Self::ResolveFolder(_) => "resolving a folder",
-            Self::Recent(_) => "the history of prompts",
-            Self::ListSkills | Self::ExpandCommand { .. } => "skills and custom commands",
-            Self::ListPlugins | Self::ChangePlugin { .. } => "plugins",
-            Self::Memory(_) => "memory",
-            Self::ExportSession { .. } | Self::UploadSession { .. } => "exporting a session",
-            Self::ImportSession(_) | Self::DownloadSession { .. } => "importing a session",
-            Self::ListClaudeSessions { .. } | Self::ReadClaudeSession { .. } => {
-                "Claude Code's sessions"
-            }
-        }
     }
 }
 

@@ -12,6 +12,7 @@ use std::ffi::OsString;
 pub fn main(program: &'static Program, args: &[OsString]) -> u8 {
     let (code, message) = match dispatch(program, args) {
         Ok(code) => return code,
+        Err(Stop::Interrupted) => return 130,
         Err(Stop::BadArguments(message)) => (2, message),
         Err(Stop::Failed(message)) => (1, message),
         Err(Stop::TimedOut(message)) => (124, message),

@@ -155,7 +155,7 @@ impl Args {
                 None => args.own.push((flag.name, value)),
             }
         }
-        if let Some(dir) = args.raw("dir") {
+        if let Some(dir) = args.path("dir") {
             let dir = std::path::absolute(dir).map_err(|error| format!("--dir: {error}"))?;
             let _ = paths::GIVEN_HOME.set(dir);
         }
@@ -172,12 +172,8 @@ impl Args {
         Ok(())
     }
 
-    fn raw(&self, name: &str) -> Option<&OsString> {
-        self.own.iter().rfind(|(given, _)| *given == name).map(|(_, value)| value)
-    }
-
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.raw(name).map(PathBuf::from)
+        self.paths(name).last()
     }
 
     pub fn texts(&self, name: &str) -> Vec<String> {
@@ -211,11 +207,11 @@ impl Args {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.raw(name).is_some()
+        self.path(name).is_some()
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
-        self.raw(name).map(|value| value.to_string_lossy().into())
+        self.texts(name).pop()
     }
 
     /// Returns a flag's value, checked by `parse`.

@@ -18,7 +18,7 @@ pub static TREADLE: Program = Program {
 
 pub static TREADLE_CORE: Program = Program {
     name: "treadle-core",
-    commands: &[&run::COMMAND, &step::COMMAND, &serve::COMMAND, &serve::HEADLESS],
+    commands: &[&run::COMMAND, &run::STEP, &serve::COMMAND, &serve::HEADLESS],
     known_commands: &NAMES,
     engine: &table::CORE,
     check_pin: None,
@@ -29,7 +29,7 @@ static COMMANDS: &[&Subcommand] = &[
     #[cfg(feature = "console")]
     &console::COMMAND,
     &run::COMMAND,
-    &step::COMMAND,
+    &run::STEP,
     &serve::COMMAND,
     &serve::HEADLESS,
     #[cfg(feature = "rpc")]

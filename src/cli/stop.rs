@@ -4,6 +4,8 @@ pub enum Stop {
     BadArguments(String),
     Failed(String),
     TimedOut(String),
+    /// The user has interrupted a prompt, and needs no message.
+    Interrupted,
 }
 
 impl From<String> for Stop {

@@ -6,8 +6,6 @@ use crate::cli::session;
 use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
 use crate::wire::acp::Acp;
-use crate::wire::transport::stdio;
-use std::sync::{Arc, Mutex};
 
 pub static COMMAND: Subcommand = Subcommand {
     name: "acp",
@@ -25,6 +23,5 @@ fn run(args: &Args) -> Result<u8, Stop> {
     if args.has("login") {
         return (login::COMMAND.run)(args);
     }
-    let options = args.serve_options().lingering(5);
-    Ok(stdio::serve(Arc::new(Mutex::new(Acp::new(session::open(args)?))), &options)?)
+    Ok(args.serve_options().lingering(5).serve(Acp::new(session::open(args)?))?)
 }

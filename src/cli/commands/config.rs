@@ -80,10 +80,9 @@ fn path_of(key: &str) -> Vec<&str> {
     }
 }
 
-/// Reads a typed value as JSON if the key takes that, else as text. An interrupt gives `None`.
-fn value_for(path: &[&str], typed: &str) -> Result<Option<Raw>, Stop> {
-    let typed = if typed == "-" { read_secret("Value: ")? } else { Some(typed.trim().into()) };
-    let Some(typed) = typed else { return Ok(None) };
+/// Reads a typed value as JSON if the key takes that, else as text.
+fn value_for(path: &[&str], typed: &str) -> Result<Raw, Stop> {
+    let typed = if typed == "-" { read_secret("Value: ")? } else { typed.trim().into() };
     let as_json = Node::parse(&typed).ok().map(|value| Raw::of(&value));
     let is_structured = typed.starts_with(['{', '[']);
     let value = as_json.filter(|value| is_structured || edit::check(path, value).is_ok());
@@ -92,12 +91,12 @@ fn value_for(path: &[&str], typed: &str) -> Result<Option<Raw>, Stop> {
     }
     let value = value.unwrap_or_else(|| Raw::of(&typed));
     edit::check(path, &value).map_err(Stop::BadArguments)?;
-    Ok(Some(value))
+    Ok(value)
 }
 
 fn set(home: &Home, key: &str, typed: &str) -> Result<u8, Stop> {
     let path = path_of(key);
-    let Some(value) = value_for(&path, typed)? else { return Ok(130) };
+    let value = value_for(&path, typed)?;
     edit::update(home, &mut |config| match (value.node().as_str(), &path[..]) {
         (Some(name), [key]) if same_name(key, "provider") => config.choose_provider(name, name),
         _ => gather(config, &path).and_then(|()| config.set(&path, Some(&value))),
@@ -121,8 +120,7 @@ fn set_provider(home: &Home, name: &str, args: &Args) -> Result<u8, Stop> {
     for (flag, key) in [("base-url", "base_url"), ("api-type", "api_type"), ("api-key", "api_key")]
     {
         let Some(typed) = args.text(flag) else { continue };
-        let Some(value) = value_for(&["providers", name, key], &typed)? else { return Ok(130) };
-        values.push((key, value));
+        values.push((key, value_for(&["providers", name, key], &typed)?));
     }
     let models = args.texts("model");
     if !models.is_empty() {

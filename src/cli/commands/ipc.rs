@@ -5,8 +5,6 @@ use crate::cli::output::print;
 use crate::cli::session;
 use crate::cli::subcommand::Subcommand;
 use crate::wire::freecode::{Ipc, SCHEMA};
-use crate::wire::transport::stdio;
-use std::sync::{Arc, Mutex};
 
 pub static COMMAND: Subcommand = Subcommand {
     name: "ipc",
@@ -26,6 +24,6 @@ pub static COMMAND: Subcommand = Subcommand {
             return print(SCHEMA);
         }
         let ipc = Ipc::new(session::open(args)?, args.has("notifications"));
-        Ok(stdio::serve(Arc::new(Mutex::new(ipc)), &args.serve_options())?)
+        Ok(args.serve_options().serve(ipc)?)
     },
 };

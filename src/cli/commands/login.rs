@@ -9,6 +9,7 @@ use crate::cli::subcommand::Subcommand;
 use crate::config::Settings;
 use crate::config::presets::PRESETS;
 use crate::engine::service::models;
+use crate::gate::Gate;
 use crate::sys::io::Standard;
 use crate::sys::password::EchoOff;
 use std::io::{IsTerminal, Read, stdin};
@@ -46,12 +47,9 @@ fn run(args: &Args) -> Result<u8, Stop> {
     let address = settings.endpoint(&name)?.base_url;
     let key = match args.setting("api_key") {
         Some(key) if key != "-" => key.into(),
-        _ => match read_secret(&format!("Key for {name} at {address}: "))? {
-            Some(key) => key,
-            None => return Ok(130),
-        },
+        _ => read_secret(&format!("Key for {name} at {address}: "))?,
     };
-    models::log_in(&settings, &name, &key, &Cancel::default())?;
+    models::log_in(&Gate::without_session(&settings), &name, &key, &Cancel::default())?;
     let now = Settings::load(&settings.project, &[])?;
     if !now.provider_in_force().is_ok_and(|chosen| chosen == name) {
         tell(
@@ -75,14 +73,14 @@ fn choose(settings: &Settings, is_named: bool) -> Result<String, Stop> {
     }
     let default = in_force.as_ref().map(|name| format!(" [{name}]")).unwrap_or_default();
     tell(&format!("Known by name: {}\nProvider{default}: ", presets.join(", ")));
-    match read_line(b'\n')?.unwrap_or_default() {
+    match read_line(b'\n')? {
         name if name.is_empty() => in_force.map_err(|_| missing()),
         name => Ok(name.to_ascii_lowercase()),
     }
 }
 
-/// Reads a line of standard input, without echo at a terminal. An interrupt gives `None`.
-pub(super) fn read_secret(prompt: &str) -> Result<Option<String>, Stop> {
+/// Reads a line of standard input, without echo at a terminal.
+pub(super) fn read_secret(prompt: &str) -> Result<String, Stop> {
     let line = if stdin().is_terminal() {
         let echo_off = EchoOff::begin().map_err(|error| format!("cannot hide the key: {error}"))?;
         tell(prompt);
@@ -92,25 +90,23 @@ pub(super) fn read_secret(prompt: &str) -> Result<Option<String>, Stop> {
     } else {
         read_line(b'\n')?
     };
-    match line.as_deref() {
-        Some("") => {
-            Err("nothing was given on standard input, so nothing is saved".to_owned().into())
-        }
-        _ => Ok(line),
+    if line.is_empty() {
+        return Err("nothing was given on standard input, so nothing is saved".to_owned().into());
     }
+    Ok(line)
 }
 
-fn read_line(interrupt_key: u8) -> Result<Option<String>, String> {
+fn read_line(interrupt_key: u8) -> Result<String, Stop> {
     let mut line = Vec::new();
     let mut byte = [0];
     while line.len() <= MAX_LINE_BYTES {
         let count =
             { Standard::IN }.read(&mut byte).map_err(|error| format!("cannot read: {error}"))?;
         match (count, byte) {
-            (0, _) | (_, [b'\n']) => return Ok(Some(from_saved(&line).trim().into())),
-            (_, [key]) if key == interrupt_key => return Ok(None),
+            (0, _) | (_, [b'\n']) => return Ok(from_saved(&line).trim().into()),
+            (_, [key]) if key == interrupt_key => return Err(Stop::Interrupted),
             _ => line.extend(byte),
         }
     }
-    Err("the line is longer than the limit of 16 KiB; give only the key".into())
+    Err("the line is longer than the limit of 16 KiB; give only the key".to_owned().into())
 }

@@ -65,12 +65,9 @@ fn entry(args: &Args, rest: &[String]) -> Result<Raw, Stop> {
     let mut url = args.text("url");
     let mut rest = rest.iter();
     if command.is_none() && url.is_none() {
-        let first = rest.next().cloned();
-        let is_url = first.as_ref().is_some_and(|it| it.contains("://"));
-        if is_url {
-            url = first;
-        } else {
-            command = first;
+        match rest.next().cloned() {
+            Some(first) if first.contains("://") => url = Some(first),
+            first => command = first,
         }
     }
     let words = [args.texts("arg"), rest.cloned().collect()].concat();

@@ -11,7 +11,6 @@ use crate::config::{Mode, Sandbox, env};
 use crate::wire::mcp::{McpServer, http};
 use crate::wire::transport::http::Server;
 use crate::wire::transport::stdio;
-use std::sync::{Arc, Mutex};
 
 /// Each tool stands beside the flag that it needs.
 const TOOLS: [(&str, &str); 7] = [
@@ -56,7 +55,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
         if port.is_some() || token.is_some() {
             return Err(Stop::BadArguments("--port and --token need --transport http".into()));
         }
-        return Ok(stdio::serve(Arc::new(Mutex::new(mcp)), &options)?);
+        return Ok(options.serve(mcp)?);
     }
     let token = token.or_else(|| env("TREADLE_MCP_TOKEN"));
     if token

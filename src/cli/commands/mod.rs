@@ -26,7 +26,6 @@ pub mod run;
 pub mod schema;
 pub mod serve;
 pub mod status;
-pub mod step;
 pub mod threads;
 pub mod trust;
 pub mod undo;

@@ -13,6 +13,7 @@ use crate::config::catalog::ModelInfo;
 use crate::config::model::{EFFORTS, Endpoint, SCRIPT};
 use crate::engine::service::config::endpoints;
 use crate::engine::service::models::{known_models, refresh_models};
+use crate::gate::Gate;
 
 pub static COMMAND: Subcommand = Subcommand {
     name: "models",
@@ -75,7 +76,7 @@ fn refresh(settings: &Settings, names: &[String]) -> Result<u8, Stop> {
     let in_force = settings.model().ok().map(|(model, _)| model);
     let mut code = 0;
     for name in names {
-        match refresh_models(settings, name, false, &Cancel::default()) {
+        match refresh_models(&Gate::without_session(settings), name, false, &Cancel::default()) {
             Ok(models) => {
                 let gone = in_force.iter().filter(|it| it.provider == *name);
                 let gone = gone.filter(|it| models.iter().all(|model| model.id != it.id));

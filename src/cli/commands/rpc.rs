@@ -1,13 +1,10 @@
 //! `treadle rpc`: Jan's JSON-RPC, for a host that keeps many sessions in one child.
 
 use super::schema;
-use crate::cli::flags::{Args, Keys};
+use crate::cli::flags::Keys;
 use crate::cli::session;
-use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
 use crate::wire::jan::rpc::{Rpc, SCHEMA};
-use crate::wire::transport::stdio;
-use std::sync::{Arc, Mutex};
 
 pub static COMMAND: Subcommand = Subcommand {
     name: "rpc",
@@ -15,7 +12,7 @@ pub static COMMAND: Subcommand = Subcommand {
     about: "Speak Jan's JSON-RPC on standard input and output",
     flags: &[session::MODES],
     settings: Keys::All,
-    run,
+    run: |args| Ok(args.serve_options().lingering(5).serve(Rpc::new(session::open(args)?))?),
 };
 
 pub static SCHEMA_COMMAND: Subcommand = Subcommand {
@@ -24,8 +21,3 @@ pub static SCHEMA_COMMAND: Subcommand = Subcommand {
     run: |args| schema::publish(args, SCHEMA),
     ..schema::COMMAND
 };
-
-fn run(args: &Args) -> Result<u8, Stop> {
-    let options = args.serve_options().lingering(5);
-    Ok(stdio::serve(Arc::new(Mutex::new(Rpc::new(session::open(args)?))), &options)?)
-}

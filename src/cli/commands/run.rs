@@ -1,4 +1,4 @@
-//! `treadle run`: one task, then exit.
+//! `treadle run`: one task, then exit. `treadle step` stops after one model turn and its calls.
 
 use crate::api::{HostTool, Input, Open};
 use crate::base::text::from_saved;
@@ -12,9 +12,8 @@ use crate::sys::io::{Standard, readable};
 use crate::wire::jan::host_tools::declare;
 use crate::wire::jan::run::{Format, Run, Stdin};
 use crate::wire::transport::lines::MAX_LINE_BYTES;
-use crate::wire::transport::stdio;
 use std::io::{IsTerminal, Read, stderr, stdin};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 pub static COMMAND: Subcommand = Subcommand {
@@ -24,6 +23,13 @@ pub static COMMAND: Subcommand = Subcommand {
     flags: &[FLAGS, session::CHOICE, session::MODES],
     settings: Keys::All,
     run: |args| run_with(args, &[]),
+};
+
+pub static STEP: Subcommand = Subcommand {
+    name: "step",
+    about: "Like `run`, for one model turn; exit 53 if the model called tools",
+    run: |args| run_with(args, &[("max_turns", "1")]),
+    ..COMMAND
 };
 
 pub const OUTPUT_FORMAT: Flag = flag("output-format", "FORMAT", "text, json or stream-json [text]");
@@ -48,7 +54,7 @@ const MENDCODE_FORMATS: [(&str, Format); 2] =
 const INPUT_FORMATS: [(&str, bool); 2] = [("text", false), ("stream-json", true)];
 
 /// No flag can change the settings in `fixed`.
-pub(super) fn run_with(args: &Args, fixed: &[(&'static str, &str)]) -> Result<u8, Stop> {
+fn run_with(args: &Args, fixed: &[(&'static str, &str)]) -> Result<u8, Stop> {
     if args.has("pin") && args.program.check_pin.is_none() {
         return Err(args.program.lacks("--pin"));
     }
@@ -68,13 +74,13 @@ pub(super) fn run_with(args: &Args, fixed: &[(&'static str, &str)]) -> Result<u8
     }
     let mut options = args.serve_options();
     options.timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-    Ok(stdio::serve(Arc::new(Mutex::new(Run::new(format, who, open, task))), &options)?)
+    Ok(options.serve(Run::new(format, who, open, task))?)
 }
 
 pub(super) fn replay(args: &Args, open: Open) -> Result<u8, Stop> {
     let format = format(args)?;
     let run = Run::new(format, who_answers(args, format)?, Ok(open), Input::text("replay"));
-    Ok(stdio::serve(Arc::new(Mutex::new(run)), &args.serve_options())?)
+    Ok(args.serve_options().serve(run)?)
 }
 
 fn format(args: &Args) -> Result<Format, Stop> {

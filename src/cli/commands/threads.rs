@@ -1,7 +1,6 @@
 //! `treadle threads`: the saved sessions, as Jan's threads.
 
-use crate::audit::prune;
-use crate::audit::prune::{Pruned, Retention};
+use crate::audit::prune::{self, Pruned, Retention};
 use crate::base::json::{self, Node, Object};
 use crate::cli::flags::{Args, Keys, flag};
 use crate::cli::output::print_json;
@@ -11,8 +10,7 @@ use crate::cli::subcommand::Subcommand;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
 use crate::journal::views::listing::find_session;
-use crate::journal::views::session_info;
-use crate::journal::views::session_info::SessionInfo;
+use crate::journal::views::session_info::{self, SessionInfo};
 use crate::journal::views::tree;
 use crate::message::Message;
 use crate::wire::jan::messages;
@@ -63,11 +61,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
             .map(|it| json::object(|thread| describe(thread, &store, &it)))?,
         "messages" => conversation(&store, &id)?,
         _ => {
-            let pruned = prune::prune(
-                &store,
-                &Retention { session: Some(id.clone()), ..Retention::default() },
-            )?;
-            if !pruned.sessions.contains(&id) {
+            let retention = Retention { session: Some(id.clone()), ..Retention::default() };
+            if !prune::prune(&store, &retention)?.sessions.contains(&id) {
                 let user = "by another process or as a saved session's subagent";
                 return Err(
                     format!("session {id} is in use, {user}; end or delete that first").into()

@@ -10,7 +10,7 @@ mod turns;
 
 use super::service::views;
 use crate::agent::link::WorkerMsg;
-use crate::api::{Answer, Cause, Command, ErrorKind, InternalOp, Op, SessionId, Source};
+use crate::api::{Answer, Cause, Command, ErrorKind, InternalOp, Op, QueryKind, SessionId};
 use crossbeam_channel::{Receiver, never, select_biased};
 use state::{DONE, Dispatcher, DispatcherMsg, Handled, ReplyTo, then_answer};
 
@@ -84,13 +84,7 @@ fn admit(dispatcher: &mut Dispatcher, mut command: Command) {
 
 fn handle_command(dispatcher: &mut Dispatcher, command: Command) {
     let wanted = match &command.op {
-        Op::Open(open) => {
-            if let Source::Saved(id) = &open.source {
-                Some(id.as_str())
-            } else {
-                None
-            }
-        }
+        Op::Open(open) => open.saved_id(),
         _ => command.session.as_deref(),
     };
     if dispatcher.held.iter().any(|id| Some(id.as_str()) == wanted) {
@@ -112,14 +106,12 @@ fn handle_command(dispatcher: &mut Dispatcher, command: Command) {
             approvals::respond(dispatcher, client, request, response)
         }
         Op::More(InternalOp::Query(query)) => {
-            let held = if query.locks_session() { session } else { None };
+            let locks_journal = matches!(query.kind, QueryKind::LabelSession { .. });
+            let held = if locks_journal { session } else { None };
             let answer_query = dispatcher.table.answer_query;
             let cancel = dispatcher.link.closing.clone();
-            dispatcher.job_on(
-                reply_to,
-                held.as_deref(),
-                Box::new(move || then_answer(answer_query(query, &cancel)?)),
-            )
+            let work = move || then_answer(answer_query(query, &cancel)?);
+            dispatcher.job_on(reply_to, held.as_deref(), Box::new(work))
         }
         op => {
             let id = session.or_else(|| dispatcher.latest_of(client)).unwrap_or_default();
@@ -172,10 +164,8 @@ fn handle_session_op(
             entry.require_idle()?;
             entry.session.host_tools = tools.into();
             let session = entry.session.clone();
-            dispatcher.job(
-                reply_to,
-                Box::new(move || then_answer(Answer::Profile(session.profile().into()))),
-            )
+            let work = move || then_answer(Answer::Profile(session.profile().into()));
+            dispatcher.job(reply_to, Box::new(work))
         }
         InternalOp::View(view) => {
             let session = entry.session.clone();

@@ -3,13 +3,13 @@
 
 use super::state::{DONE, Dispatcher, Handled, Reply, ReplyTo, SessionEntry, then, then_answer};
 use super::turns;
-use crate::api::{Answer, Cause, ErrorKind, Input, Kind, Open, Opened, SessionId, Source, Task};
+use crate::api::{Answer, Cause, ErrorKind, Input, Kind, Open, Opened, SessionId, Task};
 use crate::engine::service::opening::{self, Inherited};
 
 const MAX_SESSIONS: usize = 1024;
 
 pub fn open(dispatcher: &mut Dispatcher, reply_to: ReplyTo, mut open: Open) -> Handled {
-    let saved = if let Source::Saved(id) = &open.source { Some(id.clone()) } else { None };
+    let saved = open.saved_id().map(String::from);
     let replaced = if open.replace { dispatcher.latest_of(reply_to.client) } else { None };
     let mut inherited = Inherited::default();
     if let Ok(entry) =

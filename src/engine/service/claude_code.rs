@@ -2,14 +2,14 @@
 //! and a line that is not understood is skipped.
 
 use super::sessions;
-use crate::api::{CommandError, SavedSession};
+use crate::api::{CommandError, Input, SavedSession};
 use crate::base::json::{self, Node};
 use crate::base::text::{BOM, head_and_tail, one_line};
 use crate::base::time::seconds_at;
 use crate::config::{Settings, env, paths};
 use crate::journal::views::session_info::SessionInfo;
 use crate::journal::views::transcript::{Entry, Item};
-use crate::message::{Block, Call, Outcome, Part, Passage, Reply, UserMessage};
+use crate::message::{Call, Outcome};
 use crate::policy::secrets::Secrets;
 use crate::sys::folder::children;
 use crate::sys::io::open_regular;
@@ -113,35 +113,26 @@ fn entries(path: &Path, secrets: &Secrets) -> (VecDeque<Entry>, bool) {
         head_and_tail(&text, MAX_TEXT_BYTES).into_owned()
     };
     read(path, &mut |(seq, at, line)| {
+        let entry = |item| Entry { seq, at, item };
         let content = &line["message"]["content"];
         let text = kept(text_of(content));
         if line["type"].str() == "user" {
             if !text.is_empty() {
-                let said = UserMessage { parts: vec![Part::Text(text)], ..UserMessage::default() };
-                entries.push_back(Entry { seq, at, item: Item::User(said) });
+                entries.push_back(entry(Item::User(Input::text(text).message)));
             }
         } else if !text.is_empty()
             || entries.back().is_none_or(|last| matches!(last.item, Item::User(_)))
                 && content.items().iter().any(|it| it["type"].str() == "tool_use")
         {
-            let blocks = vec![Block::Text(Passage { text, opaque: None })];
-            entries.push_back(Entry {
-                seq,
-                at,
-                item: Item::Reply(Reply { blocks, ..Reply::default() }),
-            });
+            entries.push_back(entry(Item::Reply(sessions::reply_of(text))));
         }
         for block in content.items() {
             if block["type"].str() == "tool_use" {
                 let id = block["id"].str().into();
                 let name = block["name"].str().into();
-                let call = Call {
-                    id,
-                    name,
-                    arguments: kept(json::to_string(&block["input"])),
-                    opaque: None,
-                };
-                entries.push_back(Entry { seq, at, item: Item::Call(call, None) });
+                let arguments = kept(json::to_string(&block["input"]));
+                let call = Call { id, name, arguments, opaque: None };
+                entries.push_back(entry(Item::Call(call, None)));
             }
             let Some(id) = block["tool_use_id"].as_str() else { continue };
             let is_its_call =

@@ -1,7 +1,7 @@
 //! Changes an open session's settings. A change touches the disk, so it runs as a job, and it holds
 //! from the next turn on.
 
-use super::models::{known_models, log_in_through, refresh_models_through};
+use super::models::{known_models, log_in, refresh_models};
 use crate::agent::prompt::WHOLE_PROMPT;
 use crate::agent::session::SessionHandle;
 use crate::api::{CommandError, ConfigChange};
@@ -73,7 +73,7 @@ fn qualified(gate: &Gate, id: &str, cancel: &Cancel) -> Result<String, CommandEr
         presets::find(name).is_some() || providers.iter().any(|it| it == name)
     });
     let now_lists = |provider: &&String| {
-        refresh_models_through(gate, provider, true, cancel)
+        refresh_models(gate, provider, true, cancel)
             .is_ok_and(|list| list.iter().any(|it| it.id == id))
     };
     let provider = match current.iter().find(lists) {
@@ -126,7 +126,7 @@ fn changed(gate: &Gate, change: &ConfigChange, cancel: &Cancel) -> Result<Settin
             Vec::new()
         }
         ConfigChange::LogIn { provider, key } => {
-            log_in_through(gate, provider, key, cancel)?;
+            log_in(gate, provider, key, cancel)?;
             vec![("provider", provider.clone())]
         }
         ConfigChange::Model { id, effort, save } => {

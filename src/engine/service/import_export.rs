@@ -4,7 +4,7 @@
 use super::memory::masked;
 use super::{config, sessions};
 use crate::api::{
-    CommandError, Entry, ImportedMessage, Item, QueryContext, SessionExport, SessionImport,
+    CommandError, Entry, ImportedMessage, Input, Item, QueryContext, SessionExport, SessionImport,
     SessionMetadata,
 };
 use crate::base::cancel::Cancel;
@@ -15,7 +15,7 @@ use crate::gate::signing;
 use crate::journal::record::Record;
 use crate::journal::views::tree;
 use crate::journal::writer::JournalWriter;
-use crate::message::{Block, Part, Passage, Reply, UserMessage};
+use crate::message::Block;
 use crate::policy::secrets::Secrets;
 use crate::tools::download::exchange;
 use std::sync::Arc;
@@ -45,27 +45,18 @@ pub fn export(context: &QueryContext, id: &str) -> Result<SessionExport, Command
     Ok(SessionExport { info, entries, notes: notes.collect() })
 }
 
-pub fn upload(
+/// Uploads `json`. With none it downloads a document, unless that could not then be imported.
+pub fn transfer(
     settings: &Settings,
     url: &str,
     key: Option<String>,
-    json: Vec<u8>,
+    json: Option<Vec<u8>>,
     cancel: &Cancel,
 ) -> Result<String, String> {
-    Ok(from_saved(&exchange(settings, url, key.as_deref(), Some(json), cancel)?))
-}
-
-/// Downloads a document, unless it could not then be imported.
-pub fn download(
-    settings: &Settings,
-    url: &str,
-    key: Option<String>,
-    cancel: &Cancel,
-) -> Result<String, String> {
-    if settings.ephemeral {
+    if json.is_none() && settings.ephemeral {
         return Err("an ephemeral process saves no session; drop --ephemeral to import one".into());
     }
-    Ok(from_saved(&exchange(settings, url, key.as_deref(), None, cancel)?))
+    Ok(from_saved(&exchange(settings, url, key.as_deref(), json, cancel)?))
 }
 
 /// Imports a session, and returns its new id.
@@ -96,10 +87,9 @@ pub fn import(settings: &Settings, session: SessionImport) -> Result<String, Str
         has_begun = true;
         secrets.mask(&mut text);
         journal.record(&if is_user {
-            Record::User(UserMessage { parts: vec![Part::Text(text)], ..UserMessage::default() })
+            Record::User(Input::text(text).message)
         } else {
-            let blocks = vec![Block::Text(Passage { text, opaque: None })];
-            Record::Reply(Reply { blocks, ..Reply::default() })
+            Record::Reply(sessions::reply_of(text))
         })?;
     }
     if has_begun {

@@ -17,8 +17,9 @@ use crate::api::{Answer, CommandError, ErrorKind, Query, QueryKind, QueryResult,
 use crate::base::cancel::Cancel;
 use crate::config::paths::folder;
 use crate::ext::plugins::commands as plugins;
+use crate::ext::skills::discover;
 
-/// Answers the queries that `serve` needs, and refuses the others by name. Nothing that it calls
+/// Answers the queries that `serve` needs, and refuses those about plugins. Nothing that it calls
 /// refers to an extension, so a binary that has only this function holds none.
 pub fn answer_core(
     Query { context, kind }: Query,
@@ -34,10 +35,11 @@ pub fn answer_core(
         QueryKind::ListModels { provider, session, refresh } => {
             QueryResult::Models(models::list(&context, provider, session, refresh, cancel)?)
         }
-        other => {
-            let advice = format!("this binary leaves out {}; use `treadle`", other.subject());
-            return Err(ErrorKind::Invalid.because(advice));
+        QueryKind::ListPlugins | QueryKind::ChangePlugin { .. } => {
+            return Err(ErrorKind::Invalid.because("this binary leaves out plugins; use `treadle`"));
         }
+        // Only the protocols of the full binary ask anything else.
+        _ => return Err(CommandError::internal()),
     };
     Ok(Answer::Queried(result.into()))
 }
@@ -70,7 +72,7 @@ pub fn answer_all(Query { context, kind }: Query, cancel: &Cancel) -> Result<Ans
             RecentQuery::SetMode(mode) => recent::set_mode(home, mode).map(done)?,
             RecentQuery::AddPrompt(text) => recent::add_prompt(&*settings()?, text).map(done)?,
         },
-        QueryKind::ListSkills => QueryResult::Skills(skills::list(&*settings()?)),
+        QueryKind::ListSkills => QueryResult::Skills(discover(&*settings()?).entries),
         QueryKind::ExpandCommand { name, arguments } => {
             QueryResult::Text(skills::expand(&*settings()?, &name, &arguments)?)
         }
@@ -90,11 +92,15 @@ pub fn answer_all(Query { context, kind }: Query, cancel: &Cancel) -> Result<Ans
         QueryKind::ImportSession(session) => {
             QueryResult::Text(import_export::import(&*settings()?, *session)?)
         }
-        QueryKind::UploadSession { url, key, json } => {
-            QueryResult::Text(import_export::upload(&*settings()?, &url, key, json, cancel)?)
-        }
+        QueryKind::UploadSession { url, key, json } => QueryResult::Text(import_export::transfer(
+            &*settings()?,
+            &url,
+            key,
+            Some(json),
+            cancel,
+        )?),
         QueryKind::DownloadSession { url, key } => {
-            QueryResult::Text(import_export::download(&*settings()?, &url, key, cancel)?)
+            QueryResult::Text(import_export::transfer(&*settings()?, &url, key, None, cancel)?)
         }
         QueryKind::ListClaudeSessions { project, limit } => {
             QueryResult::ClaudeSessions(claude_code::list(project.as_deref(), limit))

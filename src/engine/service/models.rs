@@ -2,7 +2,7 @@
 
 use super::configure::changes_in;
 use super::{config, sessions};
-use crate::api::{CommandError, KnownModels, QueryContext, Refresh};
+use crate::api::{CommandError, Input, KnownModels, QueryContext, Refresh};
 use crate::base::cancel::Cancel;
 use crate::base::json::{Node, Raw};
 use crate::config::catalog::{self, ModelInfo};
@@ -10,7 +10,7 @@ use crate::config::model::{Endpoint, Model, SCRIPT, key_variable};
 use crate::config::provider::{Provider, checked_name};
 use crate::config::{Settings, edit, presets};
 use crate::gate::{Gate, Origin};
-use crate::message::{Message, Part, UserMessage};
+use crate::message::Message;
 use crate::provider::failure::Failure;
 use crate::provider::reply_builder::ReplyBuilder;
 use crate::provider::{Client, Request};
@@ -44,7 +44,7 @@ pub fn list(
         };
         if is_due && !settings.bare {
             // Many servers have no list, and the models that are known are still worth showing.
-            let _ = refresh_models(&settings, asked, true, cancel);
+            let _ = refresh_models(&Gate::without_session(&settings), asked, true, cancel);
         }
     }
     let names = provider.map_or(set_up, |name| vec![name]);
@@ -72,16 +72,6 @@ pub fn known_models(settings: &Settings, provider: &str) -> Vec<ModelInfo> {
 /// Fetches a provider's list and saves it, in place of the old one or with `keep_old` added to
 /// it. An empty answer is a failure, and a failure changes nothing.
 pub fn refresh_models(
-    settings: &Settings,
-    provider: &str,
-    keep_old: bool,
-    cancel: &Cancel,
-) -> Result<Vec<ModelInfo>, String> {
-    refresh_models_through(&Gate::without_session(settings), provider, keep_old, cancel)
-}
-
-/// Does what [`refresh_models`] does, and records the request in the gate's journal.
-pub fn refresh_models_through(
     gate: &Gate,
     provider: &str,
     keep_old: bool,
@@ -103,23 +93,9 @@ pub fn refresh_models_through(
 }
 
 /// Tries a key, saves it, and makes its provider the one in force in the user's config. An
-/// address, API or model that was given for this run is saved with it. `settings` do not change.
-pub fn log_in(
-    settings: &Settings,
-    provider: &str,
-    key: &str,
-    cancel: &Cancel,
-) -> Result<(), String> {
-    log_in_through(&Gate::without_session(settings), provider, key, cancel)
-}
-
-/// Does what [`log_in`] does, and records its requests in the gate's journal.
-pub fn log_in_through(
-    gate: &Gate,
-    provider: &str,
-    key: &str,
-    cancel: &Cancel,
-) -> Result<(), String> {
+/// address, API or model that was given for this run is saved with it. The gate's settings do not
+/// change.
+pub fn log_in(gate: &Gate, provider: &str, key: &str, cancel: &Cancel) -> Result<(), String> {
     let settings = &gate.settings;
     let name = checked_name(provider)?;
     let mut given = Provider::default();
@@ -203,8 +179,7 @@ fn try_key(
         thinking_budget: None,
         price: None,
     };
-    let hello = UserMessage { parts: vec![Part::Text("Hi".into())], ..UserMessage::default() };
-    let messages = &[Message::User(hello)];
+    let messages = &[Message::User(Input::text("Hi").message)];
     let body =
         Request { model: &model, system: "Answer in one word.", tools: &[], messages }.body();
     let ids = Default::default();

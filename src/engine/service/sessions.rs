@@ -12,11 +12,9 @@ use crate::gate::signing;
 use crate::journal::Journal;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
-use crate::journal::views::listing::find_session;
-use crate::journal::views::listing::newest_first;
-use crate::journal::views::listing::skim;
+use crate::journal::views::listing::{find_session, newest_first, skim};
 use crate::journal::views::session_info;
-use crate::message::{Block, Part, Usage};
+use crate::message::{Block, Part, Passage, Reply, Usage};
 use crate::policy::secrets::Secrets;
 use crate::sys::date::local_date;
 use std::ops::ControlFlow::{Break, Continue};
@@ -36,6 +34,11 @@ pub fn unknown(id: &str) -> CommandError {
 /// Resolves a project's path. A project that has been removed keeps its sessions.
 pub fn resolve(project: &Path) -> PathBuf {
     folder(project).unwrap_or_else(|_| project.into())
+}
+
+/// Makes a reply from text that another program has saved.
+pub fn reply_of(text: String) -> Reply {
+    Reply { blocks: vec![Block::Text(Passage { text, opaque: None })], ..Reply::default() }
 }
 
 pub fn list(context: &QueryContext, filter: &SessionFilter) -> Result<Vec<SessionInfo>, String> {

@@ -1,20 +1,14 @@
-//! Lists and expands skills and custom commands outside a session.
+//! Expands skills and custom commands outside a session.
 
-use crate::api::{Skill, SkillKind};
+use crate::api::SkillKind;
 use crate::base::text::clip;
 use crate::config::Settings;
 use crate::ext::skills;
-
-pub fn list(settings: &Settings) -> Vec<Skill> {
-    skills::discover(settings).entries
-}
 
 /// Expands `/name`. A custom command wins over a skill of the same name.
 pub fn expand(settings: &Settings, name: &str, arguments: &str) -> Result<String, String> {
     let registry = skills::discover(settings);
     let found = registry.find(SkillKind::Command, name).or(registry.find(SkillKind::Skill, name));
-    skills::expand(
-        found.ok_or_else(|| format!("Command not found: {}", clip(name, 200)))?,
-        arguments,
-    )
+    let found = found.ok_or_else(|| format!("Command not found: {}", clip(name, 200)))?;
+    skills::expand(found, arguments)
 }

@@ -18,7 +18,7 @@ use crate::gate::effect::process::shell_program;
 use crate::journal::store::Store;
 use crate::journal::views::transcript::{Entry, Item, Transcript, Window};
 use crate::journal::views::tree::{self, TreeNode};
-use crate::message::{Part, UserMessage, estimate_tokens};
+use crate::message::estimate_tokens;
 use crate::policy::sandbox;
 use crate::tools::registry::OfferedTool;
 
@@ -51,7 +51,7 @@ fn subagent_transcript(session: &SessionHandle, path: &str) -> Result<Transcript
     }
     if transcript.turns.is_empty() {
         // The subagent has been announced, and has not recorded its task yet.
-        let task = UserMessage { parts: vec![Part::Text(run.task)], ..UserMessage::default() };
+        let task = Input::text(run.task).message;
         let entry = Entry { seq: 0, at: run.started_at, item: Item::User(task) };
         transcript.turns.push_back([entry].into());
     }

@@ -42,11 +42,11 @@ impl ServeOptions {
     pub fn lingering(self, seconds: u64) -> Self {
         Self { linger: Some(Duration::from_secs(seconds)), ..self }
     }
-}
 
-/// Serves until the engine stops, and returns the exit code.
-pub fn serve(protocol: SharedProtocol, options: &ServeOptions) -> Result<u8, String> {
-    serve_with(Some(protocol), None, options)
+    /// Serves until the engine stops, and returns the exit code.
+    pub fn serve(&self, protocol: impl Protocol + 'static) -> Result<u8, String> {
+        serve_with(Some(Arc::new(Mutex::new(protocol))), None, self)
+    }
 }
 
 /// Both see every event, and each gets the answers to its own commands. The exit code is the
