@@ -4,8 +4,7 @@
 use super::session::{Asked, Session};
 use super::tool_calls::{Card, push_text};
 use crate::api::{
-    Command, Decision, ExtensionOp, InternalOp, Op, Plan, PlanStatus, Request, RequestKind,
-    Response,
+    Command, Decision, ExtensionOp, InternalOp, Op, Plan, Request, RequestKind, Response,
 };
 use crate::base::json::{Node, Object, Raw};
 use crate::base::text::one_line;
@@ -100,13 +99,6 @@ pub fn plan_card(session: &Session, plan: &Plan, out: &mut Output) {
     session.update("tool_call", out, &mut |it| put_plan(plan, it.put("status", "completed")));
 }
 
-pub fn show_plan(session: &mut Session, plan: &Arc<Plan>, out: &mut Output) {
-    if plan.status == PlanStatus::Pending {
-        plan_card(session, plan, out);
-        session.proposed = Some(plan.clone());
-    }
-}
-
 pub fn review(session: &mut Session, plan: Arc<Plan>, out: &mut Output) {
     let params = params(session, &|it| {
         put_plan(&plan, &mut it.object("toolCall"));
@@ -145,29 +137,24 @@ fn chosen<'a>(result: Result<&'a Node, &Node>) -> Option<&'a str> {
 
 /// Translates the client's response to a request of the engine's.
 pub fn call_reply(request: &Request, result: Result<&Node, &Node>) -> Op {
-    match (&request.want, result) {
-        (RequestKind::Text { new: Some(_), .. }, Ok(_)) => text_reply(request, Ok(None)),
-        (RequestKind::Text { .. }, Ok(result)) => {
-            let text = result["content"].as_str().map(|text| Some(text.into()));
-            text_reply(request, text.ok_or_else(|| "the editor's reply has no content.".into()))
-        }
-        (RequestKind::Text { new: None, .. }, Err(error))
-            if error["code"].number() == Some(NOT_FOUND.into()) =>
-        {
-            text_reply(request, Ok(None))
-        }
-        (RequestKind::Text { .. }, Err(error)) => {
+    let RequestKind::Text { new, .. } = &request.want else {
+        let offered = decisions(request).find(|it| Some(it.0[0]) == chosen(result));
+        let decision = offered.map_or(Decision::Deny, |it| it.1);
+        return Op::Decide { request: request.number, decision };
+    };
+    let text = match result {
+        Ok(_) if new.is_some() => Ok(None),
+        Ok(result) => match result["content"].as_str() {
+            Some(text) => Ok(Some(text.into())),
+            None => Err("the editor's reply has no content.".into()),
+        },
+        Err(error) if new.is_none() && error["code"].number() == Some(NOT_FOUND.into()) => Ok(None),
+        Err(error) => {
             let said = format!("{} {}", error["message"].str(), error["data"].to_text());
-            text_reply(request, Err(format!("the editor says: {}.", one_line(said.trim(), 500))))
+            Err(format!("the editor says: {}.", one_line(said.trim(), 500)))
         }
-        _ => {
-            let offered = decisions(request).find(|it| Some(it.0[0]) == chosen(result));
-            Op::Decide {
-                request: request.number,
-                decision: offered.map_or(Decision::Deny, |it| it.1),
-            }
-        }
-    }
+    };
+    text_reply(request, text)
 }
 
 /// A line that could not be read may have been a file's text, which would then never come.

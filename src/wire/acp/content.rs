@@ -5,8 +5,7 @@ use crate::api::{Input, Profile, Task};
 use crate::base::json::Node;
 use crate::base::text::{one_line, percent_decode};
 use crate::message::{Part, text_of};
-use crate::wire::params::BadParam;
-use crate::wire::params::field;
+use crate::wire::params::{BadParam, field};
 
 pub fn input(blocks: &[&Node], profile: &Profile) -> Result<Input, String> {
     let mut input = Input::default();

@@ -11,11 +11,10 @@ use crate::base::VERSION;
 use crate::base::json::{Node, Raw};
 use crate::config::{Mode, mcp};
 use crate::wire::jsonrpc::{
-    Endpoint, EngineRequest, Error, INVALID_REQUEST, Responder, Translated, is_whole_id, no_id,
+    Endpoint, EngineRequest, Error, INVALID_REQUEST, Received, Responder, Translated, is_whole_id,
     nothing,
 };
-use crate::wire::params::BadParam;
-use crate::wire::params::{Filled, Param, params, words};
+use crate::wire::params::{BadParam, Filled, Param, params, words};
 
 const LOGIN: &str = "login";
 
@@ -48,19 +47,14 @@ impl<'a> Param<'a> for Absolute<'a> {
     }
 }
 
-pub fn request(
-    acp: &mut Acp,
-    method: &str,
-    params: &Node,
-    responder: &mut Responder,
-    commands: &mut Vec<Command>,
-) -> Translated<OnReply> {
+pub fn request(acp: &mut Acp, request: Received) -> Translated<OnReply> {
+    let Received { method, params, responder, commands } = request;
     let named = || Named::read(params).map(|it| it.id);
     let (op, on_reply) = match method {
-        "initialize" => return Ok(EngineRequest::reply(initialize(acp, params))),
+        "initialize" => return initialize(acp, params).map(EngineRequest::reply),
         // Each new session reads the settings again, so there is nothing left to do.
         "authenticate" if Authenticate::read(params)?.method == LOGIN => {
-            return Ok(EngineRequest::reply(Ok(nothing())));
+            return Ok(EngineRequest::reply(nothing()));
         }
         "authenticate" => return Err(format!("methodId must be {LOGIN}").into()),
         "session/new" => return open(acp, params, Source::New, false),
@@ -77,7 +71,7 @@ pub fn request(
                 session.cancel(commands);
                 (Op::Close, OnReply::Done)
             }
-            Err(_) => return Ok(EngineRequest::reply(Ok(nothing()))),
+            Err(_) => return Ok(EngineRequest::reply(nothing())),
         },
         "session/set_mode" => {
             (Op::SetMode(Mode::parse(SetMode::read(params)?.mode)?), OnReply::Done)
@@ -95,14 +89,15 @@ pub fn notification(acp: &mut Acp, method: &str, params: &Node, commands: &mut V
         let is_meant = match method {
             "session/cancel" => *session.live.id == *params["sessionId"].str(),
             "$/cancel_request" => {
-                session.prompts.iter().any(|prompt| prompt.id.node() == params["requestId"])
+                let mut ids = session.prompts.iter().flat_map(|prompt| &prompt.responder.id);
+                ids.any(|id| id.node() == params["requestId"])
             }
             _ => false,
         };
         if is_meant {
             session.cancel(commands);
             let ping = EngineRequest::new(Op::Ping, OnReply::Cancelled(session.live.id.clone()));
-            acp.incoming.submit(Responder::default(), ping, commands);
+            acp.incoming.submit(ping, commands);
         }
     }
 }
@@ -141,18 +136,11 @@ fn prompt(
     responder: &mut Responder,
 ) -> Result<(Op, OnReply), Error> {
     let input = content::input(&SendPrompt::read(params)?.prompt, &session.live.profile)?;
-    let id = responder.id.clone().unwrap_or_else(no_id);
+    let id = responder.id.clone();
     if session.find_prompt(&id).is_some() {
         return Err(Error::new(INVALID_REQUEST, "an open prompt has this id; use a new one"));
     }
-    let responder = std::mem::take(responder);
-    session.prompts.push(Prompt {
-        id: id.clone(),
-        responder,
-        ticket: None,
-        cancelled: false,
-        meta: None,
-    });
+    session.prompts.push(Prompt { responder: std::mem::take(responder), ..Prompt::default() });
     let is_view = input.task != Task::Compact && input.message.shown().trim() == "/mcp";
     Ok((if is_view { Op::Ping } else { Op::Send(input) }, OnReply::Prompt(id)))
 }

@@ -12,11 +12,11 @@ mod tool_calls;
 mod turn;
 
 use super::jsonrpc::{
-    Dialect, Endpoint, EngineRequest, Error, Incoming, Responder, Translated, Unreadable,
+    Answered, Dialect, Endpoint, EngineRequest, Error, Incoming, Received, Translated, Unreadable,
 };
 use super::transport::lines::BadLine;
 use super::{Output, Protocol};
-use crate::api::{Answer, ClientCapabilities, Command, CommandError, Event, Kind, Op, Open};
+use crate::api::{Answer, ClientCapabilities, Command, CommandError, Event, Kind, Open};
 use crate::base::json::Node;
 use crate::base::text::clip;
 use crate::config::Mode;
@@ -31,7 +31,6 @@ pub struct Acp {
     incoming: Incoming<OnReply>,
     /// A provider has been asked for its models.
     has_listed: bool,
-    input_closed: bool,
 }
 
 impl Acp {
@@ -50,7 +49,6 @@ impl Acp {
             sessions: Vec::new(),
             incoming: Incoming::new(),
             has_listed: false,
-            input_closed: false,
         }
     }
 
@@ -60,10 +58,8 @@ impl Acp {
 
     /// A session that is on its way in is answered first, so that piped requests work.
     fn leave_if_due(&mut self, commands: &mut Vec<Command>) {
-        if self.input_closed && !self.incoming.iter().any(|(_, it)| it.is_opening()) {
-            self.input_closed = false;
-            commands.push(Command::new(0, Op::Shutdown));
-        }
+        let is_opening = self.incoming.iter().any(|(_, it)| it.is_opening());
+        self.incoming.stop_if(!is_opening, commands);
     }
 }
 
@@ -80,14 +76,12 @@ impl Endpoint for Acp {
         &mut self.incoming
     }
 
-    fn request(
-        &mut self,
-        method: &str,
-        params: &Node,
-        responder: &mut Responder,
-        commands: &mut Vec<Command>,
-    ) -> Translated<OnReply> {
-        methods::request(self, method, params, responder, commands)
+    fn request(&mut self, request: Received) -> Translated<OnReply> {
+        methods::request(self, request)
+    }
+
+    fn settle(&mut self, call: Answered<OnReply>, out: &mut Output) -> Translated<OnReply> {
+        replies::settle(self, call, out)
     }
 
     fn notification(&mut self, method: &str, params: &Node, commands: &mut Vec<Command>) {
@@ -103,9 +97,9 @@ impl Endpoint for Acp {
                 // An approved plan goes on as the prompt that proposed it.
                 (Some(Asked::Plan(plan)), Some(prompt)) => {
                     let op = approvals::plan_verdict(&plan, result, prompt.cancelled);
-                    let request = EngineRequest::new(op, OnReply::Prompt(prompt.id.clone()));
-                    let request = request.on(&session.live.id).ordered();
-                    return self.incoming.submit(Responder::default(), request, commands);
+                    let request =
+                        EngineRequest::new(op, OnReply::Prompt(prompt.responder.id.clone()));
+                    return self.incoming.submit(request.on(&session.live.id).ordered(), commands);
                 }
                 _ => {}
             }
@@ -131,14 +125,12 @@ impl Protocol for Acp {
     }
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {
-        self.input_closed = true;
+        self.incoming.has_ended = true;
         self.leave_if_due(commands);
     }
 
     fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
-        if let Some(call) = self.answered(tag, out) {
-            replies::settle(self, call, result, out);
-        }
+        self.receive_answer(tag, result, out);
         self.leave_if_due(&mut out.commands);
     }
 

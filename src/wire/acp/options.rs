@@ -35,7 +35,10 @@ pub fn model_ids(known: &KnownModels) -> Vec<String> {
 /// place them.
 pub fn announce(session: &mut Session, responder: Responder, out: &mut Output) {
     let result = Raw::object(|it| {
-        put_modes(session, it.put("sessionId", &*session.live.id));
+        let mut modes = it.put("sessionId", &*session.live.id).object("modes");
+        modes.put("currentModeId", session.live.mode.name());
+        list_modes(session, "id", &mut modes.list("availableModes"));
+        drop(modes);
         put_options(session, it);
     });
     responder.respond(Ok(result), out);
@@ -65,15 +68,6 @@ fn list_modes(session: &Session, key: &str, list: &mut List) {
             list.object().put(key, mode.name()).put("name", name).put("description", about);
         }
     }
-}
-
-fn put_modes(session: &Session, result: &mut Object) {
-    let mut modes = result.object("modes");
-    list_modes(
-        session,
-        "id",
-        &mut modes.put("currentModeId", session.live.mode.name()).list("availableModes"),
-    );
 }
 
 pub fn put_options(session: &Session, result: &mut Object) {

@@ -10,7 +10,7 @@ use crate::api::{
 use crate::base::json::Raw;
 use crate::base::text::clip;
 use crate::wire::Output;
-use crate::wire::jsonrpc::{self, EngineRequest, Error, PendingCall, Responder, nothing};
+use crate::wire::jsonrpc::{Answered, EngineRequest, Error, Responder, Translated, nothing};
 
 const AUTH_REQUIRED: i32 = -32000;
 
@@ -38,16 +38,7 @@ pub enum OnReply {
     /// This ends a prompt that has no turn to interrupt. No request waits for it.
     Cancelled(SessionId),
     /// The engine has taken or refused the prompt with this id.
-    Prompt(Raw),
-}
-
-/// What is left to do for a request.
-#[allow(clippy::large_enum_variant, reason = "a step is only returned, and never stored")]
-enum Step {
-    Respond(Raw),
-    Ask(EngineRequest<OnReply>),
-    /// The session is ready for prompts.
-    Announce(SessionId),
+    Prompt(Option<Raw>),
 }
 
 impl OnReply {
@@ -59,7 +50,7 @@ impl OnReply {
 fn refused(CommandError { reason, message, .. }: CommandError) -> Error {
     match reason {
         ErrorKind::UnknownSession => Error::new(NOT_FOUND, message),
-        ErrorKind::Failed | ErrorKind::Busy => Error::new(jsonrpc::INTERNAL_ERROR, message),
+        ErrorKind::Failed | ErrorKind::Busy => Error::internal(message),
         _ => message.into(),
     }
 }
@@ -69,42 +60,26 @@ pub fn unknown(id: &str) -> Error {
     Error::new(NOT_FOUND, format!("there is no session `{}` here; {advice}", clip(id, 80)))
 }
 
-pub fn settle(
-    acp: &mut Acp,
-    PendingCall { responder, session, on_reply }: PendingCall<OnReply>,
-    result: Result<Answer, CommandError>,
-    out: &mut Output,
-) {
+pub fn settle(acp: &mut Acp, call: Answered<OnReply>, out: &mut Output) -> Translated<OnReply> {
+    let Answered { responder, session, on_reply, result } = call;
     let id = session.unwrap_or_default();
-    let step = match (on_reply, result.map_err(refused)) {
+    match (on_reply, result.map_err(refused)) {
+        // The prompt holds the responder, so no error from here reaches the client.
         (OnReply::Prompt(prompt), result) => {
-            let Ok(session) = acp.session(&id) else { return };
-            let Some(at) = session.find_prompt(&prompt) else { return };
-            return match result {
-                Ok(answer) => turn::taken(session, at, &answer, out),
-                Err(error) => session.prompts.remove(at).responder.respond(Err(error), out),
-            };
+            let session = acp.session(&id)?;
+            match (session.find_prompt(&prompt), result) {
+                (Some(at), Ok(answer)) => turn::taken(session, at, &answer, out),
+                (Some(at), Err(error)) => {
+                    session.prompts.remove(at).responder.respond(Err(error), out)
+                }
+                (None, _) => {}
+            }
         }
-        (OnReply::Survey { session, .. }, Err(error)) => Err(discard(acp, &session, error, out)),
-        (on_reply, result) => result.and_then(|answer| proceed(acp, id, on_reply, answer, out)),
-    };
-    match step {
-        Ok(Step::Respond(result)) => responder.respond(Ok(result), out),
-        Ok(Step::Ask(next)) => acp.incoming.submit(responder, next, &mut out.commands),
-        Ok(Step::Announce(id)) => announce(acp, &id, responder, out),
-        Err(error) => responder.respond(Err(error), out),
-    }
-}
-
-fn proceed(
-    acp: &mut Acp,
-    id: SessionId,
-    on_reply: OnReply,
-    answer: Answer,
-    out: &mut Output,
-) -> Result<Step, Error> {
-    match (on_reply, answer) {
-        (OnReply::Open { folders, replays }, Answer::Opened(opened)) => {
+        (OnReply::Survey { session, .. }, Err(error)) => {
+            return Err(discard(acp, &session, error, out));
+        }
+        (_, Err(error)) => return Err(error),
+        (OnReply::Open { folders, replays }, Ok(Answer::Opened(opened))) => {
             // An ephemeral session has no record to replay.
             let replays = replays && opened.saved;
             let folder = folders.first().map(Into::into).unwrap_or_default();
@@ -113,41 +88,41 @@ fn proceed(
                 return Err(discard(acp, &session, Error::new(AUTH_REQUIRED, cause), out));
             }
             let resolve = query(&session, QueryKind::ResolveFolder(folder));
-            return Ok(Step::Ask(EngineRequest::new(
-                resolve,
-                OnReply::Survey { session, replays },
-            )));
+            return Ok(EngineRequest::new(resolve, OnReply::Survey { session, replays }));
         }
-        (OnReply::Replay, Answer::Page(page)) => {
+        (OnReply::Replay, Ok(Answer::Page(page))) => {
             stored::replay(acp.session(&id)?, &page, out);
-            return Ok(match page.turns.back().and_then(|turn| turn.front()) {
-                Some(last) if page.has_newer => replay_after(&id, last.seq),
-                _ => Step::Announce(id),
-            });
+            match page.turns.back().and_then(|turn| turn.front()) {
+                Some(last) if page.has_newer => return Ok(replay_after(&id, last.seq)),
+                _ => announce(acp, &id, std::mem::take(responder), out),
+            }
         }
-        (OnReply::Configured, answer) => {
+        (OnReply::Configured, Ok(answer)) => {
             let session = acp.session(&id)?;
             if let Answer::Profile(profile) = answer {
                 session.take_on(*profile);
             }
-            return Ok(Step::Respond(Raw::object(|it| options::put_options(session, it))));
+            return Ok(EngineRequest::reply(Raw::object(|it| options::put_options(session, it))));
         }
         (OnReply::Cancelled(id), _) => approvals::end_review(acp.session(&id)?, out),
-        (on_reply, Answer::Queried(result)) => return queried(acp, on_reply, *result, out),
+        (on_reply, Ok(Answer::Queried(result))) => {
+            return queried(acp, responder, on_reply, *result, out);
+        }
         _ => {}
     }
-    Ok(Step::Respond(nothing()))
+    Ok(EngineRequest::reply(nothing()))
 }
 
 fn queried(
     acp: &mut Acp,
+    responder: &mut Responder,
     on_reply: OnReply,
     result: QueryResult,
     out: &mut Output,
-) -> Result<Step, Error> {
+) -> Translated<OnReply> {
     match (on_reply, result) {
         (OnReply::List { cwd, skip }, QueryResult::Sessions(found)) => {
-            return Ok(Step::Respond(stored::list(&found, cwd.as_ref(), skip)));
+            return Ok(EngineRequest::reply(stored::list(&found, cwd.as_ref(), skip)));
         }
         (OnReply::Survey { session, replays }, QueryResult::Folder(folder)) => {
             let origin = session.live.profile.settings.origin();
@@ -157,7 +132,7 @@ fn queried(
                 return Err(discard(acp, &session, advice.into(), out));
             }
             let list = list_models(&session, Refresh::Never);
-            return Ok(Step::Ask(EngineRequest::new(list, OnReply::Survey { session, replays })));
+            return Ok(EngineRequest::new(list, OnReply::Survey { session, replays }));
         }
         (OnReply::Survey { mut session, replays }, QueryResult::Models(known)) => {
             let id = session.live.id.clone();
@@ -165,7 +140,10 @@ fn queried(
             if acp.session(&id).is_err() {
                 acp.sessions.push(*session);
             }
-            return Ok(if replays { replay_after(&id, 0) } else { Step::Announce(id) });
+            if replays {
+                return Ok(replay_after(&id, 0));
+            }
+            announce(acp, &id, std::mem::take(responder), out);
         }
         (OnReply::Listed(id), QueryResult::Models(known)) => {
             let session = acp.session(&id)?;
@@ -177,7 +155,7 @@ fn queried(
         }
         _ => {}
     }
-    Ok(Step::Respond(nothing()))
+    Ok(EngineRequest::reply(nothing()))
 }
 
 fn query(session: &Session, kind: QueryKind) -> InternalOp {
@@ -188,9 +166,9 @@ fn list_models(session: &Session, refresh: Refresh) -> InternalOp {
     query(session, QueryKind::ListModels { provider: None, session: None, refresh })
 }
 
-fn replay_after(session: &str, seq: u64) -> Step {
+fn replay_after(session: &str, seq: u64) -> EngineRequest<OnReply> {
     let page = InternalOp::View(View::Transcript(Window { after: Some(seq), ..Window::LATEST }));
-    Step::Ask(EngineRequest::new(page, OnReply::Replay).on(session))
+    EngineRequest::new(page, OnReply::Replay).on(session)
 }
 
 /// Hands a session to the client. For the first one, the provider is then asked for its models.
@@ -200,7 +178,7 @@ fn announce(acp: &mut Acp, id: &SessionId, responder: Responder, out: &mut Outpu
     let fetch =
         EngineRequest::new(list_models(session, Refresh::Always), OnReply::Listed(id.clone()));
     if !std::mem::replace(&mut acp.has_listed, true) {
-        acp.incoming.submit(Responder::default(), fetch, &mut out.commands);
+        acp.incoming.submit(fetch, &mut out.commands);
     }
 }
 

@@ -31,8 +31,8 @@ pub struct Session {
     pub shows_notices: bool,
 }
 
+#[derive(Default)]
 pub struct Prompt {
-    pub id: Raw,
     pub responder: Responder,
     /// A prompt has no turn before the engine has taken it, nor while its plan is reviewed.
     pub ticket: Option<u64>,
@@ -81,8 +81,8 @@ impl Session {
         Command { session: Some(self.live.id.clone()), ..Command::new(0, op.into()) }
     }
 
-    pub fn find_prompt(&self, id: &Raw) -> Option<usize> {
-        self.prompts.iter().position(|prompt| prompt.id == *id)
+    pub fn find_prompt(&self, id: &Option<Raw>) -> Option<usize> {
+        self.prompts.iter().position(|prompt| prompt.responder.id == *id)
     }
 
     /// Cancels every open prompt, also those that wait in the queue.

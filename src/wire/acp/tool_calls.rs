@@ -6,7 +6,7 @@ use crate::base::json::{List, Node, Object};
 use crate::base::text::one_line;
 use crate::config::paths::expand;
 use crate::frontend::{CallKind, CallTitle};
-use crate::message::{Call, Detail, Media, Outcome};
+use crate::message::{Call, Detail, Outcome};
 use crate::wire::Output;
 use std::path::Path;
 
@@ -23,10 +23,6 @@ pub fn id(agent: Option<&str>, call: &Call) -> String {
 
 pub fn push_text(content: &mut List, text: &str) {
     content.object().put("type", "content").object("content").put("type", "text").put("text", text);
-}
-
-pub fn put_image(block: &mut Object, image: &Media) {
-    block.put("type", "image").put("mimeType", &image.mime).put_base64("data", "", &image.data);
 }
 
 impl Card<'_> {
@@ -110,7 +106,10 @@ impl Card<'_> {
             }
             // A saved image is named by its hash, and not loaded.
             for image in outcome.media.iter().filter(|it| it.is_image() && !it.data.is_empty()) {
-                put_image(&mut content.object().put("type", "content").object("content"), image);
+                let mut entry = content.object();
+                let mut block = entry.put("type", "content").object("content");
+                block.put("type", "image").put("mimeType", &image.mime);
+                block.put_base64("data", "", &image.data);
             }
             drop(content);
             match &outcome.detail {

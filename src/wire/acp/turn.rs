@@ -3,11 +3,14 @@
 use super::session::{AGENT, Session, THOUGHT, fenced};
 use super::tool_calls::{self, Card};
 use super::{approvals, options};
-use crate::api::{Answer, Delta, Ending, Fault, Kind, QueueChange, ServerState, Summary};
+use crate::api::{
+    Answer, Delta, Ending, Fault, Kind, PlanStatus, QueueChange, ServerState, Summary,
+};
 use crate::base::json::Raw;
 use crate::base::text::{one_line, tail};
+use crate::frontend::journal_head;
 use crate::wire::Output;
-use crate::wire::jsonrpc::{Error, INTERNAL_ERROR};
+use crate::wire::jsonrpc::Error;
 
 /// An update replaces a card's content, so each one repeats this much of a command's output.
 const LIVE_OUTPUT_BYTES: usize = 2000;
@@ -27,9 +30,7 @@ fn stop_reason(word: &str) -> &'static str {
 
 fn meta(summary: &Summary) -> Raw {
     Raw::object(|it| {
-        if let Some(head) = &summary.journal {
-            it.object("journal").put("path", &*head.path.to_string_lossy()).put("head", &head.hash);
-        }
+        it.put_some("journal", journal_head(summary));
         it.put("usage", &summary.usage).put_some("costUsd", summary.cost_usd);
     })
 }
@@ -64,7 +65,7 @@ fn end_turn(session: &mut Session, summary: &Summary, out: &mut Output) {
             session.notice("error", cause, out);
             Ok("refusal")
         }
-        Ending::Failed(_, cause) => Err(Error::new(INTERNAL_ERROR, cause)),
+        Ending::Failed(_, cause) => Err(Error::internal(cause)),
     };
     let plan = session.proposed.take();
     let Some(at) = session.prompts.iter().position(|it| it.ticket == session.live.running) else {
@@ -109,7 +110,10 @@ pub fn event(session: &mut Session, kind: &Kind, out: &mut Output) {
             session.checklist.clone_from(steps);
             session.show_checklist(out);
         }
-        Kind::Plan(plan) => approvals::show_plan(session, plan, out),
+        Kind::Plan(plan) if plan.status == PlanStatus::Pending => {
+            approvals::plan_card(session, plan, out);
+            session.proposed = Some(plan.clone());
+        }
         Kind::ModeChanged(mode) => {
             session.update("current_mode_update", out, &mut |it| {
                 _ = it.put("currentModeId", mode.name())

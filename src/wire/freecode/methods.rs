@@ -12,7 +12,7 @@ use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
 use crate::config::provider::checked_name;
 use crate::message::{self, Media};
-use crate::wire::jsonrpc::{EngineRequest, Error, INTERNAL_ERROR, Translated};
+use crate::wire::jsonrpc::{EngineRequest, Error, Translated};
 use crate::wire::params::{Filled, methods, params, words};
 
 /// Tools and servers are listed once each MCP server is connected or has failed.
@@ -157,11 +157,6 @@ fn call_tool(given: &CallTool) -> Translated<OnReply> {
     Ok(request)
 }
 
-fn decode(image: &Image) -> Result<message::Part, String> {
-    let media = Media::from_base64(image.data.rsplit(',').next().unwrap_or_default());
-    media.map(message::Part::Media).map_err(|cause| format!("params.images: each {cause}"))
-}
-
 fn open_saved(ipc: &Ipc, id: &str, fork: bool, on_reply: OnReply) -> EngineRequest<OnReply> {
     EngineRequest::new(Open { source: Source::Saved(id.into()), fork, ..ipc.fresh() }, on_reply)
         .on(id)
@@ -169,18 +164,13 @@ fn open_saved(ipc: &Ipc, id: &str, fork: bool, on_reply: OnReply) -> EngineReque
 
 fn label(ipc: &Ipc, id: &str, label: SessionMetadata) -> Translated<OnReply> {
     let deletes = label.deleted.is_some();
+    let on_reply = if deletes { OnReply::Deleted } else { OnReply::Respond };
     Ok(match ipc.session(id) {
         Some(session) if deletes && !session.is_own => {
-            return Err(Error::new(
-                INTERNAL_ERROR,
-                "That session is in use by the host; delete it when the host is done",
-            ));
+            let advice = "That session is in use by the host; delete it when the host is done";
+            return Err(Error::internal(advice));
         }
-        Some(_) => EngineRequest::new(
-            InternalOp::Label(label.into()),
-            if deletes { OnReply::Deleted } else { OnReply::Respond },
-        )
-        .on(id),
+        Some(_) => EngineRequest::new(InternalOp::Label(label.into()), on_reply).on(id),
         None => {
             let label = QueryKind::LabelSession { id: id.into(), label: label.into() };
             ipc.query(None, label, OnReply::Respond).on(id).ordered()
@@ -200,7 +190,9 @@ fn send(ipc: &Ipc, given: &SendMessage) -> Translated<OnReply> {
         parts.push(message::Part::Text(given.message.into()));
     }
     for image in given.images.iter().flatten() {
-        parts.push(decode(image)?);
+        let media = Media::from_base64(image.data.rsplit(',').next().unwrap_or_default());
+        let media = media.map_err(|cause| format!("params.images: each {cause}"))?;
+        parts.push(message::Part::Media(media));
     }
     let mut input = Input::of(parts);
     input.if_busy = if input.has_media() { Busy::Refuse } else { Busy::Queue };

@@ -16,7 +16,7 @@ mod types;
 pub mod web;
 
 use super::jsonrpc::{
-    Dialect, Endpoint, EngineRequest, Error, INTERNAL_ERROR, Incoming, PARSE_ERROR, Responder,
+    Answered, Dialect, Endpoint, EngineRequest, Error, Incoming, PARSE_ERROR, Received, Responder,
     Translated, Unreadable,
 };
 use super::transport::lines::BadLine;
@@ -25,7 +25,7 @@ use crate::api::{
     Answer, ClientCapabilities, Command, CommandError, Event, InternalOp, Kind, Op, Open,
     OpenSession, Opened, QueryContext, QueryKind, SessionId,
 };
-use crate::base::json::{Node, Raw};
+use crate::base::json::Raw;
 use crate::base::text::clip;
 use crate::config::Mode;
 use emitter::{Emitter, EventSink, stamp};
@@ -54,7 +54,6 @@ pub struct Ipc {
     incoming: Incoming<OnReply>,
     /// Each running turn that this client started, by its ticket, with the call that waits for it.
     waiters: Vec<(u64, Responder)>,
-    input_has_ended: bool,
     /// Warnings wait here for the next answer, since only an answer can write.
     complaints: String,
 }
@@ -62,7 +61,7 @@ pub struct Ipc {
 /// The session for what FreeCode does without one. It is saved only once a tool is called in it.
 enum SideSession {
     /// The session is being opened if any call waits for it.
-    Wanted(Vec<(Responder, EngineRequest<OnReply>)>),
+    Wanted(Vec<EngineRequest<OnReply>>),
     Open(SessionId),
 }
 
@@ -88,7 +87,6 @@ impl Ipc {
             marked: None,
             incoming: Incoming::new(),
             waiters: Vec::new(),
-            input_has_ended: false,
             complaints: String::new(),
         }
     }
@@ -135,7 +133,7 @@ impl Ipc {
             let is_side = matches!(&self.side, SideSession::Open(id) if *id == opened.id);
             self.sessions.push(Session::new(opened, is_own, is_side, self.revision));
         }
-        if self.input_has_ended {
+        if self.incoming.has_ended {
             commands.push(leave(&opened.id));
         }
     }
@@ -154,8 +152,7 @@ impl Ipc {
                 let waiter = self.waiters.iter().position(|it| Some(it.0) == session.live.running);
                 let result = session.end_turn(summary, &mut emitter);
                 if let Some(at) = waiter {
-                    let result = result.map_err(|cause| Error::new(INTERNAL_ERROR, cause));
-                    self.waiters.remove(at).1.respond(result, out);
+                    self.waiters.remove(at).1.respond(result.map_err(Error::internal), out);
                 }
             }
             Kind::Settled { request, how } => {
@@ -193,14 +190,8 @@ impl Ipc {
 
     /// The end of the input cancels nothing.
     fn stop_if_done(&mut self, out: &mut Output) {
-        if self.input_has_ended
-            && self.incoming.is_empty()
-            && self.waiters.is_empty()
-            && !self.sessions.iter().any(|session| session.is_busy)
-        {
-            self.input_has_ended = false;
-            out.commands.push(Command::new(0, Op::Shutdown));
-        }
+        let is_busy = !self.waiters.is_empty() || self.sessions.iter().any(|it| it.is_busy);
+        self.incoming.stop_if(self.incoming.is_empty() && !is_busy, &mut out.commands);
     }
 }
 
@@ -227,14 +218,12 @@ impl Endpoint for Ipc {
         &mut self.incoming
     }
 
-    fn request(
-        &mut self,
-        method: &str,
-        params: &Node,
-        _: &mut Responder,
-        _: &mut Vec<Command>,
-    ) -> Translated<OnReply> {
+    fn request(&mut self, Received { method, params, .. }: Received) -> Translated<OnReply> {
         self.dispatch(methods::find(method).or_else(|| queries::find(method)), method, params)
+    }
+
+    fn settle(&mut self, call: Answered<OnReply>, out: &mut Output) -> Translated<OnReply> {
+        replies::settle(self, call, out)
     }
 
     fn unreadable(&mut self, cause: Unreadable, commands: &mut Vec<Command>) -> Option<Error> {
@@ -248,12 +237,7 @@ impl Endpoint for Ipc {
     }
 
     /// A call that needs a session and names none goes to the side session.
-    fn submit(
-        &mut self,
-        responder: Responder,
-        mut request: EngineRequest<OnReply>,
-        commands: &mut Vec<Command>,
-    ) {
+    fn submit(&mut self, mut request: EngineRequest<OnReply>, commands: &mut Vec<Command>) {
         let needs_session = matches!(
             request.op,
             Op::More(InternalOp::Call { .. } | InternalOp::View(_) | InternalOp::Configure(_))
@@ -262,17 +246,16 @@ impl Endpoint for Ipc {
             _ if request.session.is_some() || !needs_session => {}
             SideSession::Open(id) => request.session = Some(id.clone()),
             SideSession::Wanted(waiting) => {
-                waiting.push((responder, request));
+                waiting.push(request);
                 if waiting.len() == 1 {
                     let mut open = self.fresh();
                     open.changes.push(("worktree", "false".into()));
-                    let open = EngineRequest::new(open, OnReply::SideOpened);
-                    self.incoming.submit(Responder::default(), open, commands);
+                    self.incoming.submit(EngineRequest::new(open, OnReply::SideOpened), commands);
                 }
                 return;
             }
         }
-        self.incoming.submit(responder, request, commands);
+        self.incoming.submit(request, commands);
     }
 }
 
@@ -286,16 +269,14 @@ impl Protocol for Ipc {
     }
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {
-        self.input_has_ended = true;
+        self.incoming.has_ended = true;
         commands.extend(self.sessions.iter().map(|session| leave(&session.live.id)));
         commands.push(Command::new(0, Op::Ping));
     }
 
     fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
         out.stderr += &std::mem::take(&mut self.complaints);
-        if let Some(call) = self.answered(tag, out) {
-            replies::settle(self, call, result, out);
-        }
+        self.receive_answer(tag, result, out);
         self.stop_if_done(out);
     }
 

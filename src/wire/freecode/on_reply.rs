@@ -6,15 +6,19 @@ use crate::message::Call;
 pub enum OnReply {
     /// The result is null, or a query's result in its usual shape.
     Respond,
-    /// The result is a query's, in this other shape.
-    Show(Shape),
+    // These name another shape, where several methods share a query or the type of its result.
+    FirstOrNull,
+    Providers,
+    CurrentModel,
+    Commands,
+    Prompt,
+    SessionRef,
+    Interrupted,
     /// A new session's folder and model have been checked.
     Start(Option<AgentMode>),
     Started(Option<AgentMode>),
     Resumed,
-    Read {
-        portion: Portion,
-    },
+    Read(Portion),
     Forked,
     Deleted,
     Switched,
@@ -41,20 +45,6 @@ pub enum OnReply {
     Downloaded {
         gives_ref: bool,
     },
-}
-
-/// Names a result's shape where several methods share a query, or the type of its result.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Shape {
-    Usual,
-    /// The result is the first of a list, or null.
-    First,
-    Providers,
-    CurrentModel,
-    Commands,
-    Prompt,
-    SessionRef,
-    Interrupted,
 }
 
 /// Says which part of a conversation was asked for.

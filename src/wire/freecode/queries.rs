@@ -2,7 +2,7 @@
 
 use super::Ipc;
 use super::notes::{NewNote, NoteType, kind, kinds};
-use super::on_reply::{OnReply, Portion, Shape};
+use super::on_reply::{OnReply, Portion};
 use super::types::*;
 use crate::api::{
     MemoryQuery, QueryKind, RecentQuery, Refresh, SessionContent, SessionFilter, SessionStatus,
@@ -44,17 +44,17 @@ methods! {
     &mut Ipc => Translated<OnReply>;
     "session.list": ListSessions -> Vec<SessionMeta> = |ipc, it| {
         let filter = conversations(it.status, limit(it.limit));
-        ask(ipc, QueryKind::ListSessions(SessionFilter { project: folder(it.project), ..filter }), Shape::Usual)
+        ask(ipc, QueryKind::ListSessions(SessionFilter { project: folder(it.project), ..filter }), OnReply::Respond)
     };
     "session.getInterrupted": Nothing -> Option<Interrupted> = |ipc, _| {
         let latest = QueryKind::ListSessions(conversations(Some(Status::Interrupted), 1));
         Ok(ipc.query(None, latest, OnReply::FoundInterrupted))
     };
     "session.claudeList": ListSessions -> Vec<SessionMeta> = |ipc, it| {
-        ask(ipc, QueryKind::ListClaudeSessions { project: folder(it.project), limit: limit(it.limit) }, Shape::Usual)
+        ask(ipc, QueryKind::ListClaudeSessions { project: folder(it.project), limit: limit(it.limit) }, OnReply::Respond)
     };
     "session.claudeTranscript": OfSession -> History = |ipc, it| {
-        Ok(ask(ipc, QueryKind::ReadClaudeSession { id: it.id.0.into() }, Shape::Usual)?.on(it.id.0))
+        Ok(ask(ipc, QueryKind::ReadClaudeSession { id: it.id.0.into() }, OnReply::Respond)?.on(it.id.0))
     };
     "session.export": OfSession -> Export = |ipc, it| Ok(export(ipc, it.id.0, OnReply::Respond));
     "session.upload": Upload -> String = |ipc, it| {
@@ -62,32 +62,32 @@ methods! {
     };
     "session.download": Download -> String = |ipc, it| download(ipc, it, false);
     "session.import": Download -> SessionRef = |ipc, it| download(ipc, it, true);
-    "usage.get": Nothing -> Vec<DayUsage> = |ipc, _| ask(ipc, QueryKind::DailyUsage, Shape::Usual);
-    "providers.list": Nothing -> Vec<ProviderInfo> = |ipc, _| ask(ipc, QueryKind::DescribeConfig, Shape::Providers);
+    "usage.get": Nothing -> Vec<DayUsage> = |ipc, _| ask(ipc, QueryKind::DailyUsage, OnReply::Respond);
+    "providers.list": Nothing -> Vec<ProviderInfo> = |ipc, _| ask(ipc, QueryKind::DescribeConfig, OnReply::Providers);
     "models.list": OfProvider -> Vec<ModelInfo> = |ipc, it| {
         let provider = Some(it.provider.0.into());
-        ask(ipc, QueryKind::ListModels { provider, session: None, refresh: Refresh::IfSparse }, Shape::Usual)
+        ask(ipc, QueryKind::ListModels { provider, session: None, refresh: Refresh::IfSparse }, OnReply::Respond)
     };
     "models.contextLimit": OfModel -> u64 = |ipc, it| {
-        ask(ipc, QueryKind::ContextWindow { provider: it.provider.into(), model: it.model.into() }, Shape::Usual)
+        ask(ipc, QueryKind::ContextWindow { provider: it.provider.into(), model: it.model.into() }, OnReply::Respond)
     };
-    "config.get": Nothing -> Config = |ipc, _| ask(ipc, QueryKind::DescribeConfig, Shape::Usual);
-    "config.getCurrentModel": Nothing -> Option<Current> = |ipc, _| ask(ipc, QueryKind::DescribeConfig, Shape::CurrentModel);
-    "config.getLastAgentMode": Nothing -> Option<String> = |ipc, _| ask(ipc, QueryKind::Recent(RecentQuery::Mode), Shape::First);
+    "config.get": Nothing -> Config = |ipc, _| ask(ipc, QueryKind::DescribeConfig, OnReply::Respond);
+    "config.getCurrentModel": Nothing -> Option<Current> = |ipc, _| ask(ipc, QueryKind::DescribeConfig, OnReply::CurrentModel);
+    "config.getLastAgentMode": Nothing -> Option<String> = |ipc, _| ask(ipc, QueryKind::Recent(RecentQuery::Mode), OnReply::FirstOrNull);
     "config.setLastAgentMode": LastMode -> () = |ipc, it| {
-        Ok(ask(ipc, QueryKind::Recent(RecentQuery::SetMode(it.mode.name())), Shape::Usual)?.ordered())
+        Ok(ask(ipc, QueryKind::Recent(RecentQuery::SetMode(it.mode.name())), OnReply::Respond)?.ordered())
     };
-    "history.list": Nothing -> Vec<String> = |ipc, _| ask(ipc, QueryKind::Recent(RecentQuery::Prompts), Shape::Usual);
+    "history.list": Nothing -> Vec<String> = |ipc, _| ask(ipc, QueryKind::Recent(RecentQuery::Prompts), OnReply::Respond);
     "history.append": Typed -> () = |ipc, it| {
-        Ok(ask(ipc, QueryKind::Recent(RecentQuery::AddPrompt(it.text.into())), Shape::Usual)?.ordered())
+        Ok(ask(ipc, QueryKind::Recent(RecentQuery::AddPrompt(it.text.into())), OnReply::Respond)?.ordered())
     };
     "commands.list": OfProject -> Vec<CommandInfo> = |ipc, it| {
-        Ok(ipc.query(it.project, QueryKind::ListSkills, OnReply::Show(Shape::Commands)))
+        Ok(ipc.query(it.project, QueryKind::ListSkills, OnReply::Commands))
     };
     "commands.resolve": Resolve -> Prompt = |ipc, it| {
         let name = it.name.0.trim_start_matches('/').into();
         let expand = QueryKind::ExpandCommand { name, arguments: it.args.unwrap_or_default().join(" ") };
-        Ok(ipc.query(it.project, expand, OnReply::Show(Shape::Prompt)))
+        Ok(ipc.query(it.project, expand, OnReply::Prompt))
     };
     "skills.list": OfProject -> Vec<SkillInfo> = |ipc, it| Ok(ipc.query(it.project, QueryKind::ListSkills, OnReply::Respond));
     "memory.list": ListNotes -> Vec<MemoryEntry> = |ipc, it| {
@@ -95,7 +95,7 @@ methods! {
     };
     "memory.get": OfNote -> Option<MemoryEntry> = |ipc, it| {
         let get = QueryKind::Memory(MemoryQuery::Get(it.name.0.into(), kind(it.kind)).into());
-        Ok(ipc.query(it.project, get, OnReply::Show(Shape::First)))
+        Ok(ipc.query(it.project, get, OnReply::FirstOrNull))
     };
     "memory.save": SaveNote -> () = |ipc, it| Ok(memory(ipc, it.project, MemoryQuery::Save(it.entry.note()))?.ordered());
     "memory.delete": OfNote -> bool = |ipc, it| {
@@ -112,11 +112,11 @@ methods! {
     "memory.graph.stats": OfProject -> GraphStats = |ipc, it| memory(ipc, it.project, MemoryQuery::Stats);
     // The files are the only state, so there is never anything to rebuild.
     "memory.graph.rebuild": OfProject -> GraphStats = |ipc, it| memory(ipc, it.project, MemoryQuery::Stats);
-    "graph.explore": Nothing -> Unavailable = |_, _| Ok(EngineRequest::reply(Ok(Raw::of(&Unavailable { error: "not-installed" }))));
+    "graph.explore": Nothing -> Unavailable = |_, _| Ok(EngineRequest::reply(Raw::of(&Unavailable { error: "not-installed" })));
 }
 
-fn ask(ipc: &Ipc, kind: QueryKind, shape: Shape) -> Translated<OnReply> {
-    Ok(ipc.query(None, kind, OnReply::Show(shape)))
+fn ask(ipc: &Ipc, kind: QueryKind, on_reply: OnReply) -> Translated<OnReply> {
+    Ok(ipc.query(None, kind, on_reply))
 }
 
 fn memory(ipc: &Ipc, project: Option<&str>, query: MemoryQuery) -> Translated<OnReply> {
@@ -130,12 +130,12 @@ fn export(ipc: &Ipc, id: &str, on_reply: OnReply) -> EngineRequest<OnReply> {
 fn download(ipc: &Ipc, given: Download, gives_ref: bool) -> Translated<OnReply> {
     let kind =
         QueryKind::DownloadSession { url: given.url.0.into(), key: given.key.map(Into::into) };
-    Ok(ipc.query(None, kind, OnReply::Downloaded { gives_ref }))
+    ask(ipc, kind, OnReply::Downloaded { gives_ref })
 }
 
 pub fn read(ipc: &Ipc, id: &str, window: Window, portion: Portion) -> EngineRequest<OnReply> {
     let kind = QueryKind::ReadSession { id: id.into(), window: Some(window), with_images: true };
-    ipc.query(None, kind, OnReply::Read { portion }).on(id)
+    ipc.query(None, kind, OnReply::Read(portion)).on(id)
 }
 
 pub fn limit(given: Option<u64>) -> usize {

@@ -1,30 +1,30 @@
 //! The engine's answers in FreeCode's shapes. Those about saved sessions are in `stored`.
 
 use super::notes::{entries, entry};
-use super::on_reply::Shape;
+use super::on_reply::OnReply;
 use super::stored::{self, Marks};
 use super::types::*;
 use super::{documents, names};
 use crate::api::{
     ConfigSummary, EndpointSummary, Profile, QueryResult, ServerState, Skill, SkillKind,
 };
-use crate::base::json::{self, Raw};
+use crate::base::json::Raw;
 use crate::base::text::clip;
 use crate::config::catalog;
 use crate::config::mcp::Transport;
 use crate::frontend::{CallTitle, diff_of};
 use crate::message::{self, Call, Detail, Outcome};
-use crate::wire::jsonrpc::{Error, INTERNAL_ERROR};
+use crate::wire::jsonrpc::Error;
 
 const HIDDEN: &str = "[hidden]";
 
-pub fn format(result: QueryResult, shape: Shape, marks: &Marks) -> Raw {
-    match (result, shape) {
+pub fn format(result: QueryResult, on_reply: &OnReply, marks: &Marks) -> Raw {
+    match (result, on_reply) {
         (QueryResult::Sessions(found), _) => list(found.into_iter().map(|it| marks.meta(it))),
         (QueryResult::ClaudeSessions(found), _) => list(found.into_iter().map(|(info, file)| {
             SessionMeta { full_path: Some(file.to_string_lossy().into()), ..stored::meta(info) }
         })),
-        (QueryResult::Session(saved), Shape::Interrupted) => Raw::of(&stored::interrupted(saved)),
+        (QueryResult::Session(saved), OnReply::Interrupted) => Raw::of(&stored::interrupted(saved)),
         (QueryResult::Session(saved), _) => Raw::of(&stored::plain_history(&saved)),
         (QueryResult::Export(session), _) => Raw::of(&documents::export(session, marks)),
         (QueryResult::DailyUsage(days), _) => list(days.into_iter().map(day)),
@@ -32,44 +32,40 @@ pub fn format(result: QueryResult, shape: Shape, marks: &Marks) -> Raw {
             list(known.providers.into_iter().flat_map(|it| it.1).map(model))
         }
         (QueryResult::Tokens(tokens), _) => Raw::of(&tokens.unwrap_or(0)),
-        (QueryResult::Config(summary), Shape::Providers) => {
+        (QueryResult::Config(summary), OnReply::Providers) => {
             list(summary.endpoints.into_iter().map(provider))
         }
-        (QueryResult::Config(summary), Shape::CurrentModel) => Raw::of(&config(summary).current),
+        (QueryResult::Config(summary), OnReply::CurrentModel) => Raw::of(&config(summary).current),
         (QueryResult::Config(summary), _) => Raw::of(&config(summary)),
-        (QueryResult::Text(prompt), Shape::Prompt) => Raw::of(&Prompt { prompt }),
-        (QueryResult::Text(session_id), Shape::SessionRef) => Raw::of(&SessionRef { session_id }),
+        (QueryResult::Text(prompt), OnReply::Prompt) => Raw::of(&Prompt { prompt }),
+        (QueryResult::Text(session_id), OnReply::SessionRef) => Raw::of(&SessionRef { session_id }),
         (QueryResult::Text(text), _) => Raw::of(&text),
-        (QueryResult::Texts(texts), Shape::First) => Raw::of(&texts.first()),
+        (QueryResult::Texts(texts), OnReply::FirstOrNull) => Raw::of(&texts.first()),
         (QueryResult::Texts(texts), _) => Raw::of(&texts),
-        (QueryResult::Skills(all), Shape::Commands) => {
+        (QueryResult::Skills(all), OnReply::Commands) => {
             list(all.into_iter().filter(|it| it.sort == SkillKind::Command).map(command))
         }
         (QueryResult::Skills(all), _) => {
             list(all.into_iter().filter(|it| it.sort == SkillKind::Skill).map(skill))
         }
-        (QueryResult::Notes(notes), Shape::First) => Raw::of(&notes.into_iter().next().map(entry)),
+        (QueryResult::Notes(notes), OnReply::FirstOrNull) => {
+            Raw::of(&notes.into_iter().next().map(entry))
+        }
         (QueryResult::Notes(notes), _) => Raw::of(&entries(notes)),
         (QueryResult::Deleted(was_there), _) => Raw::of(&was_there),
         (QueryResult::MemoryStats(stats), _) => Raw::of(&GraphStats {
-            vectors: 0,
-            dims: 0,
             nodes: stats.notes,
             edges: stats.links,
             clusters: stats.kinds,
-            embedder: false,
             answers: stats.answers,
+            ..GraphStats::default()
         }),
         _ => Raw::of(&()),
     }
 }
 
 fn list(items: impl Iterator<Item = impl serde::Serialize>) -> Raw {
-    Raw::from_bytes(json::list(|list| {
-        for item in items {
-            list.push(&item);
-        }
-    }))
+    Raw::of(&Vec::from_iter(items))
 }
 
 fn day((date, usage): (String, message::Usage)) -> DayUsage {
@@ -153,10 +149,11 @@ pub fn called(call: &Call, outcome: &Outcome) -> Result<Raw, Error> {
     let name = names::tool_name(&label.tool);
     if outcome.is_error && exit_code.is_none() {
         let not_found = format!("Tool not found: {}", clip(name, 200));
-        return Err(Error::new(
-            INTERNAL_ERROR,
-            if outcome.is_unknown_tool { &not_found } else { &outcome.text },
-        ));
+        return Err(Error::internal(if outcome.is_unknown_tool {
+            &not_found
+        } else {
+            &outcome.text
+        }));
     }
     Ok(Raw::of(&ToolResult {
         title: &clip(if label.subject.is_empty() { name } else { &label.subject }, 200),

@@ -11,6 +11,7 @@ use crate::base::json::Raw;
 use crate::base::now_ms;
 use crate::frontend::{LiveSession, diff_of, journal_head};
 use crate::message::{self, Call, Outcome};
+use crate::wire::jsonrpc::nothing;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -266,21 +267,16 @@ impl Session {
         }
         (turn.last_thinking, turn.context) = (thinking, replied.context.tokens);
         turn.count(replied);
-        let message::Usage {
-            cache_read: cache_read_tokens, cache_write: cache_write_tokens, ..
-        } = replied.usage;
-        let is_warm = cache_read_tokens > Some(0);
-        if is_warm || self.has_cached || cache_write_tokens > Some(0) {
-            let state = if is_warm {
-                "warm"
-            } else if self.has_cached {
-                "miss"
-            } else {
-                "cold"
-            };
-            self.has_cached = true;
-            emitter.say(Out::CacheStatus { state, cache_read_tokens, cache_write_tokens });
-        }
+        let cache_read_tokens = replied.usage.cache_read;
+        let cache_write_tokens = replied.usage.cache_write;
+        let state = match (cache_read_tokens, cache_write_tokens) {
+            (Some(1..), _) => "warm",
+            _ if self.has_cached => "miss",
+            (_, Some(1..)) => "cold",
+            _ => return,
+        };
+        self.has_cached = true;
+        emitter.say(Out::CacheStatus { state, cache_read_tokens, cache_write_tokens });
     }
 
     /// Returns the result of the call that began the turn.
@@ -306,12 +302,10 @@ impl Session {
         };
         if !summary.changes.is_empty() {
             let diff = summary.changes.iter().map(|it| {
-                let action = if it.before.is_none() {
-                    "create"
-                } else if it.after.is_none() {
-                    "delete"
-                } else {
-                    "update"
+                let action = match (&it.before, &it.after) {
+                    (None, _) => "create",
+                    (_, None) => "delete",
+                    _ => "update",
                 };
                 FileAction { path: &it.path, action }
             });
@@ -338,7 +332,7 @@ impl Session {
                 turn_count: steps,
                 iteration_count: steps,
                 agent_mode: mode_name(self.live.mode, self.chose),
-                loop_health: Raw::object(|_| ()),
+                loop_health: nothing(),
                 pending_tool_calls: &[],
             },
             thinking: Some(&*turn.last_thinking).filter(|text| !text.is_empty()),

@@ -52,11 +52,8 @@ pub fn meta(info: SessionInfo) -> SessionMeta {
         updated_at: info.updated_at,
         last_turn_at: info.updated_at,
         turn_count: info.turns,
-        messages: Vec::new(),
         parent_id: info.forked_from,
-        running: None,
-        current: None,
-        full_path: None,
+        ..SessionMeta::default()
     }
 }
 
@@ -99,15 +96,7 @@ pub fn history(saved: &SavedSession, portion: Portion, live: Live) -> History {
 
 fn said(seq: u64, timestamp: u64, role: &'static str, content: String) -> Message {
     let parts = if content.is_empty() { Vec::new() } else { vec![Part::Text { content }] };
-    Message {
-        id: seq.to_string(),
-        role,
-        parts,
-        timestamp,
-        interrupted: None,
-        thinking: None,
-        error: None,
-    }
+    Message { id: seq.to_string(), role, parts, timestamp, ..Message::default() }
 }
 
 /// An image that the engine has not loaded is only named.

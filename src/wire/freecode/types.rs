@@ -4,6 +4,7 @@ use crate::base::json::Raw;
 use crate::config::Mode;
 use crate::frontend::JournalHead;
 use crate::message;
+use crate::wire::jsonrpc::structs;
 use crate::wire::params::words;
 use serde::Serialize;
 
@@ -41,22 +42,7 @@ pub fn mode_name(mode: Mode, chose: Option<AgentMode>) -> &'static str {
     chosen.unwrap_or_else(|| crate::config::keys::name_of(mode, &MODES))
 }
 
-/// Declares what is sent, with names in camel case. A field after `?` is left out if it is none.
-macro_rules! structs {
-    ($($name:ident $(<$life:lifetime>)? {
-        $($field:ident $(as $key:literal)?: $type:ty,)* $(? $optional:ident: $inner:ty,)*
-    })*) => {$(
-        #[derive(Serialize)]
-        #[cfg_attr(test, derive(schemars::JsonSchema))]
-        #[serde(rename_all = "camelCase")]
-        pub struct $name $(<$life>)? {
-            $($(#[serde(rename = $key)])? pub $field: $type,)*
-            $(#[serde(skip_serializing_if = "Option::is_none")] pub $optional: Option<$inner>,)*
-        }
-    )*};
-}
-
-/// The same for an enum, whose variants are told apart by `type`.
+/// Declares an enum as `structs!` does a struct. Its variants are told apart by `type`.
 macro_rules! tagged {
     ($($name:ident $(<$life:lifetime>)? { $($word:literal => $variant:ident {
         $($field:ident $(as $key:literal)?: $type:ty,)* $(? $optional:ident: $inner:ty,)*
@@ -152,6 +138,7 @@ structs! {
     Verdict<'a> { decision: &'a str, ?edited_rule: &'a str, }
     QueuedMessage<'a> { id: String, content: &'a str, }
     ToolUse { name: String, args: Raw, }
+    #[derive(Default)]
     Message {
         id: String, role: &'static str, parts: Vec<Part>, timestamp: u64,
         ?interrupted: bool, ?thinking: String, ?error: String,
@@ -175,6 +162,7 @@ structs! {
     }
     History { session_id: String, messages: Vec<Message>, has_older: bool, ?usage: Usage, ?live: Live, }
     Live { event_id: u64, events: Vec<Raw>, ?agent_mode: &'static str, ?model: String, }
+    #[derive(Default)]
     SessionMeta {
         id: String, title: String, project_path: String, provider: String, status: &'static str,
         created_at: u64, updated_at: u64, last_turn_at: u64, turn_count: u64, messages: Vec<Message>,
@@ -207,6 +195,7 @@ structs! {
         name: String, description: String, kind as "type": &'static str, content: String,
         created_at: u64, updated_at: u64, tags: Vec<String>, supersedes: Vec<String>,
     }
+    #[derive(Default)]
     GraphStats { vectors: usize, dims: usize, nodes: usize, edges: usize, clusters: usize, embedder: bool, answers: usize, }
     Unavailable { error: &'static str, }
 }

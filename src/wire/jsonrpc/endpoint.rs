@@ -1,14 +1,17 @@
 //! Turns a client's lines into commands, and the engine's answers into responses.
 
 use super::message::*;
-use super::open_requests::{EngineRequest, Incoming, Next, PendingCall};
+use super::open_requests::{EngineRequest, Incoming, Next, OpenRequest};
 use super::responder::{Responder, SharedBatch};
-use crate::api::Command;
+use crate::api::{Answer, Command, CommandError, Op, SessionId};
 use crate::base::json::{Node, Raw};
 use crate::base::lock;
 use crate::wire::Output;
 use crate::wire::params::BadParam;
 use crate::wire::transport::lines::BadLine;
+
+/// An id is echoed whatever its size, so a long one is refused.
+const MAX_ID_BYTES: usize = 1024;
 
 /// Where protocols differ in which messages they take, and in how they word a refusal.
 pub struct Dialect {
@@ -36,6 +39,23 @@ pub enum Unreadable {
     Json(serde_json::Error),
 }
 
+/// A client's request. A protocol that responds from elsewhere takes the responder, and any
+/// commands that it adds go ahead of the request's own.
+pub struct Received<'a> {
+    pub method: &'a str,
+    pub params: &'a Node<'a>,
+    pub responder: &'a mut Responder,
+    pub commands: &'a mut Vec<Command>,
+}
+
+/// A request that the engine has answered. Its responder may be taken in the same way.
+pub struct Answered<'a, T> {
+    pub responder: &'a mut Responder,
+    pub session: Option<SessionId>,
+    pub on_reply: T,
+    pub result: Result<Answer, CommandError>,
+}
+
 /// What a method makes of a request. An error is the response.
 pub type Translated<T> = Result<EngineRequest<T>, Error>;
 
@@ -50,15 +70,10 @@ pub trait Endpoint: Sized {
 
     fn incoming(&mut self) -> &mut Incoming<Self::OnReply>;
 
-    /// Translates a request. A protocol that responds from elsewhere takes the responder, and any
-    /// commands that it adds go ahead of the request's own.
-    fn request(
-        &mut self,
-        method: &str,
-        params: &Node,
-        responder: &mut Responder,
-        commands: &mut Vec<Command>,
-    ) -> Translated<Self::OnReply>;
+    fn request(&mut self, request: Received) -> Translated<Self::OnReply>;
+
+    /// Makes a request's response from the engine's answer, or else its next step.
+    fn settle(&mut self, _: Answered<Self::OnReply>, _: &mut Output) -> Translated<Self::OnReply>;
 
     fn notification(&mut self, _method: &str, _params: &Node, _: &mut Vec<Command>) {}
 
@@ -70,16 +85,11 @@ pub trait Endpoint: Sized {
         Some(cause.into())
     }
 
-    /// Puts the last touch to an error that [`Endpoint::respond`] is about to send.
+    /// Puts the last touch to an error that [`Endpoint::receive_answer`] is about to send.
     fn finish_error(&self, _: &mut Error) {}
 
-    fn submit(
-        &mut self,
-        responder: Responder,
-        request: EngineRequest<Self::OnReply>,
-        commands: &mut Vec<Command>,
-    ) {
-        self.incoming().submit(responder, request, commands);
+    fn submit(&mut self, request: EngineRequest<Self::OnReply>, commands: &mut Vec<Command>) {
+        self.incoming().submit(request, commands);
     }
 
     fn receive_line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
@@ -104,12 +114,12 @@ pub trait Endpoint: Sized {
                 }
             }
             (Ok(Node::List(_)), Some(advice)) => {
-                refuse(self, no_id(), Error::new(INVALID_REQUEST, advice), batch, commands)
+                self.submit(refusal(no_id(), Error::new(INVALID_REQUEST, advice), batch), commands)
             }
             (Ok(message), _) => receive_message(self, &message, batch, commands),
             (Err(cause), _) => {
                 if let Some(error) = self.unreadable(cause, commands) {
-                    refuse(self, no_id(), error, batch, commands);
+                    self.submit(refusal(no_id(), error, batch), commands);
                 }
             }
         }
@@ -134,24 +144,25 @@ pub trait Endpoint: Sized {
         Error::new(METHOD_NOT_FOUND, (Self::DIALECT.unknown_method)(method))
     }
 
-    /// Takes the request that the engine has answered. If its response was known already, that is
-    /// sent, and nothing is left for the protocol to do.
-    fn answered(&mut self, tag: u64, out: &mut Output) -> Option<PendingCall<Self::OnReply>> {
-        let PendingCall { responder, session, on_reply } = self.incoming().0.take(tag)?;
-        match on_reply {
-            Next::Protocol(on_reply) => Some(PendingCall { responder, session, on_reply }),
-            Next::Respond(result) => {
-                self.respond(responder, result, out);
-                None
+    fn receive_answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
+        let Some(open) = self.incoming().requests.take(tag) else { return };
+        let OpenRequest { mut responder, session, next } = open;
+        let step = match next {
+            Next::Respond(response) => response.map(EngineRequest::reply),
+            Next::Protocol(on_reply) => {
+                self.settle(Answered { responder: &mut responder, session, on_reply, result }, out)
+            }
+        };
+        match step {
+            Ok(EngineRequest { op: Op::Ping, next: Next::Respond(response), .. }) => {
+                responder.respond(response, out)
+            }
+            Ok(step) => self.submit(EngineRequest { responder, ..step }, &mut out.commands),
+            Err(mut error) => {
+                self.finish_error(&mut error);
+                responder.respond(Err(error), out);
             }
         }
-    }
-
-    fn respond(&self, responder: Responder, mut result: Result<Raw, Error>, out: &mut Output) {
-        if let Err(error) = &mut result {
-            self.finish_error(error);
-        }
-        responder.respond(result, out);
     }
 }
 
@@ -166,41 +177,37 @@ fn receive_message<E: Endpoint>(
     commands: &mut Vec<Command>,
 ) {
     let dialect = E::DIALECT;
-    let classified = match classify(message) {
-        Ok(_) if dialect.needs_version && message["jsonrpc"].str() != "2.0" => {
-            Err(Raw::of(&message["id"]))
-        }
-        Ok(Message::Response { id, .. }) if dialect.refuses_responses => Err(Raw::of(id)),
-        classified => classified,
+    let params = &message["params"];
+    let (id, has_good_id) = match &message["id"] {
+        id @ (Node::Null | Node::Number(_)) => (id, true),
+        id @ Node::Text(text) if text.len() <= MAX_ID_BYTES => (id, true),
+        _ => (&Node::Null, false),
     };
-    let (id, method, params) = match classified {
-        Ok(Message::Request { id, method, params }) => (Some(id), method, params),
-        Ok(Message::Notification { method, params }) if dialect.runs_notifications => {
-            (None, method, params)
+    let is_valid = has_good_id && (!dialect.needs_version || message["jsonrpc"].str() == "2.0");
+    let is_response = !id.is_null() && message.entries().iter().all(|(key, _)| key != "method");
+    match message["method"].as_str() {
+        Some(method) if is_valid && id.is_null() && !dialect.runs_notifications => {
+            endpoint.notification(method, params, commands)
         }
-        Ok(Message::Notification { method, params }) => {
-            return endpoint.notification(method, params, commands);
+        Some(method) if is_valid => {
+            let mut responder = Responder::new((!id.is_null()).then(|| Raw::of(id)), batch);
+            let received = Received { method, params, responder: &mut responder, commands };
+            let request = endpoint.request(received).unwrap_or_else(EngineRequest::refuse);
+            endpoint.submit(EngineRequest { responder, ..request }, commands);
         }
-        Ok(Message::Response { id, result }) => return endpoint.response(id, result, commands),
-        Err(id) => {
+        None if is_valid && is_response && !dialect.refuses_responses => match &message["error"] {
+            Node::Null => endpoint.response(id, Ok(&message["result"]), commands),
+            error => endpoint.response(id, Err(error), commands),
+        },
+        _ => {
             let error = Error::new(INVALID_REQUEST, dialect.invalid_request);
-            return refuse(endpoint, id, error, batch, commands);
+            endpoint.submit(refusal(Raw::of(id), error, batch), commands);
         }
-    };
-    let mut responder = Responder::new(id, batch);
-    let request = endpoint.request(method, params, &mut responder, commands);
-    let request = request.unwrap_or_else(|error| EngineRequest::reply(Err(error)));
-    endpoint.submit(responder, request, commands);
+    }
 }
 
-fn refuse<E: Endpoint>(
-    endpoint: &mut E,
-    id: Raw,
-    error: Error,
-    batch: &SharedBatch,
-    commands: &mut Vec<Command>,
-) {
-    endpoint.submit(Responder::new(Some(id), batch), EngineRequest::reply(Err(error)), commands);
+fn refusal<T>(id: Raw, error: Error, batch: &SharedBatch) -> EngineRequest<T> {
+    EngineRequest { responder: Responder::new(Some(id), batch), ..EngineRequest::refuse(error) }
 }
 
 impl Dialect {

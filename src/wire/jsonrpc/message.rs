@@ -9,27 +9,7 @@ pub const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
 pub const METHOD_NOT_FOUND: i32 = -32601;
 pub const INVALID_PARAMS: i32 = -32602;
-pub const INTERNAL_ERROR: i32 = -32603;
-
-/// An id is echoed whatever its size, so a long one is refused.
-const MAX_ID_BYTES: usize = 1024;
-
-pub(super) enum Message<'a> {
-    Request {
-        id: Raw,
-        method: &'a str,
-        params: &'a Node<'a>,
-    },
-    Notification {
-        method: &'a str,
-        params: &'a Node<'a>,
-    },
-    /// The client's answer to a request of ours, which is a result or an error.
-    Response {
-        id: &'a Node<'a>,
-        result: Result<&'a Node<'a>, &'a Node<'a>>,
-    },
-}
+const INTERNAL_ERROR: i32 = -32603;
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -45,8 +25,12 @@ impl Error {
         Self { code, message: message.into(), data: None }
     }
 
-    pub fn with(self, data: Raw) -> Self {
-        Self { data: Some(data), ..self }
+    pub fn internal(message: impl Into<String>) -> Self {
+        Self::new(INTERNAL_ERROR, message)
+    }
+
+    pub fn with_data(self, fill: impl FnOnce(&mut Object)) -> Self {
+        Self { data: Some(Raw::object(fill)), ..self }
     }
 }
 
@@ -78,31 +62,6 @@ pub fn nothing() -> Raw {
     Raw::object(|_| {})
 }
 
-/// A message that is none of the three is an `Err` with the id to refuse it under.
-pub(super) fn classify<'a>(message: &'a Node<'a>) -> Result<Message<'a>, Raw> {
-    let given = &message["id"];
-    let params = &message["params"];
-    let id = match given {
-        Node::Null => None,
-        Node::Number(_) => Some(Raw::of(given)),
-        Node::Text(text) if text.len() <= MAX_ID_BYTES => Some(Raw::of(given)),
-        _ => return Err(no_id()),
-    };
-    let has = |key: &str| message.entries().iter().any(|(name, _)| name == key);
-    match (message["method"].as_str(), id) {
-        (Some(method), Some(id)) => Ok(Message::Request { id, method, params }),
-        (Some(method), None) => Ok(Message::Notification { method, params }),
-        (None, Some(_)) if !has("method") => Ok(Message::Response {
-            id: given,
-            result: match &message["error"] {
-                Node::Null => Ok(&message["result"]),
-                error => Err(error),
-            },
-        }),
-        (None, id) => Err(id.unwrap_or_else(no_id)),
-    }
-}
-
 pub fn write_response(out: &mut Vec<u8>, id: &Raw, result: Result<&Raw, &Error>) {
     let mut response = Object::open(out);
     response.put("jsonrpc", "2.0").put("id", id);
@@ -122,3 +81,22 @@ pub fn notify(out: &mut Output, method: &str, params: &impl Serialize) {
 pub fn tag_of(event: &Raw) -> &str {
     event.text().split('"').nth(3).unwrap_or_default()
 }
+
+/// Declares what is sent, with names in camel case. A field after `?` is left out if it is none.
+macro_rules! structs {
+    ($($(#[$meta:meta])* $name:ident $(<$life:lifetime>)? {
+        $($(#[$about:meta])* $($field:ident $(as $key:literal)?)? $(? $optional:ident)?: $type:ty,)*
+    })*) => {$(
+        #[derive(serde::Serialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
+        #[serde(rename_all = "camelCase")]
+        $(#[$meta])*
+        pub struct $name $(<$life>)? {$(
+            $(#[$about])*
+            $($(#[serde(rename = $key)])? pub $field: $type,)?
+            $(#[serde(skip_serializing_if = "Option::is_none")] pub $optional: Option<$type>,)?
+        )*}
+    )*};
+}
+
+pub(crate) use structs;

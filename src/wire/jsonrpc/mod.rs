@@ -10,7 +10,7 @@
         feature = "rpc",
         feature = "web"
     )),
-    allow(dead_code, unused_imports)
+    allow(dead_code, unused_imports, unused_macros)
 )]
 
 mod endpoint;

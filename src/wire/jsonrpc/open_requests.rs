@@ -13,6 +13,7 @@ pub struct EngineRequest<T> {
     pub op: Op,
     /// Later commands wait for its work on the disk.
     pub is_ordered: bool,
+    pub responder: Responder,
     pub(super) next: Next<T>,
 }
 
@@ -22,32 +23,44 @@ pub(super) enum Next<T> {
     Protocol(T),
 }
 
-/// A request that the engine has answered, and that the protocol must now go on with.
-pub struct PendingCall<T> {
+pub(super) struct OpenRequest<T> {
     pub responder: Responder,
     pub session: Option<SessionId>,
-    pub on_reply: T,
+    pub next: Next<T>,
 }
 
 /// The client's requests that wait for the engine, by the tags of their commands.
-pub struct Incoming<T>(pub(super) Awaiting<PendingCall<Next<T>>>);
+pub struct Incoming<T> {
+    pub(super) requests: Awaiting<OpenRequest<T>>,
+    /// The client's input has ended, and the engine is yet to be stopped.
+    pub has_ended: bool,
+}
 
 /// Treadle's requests that wait for the client, by their ids.
 pub struct Outgoing<T>(Vec<(Raw, T)>);
 
 impl<T> EngineRequest<T> {
-    pub fn new(op: impl Into<Op>, on_reply: T) -> Self {
-        Self { session: None, op: op.into(), is_ordered: false, next: Next::Protocol(on_reply) }
+    fn of(op: Op, next: Next<T>) -> Self {
+        Self { session: None, op, is_ordered: false, responder: Responder::default(), next }
     }
 
-    /// The response is known already. It waits for a ping, to keep its place among the events.
-    pub fn reply(result: Result<Raw, Error>) -> Self {
-        Self { session: None, op: Op::Ping, is_ordered: false, next: Next::Respond(result) }
+    pub fn new(op: impl Into<Op>, on_reply: T) -> Self {
+        Self::of(op.into(), Next::Protocol(on_reply))
+    }
+
+    /// The response is known already. A new request's waits for a ping, to keep its place among
+    /// the events.
+    pub fn reply(result: Raw) -> Self {
+        Self::reply_after(Op::Ping, result)
     }
 
     /// Sends `op`, and then responds with `result` even if the engine refuses.
     pub fn reply_after(op: Op, result: Raw) -> Self {
-        Self { op, ..Self::reply(Ok(result)) }
+        Self::of(op, Next::Respond(Ok(result)))
+    }
+
+    pub(super) fn refuse(error: Error) -> Self {
+        Self::of(Op::Ping, Next::Respond(Err(error)))
     }
 
     pub fn on(self, session: &str) -> Self {
@@ -61,30 +74,33 @@ impl<T> EngineRequest<T> {
 
 impl<T> Incoming<T> {
     pub fn new() -> Self {
-        Self(Awaiting::new())
+        Self { requests: Awaiting::new(), has_ended: false }
     }
 
-    pub fn submit(
-        &mut self,
-        responder: Responder,
-        EngineRequest { session, op, is_ordered, next }: EngineRequest<T>,
-        commands: &mut Vec<Command>,
-    ) {
-        let tag = self.0.tag(PendingCall { responder, session: session.clone(), on_reply: next });
+    pub fn submit(&mut self, request: EngineRequest<T>, commands: &mut Vec<Command>) {
+        let EngineRequest { session, op, is_ordered, responder, next } = request;
+        let tag = self.requests.tag(OpenRequest { responder, session: session.clone(), next });
         commands.push(Command { ordered: is_ordered, ..Command::overlapping(tag, session, op) });
     }
 
+    /// Stops the engine if the input has ended and the protocol has nothing left to finish.
+    pub fn stop_if(&mut self, is_done: bool, commands: &mut Vec<Command>) {
+        if is_done && std::mem::take(&mut self.has_ended) {
+            commands.push(Command::new(0, Op::Shutdown));
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.0.open.is_empty()
+        self.requests.open.is_empty()
     }
 
     pub fn has_any_on(&self, session: &str) -> bool {
-        self.0.iter().any(|(_, call)| call.session.as_deref() == Some(session))
+        self.requests.iter().any(|(_, call)| call.session.as_deref() == Some(session))
     }
 
     /// Visits what the protocol means to do for each request, with the session that it names.
     pub fn iter(&self) -> impl Iterator<Item = (Option<&str>, &T)> {
-        self.0.iter().filter_map(|(_, call)| match &call.on_reply {
+        self.requests.iter().filter_map(|(_, call)| match &call.next {
             Next::Protocol(on_reply) => Some((call.session.as_deref(), on_reply)),
             Next::Respond(_) => None,
         })
@@ -93,8 +109,8 @@ impl<T> Incoming<T> {
     /// Lets the requests that are meant go without a response, and returns their commands' tags.
     pub fn cancel(&mut self, is_meant: &dyn Fn(&Responder, &T) -> bool) -> Vec<u64> {
         let mut tags = Vec::new();
-        for (tag, PendingCall { responder, on_reply, .. }) in &mut self.0.open {
-            if let Next::Protocol(on_reply) = on_reply
+        for (tag, OpenRequest { responder, next, .. }) in &mut self.requests.open {
+            if let Next::Protocol(on_reply) = next
                 && is_meant(responder, on_reply)
                 && responder.id.take().is_some()
             {

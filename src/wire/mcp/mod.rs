@@ -6,8 +6,8 @@ mod methods;
 mod revision;
 
 use super::jsonrpc::{
-    Dialect, Endpoint, EngineRequest, Error, INTERNAL_ERROR, Incoming, PARSE_ERROR, PendingCall,
-    Responder, Translated, Unreadable,
+    Answered, Dialect, Endpoint, EngineRequest, Error, Incoming, PARSE_ERROR, Received, Responder,
+    Translated, Unreadable,
 };
 use super::transport::lines::BadLine;
 use super::{Output, Protocol};
@@ -28,7 +28,6 @@ pub struct McpServer {
     /// The HTTP request whose body is being read, if the server listens on HTTP.
     post: Option<Post>,
     has_shaken_hands: bool,
-    is_input_closed: bool,
     exit_code: u8,
 }
 
@@ -49,7 +48,6 @@ impl McpServer {
             incoming: Incoming::new(),
             post: None,
             has_shaken_hands: false,
-            is_input_closed: false,
             exit_code: 0,
         }
     }
@@ -89,13 +87,6 @@ impl McpServer {
             out.warn(line);
         }
     }
-
-    /// Calls under way are finished first, so that requests can be piped in.
-    fn stop_if_done(&self, commands: &mut Vec<Command>) {
-        if self.is_input_closed && self.incoming.is_empty() {
-            commands.push(Command::new(0, Op::Shutdown));
-        }
-    }
 }
 
 impl Endpoint for McpServer {
@@ -113,23 +104,24 @@ impl Endpoint for McpServer {
         &mut self.incoming
     }
 
-    fn request(
-        &mut self,
-        name: &str,
-        params: &Node,
-        _: &mut Responder,
-        _: &mut Vec<Command>,
-    ) -> Translated<OnReply> {
-        let revision = Revision::of(name, params, self.post.as_ref(), self.has_shaken_hands);
+    fn request(&mut self, Received { method, params, .. }: Received) -> Translated<OnReply> {
+        let revision = Revision::of(method, params, self.post.as_ref(), self.has_shaken_hands);
         if let Some(post) = &mut self.post {
             post.has_bad_revision = revision.is_err();
         }
         let revision = revision?;
         let offered = self.open.settings.tools.as_deref().unwrap_or_default();
-        let read = methods::read(name, params, revision, offered)?;
-        let (method, op) = read.ok_or_else(|| Self::unknown_method(name))?;
+        let read = methods::read(method, params, revision, offered)?;
+        let (method, op) = read.ok_or_else(|| Self::unknown_method(method))?;
         self.has_shaken_hands |= matches!(method, Method::Initialize(_));
         Ok(EngineRequest::new(op, OnReply { method, revision, client: self.client() }))
+    }
+
+    fn settle(&mut self, call: Answered<OnReply>, _: &mut Output) -> Translated<OnReply> {
+        let OnReply { method, revision, .. } = call.on_reply;
+        let answer = call.result.map_err(|refusal| Error::internal(refusal.message))?;
+        let tools = self.tools.as_deref().unwrap_or_default();
+        Ok(EngineRequest::reply(methods::result(method, revision, &answer, tools)))
     }
 
     fn notification(&mut self, method: &str, params: &Node, commands: &mut Vec<Command>) {
@@ -163,24 +155,18 @@ impl Protocol for McpServer {
     }
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {
-        self.is_input_closed = true;
-        self.stop_if_done(commands);
+        self.incoming.has_ended = true;
+        // Calls under way are finished first, so that requests can be piped in.
+        self.incoming.stop_if(self.incoming.is_empty(), commands);
     }
 
     fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
-        if let Some(PendingCall { responder, on_reply, .. }) = self.answered(tag, out) {
-            let tools = self.tools.as_deref().unwrap_or_default();
-            let result = match result {
-                Ok(answer) => {
-                    Ok(methods::result(on_reply.method, on_reply.revision, &answer, tools))
-                }
-                Err(refusal) => Err(Error::new(INTERNAL_ERROR, refusal.message)),
-            };
-            responder.respond(result, out);
-        } else if tag == 0 && self.tools.is_none() {
+        if tag == 0 && self.tools.is_none() {
             self.opened(result, out);
+        } else {
+            self.receive_answer(tag, result, out);
         }
-        self.stop_if_done(&mut out.commands);
+        self.incoming.stop_if(self.incoming.is_empty(), &mut out.commands);
     }
 
     fn event(&mut self, _: &Event, _: &mut Output) {}

@@ -3,7 +3,7 @@
 use crate::api::mcp::{
     BAD_VERSION, HANDSHAKE, META_CAPABILITIES, META_VERSION, STATELESS, WRAPPING,
 };
-use crate::base::json::{Node, Raw};
+use crate::base::json::Node;
 use crate::base::text::clip;
 use crate::wire::jsonrpc::Error;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -52,10 +52,11 @@ impl Revision {
             post.check(revision, method, params)?;
         }
         if revision != STATELESS {
-            let data = Raw::object(|data| {
-                _ = data.put("supported", &[STATELESS][..]).put("requested", &clip(revision, 80))
-            });
-            return Err(Error::new(BAD_VERSION, "unsupported protocol version").with(data));
+            return Err(Error::new(BAD_VERSION, "unsupported protocol version").with_data(
+                |data| {
+                    data.put("supported", &[STATELESS][..]).put("requested", &clip(revision, 80));
+                },
+            ));
         }
         Ok(Self::Stateless)
     }

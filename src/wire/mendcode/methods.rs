@@ -15,8 +15,7 @@ use crate::config::Mode;
 use crate::config::paths::expand;
 use crate::message::{Media, Part};
 use crate::wire::jsonrpc::{EngineRequest, Error, Translated, is_whole_id};
-use crate::wire::params::BadParam;
-use crate::wire::params::{Filled, Param, methods, params, words};
+use crate::wire::params::{BadParam, Filled, Param, methods, params, words};
 
 const ALREADY_INITIALIZED: i32 = -32003;
 const MAX_TEXT_CHARS: usize = 200_000;
@@ -241,7 +240,7 @@ fn initialize(server: &mut AppServer) -> Translated<OnReply> {
         methods: &METHODS.iter().map(|row| row.0).collect::<Vec<_>>(),
         cwd: &server.template.settings.project.to_string_lossy(),
     });
-    Ok(EngineRequest::reply(Ok(result)))
+    Ok(EngineRequest::reply(result))
 }
 
 fn title(server: &AppServer, given: Option<Filled>) -> Option<String> {

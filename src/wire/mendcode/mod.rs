@@ -10,7 +10,8 @@ mod turn;
 mod types;
 
 use super::jsonrpc::{
-    self, Dialect, Endpoint, EngineRequest, Error, Incoming, Responder, Translated, Unreadable,
+    self, Answered, Dialect, Endpoint, EngineRequest, Error, Incoming, Received, Translated,
+    Unreadable,
 };
 use super::transport::lines::BadLine;
 use super::{Output, Protocol};
@@ -39,7 +40,6 @@ pub struct AppServer {
     incoming: Incoming<OnReply>,
     /// Why a thread could not be opened, for the requests that were sent on behind that attempt.
     unopened: Option<(SessionId, CommandError)>,
-    input_has_ended: bool,
 }
 
 impl AppServer {
@@ -60,7 +60,6 @@ impl AppServer {
             threads: Vec::new(),
             incoming: Incoming::new(),
             unopened: None,
-            input_has_ended: false,
         }
     }
 
@@ -98,18 +97,16 @@ impl Endpoint for AppServer {
         &mut self.incoming
     }
 
-    fn request(
-        &mut self,
-        method: &str,
-        params: &Node,
-        _: &mut Responder,
-        _: &mut Vec<Command>,
-    ) -> Translated<OnReply> {
+    fn request(&mut self, Received { method, params, .. }: Received) -> Translated<OnReply> {
         if !self.is_initialized && method != "initialize" {
             return Err(Error::new(NOT_INITIALIZED, "send initialize first"));
         }
         let params = if let Node::Map(_) = params { params } else { &Node::Null };
         self.dispatch(methods::find(method), method, params)
+    }
+
+    fn settle(&mut self, call: Answered<OnReply>, out: &mut Output) -> Translated<OnReply> {
+        replies::settle(self, call, out)
     }
 
     fn response(&mut self, id: &Node, result: Result<&Node, &Node>, commands: &mut Vec<Command>) {
@@ -137,21 +134,15 @@ impl Endpoint for AppServer {
     }
 
     /// Starting or interrupting a turn first attaches the host to the thread.
-    fn submit(
-        &mut self,
-        responder: Responder,
-        request: EngineRequest<OnReply>,
-        commands: &mut Vec<Command>,
-    ) {
+    fn submit(&mut self, request: EngineRequest<OnReply>, commands: &mut Vec<Command>) {
         if let Op::Send(_) | Op::More(InternalOp::InterruptTurn(_)) = &request.op
             && let Some(id) = &request.session
             && !self.thread(id).is_some_and(|it| it.is_attached)
         {
             let op = if self.has(id) { Op::Ping } else { self.saved(id).into() };
-            let attach = EngineRequest::new(op, OnReply::Attach).on(id);
-            self.incoming.submit(Responder::default(), attach, commands);
+            self.incoming.submit(EngineRequest::new(op, OnReply::Attach).on(id), commands);
         }
-        self.incoming.submit(responder, request, commands);
+        self.incoming.submit(request, commands);
     }
 }
 
@@ -165,20 +156,15 @@ impl Protocol for AppServer {
     }
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {
-        self.input_has_ended = true;
+        self.incoming.has_ended = true;
         commands.push(Command::new(0, Op::Ping));
     }
 
     fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
-        if let Some(call) = self.answered(tag, out) {
-            replies::settle(self, call, result, out);
-        }
+        self.receive_answer(tag, result, out);
         self.unopened.take_if(|(thread, _)| !self.incoming.has_any_on(thread));
         // Every request that came before the end of the input has its response.
-        if self.input_has_ended && self.incoming.is_empty() {
-            self.input_has_ended = false;
-            out.commands.push(Command::new(0, Op::Shutdown));
-        }
+        self.incoming.stop_if(self.incoming.is_empty(), &mut out.commands);
     }
 
     fn event(&mut self, Event { session, kind }: &Event, out: &mut Output) {

@@ -6,9 +6,7 @@ use super::{AppServer, results};
 use crate::api::{Answer, CommandError, ErrorDetail, ErrorKind, Op, Opened};
 use crate::base::json::Raw;
 use crate::wire::Output;
-use crate::wire::jsonrpc::{
-    Endpoint, EngineRequest, Error, INTERNAL_ERROR, PendingCall, Responder, nothing,
-};
+use crate::wire::jsonrpc::{Answered, EngineRequest, Error, Responder, Translated, nothing};
 
 const UNKNOWN_THREAD: i32 = -32004;
 const REFUSED: i32 = -32010;
@@ -42,17 +40,13 @@ impl OnReply {
     }
 }
 
-fn with_code(error: Error, code: &str) -> Error {
-    error.with(Raw::object(|data| _ = data.put("code", code)))
-}
-
 fn backend(code: &str, message: String) -> Error {
-    with_code(Error::new(REFUSED, message), code)
+    Error::new(REFUSED, message).with_data(|data| _ = data.put("code", code))
 }
 
 pub fn unknown_thread(id: &str) -> Error {
     let message = format!("unknown thread {id}; thread/list shows those that there are");
-    with_code(Error::new(UNKNOWN_THREAD, message), "unknown_session")
+    Error::new(UNKNOWN_THREAD, message).with_data(|data| _ = data.put("code", "unknown_session"))
 }
 
 pub fn not_that_turn() -> Error {
@@ -66,21 +60,19 @@ fn refused(refusal: &CommandError, thread: &str, on_reply: OnReply) -> Error {
         (ErrorKind::Idle, _, OnReply::Interrupted { was_named: true }) => not_that_turn(),
         (ErrorKind::Invalid | ErrorKind::Idle, ..) => message.into(),
         (ErrorKind::Busy, ..) | (_, Some(ErrorDetail::SessionInUse), _) => backend("busy", message),
-        (_, Some(ErrorDetail::Internal), _) => Error::new(INTERNAL_ERROR, message),
+        (_, Some(ErrorDetail::Internal), _) => Error::internal(message),
         (.., OnReply::Sent) => backend("invalid_command", message),
         _ => backend("internal", message),
     }
 }
 
-/// Responds to a request that the engine has answered, or takes its next step.
 pub fn settle(
     server: &mut AppServer,
-    PendingCall { responder, session, on_reply }: PendingCall<OnReply>,
-    result: Result<Answer, CommandError>,
+    Answered { responder, session, on_reply, result }: Answered<OnReply>,
     out: &mut Output,
-) {
+) -> Translated<OnReply> {
     let id = session.unwrap_or_default();
-    let result = match (on_reply, result) {
+    match (on_reply, result) {
         (_, Err(refusal)) => {
             let is_unknown = refusal.reason == ErrorKind::UnknownSession;
             let cause = match &server.unopened {
@@ -91,32 +83,43 @@ pub fn settle(
             if on_reply.opens() {
                 server.unopened = Some((id, refusal));
             }
-            Err(error)
+            return Err(error);
         }
-        (_, Ok(Answer::Opened(opened))) => return admit(server, responder, &opened, on_reply, out),
+        (_, Ok(Answer::Opened(opened))) => {
+            admit(server, std::mem::take(responder), &opened, on_reply, out)
+        }
         (OnReply::Rejoin, _) => {
             let sets_policy = !server.thread(&id).is_some_and(|it| it.is_attached);
-            let show = EngineRequest::new(server.saved(&id), OnReply::Show { sets_policy });
-            return server.submit(responder, show.on(&id), &mut out.commands);
+            return Ok(EngineRequest::new(server.saved(&id), OnReply::Show { sets_policy }).on(&id));
         }
         // No method closes a thread, so this is what frees its journal and its processes.
         (OnReply::Archived, _)
             if !server.incoming.has_any_on(&id)
                 && server.thread(&id).is_some_and(|it| it.is_own && it.turn.is_none()) =>
         {
-            let close = EngineRequest::reply_after(Op::Close, nothing());
-            return server.submit(responder, close.on(&id), &mut out.commands);
+            return Ok(EngineRequest::reply_after(Op::Close, nothing()).on(&id));
         }
         (_, Ok(Answer::Queried(result))) => {
             let with_turns = matches!(on_reply, OnReply::Read { with_turns: true });
-            Ok(results::format(&result, with_turns, &server.threads))
+            return Ok(EngineRequest::reply(results::format(&result, with_turns, &server.threads)));
         }
-        (_, Ok(answer)) => {
-            let result = server.thread(&id).and_then(|it| taken(it, on_reply, &answer, out));
-            Ok(result.unwrap_or_else(nothing))
-        }
-    };
-    server.respond(responder, result, out);
+        (_, Ok(answer)) => match (on_reply, answer, server.thread(&id)) {
+            (OnReply::Sent, Answer::Sent { ticket, queued }, Some(thread)) => {
+                let turn = (!queued).then(|| Turn::new(thread.turn_id.clone(), "inProgress"));
+                let queue_id = thread.numbered("que", ticket);
+                return Ok(EngineRequest::reply(Raw::of(&TurnAccepted { queue_id, queued, turn })));
+            }
+            (OnReply::Interrupted { .. }, _, Some(LiveThread { turn: Some(turn), .. })) => {
+                turn.is_cancelling = true
+            }
+            (OnReply::Attach, _, Some(thread)) if !thread.is_attached => {
+                thread.is_attached = true;
+                thread.ask_again(out);
+            }
+            _ => {}
+        },
+    }
+    Ok(EngineRequest::reply(nothing()))
 }
 
 /// Attaches the host to a thread that it has opened, and shows the thread if it asked for that.
@@ -145,27 +148,4 @@ fn admit(
     if !was_attached {
         live.ask_again(out);
     }
-}
-
-/// Applies an answer to an open thread, and returns the result if there is one.
-fn taken(
-    thread: &mut LiveThread,
-    on_reply: OnReply,
-    answer: &Answer,
-    out: &mut Output,
-) -> Option<Raw> {
-    match (on_reply, answer) {
-        (OnReply::Sent, &Answer::Sent { ticket, queued }) => {
-            let turn = (!queued).then(|| Turn::new(thread.turn_id.clone(), "inProgress"));
-            let queue_id = thread.numbered("que", ticket);
-            return Some(Raw::of(&TurnAccepted { queue_id, queued, turn }));
-        }
-        (OnReply::Interrupted { .. }, _) => thread.turn.as_mut()?.is_cancelling = true,
-        (OnReply::Attach, _) if !thread.is_attached => {
-            thread.is_attached = true;
-            thread.ask_again(out);
-        }
-        _ => {}
-    }
-    None
 }

@@ -13,8 +13,7 @@ use crate::wire::jan::host_tools;
 use crate::wire::jan::input::{Content, Fields, LIMITS, User, Verdict};
 use crate::wire::jan::types::PROTOCOL_VERSION;
 use crate::wire::jsonrpc::{EngineRequest, Error, Translated, is_whole_id};
-use crate::wire::params::BadParam;
-use crate::wire::params::{Filled, Param, methods, params, words};
+use crate::wire::params::{BadParam, Filled, Param, methods, params, words};
 use std::sync::Arc;
 
 const MAX_ARCHIVED: usize = 4096;
@@ -97,24 +96,23 @@ methods! {
         let id = rpc.idle(it.id, None)?.id;
         rpc.archived.drain(..rpc.archived.len().saturating_sub(MAX_ARCHIVED));
         rpc.archived.push(id.clone());
-        on(&id, Op::Close, OnReply::Archive(id.clone()))
+        on(&id, Op::Close, OnReply::Archive)
     };
     "session/reset": OfSession = |rpc, it| {
-        on(it.id, InternalOp::Branch(BranchOp::Clear), OnReply::Tools(rpc.idle(it.id, TURN_ACTIVE)?.id, None))
+        on(&rpc.idle(it.id, TURN_ACTIVE)?.id, InternalOp::Branch(BranchOp::Clear), OnReply::Tools(None))
     };
     "session/tools/get": OfSession = |rpc, it| {
         let view = InternalOp::View(View::Profile { await_servers: false });
-        on(it.id, view, OnReply::Tools(rpc.known(it.id)?.id, None))
+        on(&rpc.known(it.id)?.id, view, OnReply::Tools(None))
     };
     "session/tools/set": SetTools = |rpc, it| {
-        let session = rpc.idle(it.id, TURN_ACTIVE)?;
-        let tools = it.tools.checked(session.gated)?;
-        let on_reply = OnReply::Tools(session.id, Some(tools.len() as u64));
+        let tools = it.tools.checked(rpc.idle(it.id, TURN_ACTIVE)?.gated)?;
+        let on_reply = OnReply::Tools(Some(tools.len() as u64));
         on(it.id, InternalOp::SetTools(tools), on_reply)
     };
     "session/model/set": SetModel = |rpc, it| {
         let change = ConfigChange::Model { id: Some(it.model.0.into()), effort: None, save: false };
-        on(it.id, InternalOp::Configure(change), OnReply::Model(rpc.idle(it.id, TURN_ACTIVE)?.id))
+        on(&rpc.idle(it.id, TURN_ACTIVE)?.id, InternalOp::Configure(change), OnReply::Model)
     };
     "turn/start": TurnStart = start_turn;
     "turn/steer": Steer = |rpc, it| {
@@ -159,25 +157,19 @@ fn initialize(rpc: &mut Rpc, version: u64) -> Translated<OnReply> {
         it.object("capabilities").put("session", &true).put("turn", &true);
         it.put("input_content_parts", &LIMITS);
     });
-    Ok(EngineRequest::reply(Ok(result)))
+    Ok(EngineRequest::reply(result))
 }
 
 fn start_session(rpc: &Rpc, given: SessionStart) -> Translated<OnReply> {
     let gated = given.permissions == Some(Permissions::Host);
     let host_tools = given.tools.map_or(Ok(Vec::new()), |tools| tools.checked(gated))?;
+    let kept_tools = if given.subagents == Some(true) { "agents" } else { "none" };
     let changes = [
         ("model", given.model.map(|model| model.0)),
         ("system_prompt", given.system_prompt),
         ("ephemeral", (given.ephemeral == Some(true)).then_some("true")),
         ("subagents", (given.subagents == Some(false)).then_some("false")),
-        (
-            "tools",
-            (given.builtins == Some(false)).then_some(if given.subagents == Some(true) {
-                "agents"
-            } else {
-                "none"
-            }),
-        ),
+        ("tools", (given.builtins == Some(false)).then_some(kept_tools)),
     ];
     let mut open = Open { project: Some(given.cwd.0.into()), host_tools, ..rpc.base.clone() };
     open.changes.extend(changes.into_iter().filter_map(|(key, value)| Some((key, value?.into()))));

@@ -11,8 +11,7 @@ use crate::api::{
 use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
 use crate::wire::jsonrpc::{
-    self, Dialect, Endpoint, EngineRequest, Error, Incoming, PendingCall, Responder, Translated,
-    nothing,
+    Answered, Dialect, Endpoint, EngineRequest, Error, Incoming, Received, Translated, nothing,
 };
 use crate::wire::transport::lines::BadLine;
 use crate::wire::{Output, Protocol};
@@ -53,10 +52,10 @@ pub enum OnReply {
     Fork(Session),
     Resume(SessionId),
     List,
-    Archive(SessionId),
+    Archive,
     /// The number is that of the host's tools, if they were replaced.
-    Tools(SessionId, Option<u64>),
-    Model(SessionId),
+    Tools(Option<u64>),
+    Model,
     TurnStart,
     /// The response waits for the end of the turn with this id.
     Interrupt(String),
@@ -64,18 +63,18 @@ pub enum OnReply {
 }
 
 fn of_kind(kind: &str, message: String) -> Error {
-    Error::from(message).with(Raw::object(|data| _ = data.put("kind", kind)))
+    Error::from(message).with_data(|data| _ = data.put("kind", kind))
 }
 
 fn busy(kind: Option<&str>, message: &str) -> Error {
-    let data = Raw::object(|data| _ = data.put("retryable", &true).put_some("kind", kind));
-    Error::new(BUSY, message).with(data)
+    let error = Error::new(BUSY, message);
+    error.with_data(|data| _ = data.put("retryable", &true).put_some("kind", kind))
 }
 
 fn refused(CommandError { reason, message, .. }: CommandError) -> Error {
     match reason {
         ErrorKind::Busy => busy(None, &message),
-        ErrorKind::Failed => Error::new(jsonrpc::INTERNAL_ERROR, message),
+        ErrorKind::Failed => Error::internal(message),
         _ => message.into(),
     }
 }
@@ -157,22 +156,47 @@ impl Rpc {
         }
         self.session(&opened.id)
     }
+}
 
-    fn refreshed(&mut self, id: &str, answer: &Answer) -> Result<&mut Session, Error> {
-        let session = self.session(id)?;
-        if let Answer::Profile(profile) = answer {
-            session.take_on(profile)?;
-        }
-        Ok(session)
+impl Endpoint for Rpc {
+    type OnReply = OnReply;
+
+    const DIALECT: Dialect = Dialect {
+        needs_version: true,
+        refuses_responses: true,
+        invalid_request: r#"a message must be one object with "jsonrpc":"2.0" and a method"#,
+        unknown_method: |method| format!("unknown method: {}", clip(method, 200)),
+        invalid_params: |method, cause| format!("{method}: {cause}"),
+        ..Dialect::PLAIN
+    };
+
+    fn incoming(&mut self) -> &mut Incoming<OnReply> {
+        &mut self.incoming
     }
 
-    fn result(
-        &mut self,
-        on_reply: OnReply,
-        answer: Answer,
-        out: &mut Output,
-    ) -> Result<Raw, Error> {
-        Ok(match on_reply {
+    fn request(&mut self, Received { method, params, .. }: Received) -> Translated<OnReply> {
+        if method != "initialize" && self.handshake != Handshake::Done {
+            let advice = "not initialized: send `initialize`, then the notification `initialized`";
+            return Err(Error::new(NOT_INITIALIZED, advice));
+        }
+        self.dispatch(methods::find(method), method, params).map(EngineRequest::ordered)
+    }
+
+    fn settle(&mut self, call: Answered<OnReply>, out: &mut Output) -> Translated<OnReply> {
+        let Answered { responder, session, on_reply, result } = call;
+        let answer = result.map_err(|refusal| match on_reply {
+            OnReply::ToolAnswer => of_kind("not_pending", refusal.message),
+            OnReply::TurnStart => {
+                self.turn = None;
+                refused(refusal)
+            }
+            _ => refused(refusal),
+        })?;
+        let id = session.unwrap_or_default();
+        if let Answer::Profile(profile) = &answer {
+            self.session(&id)?.take_on(profile)?;
+        }
+        Ok(EngineRequest::reply(match on_reply {
             OnReply::Start(session) => {
                 let session = self.admit(session, answer, out)?;
                 Raw::object(|it| {
@@ -197,55 +221,30 @@ impl Rpc {
                     row.put("hostTools", &session.host_tools);
                 }
             }),
-            OnReply::Archive(id) => {
+            OnReply::Archive => {
                 self.sessions.retain(|session| session.id != id);
                 nothing()
             }
-            OnReply::Tools(id, count) => {
-                let session = self.refreshed(&id, &answer)?;
+            OnReply::Tools(count) => {
+                let session = self.session(&id)?;
                 session.host_tools = count.unwrap_or(session.host_tools);
                 Raw::object(|it| session.put_tools(it))
             }
-            OnReply::Model(id) => {
-                let session = self.refreshed(&id, &answer)?;
+            OnReply::Model => {
+                let session = self.session(&id)?;
                 Raw::object(|it| _ = it.put("model", &session.model))
             }
             OnReply::TurnStart => {
                 Raw::object(|it| _ = it.put_some("turnId", self.turn.as_ref().map(|turn| &turn.id)))
             }
-            OnReply::Done | OnReply::Interrupt(_) | OnReply::ToolAnswer => nothing(),
-        })
-    }
-}
-
-impl Endpoint for Rpc {
-    type OnReply = OnReply;
-
-    const DIALECT: Dialect = Dialect {
-        needs_version: true,
-        refuses_responses: true,
-        invalid_request: r#"a message must be one object with "jsonrpc":"2.0" and a method"#,
-        unknown_method: |method| format!("unknown method: {}", clip(method, 200)),
-        invalid_params: |method, cause| format!("{method}: {cause}"),
-        ..Dialect::PLAIN
-    };
-
-    fn incoming(&mut self) -> &mut Incoming<OnReply> {
-        &mut self.incoming
-    }
-
-    fn request(
-        &mut self,
-        method: &str,
-        params: &Node,
-        _: &mut Responder,
-        _: &mut Vec<Command>,
-    ) -> Translated<OnReply> {
-        if method != "initialize" && self.handshake != Handshake::Done {
-            let advice = "not initialized: send `initialize`, then the notification `initialized`";
-            return Err(Error::new(NOT_INITIALIZED, advice));
-        }
-        self.dispatch(methods::find(method), method, params).map(EngineRequest::ordered)
+            OnReply::Interrupt(meant) => {
+                if let Some(turn) = self.turn.as_mut().filter(|turn| turn.id == meant) {
+                    turn.interrupts.push(std::mem::take(responder));
+                }
+                nothing()
+            }
+            OnReply::Done | OnReply::ToolAnswer => nothing(),
+        }))
     }
 
     fn notification(&mut self, method: &str, _: &Node, _: &mut Vec<Command>) {
@@ -278,34 +277,18 @@ impl Protocol for Rpc {
     }
 
     fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
-        let Some(PendingCall { responder, on_reply, .. }) = self.answered(tag, out) else { return };
-        if let (OnReply::Interrupt(meant), Ok(_), Some(turn)) = (&on_reply, &result, &mut self.turn)
-            && turn.id == *meant
-        {
-            return turn.interrupts.push(responder);
-        }
-        let result = match (on_reply, result) {
-            (OnReply::ToolAnswer, Err(refusal)) => Err(of_kind("not_pending", refusal.message)),
-            (OnReply::TurnStart, Err(refusal)) => {
-                self.turn = None;
-                Err(refused(refusal))
-            }
-            (_, Err(refusal)) => Err(refused(refusal)),
-            (on_reply, Ok(answer)) => self.result(on_reply, answer, out),
-        };
-        self.respond(responder, result, out);
+        self.receive_answer(tag, result, out);
     }
 
     fn event(&mut self, event: &Event, out: &mut Output) {
         let is_its = |turn: &&Turn| event.session.as_ref() == Some(&turn.session);
         match (&event.kind, self.turn.as_ref().filter(is_its)) {
-            (Kind::TurnEnded(summary), Some(turn)) => {
-                if let Some(session) = self.sessions.iter_mut().find(|it| it.id == turn.session) {
+            (Kind::TurnEnded(summary), Some(_)) => {
+                let Some(turn) = self.turn.take() else { return };
+                if let Ok(session) = self.session(&turn.session) {
                     session.turns += 1;
                 }
-                if let Some(turn) = self.turn.take() {
-                    turn.complete(summary, out);
-                }
+                turn.complete(summary, out);
             }
             (kind, Some(turn)) => {
                 self.events.translate(&turn.session, kind, &mut |event| turn.say(event, out))
