@@ -6,8 +6,7 @@ use crate::api::Plan;
 use crate::base::sha256;
 use crate::base::text::{clip, head_and_tail};
 use crate::frontend::{CallKind, CallTitle};
-use crate::message::CallFailure;
-use crate::message::{Call, Detail, Outcome};
+use crate::message::{Call, CallFailure, Detail, Outcome};
 use std::borrow::Cow;
 
 /// This limit leaves room, within the protocol's 64 Ki, for the note that says what was cut.
@@ -36,10 +35,6 @@ pub fn id(prefix: &str, thread: &str, key: &str) -> String {
 /// Turns are counted from 1.
 pub fn turn_id(thread: &str, number: u64) -> String {
     id("trn", thread, &number.to_string())
-}
-
-pub fn call_id(thread: &str, call: &Call) -> String {
-    id("itm", thread, &call.id)
 }
 
 /// A reply has no line in the journal while it streams, so it is named after what it follows.
@@ -90,15 +85,13 @@ pub fn call(thread: &str, call: &Call) -> ToolItem<'static> {
     };
     let subject = head_and_tail(&label.subject, MAX_INLINE);
     ToolItem {
-        id: call_id(thread, call),
+        id: id("itm", thread, &call.id),
         r#type,
         tool: tool.into(),
         title: title(tool, &subject),
         command: (r#type == COMMAND).then(|| subject.into()),
         status: "inProgress",
-        output: None,
-        diff: None,
-        meta: None,
+        ..ToolItem::default()
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::config::Mode;
 use crate::config::keys::name_of;
 use crate::frontend::{JournalHead, sent};
+use crate::wire::jsonrpc::structs;
 use crate::wire::params::words;
 use std::borrow::Cow;
 
@@ -31,173 +32,183 @@ pub fn policy_name(mode: Mode) -> &'static str {
     name_of(mode, &POLICIES)
 }
 
-sent! {
-    pub struct Empty {}
+structs! {
+    Empty {}
 
-    #[serde(rename_all = "camelCase")]
-    pub struct Initialized<'a> {
-        pub protocol: &'a str,
-        pub server_info: ServerInfo<'a>,
-        pub methods: &'a [&'a str],
-        pub cwd: &'a str,
+    Initialized<'a> {
+        protocol: &'a str,
+        server_info: ServerInfo<'a>,
+        methods: &'a [&'a str],
+        cwd: &'a str,
     }
 
-    pub struct ServerInfo<'a> {
-        pub name: &'a str,
-        pub title: &'a str,
-        pub version: &'a str,
+    ServerInfo<'a> {
+        name: &'a str,
+        title: &'a str,
+        version: &'a str,
     }
 
-    #[serde(rename_all = "camelCase")]
-    pub struct Thread<'a> {
-        pub id: &'a str,
-        pub cwd: &'a str,
-        pub title: &'a str,
-        pub preview: &'a str,
-        pub created_at: u64,
-        pub updated_at: u64,
+    Thread<'a> {
+        id: &'a str,
+        cwd: &'a str,
+        title: &'a str,
+        preview: &'a str,
+        created_at: u64,
+        updated_at: u64,
         #[cfg_attr(test, schemars(extend("enum" = [
             "idle", "queued", "generating", "tool", "waiting_approval", "compacting", "cancelling", "error"
         ])))]
-        pub state: &'a str,
-        pub queued: u64,
-        pub last_seq: u64,
-        #[serde(skip_serializing_if = "Option::is_none")]
+        state: &'a str,
+        queued: u64,
+        last_seq: u64,
         #[cfg_attr(test, schemars(with = "Option<Policy>"))]
-        pub approval_policy: Option<&'a str>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub model: Option<String>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub agent: Option<&'a str>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub parent_id: Option<&'a str>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub forked_from: Option<&'a str>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub archived: Option<bool>,
+        ?approval_policy: &'a str,
+        ?model: String,
+        ?agent: &'a str,
+        ?parent_id: &'a str,
+        ?forked_from: &'a str,
+        ?archived: bool,
     }
 
     /// All but the first are for `thread/read`.
-    pub struct ThreadPage<'a> {
-        pub thread: Thread<'a>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub turns: Option<Vec<Turn<'a>>>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub older: Option<u64>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub newer: Option<u64>,
+    ThreadPage<'a> {
+        thread: Thread<'a>,
+        ?turns: Vec<Turn<'a>>,
+        ?older: u64,
+        ?newer: u64,
     }
 
-    pub struct ThreadList<'a> {
-        pub data: Vec<Thread<'a>>,
+    ThreadList<'a> {
+        data: Vec<Thread<'a>>,
     }
 
-    pub struct Turn<'a> {
-        pub id: String,
+    Turn<'a> {
+        id: String,
         #[cfg_attr(test, schemars(extend("enum" = ["inProgress", "completed", "failed", "interrupted"])))]
-        pub status: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub error: Option<TurnError<'a>>,
-        #[serde(skip_serializing_if = "Option::is_none")]
+        status: &'a str,
+        ?error: TurnError<'a>,
         #[cfg_attr(test, schemars(extend("enum" = ["user", "promotion", "restart", "transport", "stream_idle"])))]
-        pub reason: Option<&'a str>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub items: Option<Vec<Item<'a>>>,
+        ?reason: &'a str,
+        ?items: Vec<Item<'a>>,
     }
 
-    pub struct TurnError<'a> {
-        pub code: &'a str,
-        pub message: String,
+    TurnError<'a> {
+        code: &'a str,
+        message: String,
     }
 
-    #[serde(rename_all = "camelCase")]
-    pub struct TurnAccepted<'a> {
-        pub queue_id: String,
-        pub queued: bool,
-        pub turn: Option<Turn<'a>>,
+    TurnAccepted<'a> {
+        queue_id: String,
+        queued: bool,
+        turn: Option<Turn<'a>>,
     }
 
+    TextItem<'a> {
+        id: String,
+        #[cfg_attr(test, schemars(extend("enum" = ["userMessage", "agentMessage", "reasoning", "contextCompaction", "other"])))]
+        r#type: &'a str,
+        ?kind: &'a str,
+        text: Cow<'a, str>,
+    }
+
+    #[derive(Default)]
+    ToolItem<'a> {
+        id: String,
+        #[cfg_attr(test, schemars(extend("enum" = ["commandExecution", "fileChange", "toolCall"])))]
+        r#type: &'a str,
+        tool: String,
+        title: String,
+        ?command: String,
+        #[cfg_attr(test, schemars(extend("enum" = ["inProgress", "completed", "failed", "cancelled", "interrupted"])))]
+        status: &'a str,
+        ?output: Cow<'a, str>,
+        ?diff: Cow<'a, str>,
+        ?meta: Meta,
+    }
+
+    Meta {
+        ?exit_code: i32,
+        timed_out: bool,
+        truncated: bool,
+    }
+
+    Model<'a> {
+        id: String,
+        name: &'a str,
+        efforts: &'a [&'a str],
+        provider: &'a str,
+        ?default_effort: &'a str,
+        ?context_window: u64,
+    }
+
+    ModelList<'a> {
+        data: Vec<Model<'a>>,
+        ?default: String,
+    }
+
+    Usage {
+        input_tokens: u64,
+        output_tokens: u64,
+        reasoning_output_tokens: u64,
+        cached_input_tokens: u64,
+        cache_write_tokens: u64,
+        total_tokens: u64,
+        ?cost_micros: u64,
+    }
+
+    ItemNews<'a> {
+        turn_id: &'a str,
+        item: &'a Item<'a>,
+    }
+
+    ItemDelta<'a> {
+        item_id: &'a str,
+        delta: &'a str,
+    }
+
+    ApprovalRequest<'a> {
+        thread_id: &'a str,
+        turn_id: &'a str,
+        request_id: String,
+        ?item_id: String,
+        title: &'a str,
+        detail: &'a str,
+        tool: &'a str,
+        #[cfg_attr(test, schemars(extend("enum" = ["read", "write", "execute"])))]
+        ?permission: &'a str,
+        reason: &'a str,
+        /// The subagent that asks.
+        ?agent: &'a str,
+    }
+
+    InputRequest<'a> {
+        thread_id: &'a str,
+        turn_id: &'a str,
+        request_id: String,
+        ?item_id: String,
+        questions: Vec<Question<'a>>,
+    }
+
+    Question<'a> {
+        id: String,
+        header: &'a str,
+        question: &'a str,
+        options: Vec<Choice<'a>>,
+        multiple: bool,
+        is_other: bool,
+    }
+
+    Choice<'a> {
+        label: &'a str,
+        ?description: &'a str,
+    }
+}
+
+sent! {
     #[serde(untagged)]
     pub enum Item<'a> {
         Text(TextItem<'a>),
         Tool(ToolItem<'a>),
-    }
-
-    pub struct TextItem<'a> {
-        pub id: String,
-        #[cfg_attr(test, schemars(extend("enum" = ["userMessage", "agentMessage", "reasoning", "contextCompaction", "other"])))]
-        pub r#type: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub kind: Option<&'a str>,
-        pub text: Cow<'a, str>,
-    }
-
-    pub struct ToolItem<'a> {
-        pub id: String,
-        #[cfg_attr(test, schemars(extend("enum" = ["commandExecution", "fileChange", "toolCall"])))]
-        pub r#type: &'a str,
-        pub tool: String,
-        pub title: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub command: Option<String>,
-        #[cfg_attr(test, schemars(extend("enum" = ["inProgress", "completed", "failed", "cancelled", "interrupted"])))]
-        pub status: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub output: Option<Cow<'a, str>>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub diff: Option<Cow<'a, str>>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub meta: Option<Meta>,
-    }
-
-    #[serde(rename_all = "camelCase")]
-    pub struct Meta {
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub exit_code: Option<i32>,
-        pub timed_out: bool,
-        pub truncated: bool,
-    }
-
-    #[serde(rename_all = "camelCase")]
-    pub struct Model<'a> {
-        pub id: String,
-        pub name: &'a str,
-        pub efforts: &'a [&'a str],
-        pub provider: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub default_effort: Option<&'a str>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub context_window: Option<u64>,
-    }
-
-    pub struct ModelList<'a> {
-        pub data: Vec<Model<'a>>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub default: Option<String>,
-    }
-
-    #[serde(rename_all = "camelCase")]
-    pub struct Usage {
-        pub input_tokens: u64,
-        pub output_tokens: u64,
-        pub reasoning_output_tokens: u64,
-        pub cached_input_tokens: u64,
-        pub cache_write_tokens: u64,
-        pub total_tokens: u64,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub cost_micros: Option<u64>,
-    }
-
-    #[serde(rename_all = "camelCase")]
-    pub struct ItemNews<'a> {
-        pub turn_id: &'a str,
-        pub item: &'a Item<'a>,
-    }
-
-    #[serde(rename_all = "camelCase")]
-    pub struct ItemDelta<'a> {
-        pub item_id: &'a str,
-        pub delta: &'a str,
     }
 
     /// Each is sent with `threadId` among its params.
@@ -250,51 +261,6 @@ sent! {
             #[cfg_attr(test, schemars(extend("enum" = ["approved", "denied", "answered", "abandoned"])))]
             resolution: &'a str,
         },
-    }
-
-    #[serde(rename_all = "camelCase")]
-    pub struct ApprovalRequest<'a> {
-        pub thread_id: &'a str,
-        pub turn_id: &'a str,
-        pub request_id: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub item_id: Option<String>,
-        pub title: &'a str,
-        pub detail: &'a str,
-        pub tool: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        #[cfg_attr(test, schemars(extend("enum" = ["read", "write", "execute"])))]
-        pub permission: Option<&'a str>,
-        pub reason: &'a str,
-        /// The subagent that asks.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub agent: Option<&'a str>,
-    }
-
-    #[serde(rename_all = "camelCase")]
-    pub struct InputRequest<'a> {
-        pub thread_id: &'a str,
-        pub turn_id: &'a str,
-        pub request_id: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub item_id: Option<String>,
-        pub questions: Vec<Question<'a>>,
-    }
-
-    #[serde(rename_all = "camelCase")]
-    pub struct Question<'a> {
-        pub id: String,
-        pub header: &'a str,
-        pub question: &'a str,
-        pub options: Vec<Choice<'a>>,
-        pub multiple: bool,
-        pub is_other: bool,
-    }
-
-    pub struct Choice<'a> {
-        pub label: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub description: Option<&'a str>,
     }
 }
 

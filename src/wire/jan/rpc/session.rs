@@ -6,8 +6,7 @@ use crate::frontend::{JournalHead, journal_head};
 use crate::wire::Output;
 use crate::wire::jan::types::{FileChange, StreamEvent};
 use crate::wire::jan::{host_tools, outcome};
-use crate::wire::jsonrpc::{Responder, nothing, notify, tag_of};
-use serde::Serialize;
+use crate::wire::jsonrpc::{Responder, nothing, notify, structs, tag_of};
 
 #[derive(Clone, Default)]
 pub struct Session {
@@ -28,27 +27,23 @@ pub struct Turn {
     pub interrupts: Vec<Responder>,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct Item<'a> {
-    session_id: &'a str,
-    turn_id: &'a str,
-    #[cfg_attr(test, schemars(with = "StreamEvent"))]
-    event: &'a Raw,
-}
+structs! {
+    Item<'a> {
+        session_id: &'a str,
+        turn_id: &'a str,
+        #[cfg_attr(test, schemars(with = "StreamEvent"))]
+        event: &'a Raw,
+    }
 
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct TurnCompleted<'a> {
-    session_id: &'a str,
-    turn_id: &'a str,
-    #[cfg_attr(test, schemars(extend("enum" = ["completed", "error", "interrupted"])))]
-    stop_reason: &'a str,
-    error: Option<String>,
-    journal: Option<JournalHead<'a>>,
-    changes: Vec<FileChange<'a>>,
+    TurnCompleted<'a> {
+        session_id: &'a str,
+        turn_id: &'a str,
+        #[cfg_attr(test, schemars(extend("enum" = ["completed", "error", "interrupted"])))]
+        stop_reason: &'a str,
+        error: Option<String>,
+        journal: Option<JournalHead<'a>>,
+        changes: Vec<FileChange<'a>>,
+    }
 }
 
 impl Session {
