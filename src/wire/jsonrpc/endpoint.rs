@@ -144,6 +144,7 @@ pub trait Endpoint: Sized {
         Error::new(METHOD_NOT_FOUND, (Self::DIALECT.unknown_method)(method))
     }
 
+    /// Sends the response to the request with this tag, or asks the engine for its next step.
     fn receive_answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
         let Some(open) = self.incoming().requests.take(tag) else { return };
         let OpenRequest { mut responder, session, next } = open;
@@ -178,11 +179,11 @@ fn receive_message<E: Endpoint>(
 ) {
     let dialect = E::DIALECT;
     let params = &message["params"];
-    let (id, has_good_id) = match &message["id"] {
-        id @ (Node::Null | Node::Number(_)) => (id, true),
-        id @ Node::Text(text) if text.len() <= MAX_ID_BYTES => (id, true),
-        _ => (&Node::Null, false),
+    let has_good_id = match &message["id"] {
+        Node::Null | Node::Number(_) => true,
+        other => other.as_str().is_some_and(|text| text.len() <= MAX_ID_BYTES),
     };
+    let id = if has_good_id { &message["id"] } else { &Node::Null };
     let is_valid = has_good_id && (!dialect.needs_version || message["jsonrpc"].str() == "2.0");
     let is_response = !id.is_null() && message.entries().iter().all(|(key, _)| key != "method");
     match message["method"].as_str() {

@@ -48,8 +48,8 @@ impl<T> EngineRequest<T> {
         Self::of(op.into(), Next::Protocol(on_reply))
     }
 
-    /// The response is known already. A new request's waits for a ping, to keep its place among
-    /// the events.
+    /// The response is known already. For a new request it waits for a ping, to keep its place
+    /// among the events.
     pub fn reply(result: Raw) -> Self {
         Self::reply_after(Op::Ping, result)
     }
