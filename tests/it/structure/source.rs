@@ -116,12 +116,12 @@ impl Source {
     }
 }
 
-/// Drops each top-level item that is marked `#[cfg(test)]`.
+/// Drops each top-level item that is marked `#[cfg(test)]` or `#[test]`.
 fn without_tests(text: &str) -> String {
     let mut kept = String::new();
     let mut is_in_test = false;
     for line in text.lines() {
-        if line == "#[cfg(test)]" {
+        if line == "#[cfg(test)]" || line == "#[test]" {
             is_in_test = true;
         } else if !is_in_test {
             kept = kept + line + "\n";
