@@ -39,9 +39,6 @@ impl Acceptance {
         retries: u64,
     ) -> Result<bool, Ending> {
         let Some(command) = &turn.settings().check else { return Ok(true) };
-        if !turn.is_main() {
-            return Ok(true);
-        }
         for hook in hooks.iter_mut() {
             hook.before_check(turn)?;
         }

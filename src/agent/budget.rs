@@ -2,7 +2,7 @@
 
 use crate::api::Summary;
 use crate::config::catalog::Price;
-use crate::message::{Call, FileChange, Reply, Usage, estimate_tokens, net_changes};
+use crate::message::{Call, FileChange, Reply, Usage, estimate_tokens};
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct TurnUsage {
     usage: Usage,
     cost_usd: Option<f64>,
     pub denied: Vec<Arc<Call>>,
-    changes: Vec<FileChange>,
+    pub(super) changes: Vec<FileChange>,
 }
 
 impl Spending {
@@ -63,10 +63,6 @@ impl Spending {
 }
 
 impl TurnUsage {
-    pub(super) fn note_changes(&mut self, files: &[FileChange]) {
-        net_changes(&mut self.changes, files);
-    }
-
     pub(super) fn move_into(mut self, summary: &mut Summary) {
         self.changes.retain(|change| change.before != change.after);
         summary.usage = self.usage;

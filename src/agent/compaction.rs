@@ -86,14 +86,12 @@ pub(super) fn compact(
         history.bytes_for(window).saturating_sub(history.fixed_bytes())
     });
     if trigger != Trigger::Routine {
-        room = room.min(messages.iter().map(Message::bytes).sum());
+        room = room.min(bytes_of(messages, None));
     }
     let room = room.max(MASKED_ABOVE);
     let Some(mut plan) = plan(messages, room, trigger) else { return Ok(false) };
     let (older, kept) = messages.split_at(messages.len() - plan.keep);
-    let after_masking =
-        older.iter().map(|message| bytes_if_clipped(message, Some(MASKED_ABOVE))).sum::<usize>()
-            + kept.iter().map(|message| bytes_if_clipped(message, plan.clip)).sum::<usize>();
+    let after_masking = bytes_of(older, Some(MASKED_ABOVE)) + bytes_of(kept, plan.clip);
     turn.emit(Kind::Compaction(Progress::Started));
     // The threshold is at three quarters. Masking must get well below it, or compaction is soon due
     // again.
@@ -159,20 +157,18 @@ fn plan(messages: &[Message], room: usize, trigger: Trigger) -> Option<Compactio
             _ => break,
         }
     }
-    let (older, kept) = messages.split_at(messages.len() - keep);
-    let clipped: usize =
-        kept.iter().map(|message| message.bytes() - bytes_if_clipped(message, clip)).sum();
-    let reducible = older.iter().map(Message::bytes).sum::<usize>() + clipped;
+    let reducible = bytes_of(messages, None) - bytes_of(&messages[messages.len() - keep..], clip);
     let worthwhile = if trigger == Trigger::Routine { room / 5 } else { 1 };
     (reducible >= worthwhile).then_some(Compaction { keep, summary: None, clip })
 }
 
-fn bytes_if_clipped(message: &Message, clip: Option<usize>) -> usize {
-    if let (Message::Result(_), Some(clip)) = (message, clip) {
-        message.bytes().min(clip)
-    } else {
-        message.bytes()
-    }
+/// Returns the size that `messages` have once each result is cut to `clip`.
+fn bytes_of(messages: &[Message], clip: Option<usize>) -> usize {
+    let bytes = |message: &Message| match (message, clip) {
+        (Message::Result(_), Some(clip)) => message.bytes().min(clip),
+        _ => message.bytes(),
+    };
+    messages.iter().map(bytes).sum()
 }
 
 /// Returns what the user asked, in their own words, which no summary is trusted to keep. The

@@ -13,7 +13,7 @@ use crate::journal::views::history::History;
 use crate::message::{Reply, UserMessage};
 use crate::tools::ToolEnv;
 use crate::tools::registry::OfferedTool;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub struct TurnContext<'a> {
     pub agent: &'a AgentHandle,
@@ -30,7 +30,13 @@ pub struct TurnContext<'a> {
 impl<'a> TurnContext<'a> {
     /// Returns a turn that has no tools yet.
     pub fn new(conversation: &'a mut Conversation, agent: &'a AgentHandle) -> Self {
-        let env = agent.session.tool_env(&conversation.jobs, &agent.cancel);
+        let env = ToolEnv {
+            gate: agent.session.gate(),
+            spill: agent.session.shared.spill.clone(),
+            jobs: conversation.jobs.clone(),
+            window: Mutex::default(),
+            cancel: agent.cancel.clone(),
+        };
         lock(&env.scope.extra_readable)
             .extend(conversation.journal.history().attached.iter().map(Into::into));
         Self {

@@ -148,11 +148,8 @@ impl Approver for AgentHandle {
     }
 
     fn ask(&self, call: &Arc<Call>, approval: Approval, assessment: Assessment) -> ApprovalReply {
-        match self.wait_for(&self.send_request(
-            call,
-            RequestKind::Approval(approval),
-            Some(assessment),
-        )) {
+        let pending = self.send_request(call, RequestKind::Approval(approval), Some(assessment));
+        match self.wait_for(&pending) {
             Some(ClientReply::Approval(reply)) => reply,
             _ => ApprovalReply::Withdrawn,
         }

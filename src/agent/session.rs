@@ -22,7 +22,6 @@ use crate::journal::writer::JournalWriter;
 use crate::policy::rules::Rules;
 use crate::policy::secrets::Secrets;
 use crate::policy::{Policy, sandbox};
-use crate::tools::ToolEnv;
 use crate::tools::external::ExternalTool;
 use crate::tools::output::Spill;
 use crate::tools::registry::{self, OfferedTool};
@@ -64,7 +63,7 @@ pub struct SessionShared {
     /// The main conversation's usage of its context, as of its last record.
     pub context_usage: Mutex<ContextUsage>,
     extensions: Vec<(&'static str, Arc<dyn Extension>)>,
-    spill: Arc<Spill>,
+    pub(super) spill: Arc<Spill>,
     /// The settings that were adopted last, which say how to sign.
     pub(super) latest_settings: Mutex<Arc<Settings>>,
 }
@@ -226,17 +225,6 @@ impl SessionHandle {
             }
         }
         gate
-    }
-
-    pub(super) fn tool_env(&self, jobs: &Arc<Jobs>, cancel: &Cancel) -> ToolEnv {
-        let spill = self.shared.spill.clone();
-        ToolEnv {
-            gate: self.gate(),
-            spill,
-            jobs: jobs.clone(),
-            window: Mutex::default(),
-            cancel: cancel.clone(),
-        }
     }
 
     /// Finds the extension that has the command of `/name arguments`, and splits the line.

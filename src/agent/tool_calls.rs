@@ -20,7 +20,7 @@ use crate::gate::{self, Denied, Effect, Origin, Permit, Screening, ToolCall};
 use crate::journal::Journal;
 use crate::journal::record::Record;
 use crate::journal::views::history::{History, OpenCall};
-use crate::message::{Call, CallFailure, CallResult, Detail, Outcome};
+use crate::message::{Call, CallFailure, CallResult, Detail, Outcome, net_changes};
 use crate::policy::{Action, EffectClass};
 use crate::tools::registry::{OfferedTool, find};
 use crate::tools::{CallContext, INTERRUPTED, Job, Task, label, optional};
@@ -329,7 +329,7 @@ fn outcome_of(turn: &TurnContext, call: &Arc<Call>, start: Result<Started, CallE
     }
     match &outcome.detail {
         None => outcome.text = head_and_tail(&outcome.text, turn.env.output_limit()).into(),
-        Some(Detail::Changed { files, .. }) => lock(spending).turn.note_changes(files),
+        Some(Detail::Changed { files, .. }) => net_changes(&mut lock(spending).turn.changes, files),
         Some(_) => {}
     }
     outcome

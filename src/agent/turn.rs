@@ -217,7 +217,7 @@ impl<'a, 'b> Turn<'a, 'b> {
         }
         result?;
         // A budget stop is no failure, so it must not get past the check.
-        if ending == Ending::OverBudget && !self.was_played {
+        if ending == Ending::OverBudget && self.context.is_main() && !self.was_played {
             self.acceptance.passes_check(self.context, &mut self.hooks, 0)?;
         }
         Ok(ending)

@@ -44,22 +44,19 @@ pub fn describe(change: &FileChange) -> String {
     )
 }
 
-fn entry(kind: EntryKind, title: String, body: String) -> Entry {
-    Entry { kind, title, remark: String::new(), body, is_diff: false }
-}
-
 fn of_call(record: &CallRecord) -> Entry {
     let label = label(&record.call);
     let arguments = &record.call.arguments;
     let subject =
         if label.subject.is_empty() && arguments != "{}" { arguments } else { &label.subject };
     let title = format!("{} {}", label.tool, one_line(subject, 160)).trim_end().to_owned();
-    let mut shown =
-        Entry { remark: record.permission(), ..entry(EntryKind::Failure, title, String::new()) };
+    let mut remark = record.permission();
     let Some(outcome) = &record.outcome else {
-        return Entry { remark: shown.remark + "; no result is recorded", ..shown };
+        remark += "; no result is recorded";
+        let kind = EntryKind::Failure;
+        return Entry { kind, title, remark, body: String::new(), is_diff: false };
     };
-    shown.kind = if record.is_denied() {
+    let kind = if record.is_denied() {
         EntryKind::Denied
     } else if record.is_deferred() {
         EntryKind::Note
@@ -68,19 +65,15 @@ fn of_call(record: &CallRecord) -> Entry {
     } else {
         EntryKind::Call
     };
-    let arguments =
-        Node::parse(arguments).map_or(arguments.clone(), |node| json::indented(&node, ""));
-    match &outcome.detail {
-        Some(Detail::Changed { diff, .. }) => {
-            shown.body = diff.clone();
-            shown.is_diff = true;
-        }
-        _ => shown.body = format!("{arguments}\n\n{}", outcome.text),
+    if let Some(Detail::Changed { diff, .. }) = &outcome.detail {
+        return Entry { kind, title, remark, body: diff.clone(), is_diff: true };
     }
     if let Some(Detail::Ran { exit_code: Some(code), .. }) = outcome.detail {
-        shown.remark += &format!("; exit {code}");
+        remark += &format!("; exit {code}");
     }
-    shown
+    let arguments =
+        Node::parse(arguments).map_or(arguments.clone(), |node| json::indented(&node, ""));
+    Entry { kind, title, remark, body: format!("{arguments}\n\n{}", outcome.text), is_diff: false }
 }
 
 pub fn entries(step: &Step) -> Vec<Entry> {
@@ -98,12 +91,8 @@ fn of_record(record: &Record) -> Option<Entry> {
     };
     let title = match record {
         Record::User(message) => {
-            let media = message
-                .parts
-                .iter()
-                .filter_map(|part| part.media())
-                .map(|media| media.mime.as_str());
-            remark = media.collect::<Vec<_>>().join(", ");
+            let media: Vec<_> = record.media().iter().map(|media| media.mime.as_str()).collect();
+            remark = media.join(", ");
             body = text_of(&message.parts);
             kind = if message.automatic { EntryKind::Note } else { EntryKind::User };
             if message.automatic { "Treadle told the model" } else { "User" }.into()
@@ -195,5 +184,5 @@ fn of_record(record: &Record) -> Option<Entry> {
         }
         _ => return None,
     };
-    Some(Entry { remark, ..entry(kind, title, body) })
+    Some(Entry { kind, title, remark, body, is_diff: false })
 }

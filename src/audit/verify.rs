@@ -79,20 +79,21 @@ pub fn verify(journal: &JournalRef, options: &VerifyOptions) -> Result<Verified,
     let path = journal.store.path(&journal.id);
     let heads = Vec::from_iter(options.head.clone());
     let Chained { head, lines, vouched } = check(journal, options, &heads, 0, &mut verified)?;
-    let problem = match vouched {
-        _ if heads.is_empty() || vouched == Some(lines) => None,
-        Some(line) => Some(format!(
-            "line {}: the head given is that of line {line}, and vouches for nothing after it",
-            line + 1
-        )),
-        None => Some(format!(
-            "line {lines}: its hash is {head}, not the head given; it was changed, or lines after \
-             it were removed"
-        )),
-    };
-    problem.map_or(Ok(()), |problem| Err(format!("{}: {problem}", path.display())))?;
+    if !heads.is_empty() && vouched != Some(lines) {
+        let Some(line) = vouched else {
+            let cause = "not the head given; it was changed, or lines after it were removed";
+            return Err(fault(journal, lines, &format!("its hash is {head}, {cause}")));
+        };
+        let cause =
+            format!("the head given is that of line {line}, and vouches for nothing after it");
+        return Err(fault(journal, line + 1, &cause));
+    }
     let signer = options.signers.as_ref().map(|signers| signer_of(&path, &head, signers));
     Ok(Verified { signer: signer.transpose()?, head, lines, ..verified })
+}
+
+fn fault(journal: &JournalRef, line: u64, cause: &str) -> String {
+    format!("{}: line {line}: {cause}", journal.store.path(&journal.id).display())
 }
 
 fn signer_of(journal: &Path, head: &str, signers: &Path) -> Result<String, String> {
@@ -112,8 +113,7 @@ fn signer_of(journal: &Path, head: &str, signers: &Path) -> Result<String, Strin
     let found = run(&["find-principals"])
         .map_err(|cause| format!("no signer in {} signed it; {cause}", signers.display()))?;
     let signer = found.lines().next().unwrap_or_default();
-    let checked = run(&["verify", "-n", NAMESPACE, "-I", signer]);
-    checked
+    run(&["verify", "-n", NAMESPACE, "-I", signer])
         .map(|_| signer.into())
         .map_err(|cause| format!("the signature is not of this journal's head; {cause}"))
 }
@@ -132,8 +132,7 @@ fn follow(journal: &JournalRef, cursor: &mut Cursor, visit: Visit) -> Result<(),
     let JournalRef { store, id } = journal;
     let mut history = History::default();
     while let Some(record) = cursor.take()? {
-        let at_line =
-            |cause| format!("{}: line {}: {cause}", store.path(id).display(), cursor.seq());
+        let at_line = |cause: String| fault(journal, cursor.seq(), &cause);
         match (visit(cursor, &record, &history).map_err(at_line)?, record) {
             (false, _) => break,
             (_, Record::Checkout { .. }) => history = fold(store, id, cursor.seq())?.history,
@@ -195,26 +194,21 @@ fn check(
     }
     let (Checker { session, agents, .. }, lines) = (checker, cursor.seq());
     if !cursor.reader.line.is_empty() || lines == 0 {
-        return Err(format!(
-            "{}: line {}: it is cut short; if a crash did that, resuming the session sets it aside",
-            path.display(),
-            lines + 1
-        ));
+        let cause = "it is cut short; if a crash did that, resuming the session sets it aside";
+        return Err(fault(journal, lines + 1, cause));
     }
     let own = verified.journals.len();
-    let length = cursor.reader.length;
     verified.journals.push(Checked {
         journal: journal.clone(),
-        length,
+        length: cursor.reader.length,
         session,
         agents: Vec::new(),
     });
     for Agent { seq, id, call, heads } in agents {
-        let linked = |cause| {
-            format!("{}: line {seq}: its subagent's journal fails: {cause}", path.display())
-        };
+        let linked = |cause| fault(journal, seq, &format!("its subagent's journal fails: {cause}"));
         let agent = journal.agent(&id).map_err(linked)?;
-        if heads.is_empty() && !agent.store.path(&id).exists() {
+        let file = agent.store.path(&id);
+        if heads.is_empty() && !file.exists() {
             continue;
         } else if depth == MAX_DEPTH || verified.journals.iter().any(|it| it.journal.id == id) {
             return Err(linked("it is linked twice, or too deeply".into()));
@@ -224,10 +218,7 @@ fn check(
         let Chained { lines, vouched, .. } =
             check(&agent, options, &heads, depth + 1, verified).map_err(linked)?;
         if vouched.is_none() && !heads.is_empty() {
-            return Err(linked(format!(
-                "no line of {} has the recorded hash",
-                agent.store.path(&id).display()
-            )));
+            return Err(linked(format!("no line of {} has the recorded hash", file.display())));
         } else if vouched != Some(lines) {
             verified.note(format!(
                 "this journal vouches for subagent {id} only up to line {} of {lines}",
@@ -280,14 +271,13 @@ impl Checker<'_> {
             Record::Intent { call, files } => {
                 let unused =
                     self.calls.iter_mut().find(|(id, has_intent)| id == call && !has_intent);
-                unused
-                    .ok_or_else(|| {
-                        format!(
-                            "the call {} has an effect and no recorded permission",
-                            clip(call, 80)
-                        )
-                    })?
-                    .1 = true;
+                let Some((_, has_intent)) = unused else {
+                    let call = clip(call, 80);
+                    return Err(format!(
+                        "the call {call} has an effect and no recorded permission"
+                    ));
+                };
+                *has_intent = true;
                 self.verified.effects += 1;
                 files.iter().flat_map(|it| &it.before).try_for_each(|hash| self.snapshot(hash))?;
             }

@@ -31,8 +31,11 @@ impl GitIndex {
         let root = repository_root(folder)?;
         let git = git_folder(root)?;
         let inside = folder.strip_prefix(root).ok()?.as_os_str().as_bytes();
+        let mut files = children(&git);
+        files.retain(|file| file.file_stem().is_some_and(|stem| stem == "sharedindex"));
+        files.push(git.join("index"));
         let mut lists = Vec::new();
-        for file in index_files(&git) {
+        for file in files {
             let before = lists.len();
             let read = |hash_bytes| {
                 parse(&mut BufReader::new(open_regular(&file).ok()?), hash_bytes, inside)
@@ -68,13 +71,6 @@ pub fn git_folder(root: &Path) -> Option<PathBuf> {
         git = root.join(OsStr::from_bytes(pointer.strip_prefix(b"gitdir:")?.trim_ascii()));
     }
     git.canonicalize().ok()
-}
-
-fn index_files(git: &Path) -> Vec<PathBuf> {
-    let mut files = children(git);
-    files.retain(|file| file.file_stem().is_some_and(|stem| stem == "sharedindex"));
-    files.push(git.join("index"));
-    files
 }
 
 /// Hashes what is staged in the git folder `git`. The times that git caches there do not count.
@@ -130,7 +126,8 @@ fn visit(
         index.take(MAX_NAME_BYTES).read_until(0, &mut name).ok()?;
         name.pop_if(|last| *last == 0)?;
         let length = (start - index.limit()) as usize;
-        skip(index, if version == 4 { 0 } else { length.next_multiple_of(8) - length })?;
+        let padding = if version == 4 { 0 } else { length.next_multiple_of(8) - length };
+        index.read_exact(&mut [0; 8][..padding]).ok()?;
         room = room.checked_sub(name.len())?;
         if name.len().min(0xFFF) != usize::from(flags & 0xFFF) {
             return None;
@@ -143,10 +140,6 @@ fn visit(
 fn take<const N: usize>(input: &mut dyn Read) -> Option<[u8; N]> {
     let mut bytes = [0; N];
     input.read_exact(&mut bytes).ok().map(|()| bytes)
-}
-
-fn skip(input: &mut dyn Read, count: usize) -> Option<()> {
-    input.read_exact([0; 32].get_mut(..count)?).ok()
 }
 
 fn take_number(input: &mut dyn Read) -> Option<usize> {

@@ -5,7 +5,7 @@ use crate::base::lock;
 use crate::base::text::clip;
 use crate::config::paths::expand;
 use std::fs;
-use std::io::{self};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 

@@ -55,9 +55,8 @@ pub enum ClientReply {
 
 impl EngineLink {
     pub fn new(tell_dispatcher: Box<dyn Fn(WorkerMsg) + Send + Sync>) -> Arc<Self> {
-        let outbox = Arc::default();
         Arc::new(Self {
-            outbox,
+            outbox: Arc::default(),
             tell_dispatcher,
             closing: Cancel::default(),
             exit_guards: 0.into(),

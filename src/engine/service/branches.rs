@@ -14,7 +14,7 @@ use crate::journal::views::history::History;
 use crate::journal::views::path_change::PathChange;
 use crate::journal::views::transcript::Window;
 use crate::journal::views::tree;
-use crate::message::{Detail, FileChange, UserMessage};
+use crate::message::{Detail, FileChange, UserMessage, net_changes};
 use crate::workspace::encoding::visible;
 use crate::workspace::file_edit::{self, FileEdit};
 
@@ -130,31 +130,22 @@ fn restore(
     let gate = session.gate();
     let mut restored = 0;
     let mut left = Vec::new();
-    for (at, first) in changes.iter().enumerate() {
-        let of_this_file = |change: &&FileChange| change.path == first.path;
-        if changes[..at].iter().any(|it| of_this_file(&it)) {
-            continue;
-        }
+    let mut changed = Vec::new();
+    net_changes(&mut changed, changes);
+    for FileChange { path: shown, before: original, mode, .. } in changed {
         let read = |path: std::path::PathBuf| Some((file_edit::current(&path).ok()?, path));
-        let Some((before, path)) = gate.scope.writable(&first.path).ok().and_then(read) else {
-            left.push(first.path.as_str());
+        let Some((before, path)) = gate.scope.writable(&shown).ok().and_then(read) else {
+            left.push(shown);
             continue;
         };
-        let after = first.before.as_ref().map(|hash| store.blobs().get(hash)).transpose()?;
-        let mode = changes.iter().filter(of_this_file).find_map(|it| it.mode);
-        let change = FileEdit {
-            path,
-            shown: first.path.clone(),
-            before,
-            after,
-            mode,
-            ..FileEdit::default()
-        };
+        let after = original.map(|hash| store.blobs().get(&hash)).transpose()?;
+        let change =
+            FileEdit { path, shown: shown.clone(), before, after, mode, ..FileEdit::default() };
         let now = change.summary();
         if now.before == now.after {
             continue;
-        } else if !changes.iter().filter(of_this_file).any(|it| it.after == now.before) {
-            left.push(first.path.as_str());
+        } else if !changes.iter().any(|it| it.path == shown && it.after == now.before) {
+            left.push(shown);
             continue;
         }
         let permit = gate

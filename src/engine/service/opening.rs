@@ -15,8 +15,7 @@ use crate::journal::Journal;
 use crate::journal::record::{DecidedBy, Record};
 use crate::journal::views::history::History;
 use crate::journal::views::listing::find_session;
-use crate::journal::views::session_info;
-use crate::journal::views::session_info::SessionInfo;
+use crate::journal::views::session_info::{self, SessionInfo};
 use crate::journal::views::transcript::{Transcript, Window};
 use crate::journal::writer::JournalWriter;
 use std::path::Path;
@@ -121,10 +120,9 @@ pub fn describe(session: &SessionHandle, profile: Profile) -> Result<Box<Opened>
         state: journal.state().clone(),
         transcript: Transcript::default(),
         context: session.context_usage(),
-        saved: false,
+        saved: journal.head().is_some(),
         listing: SessionInfo::default(),
     });
-    opened.saved = journal.head().is_some();
     if opened.saved && capabilities.transcript {
         opened.transcript = super::views::transcript(session, Window::LATEST)?;
     }

@@ -99,27 +99,19 @@ impl Worktree {
         let mut worktree = Self::of(settings, id)?;
         let folder = worktree.top.with_file_name("");
         let top = worktree.top.to_string_lossy().into_owned();
+        let branch = worktree.branch();
         create_private_dir(&folder)
             .map_err(|error| mend(format!("{}: {error}", folder.display())))?;
         // The worktree's folder was deleted, and its branch may hold work.
-        if !git.run(&["branch", "--list", &worktree.branch()], cancel).map_err(mend)?.is_empty() {
-            git.run(&["worktree", "add", "--quiet", "--force", &top, &worktree.branch()], cancel)
+        if !git.run(&["branch", "--list", &branch], cancel).map_err(mend)?.is_empty() {
+            git.run(&["worktree", "add", "--quiet", "--force", &top, &branch], cancel)
                 .map_err(mend)?;
             fs::create_dir_all(&worktree.project).map_err(|error| mend(error.to_string()))?;
             return Ok(worktree);
         }
         let trees =
             snapshot(&source, &worktree.top.with_extension("index"), cancel).map_err(mend)?;
-        let add = [
-            "worktree",
-            "add",
-            "--quiet",
-            "--no-checkout",
-            "-b",
-            &worktree.branch(),
-            &top,
-            &commit,
-        ];
+        let add = ["worktree", "add", "--quiet", "--no-checkout", "-b", &branch, &top, &commit];
         git.run(&add, cancel).map_err(mend)?;
         match worktree.fill(settings, &git, &commit, &trees, cancel) {
             Ok(made) => worktree.made = Some(made),
@@ -173,7 +165,6 @@ impl Worktree {
         format!("treadle/{}", self.id.get(..8).unwrap_or(&self.id))
     }
 
-    /// Tells the user where the worktree is.
     pub fn whereabouts(&self) -> String {
         format!("the worktree {}, on the branch {}", self.top.display(), self.branch())
     }
@@ -196,13 +187,10 @@ impl Worktree {
         let same = |(kept, contents): (&String, bool)| {
             digest(&self.top, contents).is_ok_and(|now| now == *kept)
         };
+        let head = format!("worktrees/{}/HEAD", self.id);
         // Work can also be in commits that have been left behind, which only the log still names.
-        let visited = ["rev-list", "--walk-reflogs", &format!("worktrees/{}/HEAD", self.id), "--"];
-        let heads = [
-            "rev-parse",
-            &format!("worktrees/{}/HEAD", self.id),
-            &format!("refs/heads/{}", self.branch()),
-        ];
+        let visited = ["rev-list", "--walk-reflogs", &head, "--"];
+        let heads = ["rev-parse", &head, &format!("refs/heads/{}", self.branch())];
         let stayed = |args: &[&str]| {
             let commits = made.git.run(args, &Cancel::default());
             commits.is_ok_and(|commits| commits.lines().all(|commit| commit == made.commit))

@@ -1,6 +1,5 @@
 //! Reads a journal forwards, a record at a time, checking each link and loading its media.
 
-use crate::journal::blobs::Blobs;
 use crate::journal::chain::Reader;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
@@ -42,21 +41,17 @@ impl Cursor {
 
     fn read(&mut self) -> Result<Option<Record>, String> {
         let Some(mut record) = self.reader.next_record()? else { return Ok(None) };
-        let seq = self.seq();
-        load_media(&mut record, &self.reader.blobs)
-            .map_err(|cause| format!("line {seq}: {cause}"))?;
+        let blobs = &self.reader.blobs;
+        let loaded = match &mut record {
+            Record::User(user) => {
+                blobs.load(&mut user.parts.iter_mut().filter_map(Part::media_mut))
+            }
+            Record::Result(result) | Record::SideResult(result) => {
+                blobs.load(&mut result.outcome.media.iter_mut())
+            }
+            _ => Ok(()),
+        };
+        loaded.map_err(|cause| format!("line {}: {cause}", self.seq()))?;
         Ok(Some(record))
-    }
-}
-
-fn load_media(record: &mut Record, blobs: &Blobs) -> Result<(), String> {
-    match record {
-        Record::User(message) => {
-            blobs.load(&mut message.parts.iter_mut().filter_map(Part::media_mut))
-        }
-        Record::Result(result) | Record::SideResult(result) => {
-            blobs.load(&mut result.outcome.media.iter_mut())
-        }
-        _ => Ok(()),
     }
 }

@@ -8,7 +8,6 @@ use crate::journal::chain::Chain;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
 
-/// Holds all that a saved journal adds up to.
 #[derive(Default)]
 pub struct Loaded {
     pub history: History,

@@ -1,13 +1,11 @@
 //! What lists say of saved sessions. It is skimmed, not verified: a list must stay quick over
 //! long journals, and must not hide a damaged one.
 
+use super::listing::{LineHeader, newest_first, skim};
 use super::payloads::SessionMetadata;
 use crate::base::text::one_line;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
-use crate::journal::views::listing::LineHeader;
-use crate::journal::views::listing::newest_first;
-use crate::journal::views::listing::skim;
 use std::ops::ControlFlow::{Break, Continue};
 use std::path::Path;
 

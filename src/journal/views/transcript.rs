@@ -1,11 +1,10 @@
 //! Reads the conversation as clients show it: the active branch from its start, compacted or not, a
 //! bounded page at a time. Images are named by their hashes and not loaded.
 
-use super::payloads::Plan;
-use super::tree::Line;
+use super::payloads::{Plan, PlanStatus};
+use super::tree::{self, Line};
 use crate::journal::record::Record;
 use crate::journal::store::Store;
-use crate::journal::views::tree;
 use crate::message::{Call, Outcome, Reply, UserMessage};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -138,9 +137,7 @@ impl Transcript {
             Record::Plan(plan) => {
                 match earlier.find(|item| matches!(item, Item::Plan(old) if old.id == plan.id)) {
                     Some(old) => *old = Item::Plan(plan),
-                    None if plan.status == super::payloads::PlanStatus::Pending => {
-                        return vec![Item::Plan(plan)];
-                    }
+                    None if plan.status == PlanStatus::Pending => return vec![Item::Plan(plan)],
                     None => {}
                 }
                 return Vec::new();

@@ -14,7 +14,6 @@ mod wrappers;
 /// Substitutions and wrappers may nest this deep.
 const MAX_DEPTH: usize = 24;
 
-/// Holds the result of analysing one command line.
 #[derive(Debug, Default)]
 pub struct Analysis {
     /// The parts are all simple commands that could run, in the order of the text: those in lists,
