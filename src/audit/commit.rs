@@ -1,14 +1,14 @@
 //! Checks a commit against the journal that its trailers name.
 
 use super::JournalRef;
-use crate::base::cancel::Cancel;
 use crate::base::text::{clip, count};
 use crate::config::Settings;
+use crate::ext::checkpoints::git::LocalGit;
 use crate::ext::checkpoints::git::commit::{HEAD_TRAILER, SESSION_TRAILER, raw_changes};
 use crate::gate::{Gate, Origin};
 use crate::journal::record::Record;
 use crate::journal::views::cursor::Cursor;
-use crate::tools::git;
+use crate::workspace::repository_root;
 use std::collections::BTreeSet;
 
 pub struct Commit {
@@ -21,17 +21,14 @@ pub struct Commit {
 impl Commit {
     /// Reads a commit from the repository that holds the project.
     pub fn read(settings: &Settings, revision: &str) -> Result<Self, String> {
-        let mut git = git::find(
-            Gate::without_session(settings).into(),
-            || Origin::Operator("verify"),
-            &settings.project,
-        )?;
-        git.environment.push(("GIT_NO_REPLACE_OBJECTS".into(), "1".into()));
-        let run = |args: &[&str]| git.run(args, &Cancel::default());
+        let top = repository_root(&settings.project).ok_or("this is no git repository")?;
+        let gate = Gate::without_session(settings).into();
+        let mut git = LocalGit::new(top, &gate, || Origin::Operator("verify"))?;
+        git.git.environment.push(("GIT_NO_REPLACE_OBJECTS".into(), "1".into()));
         let id =
-            run(&["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
-                .map_err(|cause| format!("cannot find the commit {revision}: {cause}"))?;
-        let text = run(&["cat-file", "commit", &id])?;
+            git.run("rev-parse --verify --end-of-options", &[&format!("{revision}^{{commit}}")]);
+        let id = id.map_err(|cause| format!("cannot find the commit {revision}: {cause}"))?;
+        let text = git.run("cat-file commit", &[&id])?;
         // The model's answer comes first, and could imitate a trailer.
         let trailer = |name: &str| {
             let value = text.lines().rev().find_map(|line| line.strip_prefix(name));

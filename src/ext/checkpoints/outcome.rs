@@ -1,31 +1,30 @@
 //! Ends a tracked turn. A good one is recorded, and delivered as a patch or a commit. A failed one
 //! is rolled back if it is atomic.
 
-use super::attempt::{Attempt, export, remove_own};
-use super::copy::survey::{BATCH_CHANGES, Change, Options, Sink};
-use super::copy::{Checkpoint, moves};
+use super::attempt::{export, remove_own};
+use super::copy::moves;
+use super::copy::survey::{BATCH_CHANGES, Change, Found, Options, Sink};
 use super::git::commit::{Committer, Prepared};
-use super::protect::is_protected;
-use super::rollback::Rollback;
+use super::git::repository::Repository;
+use super::rollback::{Rollback, listed};
 use super::tracked::Saved;
 use crate::agent::context::TurnContext;
 use crate::api::{Ending, Fault, Kind};
 use crate::base::lock;
-use crate::base::text::clip;
-use crate::config::Sandbox;
-use crate::gate::{self, Gate};
+use crate::gate::{Gate, Rollback as By};
 use crate::journal::blobs::Blobs;
 use crate::journal::record::Record;
-use crate::journal::views::path_change::{Leftover, OtherChanges};
+use crate::journal::views::path_change::{Leftover, OtherChanges, PathState};
 use crate::message::FileChange;
 use crate::workspace::encoding::visible;
-use crate::workspace::open_files::OpenFiles;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// With more changed files than this, keeping the whole checkpoint is quicker than a blob for each.
 const MAX_SNAPSHOTS: usize = 200;
+
+const NO_COMMIT: &str = "--commit: nothing was committed, because";
 
 pub struct Outcome {
     pub gate: Arc<Gate>,
@@ -65,15 +64,8 @@ fn record(
 
 impl Outcome {
     pub fn new(gate: Arc<Gate>, saved: Saved, since: u64, committer: Option<Committer>) -> Self {
-        Self {
-            gate,
-            saved,
-            since,
-            committer,
-            prepared: None,
-            by_tools: Vec::new(),
-            stage: Stage::Running,
-        }
+        let stage = Stage::Running;
+        Self { gate, saved, since, committer, prepared: None, by_tools: Vec::new(), stage }
     }
 
     pub fn before_end(&mut self, turn: &mut TurnContext) {
@@ -89,20 +81,19 @@ impl Outcome {
     /// Checks again whether to roll back, since closing the journal or committing can fail too.
     pub fn after_end(&mut self, turn: &mut TurnContext) {
         let shared = &turn.session().shared;
-        if let Some(prepared) = self.prepared.take()
+        if let Some((committer, prepared)) = self.committer.as_ref().zip(self.prepared.take())
             && let Some(head) = shared.journal.head()
             && !turn.summary.is_failure(turn.settings().strict)
         {
             let mut answer = turn.summary.answer.clone();
             self.gate.secrets.mask(&mut answer);
-            match prepared.commit(&answer, &shared.id, &head.hash) {
+            match committer.commit(prepared, &answer, &shared.id, &head.hash) {
                 Ok(id) => {
                     turn.emit(Kind::Notice(format!("committed {id}")));
                     turn.summary.commit = Some(id);
                 }
                 Err(cause) => {
-                    let text =
-                        format!("--commit: nothing was committed, since git failed: {cause}");
+                    let text = format!("{NO_COMMIT} git failed: {cause}");
                     let _ = shared.journal.record_durably(&Record::Note { text: text.clone() });
                     turn.summary.ending = Ending::Failed(Fault::Unmet, text);
                 }
@@ -110,20 +101,15 @@ impl Outcome {
         }
         self.roll_back_if_failed(turn);
         if let Stage::Recorded(needed) = &self.stage {
-            for copy in self
-                .saved
-                .copies()
-                .filter(|it| self.saved.blobs.is_none() || !needed.contains(&it.path))
-            {
+            let is_needed = |path| self.saved.blobs.is_some() && needed.contains(path);
+            for copy in self.saved.copies().filter(|it| !is_needed(&it.path)) {
                 remove_own(&copy.path);
             }
         }
     }
 
-    fn survey(&self, unlocks: bool, sink: Sink) -> io::Result<(Vec<Change>, Vec<Leftover>)> {
-        let rules = self.gate.rules();
-        let is_protected = |path: &Path| is_protected(&rules, path);
-        let options = Options { unlocks, with_uncopied: true, is_protected: Some(&is_protected) };
+    fn survey(&self, unlocks: bool, sink: Sink) -> io::Result<Found> {
+        let options = Options { unlocks, with_uncopied: true, protected: Some(self.gate.rules()) };
         self.saved.survey(&self.by_tools, &options, sink)
     }
 
@@ -135,7 +121,7 @@ impl Outcome {
             all.extend(batch);
             Ok(())
         });
-        let (rest, uncopied) =
+        let Found { rest, uncopied } =
             surveyed.map_err(|error| format!("cannot find the run's changes: {error}"))?;
         let recorded = all.len();
         all.extend(rest);
@@ -158,7 +144,10 @@ impl Outcome {
             changes.refs.retain(|[name, _]| *name != prepared.plan.branch);
             changes.refs.push([prepared.plan.branch.clone(), String::new()]);
         }
-        let mut needed = self.saved.copies_for(&repositories, has_moves);
+        // A repository that was moved away could not be compared, so moves keep every copy.
+        let is_needed = |it: &&Repository| has_moves || it.find_in(&repositories).is_some();
+        let kept = self.saved.repositories.iter().filter(is_needed);
+        let mut needed: Vec<_> = kept.map(|it| it.copy.path.clone()).collect();
         if !snapshots || has_form || has_moves {
             needed.extend(self.saved.files.as_ref().map(|it| it.path.clone()));
         }
@@ -173,15 +162,13 @@ impl Outcome {
 
     /// Stores the old bytes as blobs, and says whether all of them are there.
     fn keep_snapshots(&self, changes: &[Change]) -> bool {
-        let old = changes
-            .iter()
-            .filter_map(|change| Some((change, &change.record.before.as_ref()?.sha256)));
-        let mut old = old.filter(|(_, hash)| !hash.is_empty());
-        let store = |(change, hash): (&Change, &String)| {
-            let is_dense = change.entry.as_ref().is_none_or(|it| !it.has_holes);
+        let blobs = self.saved.blobs.as_ref();
+        let mut old = changes.iter().filter_map(|it| Some((it, it.record.before.as_ref()?)));
+        let store = |(change, old): (&Change, &PathState)| {
             let put =
-                |blobs: &_| Blobs::put_from(blobs, hash, &mut self.saved.source().open(change)?);
-            is_dense && self.saved.blobs.as_ref().is_none_or(|blobs| put(blobs).is_ok())
+                |blobs: &Blobs| blobs.put_from(&old.sha256, &mut self.saved.source().open(change)?);
+            let is_dense = change.entry.as_ref().is_none_or(|it| !it.has_holes);
+            old.sha256.is_empty() || (is_dense && blobs.is_none_or(|blobs| put(blobs).is_ok()))
         };
         changes.len() < BATCH_CHANGES && old.clone().count() <= MAX_SNAPSHOTS && old.all(store)
     }
@@ -194,54 +181,26 @@ impl Outcome {
         }
         let shared = &turn.session().shared;
         shared.jobs.stop_all();
-        let tell = &|text| turn.emit(Kind::Notice(text));
-        let open_files = OpenFiles::scan();
+        let project = &self.saved.project;
+        let mut rollback = Rollback::new(&self.gate, By::Commit, project, &shared.journal);
         let mut changes = changes.to_vec();
-        for change in
-            changes.extract_if(.., |it| open_files.is_written(&it.path(&self.saved.project)))
-        {
-            tell(format!(
-                "{} is left out, since another program has it open for writing",
-                visible(&change.record.path)
-            ));
+        for open in changes.extract_if(.., |it| rollback.open_files.is_written(&it.path(project))) {
+            let path = visible(&open.record.path);
+            turn.emit(Kind::Notice(format!("{path} is left out, since a program has it open")));
         }
-        let commit = |(committer, (repository, copy)): (&Committer, &(_, Checkpoint))| {
-            // Git runs outside the sandbox, and its settings can name programs.
-            if settings.sandbox() != Sandbox::Off && self.saved.has_new_git_settings() {
-                return Err("a confined command changed git's settings".into());
-            }
-            let attempt = Attempt::new(shared.journal.store.as_ref(), &shared.id);
-            let scratch = copy.path.with_extension("index");
-            let changes: Vec<_> = changes.iter().map(|it| &it.record).collect();
-            let prepared = committer.prepare(
-                repository,
-                (&self.saved.project, &changes),
-                &scratch,
-                &attempt.id,
-                tell,
-            );
-            remove_own(&scratch);
-            if let Ok(Some(prepared)) = &prepared {
-                let mut rollback =
-                    Rollback::new(&self.gate, gate::Rollback::Commit, &self.saved.project, attempt);
-                self.saved.unstage(&mut rollback).map_err(|error| error.to_string())?;
-                prepared.stage()?;
-            }
-            prepared
-        };
         if let Some(path) = &settings.patch {
             export(self.saved.source(), &changes, path)?;
         }
-        match self.committer.as_ref().zip(self.saved.repositories.first()).map(commit) {
-            Some(Ok(Some(prepared))) => {
-                shared.journal.record(&Record::Commit(prepared.plan.clone()))?;
-                self.prepared = Some(prepared);
-            }
-            Some(Ok(None)) => tell("there is nothing to commit".into()),
-            Some(Err(cause)) => {
-                return Err(format!("--commit: nothing was committed, because {cause}"));
-            }
-            None => {}
+        let Some(committer) = &self.committer else { return Ok(()) };
+        let repository = self.saved.repositories.first().ok_or(NO_COMMIT)?;
+        let prepared = committer.prepare(repository, &changes, &mut rollback);
+        self.prepared = prepared.map_err(|cause| format!("{NO_COMMIT} {cause}"))?;
+        match &self.prepared {
+            Some(prepared) => _ = shared.journal.record(&Record::Commit(prepared.plan.clone()))?,
+            None => rollback.report.notes.push("there is nothing to commit".into()),
+        }
+        for note in rollback.report.notes {
+            turn.emit(Kind::Notice(note));
         }
         Ok(())
     }
@@ -252,35 +211,28 @@ impl Outcome {
         }
         let shared = &turn.session().shared;
         shared.jobs.stop_all();
-        let attempt = Attempt::new(shared.journal.store.as_ref(), &shared.id);
-        let mut rollback =
-            Rollback::new(&self.gate, gate::Rollback::Atomic, &self.saved.project, attempt);
+        let project = &self.saved.project;
+        let mut rollback = Rollback::new(&self.gate, By::Atomic, project, &shared.journal);
         self.saved.roll_back(&mut rollback, None, &|sink| self.record_and_pass_on(turn, sink));
-        let recorded = self.saved.conclude(&rollback, &shared.journal, self.since);
-        let is_unfinished = rollback.report.is_unfinished;
         if !rollback.has_done_nothing() {
-            let unrecorded = recorded.err().map(|cause| format!("; but {cause}"));
-            turn.emit(Kind::Notice(format!(
-                "the run failed, so --atomic {}{}",
-                rollback.summary(),
-                unrecorded.unwrap_or_default()
-            )));
+            let mut text = format!("the run failed, so --atomic {}", rollback.summary());
+            text.extend(rollback.record(self.since).err().map(|cause| format!("; but {cause}")));
+            turn.emit(Kind::Notice(text));
         }
-        for line in rollback.report.left_lines() {
-            turn.emit(Kind::Notice(line));
+        let left = rollback.report.left_lines();
+        for line in &left {
+            turn.emit(Kind::Notice(line.clone()));
         }
+        let is_unfinished = rollback.report.is_unfinished;
         if is_unfinished {
             let why = turn.summary.ending.problem().unwrap_or("the run failed".into());
-            let advice = self
-                .saved
-                .blobs
-                .as_ref()
-                .map(|_| format!("; mend that, and run `treadle undo {}`", shared.id));
-            let left = clip(&rollback.report.left_lines().join("; "), 2000).into_owned();
-            turn.summary.ending = Ending::journal_failure(format!(
-                "{why}; and --atomic could not finish: {left}{}",
-                advice.unwrap_or_default()
-            ));
+            let mut text = format!("{why}; and --atomic could not finish: {}", listed(&left));
+            if self.saved.blobs.is_some() {
+                text += &format!("; mend that, and run `treadle undo {}`", shared.id);
+            }
+            turn.summary.ending = Ending::journal_failure(text);
+        } else {
+            self.saved.discard();
         }
         turn.summary.rolled_back = !is_unfinished;
         turn.summary.attempt = rollback.attempt.patch();
@@ -295,7 +247,7 @@ impl Outcome {
     /// No failure of the journal stops a rollback, since the checkpoint's record has announced it.
     fn record_and_pass_on(&self, turn: &TurnContext, sink: Sink) -> io::Result<Vec<Leftover>> {
         let is_unrecorded = matches!(self.stage, Stage::Running);
-        let (rest, uncopied) = self.survey(true, &mut |batch| {
+        let Found { rest, uncopied } = self.survey(true, &mut |batch| {
             if is_unrecorded {
                 let _ = record(turn, &batch, false, None);
             }

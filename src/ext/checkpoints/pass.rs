@@ -8,7 +8,6 @@ use crate::gate::effect::restore::{Step, apply};
 use crate::gate::{self, Permit};
 use crate::journal::views::path_change::PathState;
 use crate::workspace::encoding::visible;
-use crate::workspace::open_files::OpenFiles;
 use crate::workspace::path_state::has_content;
 use std::fs::Metadata;
 use std::io::{self, ErrorKind};
@@ -16,11 +15,15 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+const UNLINKED: &str = "it is back, but no longer a hard link to its names outside the project";
+const NO_ROOM: &str = "it may hold the only copy of an older file, and there is no room to keep it";
+
+type FileTime = fn(&Metadata) -> io::Result<SystemTime>;
+
 /// A pass rolls back the paths below one root. It gets them in batches, in the order of paths.
 pub struct Pass<'a, 'b> {
     rollback: &'a mut Rollback<'b>,
     restorer: Restorer<'a>,
-    open_files: &'a OpenFiles,
     /// These are the inodes of all that the checkpoint has copied, in order.
     copied: Option<Vec<u64>>,
     /// Folders are finished last, from the inside out, and so is whatever has failed once.
@@ -30,20 +33,9 @@ pub struct Pass<'a, 'b> {
 }
 
 impl<'a, 'b> Pass<'a, 'b> {
-    pub fn new(
-        rollback: &'a mut Rollback<'b>,
-        source: Source<'a>,
-        open_files: &'a OpenFiles,
-    ) -> Self {
-        let restorer = Restorer::new(source, open_files);
-        Self {
-            rollback,
-            restorer,
-            open_files,
-            copied: None,
-            postponed: Vec::new(),
-            unlocked: Vec::new(),
-        }
+    pub fn new(rollback: &'a mut Rollback<'b>, source: Source<'a>) -> Self {
+        let restorer = Restorer::new(source);
+        Self { rollback, restorer, copied: None, postponed: Vec::new(), unlocked: Vec::new() }
     }
 
     pub fn restore(&mut self, batch: Vec<Change>) -> io::Result<()> {
@@ -56,9 +48,8 @@ impl<'a, 'b> Pass<'a, 'b> {
         let is_now = |it: &&Change| {
             it.record.after.as_ref().is_none_or(|now| !now.is_folder() || is_locked(now.mode))
         };
-        let permit = self
-            .rollback
-            .authorize(batch.iter().filter(is_now).map(|it| it.path(root)).collect())?;
+        let paths = batch.iter().filter(is_now).map(|it| it.path(root)).collect();
+        let permit = self.rollback.authorize(paths)?;
         // Removals come first, which makes room on a full disk.
         let mut cleared = Vec::new();
         for change in batch {
@@ -72,7 +63,7 @@ impl<'a, 'b> Pass<'a, 'b> {
         for change in cleared {
             let [was_folder, is_folder] = [&change.record.before, &change.record.after]
                 .map(|it| it.as_ref().is_some_and(PathState::is_folder));
-            if is_folder || self.restorer.put_back(&permit, &change).is_err() || was_folder {
+            if is_folder || self.put_back(&permit, &change).is_err() || was_folder {
                 self.postponed.push(change);
             } else {
                 self.count(&change);
@@ -107,10 +98,7 @@ impl<'a, 'b> Pass<'a, 'b> {
         }
         for (path, links) in std::mem::take(&mut self.restorer.remade) {
             if path.symlink_metadata().is_ok_and(|file| file.nlink() < links) {
-                self.leave(
-                    &path,
-                    "it is back, but no longer a hard link to its names outside the project",
-                );
+                self.leave(&path, UNLINKED);
             }
         }
         Ok(())
@@ -136,15 +124,11 @@ impl<'a, 'b> Pass<'a, 'b> {
         let mut safe = Vec::new();
         for change in allowed {
             let path = change.path(source.root);
-            if change.record.after.is_some()
-                && (self.rollback.has_lost
-                    || path.ends_with(".git")
-                    || self.is_foreign(&path, Metadata::modified)?)
-            {
-                self.fail(
-                    &path,
-                    &"it may hold the only copy of an older file, and there is no room to keep it",
-                );
+            let is_precious = self.rollback.has_lost
+                || path.ends_with(".git")
+                || self.is_foreign(&path, Metadata::modified)?;
+            if change.record.after.is_some() && is_precious {
+                self.fail(&path, &NO_ROOM);
             } else {
                 safe.push(change);
             }
@@ -156,13 +140,11 @@ impl<'a, 'b> Pass<'a, 'b> {
         let source = self.restorer.source;
         let path = change.path(source.root);
         let Some(now) = &change.record.after else { return Ok(None) };
-        if self.open_files.is_written(&path) {
+        if self.rollback.open_files.is_written(&path) {
             let mut reason = "another program has it open for writing".to_owned();
             if change.record.before.as_ref().is_some_and(has_content) {
-                match source
-                    .open(change)
-                    .and_then(|mut old| self.rollback.attempt.keep_old(&path, &mut old))
-                {
+                let attempt = &self.rollback.attempt;
+                match source.open(change).and_then(|mut old| attempt.keep_old(&path, &mut old)) {
                     Ok(copy) => reason += &format!("; its old content is in {}", copy.display()),
                     Err(_) => self.rollback.report.is_unfinished = true,
                 }
@@ -179,10 +161,9 @@ impl<'a, 'b> Pass<'a, 'b> {
             if has_content(now)
                 && let Ok(copy) = self.rollback.attempt.keep(&path)
             {
-                self.leave(
-                    &path,
-                    &format!("an older file was moved over it, and is now {}", copy.display()),
-                );
+                let reason =
+                    format!("an older file was moved over it, and is now {}", copy.display());
+                self.leave(&path, &reason);
             }
             Ok(None)
         }
@@ -190,16 +171,9 @@ impl<'a, 'b> Pass<'a, 'b> {
 
     /// Says whether this is the only name of something older than the checkpoint, and not in it.
     /// A move to another file system keeps only the time of modification, but so does a copy.
-    fn is_foreign(
-        &mut self,
-        path: &Path,
-        time: fn(&Metadata) -> io::Result<SystemTime>,
-    ) -> io::Result<bool> {
-        let (Some(checkpoint), Ok(file)) =
-            (self.restorer.source.checkpoint, path.symlink_metadata())
-        else {
-            return Ok(false);
-        };
+    fn is_foreign(&mut self, path: &Path, time: FileTime) -> io::Result<bool> {
+        let Some(checkpoint) = self.restorer.source.checkpoint else { return Ok(false) };
+        let Ok(file) = path.symlink_metadata() else { return Ok(false) };
         let births = time(&file).ok().zip(checkpoint.file.metadata()?.created().ok());
         if births.is_none_or(|(own, began)| own >= began) || (!file.is_dir() && file.nlink() > 1) {
             return Ok(false);
@@ -216,10 +190,8 @@ impl<'a, 'b> Pass<'a, 'b> {
             self.copied = Some(copied);
         }
         // A list of version 0.1.0 has no inodes.
-        Ok(self
-            .copied
-            .as_ref()
-            .is_some_and(|it| it.last() != Some(&0) && it.binary_search(&file.ino()).is_err()))
+        let copied = self.copied.as_deref().unwrap_or_default();
+        Ok(copied.last() != Some(&0) && copied.binary_search(&file.ino()).is_err())
     }
 
     fn unlock_folder_of(&mut self, permit: &Permit, path: &Path) {
@@ -237,18 +209,14 @@ impl<'a, 'b> Pass<'a, 'b> {
     fn clear(&mut self, permit: &Permit, change: &Change) -> io::Result<()> {
         let path = change.path(self.restorer.source.root);
         self.unlock_folder_of(permit, &path);
-        match &change.record.after {
-            Some(now) if now.is_folder() && is_locked(now.mode) => {
-                apply(permit, &path, Step::SetMode(now.mode | 0o700))
-            }
-            Some(now)
-                if !now.is_folder()
-                    && change.record.before.as_ref().is_none_or(|old| old.kind() != now.kind()) =>
-            {
-                apply(permit, &path, Step::RemoveFile)
-            }
-            _ => Ok(()),
+        let Some(now) = &change.record.after else { return Ok(()) };
+        let has_old_kind = change.record.before.as_ref().is_some_and(|it| it.kind() == now.kind());
+        if now.is_folder() && is_locked(now.mode) {
+            apply(permit, &path, Step::SetMode(now.mode | 0o700))?;
+        } else if !now.is_folder() && !has_old_kind {
+            apply(permit, &path, Step::RemoveFile)?;
         }
+        Ok(())
     }
 
     fn finish_postponed(&mut self, permit: &Permit, change: &Change) -> io::Result<()> {
@@ -263,11 +231,8 @@ impl<'a, 'b> Pass<'a, 'b> {
             let mut removal = Step::RemoveEmptyFolder;
             if path.ends_with(".git") {
                 removal = Step::RemoveTree;
-                let note = format!(
-                    "the patch says where the new {} is kept",
-                    visible(&self.rollback.name(path))
-                );
-                self.rollback.report.notes.push(note);
+                let name = visible(&self.rollback.name(path));
+                self.rollback.report.notes.push(format!("the new {name} is kept beside the patch"));
             }
             match apply(permit, path, removal) {
                 Err(error) if error.kind() != ErrorKind::DirectoryNotEmpty => return Err(error),
@@ -276,7 +241,12 @@ impl<'a, 'b> Pass<'a, 'b> {
                 _ => {}
             }
         }
-        self.restorer.put_back(permit, change)
+        self.put_back(permit, change)
+    }
+
+    fn put_back(&mut self, permit: &Permit, change: &Change) -> io::Result<()> {
+        let is_open = self.rollback.open_files.is_open(&change.path(self.restorer.source.root));
+        self.restorer.put_back(permit, change, is_open)
     }
 
     fn count(&mut self, change: &Change) {

@@ -1,7 +1,7 @@
 //! Lets one tracked run at a time work on a project. The locks are on the folders themselves, so
 //! they hold between users and state folders, and the kernel lets go of them after a crash.
 
-use super::git::repository::checkout_above;
+use super::git::checkout_above;
 use crate::base::cancel::{Cancel, Cancelled};
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};

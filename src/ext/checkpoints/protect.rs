@@ -1,67 +1,47 @@
 //! Makes a rule that denies writing hold by effect: what a command changed under it is put back.
 
 use super::copy::Checkpoint;
-use super::copy::survey::{Change, Options, survey};
+use super::copy::survey::{Change, Options, all_changes};
 use super::pass::Pass;
 use super::rollback::Rollback;
 use super::tracked::Saved;
-use crate::config::rule::RuleKind;
-use crate::journal::views::path_change::PathState;
-use crate::policy::rules::{Access, Rules};
-use crate::workspace::encoding::visible;
-use crate::workspace::open_files::OpenFiles;
+use crate::journal::views::path_change::{PathChange, PathState};
+use crate::policy::rules::Rules;
 use std::io;
-use std::path::Path;
+use std::sync::Arc;
 
-pub fn is_protected(rules: &Rules, path: &Path) -> bool {
-    rules.on_path(RuleKind::Deny, "", Access::Write, path).is_some()
-}
-
-#[derive(Default)]
-pub struct Violations {
-    pub paths: Vec<String>,
-    /// One of the paths existed before the turn.
-    pub has_old: bool,
-}
-
-pub fn put_back(saved: &Saved, rollback: &mut Rollback) -> io::Result<Violations> {
-    let Some(files) = &saved.files else { return Ok(Violations::default()) };
+/// Returns the changes that the rules forbade.
+pub fn put_back(saved: &Saved, rollback: &mut Rollback) -> io::Result<Vec<PathChange>> {
+    let Some(files) = &saved.files else { return Ok(Vec::new()) };
     let rules = rollback.gate.rules();
-    let (violations, _) = find(files, &rules)?;
-    if !violations.paths.is_empty() {
-        rollback.move_back(files, &|path| is_protected(&rules, path))?;
-        let open_files = OpenFiles::scan();
-        let mut pass = Pass::new(rollback, saved.source(), &open_files);
-        pass.restore(find(files, &rules)?.1)?;
+    let mut forbidden = find(files, &rules)?;
+    forbidden.retain(|it| rules.protects(&it.path(&files.root)));
+    if !forbidden.is_empty() {
+        rollback.move_back(files, &|path| rules.protects(path))?;
+        let mut pass = Pass::new(rollback, saved.source());
+        pass.restore(find(files, &rules)?)?;
         pass.finish()?;
     }
-    Ok(violations)
+    Ok(forbidden.into_iter().map(|it| it.record).collect())
 }
 
-/// Also returns the changes that have to be taken back.
-fn find(files: &Checkpoint, rules: &Rules) -> io::Result<(Violations, Vec<Change>)> {
-    let mut violations = Violations::default();
-    let mut wanted = Vec::new();
-    // A protected file can come back only with the folders above it.
-    let mut folders: Vec<Change> = Vec::new();
-    let mut choose = |batch: Vec<Change>| {
-        for change in batch {
-            let path = change.path(&files.root);
-            folders.retain(|folder| path.starts_with(folder.path(&files.root)));
-            if is_protected(rules, &path) {
-                violations.paths.push(visible(&change.record.path));
-                violations.has_old |= change.record.before.is_some();
-                wanted.append(&mut folders);
-                wanted.push(change);
-            } else if change.record.before.as_ref().is_some_and(PathState::is_folder) {
-                folders.push(change);
-            }
+/// Lists the changes to protected paths, and to the folders without which they cannot come back.
+fn find(files: &Checkpoint, rules: &Arc<Rules>) -> io::Result<Vec<Change>> {
+    let options = Options { protected: Some(rules.clone()), ..Options::default() };
+    let mut protected = Vec::new();
+    let mut changes = all_changes(files, &options, &mut |change| {
+        let path = change.path(&files.root);
+        if rules.protects(&path) {
+            protected.push(path);
+            return true;
         }
-        Ok(())
-    };
-    let options =
-        Options { is_protected: Some(&|path| is_protected(rules, path)), ..Options::default() };
-    let rest = survey(files, &options, &mut choose)?.rest;
-    choose(rest)?;
-    Ok((violations, wanted))
+        change.record.before.as_ref().is_some_and(PathState::is_folder)
+    })?;
+    changes.retain(|change| {
+        let path = change.path(&files.root);
+        // In the order of paths, what is below a folder comes right after it.
+        let next = protected.get(protected.partition_point(|it| *it < path));
+        next.is_some_and(|it| it.starts_with(&path))
+    });
+    Ok(changes)
 }

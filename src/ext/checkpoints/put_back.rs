@@ -8,7 +8,6 @@ use crate::gate::Permit;
 use crate::gate::effect::restore::{STAGED, Step, apply};
 use crate::journal::views::path_change::{FILE, LINK, PathState};
 use crate::sys::attributes;
-use crate::workspace::open_files::OpenFiles;
 use crate::workspace::path_state::{attributes_of, identity, state_at, without_hash};
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -21,7 +20,6 @@ use std::time::{Duration, UNIX_EPOCH};
 
 pub struct Restorer<'a> {
     pub source: Source<'a>,
-    open_files: &'a OpenFiles,
     /// For each old inode with several names, this has a path at which that file is now.
     shared: Option<BTreeMap<u64, PathBuf>>,
     /// These files were made anew, and had this many names.
@@ -31,12 +29,13 @@ pub struct Restorer<'a> {
 }
 
 impl<'a> Restorer<'a> {
-    pub fn new(source: Source<'a>, open_files: &'a OpenFiles) -> Self {
-        Self { source, open_files, shared: None, remade: Vec::new(), imperfect: Vec::new() }
+    pub fn new(source: Source<'a>) -> Self {
+        Self { source, shared: None, remade: Vec::new(), imperfect: Vec::new() }
     }
 
     /// Makes the path what it was. Whatever of another kind stood there has been removed.
-    pub fn put_back(&mut self, permit: &Permit, change: &Change) -> io::Result<()> {
+    /// A file that `is_open` elsewhere is written in place.
+    pub fn put_back(&mut self, permit: &Permit, change: &Change, is_open: bool) -> io::Result<()> {
         let Some(old) = &change.record.before else { return Ok(()) };
         let path = &change.path(self.source.root);
         if old.is_folder() {
@@ -50,16 +49,16 @@ impl<'a> Restorer<'a> {
         if staged.symlink_metadata().is_ok() {
             apply(permit, staged, Step::RemoveFile)?;
         }
-        let done = if old.kind() == LINK {
-            self.put_link(permit, change, staged)
-        } else {
-            self.put_file(permit, change, staged)
+        let done = match old.kind() {
+            LINK => self.put_link(permit, change),
+            _ => self.put_file(permit, change, is_open),
         };
         done.inspect_err(|_| drop(apply(permit, staged, Step::RemoveFile)))
     }
 
-    fn put_link(&mut self, permit: &Permit, change: &Change, staged: &Path) -> io::Result<()> {
+    fn put_link(&mut self, permit: &Permit, change: &Change) -> io::Result<()> {
         let path = &change.path(self.source.root);
+        let staged = &path.with_file_name(STAGED);
         let mut target = Vec::new();
         self.copy_old(change, &mut target)?;
         apply(permit, staged, Step::SymlinkTo(OsStr::from_bytes(&target).as_ref()))?;
@@ -67,23 +66,21 @@ impl<'a> Restorer<'a> {
         self.describe(permit, path, &change.record.before.clone().unwrap_or_default())
     }
 
-    fn put_file(&mut self, permit: &Permit, change: &Change, staged: &Path) -> io::Result<()> {
+    fn put_file(&mut self, permit: &Permit, change: &Change, is_open: bool) -> io::Result<()> {
         let path = &change.path(self.source.root);
+        let staged = &path.with_file_name(STAGED);
         let now = path.symlink_metadata().ok().filter(Metadata::is_file);
         let mut old = change.record.before.clone().unwrap_or_default();
         if old.owner.is_none() {
             // A file tool records little but the hash, since it keeps all else of a file.
             let present = now.as_ref().map(|file| without_hash(path, file)).unwrap_or_default();
-            let mode = [old.mode, present.mode]
-                .into_iter()
-                .find(|mode| *mode != 0)
-                .unwrap_or(FILE | 0o644);
+            let known = [old.mode, present.mode].into_iter().find(|mode| *mode != 0);
+            let mode = known.unwrap_or(FILE | 0o644);
             let inode = if old.mode == 0 { present.inode } else { old.inode };
             old = PathState { mode, inode, sha256: old.sha256, ..present };
         }
         let mut is_in_place = now.as_ref().is_some_and(|file| {
-            old.inode == Some(file.ino())
-                || (file.nlink() == 1 && old.inode.is_none() && self.open_files.is_open(path))
+            old.inode == Some(file.ino()) || (file.nlink() == 1 && old.inode.is_none() && is_open)
         });
         if !is_in_place && let Some(other) = self.other_name(&old, path)? {
             apply(permit, staged, Step::HardLinkTo(&other))?;

@@ -4,13 +4,18 @@ use super::attempt::Attempt;
 use super::copy::Checkpoint;
 use super::copy::moves::{self, Move};
 use super::copy::survey::{BATCH_CHANGES, NEW};
-use crate::base::text::count;
+use crate::base::text::{clip, count};
 use crate::gate::effect::Restore;
 use crate::gate::effect::restore::{Step, apply};
-use crate::gate::{self, Effect, Gate, Origin, Permit};
+use crate::gate::{Effect, Gate, Origin, Permit, Rollback as By};
+use crate::journal::record::Record;
 use crate::journal::views::path_change::Leftover;
+use crate::journal::writer::JournalWriter;
+use crate::sys::io::sync_filesystem;
 use crate::workspace::encoding::visible;
+use crate::workspace::open_files::OpenFiles;
 use crate::workspace::path_state::{held, path_of};
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::io::{self};
 use std::path::{Path, PathBuf};
@@ -21,9 +26,11 @@ const MOVE_ROUNDS: usize = 8;
 
 pub struct Rollback<'a> {
     pub gate: &'a Arc<Gate>,
-    pub by: gate::Rollback,
+    pub by: By,
     pub project: &'a Path,
+    journal: &'a JournalWriter,
     pub attempt: Attempt,
+    pub open_files: LazyCell<OpenFiles>,
     /// Ignored files have been destroyed, so a new file may hold the only copy of one.
     pub has_lost: bool,
     pub report: Report,
@@ -37,6 +44,11 @@ pub struct Report {
     pub left: Vec<Leftover>,
     /// Something failed that a second try may manage.
     pub is_unfinished: bool,
+}
+
+/// Lists paths for a message.
+pub fn listed(paths: &[String]) -> String {
+    clip(&visible(&paths.join(", ")), 2000).into()
 }
 
 impl Report {
@@ -63,13 +75,23 @@ impl Report {
 }
 
 impl<'a> Rollback<'a> {
-    pub fn new(
-        gate: &'a Arc<Gate>,
-        by: gate::Rollback,
-        project: &'a Path,
-        attempt: Attempt,
-    ) -> Self {
-        Self { gate, by, project, attempt, has_lost: false, report: Report::default() }
+    pub fn new(gate: &'a Arc<Gate>, by: By, project: &'a Path, journal: &'a JournalWriter) -> Self {
+        let attempt = Attempt::new(journal.store.as_ref(), &journal.id);
+        let open_files = LazyCell::new(OpenFiles::scan as _);
+        let report = Report::default();
+        Self { gate, by, project, journal, attempt, open_files, has_lost: false, report }
+    }
+
+    /// Records that the turn which began on line `since` was taken back.
+    pub fn record(&self, since: u64) -> Result<(), String> {
+        sync_filesystem(self.project);
+        self.journal.record_durably(&Record::Undone {
+            since,
+            by: self.by.name().into(),
+            patch: self.attempt.patch().map(|it| it.to_string_lossy().into()),
+            not_restored: self.report.left.clone(),
+            unfinished: self.report.is_unfinished,
+        })
     }
 
     /// Says what was done, in words that follow the rollback's name.
@@ -88,8 +110,8 @@ impl<'a> Rollback<'a> {
 
     pub fn origin(&self) -> fn() -> Origin<'static> {
         match self.by {
-            gate::Rollback::Atomic => || Origin::Rollback(gate::Rollback::Atomic),
-            _ => || Origin::Rollback(gate::Rollback::Undo),
+            By::Atomic => || Origin::Rollback(By::Atomic),
+            _ => || Origin::Rollback(By::Undo),
         }
     }
 

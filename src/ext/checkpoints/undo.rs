@@ -1,16 +1,16 @@
 //! Undoes a saved session's last changes, unless somebody has worked on those files since.
 
-use super::attempt::{Attempt, own_file};
+use super::attempt::own_file;
 use super::copy::survey::{Change, Options, Sink};
 use super::copy::{Checkpoint, Scope, moves};
-use super::git::repository::{INDEX, Repository, git_in};
+use super::git::repository::{INDEX, Repository, is_index};
+use super::git::{LocalGit, refs};
 use super::project_lock;
-use super::rollback::Rollback;
-use super::tracked::{Saved, is_index, repository_copy};
+use super::rollback::{Rollback, listed};
+use super::tracked::{Saved, repository_copy};
 use super::undo_stack::{Run, Runs};
 use crate::base::cancel::Cancel;
 use crate::base::copy_and_hash;
-use crate::base::text::clip;
 use crate::config::Settings;
 use crate::gate::effect::restore::STAGED;
 use crate::gate::signing::sign;
@@ -21,14 +21,15 @@ use crate::journal::store::Store;
 use crate::journal::views::path_change::{Leftover, PathChange, PathState, is_same};
 use crate::journal::views::{session_info, tree};
 use crate::message::FileChange;
-use crate::workspace::encoding::visible;
 use crate::workspace::path_state::{born_at, changed_at, held, path_of, state_at};
 use std::fs::Metadata;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-const WITH_UNCOPIED: Options = Options { unlocks: false, with_uncopied: true, is_protected: None };
+const WITH_UNCOPIED: Options = Options { unlocks: false, with_uncopied: true, protected: None };
+
+type NoteLater<'a> = &'a mut dyn FnMut(&Change);
 
 struct Undo<'a> {
     store: &'a Store,
@@ -48,21 +49,19 @@ fn last_run(store: &Store, id: &str) -> Result<Option<Run>, String> {
 /// Finds the session that has the project's last run which is still in effect.
 pub fn last_session(store: &Store, project: &Path) -> Result<String, String> {
     let mut last: Option<(u64, String)> = None;
-    for session in session_info::list(store, Some(project)).filter(|it| it.parent.is_none()) {
+    for session in session_info::list(store, Some(project)) {
         if last.as_ref().is_some_and(|(at, _)| *at > session.updated_at) {
             break;
         }
+        let Some(run) = last_run(store, &session.id)? else { continue };
         // A fork has its original's runs too, but not their copies.
-        if let Some(run) = last_run(store, &session.id)?
-            && last.as_ref().is_none_or(|(at, _)| {
-                run.at > *at || (run.at == *at && session.forked_from.is_none())
-            })
-        {
+        let is_original = session.forked_from.is_none();
+        if last.as_ref().is_none_or(|(at, _)| run.at > *at || (run.at == *at && is_original)) {
             last = Some((run.at, session.id));
         }
     }
-    last.map(|(_, id)| id)
-        .ok_or_else(|| format!("no run in {} has changes left to undo", project.display()))
+    let none = || format!("no run in {} has changes left to undo", project.display());
+    last.map(|(_, id)| id).ok_or_else(none)
 }
 
 /// Undoes the last run that changed something. With `force`, later work is undone too. Whatever is
@@ -78,10 +77,8 @@ pub fn undo(
     let run = last_run(store, id)?.ok_or("the session has no changes left to undo")?;
     let project = &Path::new(&run.project).to_owned();
     if !project.is_dir() && !force {
-        return Err(format!(
-            "nothing was undone, because {} is gone. Move it back, or pass --force to make it anew",
-            run.project
-        ));
+        let advice = "Move it back, or pass --force to make it anew";
+        return Err(format!("nothing was undone, because {} is gone. {advice}", run.project));
     }
     let gate = Arc::new(Gate::on_journal(settings, &journal.writer));
     let _locks = project_lock::acquire(project, gate.private_paths(), &Cancel::default(), tell);
@@ -90,81 +87,54 @@ pub fn undo(
     let later = undo.later_work(&gate).map_err(|error| format!("nothing was undone: {error}"))?;
     if !later.is_empty() && !force {
         let advice = "Pass --force to take that work back too; it is then kept in a patch";
-        let refusal = format!(
-            "nothing was undone, because these have changed since the run: {}. {advice}",
-            clip(&later.join(", "), 2000)
-        );
+        let changed = format!("these have changed since the run: {}", listed(&later));
+        let refusal = format!("nothing was undone, because {changed}. {advice}");
         return sign(settings, &journal.writer).and(Err(refusal));
     }
     let since = undo.run.since;
-    journal
-        .writer
-        .record(&Record::Note { text: format!("undoing the changes since line {since}") })?;
-    let mut rollback =
-        Rollback::new(&gate, gate::Rollback::Undo, project, Attempt::new(Some(store), id));
+    let text = format!("undoing the changes since line {since}");
+    journal.writer.record(&Record::Note { text })?;
+    let mut rollback = Rollback::new(&gate, gate::Rollback::Undo, project, &journal.writer);
     let repositories = undo.run.surveyed.as_ref().map(|_| &undo.run.other.repositories[..]);
     undo.saved.roll_back(&mut rollback, repositories, &|sink| undo.changes(sink, &mut |_| {}));
-    let recorded = undo.saved.conclude(&rollback, &journal.writer, since);
+    let recorded = rollback.record(since).and(sign(settings, &journal.writer));
     for line in rollback.report.left_lines() {
         tell(line);
     }
-    recorded
-        .and(sign(settings, &journal.writer))
-        .map_err(|cause| format!("{}; but {cause}", rollback.summary()))?;
+    let summary = rollback.summary();
+    recorded.map_err(|cause| format!("{summary}; but {cause}"))?;
     if rollback.report.is_unfinished {
-        return Err(format!(
-            "{}, but cannot put back all; mend that, and run `treadle undo {id}` again",
-            rollback.summary()
-        ));
+        let advice = format!("mend that, and run `treadle undo {id}` again");
+        return Err(format!("{summary}, but cannot put back all; {advice}"));
     }
-    Ok(rollback.summary())
+    undo.saved.discard();
+    Ok(summary)
 }
 
 impl<'a> Undo<'a> {
     fn open(store: &'a Store, id: &'a str, run: Run) -> io::Result<Self> {
-        let project = Path::new(&run.project);
-        let mut saved = Saved {
-            project: project.into(),
-            files: None,
-            blobs: Some(store.blobs()),
-            repositories: Vec::new(),
-        };
+        let project = PathBuf::from(&run.project);
+        let mut saved = Saved { project, blobs: Some(store.blobs()), ..Saved::default() };
         let mut span = None;
         if let Some((name, seal)) = &run.checkpoint {
             let path = own_file(Some(store), id, "checkpoints", name);
-            let opened = Checkpoint::open(project, Scope::Project, path.clone(), seal);
+            let opened = Checkpoint::open(&saved.project, Scope::Project, path.clone(), seal);
             if run.surveyed.is_some() {
                 saved.files = opened.ok().filter(|files| files.listing().is_ok());
             } else {
-                let file = &saved
-                    .files
-                    .insert(opened.map_err(|error| {
-                        io::Error::other(format!("{}: {error}", path.display()))
-                    })?)
-                    .file;
+                let named = |error| io::Error::other(format!("{}: {error}", path.display()));
+                let file = &saved.files.insert(opened.map_err(named)?).file;
                 // Supervisors hold this lock until their commands are gone, and then stamp the file.
                 file.lock()?;
                 span = Some(file.metadata().map(|it| (born_at(&it), changed_at(&it)))?);
             }
             for (number, record) in run.repositories.iter().enumerate() {
-                let repository = Repository::from_saved(record);
-                match Checkpoint::open(
-                    &repository.folder,
-                    Scope::GitFolder,
-                    repository_copy(&path, number),
-                    &record.seal,
-                ) {
-                    Ok(copy) => saved.repositories.push((repository, copy)),
-                    Err(error)
-                        if run
-                            .other
-                            .repositories
-                            .iter()
-                            .any(|it| it.checkout == record.checkout) =>
-                    {
-                        return Err(error);
-                    }
-                    Err(_) => {}
+                // The copy of a repository that did not change has been dropped.
+                let has_changed =
+                    run.other.repositories.iter().any(|it| it.checkout == record.checkout);
+                match Repository::open(record, repository_copy(&path, number)) {
+                    Err(error) if has_changed => return Err(error),
+                    opened => saved.repositories.extend(opened),
                 }
             }
         }
@@ -173,36 +143,26 @@ impl<'a> Undo<'a> {
 
     /// Gives `sink` the run's paths that are not as they were before it, each with its state now.
     /// `note_later` hears of those that are not as the run left them. Returns what has no copy.
-    fn changes(
-        &self,
-        sink: Sink,
-        note_later: &mut dyn FnMut(&Change),
-    ) -> io::Result<Vec<Leftover>> {
+    fn changes(&self, sink: Sink, note_later: NoteLater) -> io::Result<Vec<Leftover>> {
         let Some(lines) = &self.run.surveyed else { return self.survey(sink, note_later) };
         let mut listing = self.saved.files.as_ref().map(Checkpoint::listing).transpose()?;
         let mut compare = |recorded: Vec<PathChange>, at: u64| {
             let mut batch = Vec::new();
             for PathChange { path, before, after } in recorded {
-                let entry =
-                    listing.as_mut().map(|it| it.find(&path_of(&path))).transpose()?.flatten();
-                let full = self.saved.project.join(path_of(&path));
-                let has_other_form = entry
-                    .as_ref()
-                    .zip(full.symlink_metadata().ok())
-                    .is_some_and(|(it, file)| it.has_other_form(&file));
-                let change = Change {
-                    record: PathChange { path, before, after: state_at(&full) },
-                    entry: entry.filter(|it| it.state.is_some()),
-                };
-                let is_back = is_same(&change.record.after, &change.record.before);
+                let name = path_of(&path);
+                let entry = listing.as_mut().map(|it| it.find(&name)).transpose()?.flatten();
+                let full = self.saved.project.join(name);
+                let forms = entry.as_ref().zip(full.symlink_metadata().ok());
+                let has_other_form = forms.is_some_and(|(old, file)| old.has_other_form(&file));
+                let record = PathChange { path, before, after: state_at(&full) };
+                let is_back = is_same(&record.after, &record.before);
+                let is_touched = !is_back && !is_same(&record.after, &after);
+                let change = Change { record, entry: entry.filter(|it| it.state.is_some()) };
                 // A repository that the run made is one change, which only its log can date.
                 let is_newer = |log: Metadata| changed_at(&log) / 1_000_000 > at as i64;
-                let has_new_commits =
-                    full.ends_with(".git") && full.join("logs/HEAD").metadata().is_ok_and(is_newer);
-                if has_new_commits
-                    || (!is_back
-                        && !is_same(&change.record.after, &after)
-                        && !self.is_half_done(&change))
+                let log = full.ends_with(".git").then(|| full.join("logs/HEAD").metadata());
+                if log.is_some_and(|it| it.is_ok_and(is_newer))
+                    || (is_touched && !self.is_half_done(&change))
                 {
                     note_later(&change);
                 }
@@ -226,11 +186,11 @@ impl<'a> Undo<'a> {
             return Ok(self.run.other.uncopied.clone());
         }
         // What has been moved back is no longer a difference.
-        Ok(self.saved.survey(&[], &WITH_UNCOPIED, &mut |_| Ok(()))?.1)
+        Ok(self.saved.survey(&[], &WITH_UNCOPIED, &mut |_| Ok(()))?.uncopied)
     }
 
     /// Surveys a turn that was killed or not tracked.
-    fn survey(&self, sink: Sink, note_later: &mut dyn FnMut(&Change)) -> io::Result<Vec<Leftover>> {
+    fn survey(&self, sink: Sink, note_later: NoteLater) -> io::Result<Vec<Leftover>> {
         let mut pass_on = |batch: Vec<Change>| {
             for change in batch.iter().filter(|it| !self.is_the_runs(it) && !self.is_half_done(it))
             {
@@ -238,9 +198,8 @@ impl<'a> Undo<'a> {
             }
             sink(batch)
         };
-        let (rest, uncopied) =
-            self.saved.survey(&self.run.files(), &WITH_UNCOPIED, &mut pass_on)?;
-        pass_on(rest).map(|()| uncopied)
+        let found = self.saved.survey(&self.run.files(), &WITH_UNCOPIED, &mut pass_on)?;
+        pass_on(found.rest).map(|()| found.uncopied)
     }
 
     /// A change is the turn's if a file tool set out to make it, or if it is no newer than the end
@@ -256,20 +215,13 @@ impl<'a> Undo<'a> {
         let date = |path: &Path| path.symlink_metadata().ok().map(|it| changed_at(&it));
         // A file that is older than the turn came in a folder, which has the date of that move.
         let folders = path.ancestors().take_while(|it| *it != self.saved.project);
-        let is_of_turn = |(began, ended)| {
-            date(&path).is_some_and(|own| {
-                own <= ended
-                    && (own > began
-                        || self.run.is_half_undone
-                        || folders.flat_map(date).all(|it| it <= ended))
-            })
-        };
+        let is_of_turn = self.span.zip(date(&path)).is_some_and(|((began, ended), own)| {
+            let is_in_old_folders = folders.flat_map(date).all(|it| it <= ended);
+            own <= ended && (own > began || self.run.is_half_undone || is_in_old_folders)
+        });
         // A removal has no date, and putting a file back overwrites nothing.
         let holds_nothing = self.span.is_some() && after.as_ref().is_none_or(PathState::is_folder);
-        self.run.intents.iter().any(is_intended)
-            || is_ours
-            || holds_nothing
-            || self.span.is_some_and(is_of_turn)
+        self.run.intents.iter().any(is_intended) || is_ours || holds_nothing || is_of_turn
     }
 
     /// Says whether a rollback that was killed may have left the path so: with nothing, a folder,
@@ -280,78 +232,58 @@ impl<'a> Undo<'a> {
             let mut old = self.saved.source().open(change)?.take(size);
             io::Result::Ok(copy_and_hash(&mut old, &mut io::sink())?.0 == now.sha256)
         };
-        self.run.is_half_undone
-            && change
-                .record
-                .after
-                .as_ref()
-                .is_none_or(|now| now.is_folder() || is_start_of_old(now).unwrap_or(false))
+        let is_on_the_way =
+            |now: &PathState| now.is_folder() || is_start_of_old(now).unwrap_or(false);
+        self.run.is_half_undone && change.record.after.as_ref().is_none_or(is_on_the_way)
     }
 
     /// Lists what somebody has changed since the run, of all that undoing it would touch.
     fn later_work(&self, gate: &Arc<Gate>) -> io::Result<Vec<String>> {
         let mut later = Vec::new();
-        let moved = self
-            .saved
-            .files
-            .as_ref()
-            .filter(|_| self.run.other.has_moves || self.span.is_some())
-            .map(moves::find)
-            .transpose()?;
-        let is_moved = |path: PathBuf| {
-            moved.iter().flat_map(|it| &it.found).any(|it| path.starts_with(&it.now))
+        let moved = match &self.saved.files {
+            Some(files) => moves::find(files)?.found,
+            None => Vec::new(),
         };
         self.changes(&mut |_| Ok(()), &mut |change| {
-            if !is_moved(change.path(&self.saved.project)) {
-                later.push(visible(&change.record.path));
+            if !moved.iter().any(|it| change.path(&self.saved.project).starts_with(&it.now)) {
+                later.push(change.record.path.clone());
             }
         })?;
-        for (repository, _) in self.saved.repositories.iter().filter(|(it, _)| it.exists()) {
+        for repository in self.saved.existing_repositories() {
             let names = self.later_in(repository, gate).map_err(io::Error::other)?;
             let folder = repository.checkout.join(".git");
             let folder = folder.strip_prefix(&self.saved.project).unwrap_or(&folder);
-            later.extend(names.iter().map(|name| visible(&held(&folder.join(name)))));
+            later.extend(names.iter().map(|name| held(&folder.join(name))));
         }
         Ok(later)
     }
 
     fn later_in(&self, repository: &Repository, gate: &Arc<Gate>) -> Result<Vec<String>, String> {
-        let git = git_in(&repository.checkout, gate, || Origin::Operator("undo"))?;
-        let mut differences = repository.differences(&repository.now(&git, &Cancel::default())?);
-        if let Some((_, ended)) = self.span {
-            // Any `git status` dates the index anew, so its date tells nothing.
-            differences.retain(|[name, _]| {
-                name != INDEX && repository.date_of(name) > ended && !self.run.is_half_undone
-            });
-            return Ok(differences.into_iter().map(|[name, _]| name).collect());
-        }
-        let Some(recorded) =
-            self.run.other.repositories.iter().find(|it| it.checkout == held(&repository.checkout))
-        else {
-            return Ok(Vec::new());
-        };
-        let is_our_commit = |name: &str, value: &str| {
-            let message =
-                || git.run(&["cat-file", "commit", value], &Cancel::default()).unwrap_or_default();
-            self.run.commit.as_ref().is_some_and(|plan| {
-                plan.branch == name
-                    && message().starts_with(&format!("tree {}", plan.tree))
-                    && message().contains(self.id)
-            })
+        let git = LocalGit::new(&repository.checkout, gate, || Origin::Operator("undo"))?;
+        let recorded = repository.find_in(&self.run.other.repositories);
+        let is_our_commit = |name: &str, id: &str| {
+            let Some(plan) = self.run.commit.as_ref().filter(|it| it.branch == name) else {
+                return false;
+            };
+            let commit = git.run("cat-file commit", &[id]).unwrap_or_default();
+            commit.starts_with(&format!("tree {}", plan.tree)) && commit.contains(self.id)
         };
         let mut later = Vec::new();
-        for [name, value] in differences {
-            let left = recorded.refs.iter().find(|[it, _]| *it == name).map(|[_, left]| left);
-            let is_half_done = self.run.is_half_undone && name == "refs/stash";
-            if left.is_some_and(|left| *left != value)
-                && !is_our_commit(&name, &value)
-                && !is_half_done
-            {
+        for [name, value] in repository.changed_refs(refs::read(&git)?.0) {
+            let left = recorded.and_then(|it| it.value_of(&name));
+            let is_later = match self.span {
+                // The stash is put back an entry at a time.
+                _ if self.run.is_half_undone && name == refs::STASH => false,
+                // Any `git status` dates the index anew, so its date tells nothing.
+                Some((_, ended)) => name != INDEX && repository.date_of(&name) > ended,
+                None => left.is_some_and(|left| *left != value) && !is_our_commit(&name, &value),
+            };
+            if is_later {
                 later.push(name);
             }
         }
-        for file in recorded.files.iter().filter(|it| !is_index(it)) {
-            let now = state_at(&repository.folder.join(path_of(&file.path)));
+        for file in recorded.iter().flat_map(|it| &it.files).filter(|it| !is_index(&it.path)) {
+            let now = state_at(&repository.copy.root.join(path_of(&file.path)));
             if now.is_some() && !is_same(&now, &file.before) && !is_same(&now, &file.after) {
                 later.push(file.path.clone());
             }

@@ -138,6 +138,12 @@ impl From<&FileChange> for PathChange {
     }
 }
 
+impl RepositoryChanges {
+    pub fn value_of(&self, name: &str) -> Option<&String> {
+        self.refs.iter().find(|[it, _]| it == name).map(|[_, value]| value)
+    }
+}
+
 impl OtherChanges {
     pub fn is_empty(&self) -> bool {
         self.uncopied.is_empty() && !self.can_be_undone()

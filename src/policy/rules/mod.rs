@@ -105,6 +105,10 @@ impl Rules {
         self.all_on_path(kind, tool, access, path).next()
     }
 
+    pub fn protects(&self, path: &Path) -> bool {
+        self.on_path(RuleKind::Deny, "", Access::Write, path).is_some()
+    }
+
     /// Finds a rule that allows a secret file. Only one that spells `.env` shows that intent.
     pub fn allowing_secret(&self, tool: &str, path: &Path) -> Option<&Rule> {
         [Access::Read, Access::Write]

@@ -9,9 +9,9 @@ use super::sparse::Sparse;
 use super::walk::{Scope, Seen, Walk};
 use crate::base::cancel::Cancel;
 use crate::base::{copy_and_hash, lock, now_ms};
+use crate::gate::Gate;
 use crate::journal::views::path_change::{FILE, PathState, Seal};
 use crate::sys::io::{create_private_dir, private_file};
-use crate::workspace::ignore::Ignore;
 use crate::workspace::path_state::{describe, has_content, identity, version, without_hash};
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
@@ -40,19 +40,22 @@ struct Writer<'a> {
 }
 
 impl Checkpoint {
-    /// Copies `root` to `path`, except for `spared` and the files that this process prints to.
-    pub fn take(
-        (root, scope): (&Path, Scope),
-        spared: &[PathBuf],
-        is_protected: &dyn Fn(&Path) -> bool,
-        path: PathBuf,
-        cancel: &Cancel,
-    ) -> io::Result<Self> {
+    /// Copies the project to `path`, except for Treadle's own folders and its output.
+    pub fn of_project(gate: &Gate, path: PathBuf, cancel: &Cancel) -> io::Result<Self> {
+        let walk = Walk { protected: Some(gate.rules()), ..Walk::new(&gate.settings.project) };
+        Self::take(&walk, gate.private_paths(), path, cancel)
+    }
+
+    pub fn of_git(folder: &Path, path: PathBuf, cancel: &Cancel) -> io::Result<Self> {
+        Self::take(&Walk { scope: Scope::GitFolder, ..Walk::new(folder) }, &[], path, cancel)
+    }
+
+    fn take(walk: &Walk, spared: &[PathBuf], path: PathBuf, cancel: &Cancel) -> io::Result<Self> {
+        let Walk { root, scope, .. } = *walk;
         create_private_dir(path.parent().unwrap_or(&path))?;
         let mut file = private_file().read(true).create_new(true).open(&path)?;
-        let walk = Walk { root, scope, rules: &Ignore::enter, is_protected };
         let sealed = Writer::new(root, &path, cancel).and_then(|mut writer| {
-            writer.add_all(&walk, spared)?;
+            writer.add_all(walk, spared)?;
             writer.seal(&mut file)
         });
         match sealed {
@@ -226,8 +229,7 @@ mod tests {
         let mut file = File::create(&path).unwrap();
         let cancel = Cancel::default();
         let mut writer = Writer::new(root, &path, &cancel).unwrap();
-        let walk =
-            Walk { root, scope: Scope::Project, rules: &Ignore::enter, is_protected: &|_| false };
+        let walk = Walk::new(root);
         writer.add_all(&walk, &[]).unwrap();
         for (name, text) in &wanted {
             fs::write(root.join(name), text).unwrap();

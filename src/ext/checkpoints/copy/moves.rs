@@ -26,7 +26,7 @@ pub struct Move {
 }
 
 pub fn find(checkpoint: &Checkpoint) -> io::Result<Moves> {
-    let Checkpoint { root, scope, .. } = checkpoint;
+    let root = &checkpoint.root;
     let mut gone = BTreeMap::new();
     let mut listing = checkpoint.listing()?;
     let mut is_overwritten = false;
@@ -43,7 +43,7 @@ pub fn find(checkpoint: &Checkpoint) -> io::Result<Moves> {
     }
     let mut found = Vec::new();
     let rules = &|ignore: &mut Ignore, folder: &_| ignore.enter_with(folder, b"");
-    Walk { root, scope: *scope, rules, is_protected: &|_| false }.run(&mut |seen| {
+    Walk { rules, ..Walk::new(root) }.run(&mut |seen| {
         let Some((home, links)) = gone.remove(&identity(seen.file)) else {
             return Ok(!gone.is_empty());
         };

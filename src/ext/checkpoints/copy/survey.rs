@@ -5,6 +5,7 @@ use super::entry::Entry;
 use super::walk::{Seen, Walk};
 use crate::base::text::count;
 use crate::journal::views::path_change::{Leftover, PathChange, PathState, is_same};
+use crate::policy::rules::Rules;
 use crate::workspace::ignore::Ignore;
 use crate::workspace::path_state::{describe, held, path_of, version};
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use std::fs::{self, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub const BATCH_CHANGES: usize = 1000;
 /// In one ignored folder, the differences after this many are only counted.
@@ -34,21 +36,29 @@ impl Change {
 }
 
 #[derive(Default)]
-pub struct Options<'a> {
+pub struct Options {
     /// What has been made unreadable is opened, since it could be neither seen nor kept.
     pub unlocks: bool,
     /// The paths that were not copied are compared too.
     pub with_uncopied: bool,
-    /// The checkpoint was taken with this, if with any.
-    pub is_protected: Option<&'a dyn Fn(&Path) -> bool>,
+    /// The checkpoint was taken with these, if with any.
+    pub protected: Option<Arc<Rules>>,
 }
 
 pub type Sink<'a> = &'a mut dyn FnMut(Vec<Change>) -> io::Result<()>;
 
-pub struct Survey {
+#[derive(Default)]
+pub struct Found {
     /// These are the changes after the last full batch.
     pub rest: Vec<Change>,
+    /// These differences cannot be put back.
     pub uncopied: Vec<Leftover>,
+}
+
+struct Survey<'a> {
+    options: &'a Options,
+    sink: Sink<'a>,
+    found: Found,
     /// The walk is in this path, which was not copied, and has seen this many differences there.
     group: (Option<PathBuf>, usize),
     /// The walk is in this repository, which is new, so that nothing in it is worth sparing.
@@ -57,7 +67,7 @@ pub struct Survey {
 
 /// Gives the changes to `sink` in the order of their paths, a full batch at a time. The ignore
 /// rules are the checkpoint's, or else a new rule would hide a new file.
-pub fn survey(checkpoint: &Checkpoint, options: &Options, sink: Sink) -> io::Result<Survey> {
+pub fn survey(checkpoint: &Checkpoint, options: &Options, sink: Sink) -> io::Result<Found> {
     let Checkpoint { root, scope, .. } = checkpoint;
     let mut ignore_files = BTreeMap::new();
     let mut listing = checkpoint.listing()?;
@@ -75,48 +85,55 @@ pub fn survey(checkpoint: &Checkpoint, options: &Options, sink: Sink) -> io::Res
         }
         ignore.enter_with(folder, &text)
     };
-    let mut found =
-        Survey { rest: Vec::new(), uncopied: Vec::new(), group: (None, 0), clone: None };
+    let found = Found::default();
+    let mut survey = Survey { options, sink, found, group: (None, 0), clone: None };
     let mut listing = checkpoint.listing()?;
-    let is_protected = options.is_protected.unwrap_or(&|_| false);
-    Walk { root, scope: *scope, rules, is_protected }.run(&mut |seen| {
+    Walk { root, scope: *scope, rules, protected: options.protected.clone() }.run(&mut |seen| {
         while let Some(gone) = listing.next_if(&|next| next < seen.path)? {
-            found.take_gone(gone, options, sink)?;
+            survey.take_gone(gone)?;
         }
-        let known = listing.next_if(&|next| next == seen.path)?;
-        found.take_present(&seen, known, options, sink)
+        survey.take_present(&seen, listing.next_if(&|next| next == seen.path)?)
     })?;
     while let Some(gone) = listing.next()? {
-        found.take_gone(gone, options, sink)?;
+        survey.take_gone(gone)?;
     }
-    found.end_group();
-    Ok(found)
+    survey.end_group();
+    Ok(survey.found)
 }
 
-impl Survey {
-    fn take_gone(&mut self, entry: Entry, options: &Options, sink: Sink) -> io::Result<()> {
+/// Collects the changes that `is_wanted` accepts.
+pub fn all_changes(
+    checkpoint: &Checkpoint,
+    options: &Options,
+    is_wanted: &mut dyn FnMut(&Change) -> bool,
+) -> io::Result<Vec<Change>> {
+    let mut all = Vec::new();
+    let mut add = |batch: Vec<Change>| {
+        all.extend(batch.into_iter().filter(|it| is_wanted(it)));
+        Ok(())
+    };
+    survey(checkpoint, options, &mut add).and_then(|found| add(found.rest))?;
+    Ok(all)
+}
+
+impl Survey<'_> {
+    fn take_gone(&mut self, entry: Entry) -> io::Result<()> {
         if entry.state.is_some() {
-            return self.push(&entry.path.clone(), Some(entry), None, sink);
+            return self.push(&entry.path.clone(), Some(entry), None);
         }
-        if options.with_uncopied && entry.stamp != 0 {
+        if self.options.with_uncopied && entry.stamp != 0 {
             self.note_uncopied(&entry.path, Some(REMOVED));
         }
         Ok(())
     }
 
     /// Returns whether to go into the path.
-    fn take_present(
-        &mut self,
-        seen: &Seen,
-        known: Option<Entry>,
-        options: &Options,
-        sink: Sink,
-    ) -> io::Result<bool> {
+    fn take_present(&mut self, seen: &Seen, known: Option<Entry>) -> io::Result<bool> {
         let Seen { full, path, file, is_ignored } = *seen;
         let is_git = path.ends_with(".git");
         match &known {
             Some(entry @ Entry { state: None, .. }) => {
-                let is_compared = options.with_uncopied && entry.inode != 0;
+                let is_compared = self.options.with_uncopied && entry.inode != 0;
                 if is_compared {
                     self.note_uncopied(path, (!entry.is_unchanged(file)).then_some(CHANGED));
                 }
@@ -128,7 +145,7 @@ impl Survey {
                 let is_below =
                     |top: &Option<PathBuf>| top.as_ref().is_some_and(|top| path.starts_with(top));
                 if is_below(&self.group.0) || (is_ignored && !is_git && !is_below(&self.clone)) {
-                    if options.with_uncopied {
+                    if self.options.with_uncopied {
                         self.note_uncopied(path, Some(NEW));
                     }
                     return Ok(false);
@@ -139,16 +156,15 @@ impl Survey {
             }
         }
         let before = known.as_ref().and_then(|entry| entry.state.clone());
-        if options.unlocks && before.as_ref().is_none_or(|old| old.mode != file.mode()) {
+        if self.options.unlocks && before.as_ref().is_none_or(|old| old.mode != file.mode()) {
             unlock(seen);
         }
         let unreadable = PathState { mode: file.mode(), ..PathState::default() };
         let after =
             Some(describe(full, file, &mut io::sink()).map_or(unreadable, |(state, _)| state));
-        if !is_same(&before, &after)
-            || known.as_ref().is_some_and(|entry| entry.has_other_form(file))
-        {
-            self.push(path, known, after, sink)?;
+        let has_other_form = known.as_ref().is_some_and(|entry| entry.has_other_form(file));
+        if has_other_form || !is_same(&before, &after) {
+            self.push(path, known, after)?;
         }
         // A new repository's own folder counts as one change.
         Ok(!is_git)
@@ -159,13 +175,13 @@ impl Survey {
         path: &Path,
         entry: Option<Entry>,
         after: Option<PathState>,
-        sink: Sink,
     ) -> io::Result<()> {
-        if self.rest.len() == BATCH_CHANGES {
-            sink(std::mem::take(&mut self.rest))?;
+        if self.found.rest.len() == BATCH_CHANGES {
+            (self.sink)(std::mem::take(&mut self.found.rest))?;
         }
         let before = entry.as_ref().and_then(|entry| entry.state.clone());
-        self.rest.push(Change { record: PathChange { path: held(path), before, after }, entry });
+        let record = PathChange { path: held(path), before, after };
+        self.found.rest.push(Change { record, entry });
         Ok(())
     }
 
@@ -177,7 +193,7 @@ impl Survey {
         let Some(reason) = difference else { return };
         self.group.1 += 1;
         if self.group.1 <= NAMED_IN_A_FOLDER {
-            self.uncopied.push(Leftover { path: held(path), reason: reason.into() });
+            self.found.uncopied.push(Leftover { path: held(path), reason: reason.into() });
         }
     }
 
@@ -185,11 +201,9 @@ impl Survey {
         if let (Some(top), seen) = &self.group
             && *seen > NAMED_IN_A_FOLDER
         {
-            let reason = format!(
-                "ignored by git, with {}",
-                count(seen - NAMED_IN_A_FOLDER, "more difference")
-            );
-            self.uncopied.push(Leftover { path: held(top), reason });
+            let more = count(seen - NAMED_IN_A_FOLDER, "more difference");
+            let reason = format!("ignored by git, with {more}");
+            self.found.uncopied.push(Leftover { path: held(top), reason });
         }
     }
 }

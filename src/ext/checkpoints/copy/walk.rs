@@ -1,5 +1,6 @@
 //! Walks the project in the order of its paths, and says of each whether git ignores it.
 
+use crate::policy::rules::Rules;
 use crate::sys::folder::list;
 use crate::workspace::git_index::GitIndex;
 use crate::workspace::glob::name_matches;
@@ -10,6 +11,7 @@ use std::fs::{self, FileType, Metadata};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::vec;
 
 /// These names in git's own folder hold what is staged, what git runs, and an unfinished operation.
@@ -36,8 +38,8 @@ pub struct Walk<'a> {
     pub scope: Scope,
     /// Enters a folder's ignore rules, as [`Ignore::enter`] does.
     pub rules: &'a dyn Fn(&mut Ignore, &Path) -> usize,
-    /// A file that this accepts is ignored only if its folder is.
-    pub is_protected: &'a dyn Fn(&Path) -> bool,
+    /// A file that these rules protect is ignored only if its folder is.
+    pub protected: Option<Arc<Rules>>,
 }
 
 /// A folder that is being walked. Open folders are kept in a list, since a tree can be deeper than
@@ -51,7 +53,11 @@ struct OpenFolder {
     index: Option<OnceCell<Option<GitIndex>>>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    pub fn new(root: &'a Path) -> Self {
+        Self { root, scope: Scope::Project, rules: &Ignore::enter, protected: None }
+    }
+
     /// `visit` says whether to go into a folder.
     pub fn run(&self, visit: &mut dyn FnMut(Seen) -> io::Result<bool>) -> io::Result<()> {
         let root = self.root;
@@ -59,6 +65,8 @@ impl Walk<'_> {
         if !visit(Seen { full: root, path: "".as_ref(), file, is_ignored: false })? {
             return Ok(());
         }
+        let is_protected =
+            |path: &Path| self.protected.as_ref().is_some_and(|it| it.protects(path));
         let base = root.join("").as_os_str().len();
         let mut ignore = Ignore::above(root, root);
         // A project that is ignored as a whole is covered by its own rules alone.
@@ -84,7 +92,7 @@ impl Walk<'_> {
                 file.is_dir()
             } else if ignore.hides(&full, file.is_dir()) {
                 is_tracked = open.iter().any(|above| above.tracks(&full, file.is_dir()));
-                !is_tracked && (file.is_dir() || !(self.is_protected)(&full))
+                !is_tracked && (file.is_dir() || !is_protected(&full))
             } else {
                 false
             };
@@ -137,12 +145,7 @@ fn depth_takes_no_stack() {
     fs::create_dir_all(top.join("d/".repeat(400))).unwrap();
     let count = move || {
         let mut seen = 0;
-        let walk = Walk {
-            root: &top,
-            scope: Scope::Project,
-            rules: &Ignore::enter,
-            is_protected: &|_| false,
-        };
+        let walk = Walk::new(&top);
         walk.run(&mut |_| {
             seen += 1;
             Ok(true)

@@ -1,36 +1,28 @@
 //! Reads and sets a repository's refs, `HEAD` and stash, with the real git.
 
-use crate::base::cancel::Cancel;
-use crate::gate::effect::git::Git;
+use super::local::LocalGit;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Refs below this keep the commits that a rollback has taken off their branches.
 pub const KEPT: &str = "refs/treadle/";
-const STASH: &str = "refs/stash";
+pub const STASH: &str = "refs/stash";
 const SYMBOLIC: &str = "ref: ";
+const LIST: &str = "for-each-ref \
+    --format=%(refname)\t%(objectname)\t%(symref)\t%(HEAD)\t%(if)%(worktreepath)%(then)+%(end)";
 
-pub struct Refs {
-    /// A value is an object's id or `ref: NAME`. The stash has a line for each entry, newest first.
-    pub values: BTreeMap<String, String>,
-    /// These branches are checked out in other worktrees.
-    pub elsewhere: BTreeSet<String>,
-}
+/// A value is an object's id or `ref: NAME`. The stash has a line for each entry, newest first.
+pub type Values = BTreeMap<String, String>;
 
-pub fn read(git: &Git, cancel: &Cancel) -> Result<Refs, String> {
-    let format = "--format=%(refname)\t%(objectname)\t%(symref)\t%(HEAD)\t%(if)%(worktreepath)%(then)+%(end)";
-    let mut values = BTreeMap::new();
+/// Also returns the branches that are checked out in other worktrees.
+pub fn read(git: &LocalGit) -> Result<(Values, BTreeSet<String>), String> {
+    let mut values = Values::new();
     let mut elsewhere = BTreeSet::new();
     let mut head = None;
-    for line in
-        git.run(&["for-each-ref", format], cancel)?.lines().filter(|it| !it.starts_with(KEPT))
-    {
-        let [name, id, target, mark, worktree] = line.split('\t').collect::<Vec<_>>()[..] else {
-            continue;
-        };
-        values.insert(
-            name.into(),
-            if target.is_empty() { id.into() } else { [SYMBOLIC, target].concat() },
-        );
+    for line in git.run(LIST, &[])?.lines().filter(|it| !it.starts_with(KEPT)) {
+        let fields: Vec<_> = line.split('\t').collect();
+        let [name, id, target, mark, worktree] = fields[..] else { continue };
+        let value = if target.is_empty() { id.into() } else { [SYMBOLIC, target].concat() };
+        values.insert(name.into(), value);
         if mark == "*" {
             head = Some(name.to_owned());
         } else if !worktree.is_empty() {
@@ -38,30 +30,24 @@ pub fn read(git: &Git, cancel: &Cancel) -> Result<Refs, String> {
         }
     }
     // `HEAD` may also be on a branch that has no commit yet, or detached.
-    let head = match head.or_else(|| git.run(&["symbolic-ref", "--quiet", "HEAD"], cancel).ok()) {
+    let head = match head.or_else(|| git.run("symbolic-ref --quiet HEAD", &[]).ok()) {
         Some(branch) => [SYMBOLIC, &branch].concat(),
-        None => git.run(&["rev-parse", "--verify", "HEAD"], cancel)?,
+        None => git.run("rev-parse --verify HEAD", &[])?,
     };
     values.insert("HEAD".into(), head);
     if let Some(stash) = values.get_mut(STASH) {
-        *stash = git.run(
-            &["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", STASH, "--"],
-            cancel,
-        )?;
+        *stash = git.run("log -g --no-show-signature", &["--format=%H %gs", STASH, "--"])?;
     }
-    Ok(Refs { values, elsewhere })
+    Ok((values, elsewhere))
 }
 
 /// Returns the branch that `HEAD` is on, or `HEAD` itself if it is detached.
-pub fn branch(values: &BTreeMap<String, String>) -> &str {
+pub fn branch(values: &Values) -> &str {
     values.get("HEAD").and_then(|head| head.strip_prefix(SYMBOLIC)).unwrap_or("HEAD")
 }
 
 pub fn ids(value: &str) -> impl Iterator<Item = &str> {
-    value
-        .lines()
-        .filter(|line| !line.starts_with(SYMBOLIC))
-        .filter_map(|line| line.split(' ').next())
+    value.lines().filter(|it| !it.starts_with(SYMBOLIC)).filter_map(|it| it.split(' ').next())
 }
 
 /// Returns the line for `git update-ref --stdin` that keeps what `name` pointed at.
@@ -69,24 +55,16 @@ pub fn keeping(attempt: &str, name: &str, id: &str) -> String {
     format!("update {KEPT}{attempt}/{} {id}\n", name.trim_start_matches("refs/"))
 }
 
-pub fn update(git: &Git, lines: String) -> Result<(), String> {
-    if !lines.is_empty() {
-        git.feed(&["update-ref", "--no-deref", "--stdin"], lines.into(), &Cancel::default())?;
-    }
-    Ok(())
-}
-
-pub fn set(git: &Git, name: &str, value: &str) -> Result<(), String> {
-    let run = |args: &[&str]| git.run(args, &Cancel::default()).map(drop);
+pub fn set(git: &LocalGit, name: &str, value: &str) -> Result<String, String> {
     if let Some(target) = value.strip_prefix(SYMBOLIC) {
-        return run(&["symbolic-ref", "-m", "treadle: roll back", name, target]);
+        return git.run("symbolic-ref -m rollback", &[name, target]);
     }
     if name != STASH {
-        return run(&["update-ref", "--no-deref", "-m", "treadle: roll back", name, value]);
+        return git.run("update-ref --no-deref -m rollback", &[name, value]);
     }
-    let mut stored = run(&["update-ref", "-d", STASH]);
+    let mut stored = git.run("update-ref -d", &[STASH]);
     for (id, message) in value.lines().rev().filter_map(|line| line.split_once(' ')) {
-        stored = stored.and(run(&["update-ref", "--create-reflog", "-m", message, STASH, id]));
+        stored = stored.and(git.run("update-ref --create-reflog -m", &[message, STASH, id]));
     }
     stored
 }
