@@ -6,36 +6,40 @@ use serde::de::value::{MapAccessDeserializer, SeqDeserializer, StrDeserializer};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Error, Result};
-use std::collections::VecDeque;
 use std::fmt;
 
 /// Reads the variant `name` of an enum from the JSON of its fields. An error names the field.
 pub fn read_variant<'a, T: Deserialize<'a>>(name: &'a str, fields: &'a str) -> Result<T> {
-    let variant = Members([(Node::Text(name.into()), Unparsed(fields))].into());
+    let variant = Members(vec![(Node::Text(name.into()), Unparsed(fields))], 0);
     T::deserialize(MapAccessDeserializer::new(variant))
 }
 
 /// The text of one JSON value.
+#[derive(Clone, Copy)]
 struct Unparsed<'a>(&'a str);
 
-/// An object's members that are not read yet, in order.
-struct Members<'a>(VecDeque<(Node<'a>, Unparsed<'a>)>);
+/// An object's members in order, and how many of them have been read.
+struct Members<'a>(Vec<(Node<'a>, Unparsed<'a>)>, usize);
 
 impl<'a> MapAccess<'a> for Members<'a> {
     type Error = Error;
 
     fn next_key_seed<K: DeserializeSeed<'a>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        self.0.front().map(|(key, _)| seed.deserialize(StrDeserializer::new(key.str()))).transpose()
+        self.0
+            .get(self.1)
+            .map(|(key, _)| seed.deserialize(StrDeserializer::new(key.str())))
+            .transpose()
     }
 
     fn next_value_seed<V: DeserializeSeed<'a>>(&mut self, seed: V) -> Result<V::Value> {
-        let (key, value) = self.0.pop_front().unwrap_or((Node::Null, Unparsed("")));
-        seed.deserialize(value).map_err(|error| in_field(&key, &error))
+        let (key, value) = &self.0[self.1];
+        self.1 += 1;
+        seed.deserialize(*value).map_err(|error| in_field(key, error))
     }
 }
 
 /// Leaves out the error's position, which counts from the start of the one value.
-fn in_field(key: &Node, error: &Error) -> Error {
+fn in_field(key: &Node, error: Error) -> Error {
     let text = error.to_string();
     let position = format!(" at line {} column {}", error.line(), error.column());
     serde::de::Error::custom(format!("{}: {}", key.str(), text.trim_end_matches(&position)))
@@ -48,7 +52,7 @@ impl<'a> Unparsed<'a> {
 
     fn members(&self) -> Result<Members<'a>> {
         let mut parser = self.parser();
-        let members = parser.deserialize_map(Members(VecDeque::new()))?;
+        let members = parser.deserialize_map(Members(Vec::new(), 0))?;
         parser.end().map(|()| members)
     }
 }
@@ -62,7 +66,7 @@ impl<'a> Visitor<'a> for Members<'a> {
 
     fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> std::result::Result<Self, M::Error> {
         while let Some((key, value)) = map.next_entry::<_, &RawValue>()? {
-            self.0.push_back((key, Unparsed(value.get())));
+            self.0.push((key, Unparsed(value.get())));
         }
         Ok(self)
     }
@@ -127,7 +131,7 @@ impl<'a> Deserializer<'a> for Unparsed<'a> {
 
     fn deserialize_enum<V: Visitor<'a>>(self, _: Name, _: &[Name], visitor: V) -> Result<V::Value> {
         let variant = if self.0.starts_with('"') {
-            Members([(Node::parse(self.0)?, Unparsed("null"))].into())
+            Members(vec![(Node::parse(self.0)?, Unparsed("null"))], 0)
         } else {
             self.members()?
         };
