@@ -136,10 +136,8 @@ impl Editor {
 
 /// Finds where the key in `/login PROVIDER KEY` begins. For any other line it returns the end.
 pub fn hidden_from(line: &str) -> usize {
-    let key = line
-        .trim_start()
-        .strip_prefix("/login")
-        .and_then(|rest| rest.trim_start().split_once(char::is_whitespace));
+    let arguments = line.trim_start().strip_prefix("/login");
+    let key = arguments.and_then(|rest| rest.trim_start().split_once(char::is_whitespace));
     line.len() - key.map_or(0, |(_, key)| key.len())
 }
 

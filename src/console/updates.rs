@@ -85,13 +85,8 @@ impl Shown {
             }
             Update::Checkpoints(places) => {
                 for place in places {
-                    choice(
-                        false,
-                        &place_id(place.seq),
-                        &place.label,
-                        &describe_age(place),
-                        printer,
-                    );
+                    let age = describe_age(place);
+                    choice(false, &place_id(place.seq), &place.label, &age, printer);
                 }
                 printer.say(DIM, "/rewind ID goes back to before one");
             }

@@ -97,11 +97,8 @@ impl UserCommand {
     /// Without a mode, the plan is carried out in `auto-edit`.
     pub fn approve_plan(id: &str, mode: Option<Mode>, notes: &str) -> Self {
         let mode = mode.unwrap_or(Mode::AutoEdit);
-        Self::plain(InternalOp::Extension(ExtensionOp::ApprovePlan {
-            id: id.into(),
-            mode,
-            notes: notes.into(),
-        }))
+        let approval = ExtensionOp::ApprovePlan { id: id.into(), mode, notes: notes.into() };
+        Self::plain(InternalOp::Extension(approval))
     }
 
     pub fn revise_plan(id: &str, feedback: &str) -> Self {

@@ -77,10 +77,8 @@ pub struct Filled<'a>(#[cfg_attr(test, schemars(length(min = 1)))] pub &'a str);
 
 impl<'a> Param<'a> for Filled<'a> {
     fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
-        must_be(
-            value.as_str().filter(|text| !text.trim().is_empty()).map(Self),
-            "a non-empty string",
-        )
+        let text = value.as_str().filter(|text| !text.trim().is_empty());
+        must_be(text.map(Self), "a non-empty string")
     }
 }
 

@@ -76,13 +76,9 @@ impl TextFormatter {
             }
             Kind::Retrying { attempt, allowed, wait, cause } => {
                 self.end_reply(out);
-                self.warn(
-                    &format!(
-                        "{cause} (retry {attempt} of {allowed} in {:.1} s)",
-                        wait.as_secs_f32()
-                    ),
-                    out,
-                );
+                let seconds = wait.as_secs_f32();
+                let warning = format!("{cause} (retry {attempt} of {allowed} in {seconds:.1} s)");
+                self.warn(&warning, out);
             }
             Kind::CallEnded { call, outcome } => self.call("", call, outcome, out),
             Kind::Agent { path, kind } => {
@@ -139,11 +135,8 @@ impl TextFormatter {
         };
         let title = CallTitle::of(call);
         let mark = if outcome.is_error { self.paint(RED, "✗") } else { self.paint(GREEN, "✓") };
-        let what = format!(
-            "{} {}",
-            self.paint(BOLD, &one_line(&title.tool, 80)),
-            one_line(&title.subject, 100)
-        );
+        let tool = self.paint(BOLD, &one_line(&title.tool, 80));
+        let what = format!("{tool} {}", one_line(&title.subject, 100));
         out.stderr += &self.paint(DIM, &printable(by));
         out.stderr +=
             &format!("{mark} {} {}\n", what.trim_end(), self.paint(DIM, &format!("({result})")));
@@ -163,11 +156,9 @@ impl TextFormatter {
         let lasting =
             if approval.can_last { "for this [s]ession, this [p]roject, [a]lways, " } else { "" };
         let question = format!("Allow {}: {}", title.tool, printable(&approval.subject));
-        out.stderr += &format!(
-            "{}\n{}\n[y]es, {lasting}[N]o? ",
-            self.paint(BOLD, &question),
-            self.paint(DIM, &printable(&approval.reason))
-        );
+        let question = self.paint(BOLD, &question);
+        let reason = self.paint(DIM, &printable(&approval.reason));
+        out.stderr += &format!("{question}\n{reason}\n[y]es, {lasting}[N]o? ");
     }
 
     /// Ends a turn with its answer and its figures. An empty `session` leaves out how to resume.

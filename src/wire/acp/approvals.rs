@@ -71,21 +71,14 @@ pub fn ask(session: &mut Session, request: &Arc<Request>, out: &mut Output) {
                 return out.commands.push(session.command(text_reply(request, Ok(None))));
             }
             let method = if new.is_some() { "fs/write_text_file" } else { "fs/read_text_file" };
-            (
-                method,
-                params(session, &|it| _ = it.put("path", &path).put_some("content", new.as_ref())),
-            )
+            let content = new.as_ref();
+            (method, params(session, &|it| _ = it.put("path", &path).put_some("content", content)))
         }
         // Neither `ask_user` nor a host's tools are on offer.
         RequestKind::Answers(_) | RequestKind::Result(_) => return,
     };
-    session.outgoing.send(
-        Raw::of(&request.number),
-        method,
-        &params,
-        Asked::Call(request.clone()),
-        out,
-    );
+    let id = Raw::of(&request.number);
+    session.outgoing.send(id, method, &params, Asked::Call(request.clone()), out);
 }
 
 /// Tells the client that it can put a question away.

@@ -13,6 +13,9 @@ use std::sync::Arc;
 pub const AGENT: &str = "agent_message_chunk";
 pub const THOUGHT: &str = "agent_thought_chunk";
 
+/// Writes the fields of a session update.
+pub type Fill<'a> = &'a mut dyn FnMut(&mut Object);
+
 pub struct Session {
     pub live: LiveSession,
     /// The models to choose from, each as `provider/id`.
@@ -111,14 +114,13 @@ impl Session {
         responder.respond(result, out);
     }
 
-    pub fn update(&self, kind: &str, out: &mut Output, fill: &mut dyn FnMut(&mut Object)) {
+    pub fn update(&self, kind: &str, out: &mut Output, fill: Fill) {
         out.line_with(&mut |line| {
             let mut message = Object::open(line);
-            let mut params =
-                message.put("jsonrpc", "2.0").put("method", "session/update").object("params");
-            fill(
-                params.put("sessionId", &*self.live.id).object("update").put("sessionUpdate", kind),
-            );
+            message.put("jsonrpc", "2.0").put("method", "session/update");
+            let mut params = message.object("params");
+            params.put("sessionId", &*self.live.id);
+            fill(params.object("update").put("sessionUpdate", kind));
         });
     }
 
@@ -164,11 +166,8 @@ impl Session {
         self.update("plan", out, &mut |it| {
             let mut entries = it.list("entries");
             for Step { step, status } in &self.checklist {
-                entries
-                    .object()
-                    .put("content", step)
-                    .put("priority", "medium")
-                    .put("status", status);
+                let mut entry = entries.object();
+                entry.put("content", step).put("priority", "medium").put("status", status);
             }
         });
     }

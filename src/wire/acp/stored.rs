@@ -33,12 +33,11 @@ pub fn replay(session: &Session, page: &Transcript, out: &mut Output) {
             Item::User(message) if !message.automatic => {
                 let media = message.parts.iter().filter_map(|part| part.media());
                 let named: String = media.map(|it| format!("\n[{}]", it.mime)).collect();
+                let text = message.shown() + &named;
                 // Otherwise two in a row would be shown as one.
                 session.update("user_message_chunk", out, &mut |it| {
                     it.put("messageId", &entry.seq.to_string());
-                    it.object("content")
-                        .put("type", "text")
-                        .put("text", &(message.shown() + &named));
+                    it.object("content").put("type", "text").put("text", &text);
                 });
             }
             Item::Reply(reply) => {

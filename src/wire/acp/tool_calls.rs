@@ -1,6 +1,6 @@
 //! A tool call as an editor shows it. Editors read text as Markdown, so a tool's text is fenced.
 
-use super::session::{Session, fenced};
+use super::session::{Fill, Session, fenced};
 use crate::api::{Action, Approval, parse_diff};
 use crate::base::json::{List, Node, Object};
 use crate::base::text::one_line;
@@ -26,13 +26,7 @@ pub fn push_text(content: &mut List, text: &str) {
 }
 
 impl Card<'_> {
-    fn update(
-        &self,
-        kind: &str,
-        status: &str,
-        out: &mut Output,
-        fill: &mut dyn FnMut(&mut Object),
-    ) {
+    fn update(&self, kind: &str, status: &str, out: &mut Output, fill: Fill) {
         let id = id(self.agent, self.call);
         self.session
             .update(kind, out, &mut |it| fill(it.put("toolCallId", &id).put("status", status)));
@@ -158,9 +152,8 @@ impl Card<'_> {
                 };
                 let mut shown = content.object();
                 shown.put("type", "diff").put("path", &self.session.spell(path));
-                shown
-                    .put_some("oldText", file.from.as_ref().map(|_| side('+')))
-                    .put("newText", &side('-'));
+                let old_text = file.from.as_ref().map(|_| side('+'));
+                shown.put_some("oldText", old_text).put("newText", &side('-'));
             }
         }
         if !is_shown {

@@ -129,21 +129,13 @@ impl Emitter<'_> {
     pub fn agent(&mut self, run: &AgentRun, parent_id: &str) {
         let subagent_id = &*run.path;
         let subagent_type = if run.read_only { "explorer" } else { "general" };
-        self.say(match run.state {
-            AgentState::Running => {
-                Out::AgentStarted { subagent_id, subagent_type, parent_id, task: &run.task }
-            }
-            state => {
-                let success = state == AgentState::Completed;
-                Out::AgentCompleted {
-                    subagent_id,
-                    subagent_type,
-                    parent_id,
-                    success,
-                    message: &run.result,
-                }
-            }
-        });
+        if run.state == AgentState::Running {
+            let task = &run.task;
+            return self.say(Out::AgentStarted { subagent_id, subagent_type, parent_id, task });
+        }
+        let success = run.state == AgentState::Completed;
+        let message = &run.result;
+        self.say(Out::AgentCompleted { subagent_id, subagent_type, parent_id, success, message });
     }
 }
 

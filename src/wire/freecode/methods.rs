@@ -139,10 +139,8 @@ fn number(id: &str) -> u64 {
 }
 
 fn answer_question(id: &str, answers: Option<Vec<Vec<String>>>) -> EngineRequest<OnReply> {
-    EngineRequest::new(
-        InternalOp::Respond { request: number(id), response: Response::Answers(answers) },
-        OnReply::Respond,
-    )
+    let op = InternalOp::Respond { request: number(id), response: Response::Answers(answers) };
+    EngineRequest::new(op, OnReply::Respond)
 }
 
 fn call_tool(given: &CallTool) -> Translated<OnReply> {
@@ -214,11 +212,8 @@ fn send(ipc: &Ipc, given: &SendMessage) -> Translated<OnReply> {
         .zip(chosen)
         .map(|((provider, _), id)| Current { provider: provider.into(), model: id.into() });
     let named = model.as_ref().map(Current::qualified).or(chosen.map(Into::into));
-    let label = SessionMetadata {
-        model: named,
-        mode: given.mode.map(AgentMode::mode),
-        ..SessionMetadata::default()
-    };
+    let mode = given.mode.map(AgentMode::mode);
+    let label = SessionMetadata { model: named, mode, ..SessionMetadata::default() };
     input.label = (label.model.is_some() || label.mode.is_some()).then(|| label.into());
 
     let sent =
@@ -240,13 +235,10 @@ fn permit(ipc: &Ipc, given: &Permit) -> EngineRequest<OnReply> {
         given.rule.map(str::trim).filter(|rule| lasts && !rule.is_empty()).map(str::to_owned);
     // Left to itself, the engine would allow all of a file tool: more than the client has shown.
     let mut requests = ipc.sessions.iter().flat_map(|session| &session.live.requests);
-    let shown = match requests.find(|it| it.number == request).and_then(|it| it.approval()) {
-        Some(approval)
-            if decision == Decision::AllowSession
-                && matches!(approval.action, Action::Read(_) | Action::Write(_)) =>
-        {
-            names::suggested_rule(approval)
-        }
+    let approval = requests.find(|it| it.number == request).and_then(|it| it.approval());
+    let on_files = approval.filter(|it| matches!(it.action, Action::Read(_) | Action::Write(_)));
+    let shown = match decision {
+        Decision::AllowSession => on_files.and_then(names::suggested_rule),
         _ => None,
     };
     let op = match edited.clone().or(shown) {

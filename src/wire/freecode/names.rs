@@ -98,9 +98,8 @@ pub fn meant(name: &str, mut args: Node) -> Call {
     {
         let command = format!("cd -- '{}' || exit\n{command}", folder.replace('\'', r"'\''"));
         let others = args.entries().iter().filter(|(key, _)| key != "workdir" && key != "command");
-        args = Node::Map(
-            others.cloned().chain([("command".into(), Node::Text(command.into()))]).collect(),
-        );
+        let command = ("command".into(), Node::Text(command.into()));
+        args = Node::Map(others.cloned().chain([command]).collect());
     }
     Call { name: name.into(), arguments: json::to_string(&args), ..Call::default() }
 }

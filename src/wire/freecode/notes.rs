@@ -31,16 +31,8 @@ pub fn kinds(words: Option<Vec<NoteType>>) -> Vec<Kind> {
 
 pub fn entry(note: Note) -> MemoryEntry {
     let Note { name, description, kind, content, created_at, updated_at, tags, supersedes } = note;
-    MemoryEntry {
-        name,
-        description,
-        kind: kind.name(),
-        content,
-        created_at,
-        updated_at,
-        tags,
-        supersedes,
-    }
+    let kind = kind.name();
+    MemoryEntry { name, description, kind, content, created_at, updated_at, tags, supersedes }
 }
 
 pub fn entries(notes: Vec<Note>) -> Vec<MemoryEntry> {

@@ -155,11 +155,6 @@ fn conversations(status: Option<Status>, limit: usize) -> SessionFilter {
         Some(Status::Archived) => &[SessionStatus::Archived],
         Some(Status::Deleted) => &[SessionStatus::Deleted],
     };
-    SessionFilter {
-        statuses,
-        content: SessionContent::Conversation,
-        with_unsaved: true,
-        limit,
-        ..all
-    }
+    let content = SessionContent::Conversation;
+    SessionFilter { statuses, content, with_unsaved: true, limit, ..all }
 }

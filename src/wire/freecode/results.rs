@@ -90,12 +90,8 @@ fn model(it: catalog::ModelInfo) -> ModelInfo {
 }
 
 fn provider(EndpointSummary { provider, base_url, has_key }: EndpointSummary) -> ProviderInfo {
-    ProviderInfo {
-        id: provider.clone(),
-        name: provider,
-        description: base_url,
-        has_api_key: has_key,
-    }
+    let id = provider.clone();
+    ProviderInfo { id, name: provider, description: base_url, has_api_key: has_key }
 }
 
 fn config(summary: ConfigSummary) -> Config {
@@ -149,11 +145,8 @@ pub fn called(call: &Call, outcome: &Outcome) -> Result<Raw, Error> {
     let name = names::tool_name(&label.tool);
     if outcome.is_error && exit_code.is_none() {
         let not_found = format!("Tool not found: {}", clip(name, 200));
-        return Err(Error::internal(if outcome.is_unknown_tool {
-            &not_found
-        } else {
-            &outcome.text
-        }));
+        let cause = if outcome.is_unknown_tool { &not_found } else { &outcome.text };
+        return Err(Error::internal(cause));
     }
     Ok(Raw::of(&ToolResult {
         title: &clip(if label.subject.is_empty() { name } else { &label.subject }, 200),

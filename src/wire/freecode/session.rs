@@ -103,14 +103,9 @@ impl Turn {
         emitter.say(Out::ToolOutput { tool_call_id, content: &preview(result) });
         let success = !outcome.is_error;
         let diff = diff_of(outcome);
-        emitter.say(Out::ToolComplete {
-            tool_call_id,
-            tool_name,
-            result,
-            success,
-            duration_ms,
-            diff,
-        });
+        let ended =
+            Out::ToolComplete { tool_call_id, tool_name, result, success, duration_ms, diff };
+        emitter.say(ended);
     }
 
     fn compaction(&mut self, progress: &Compaction, emitter: &mut Emitter) {
@@ -127,13 +122,9 @@ impl Turn {
             Compaction::Skipped => (self.context, self.context, Some("nothing to compact")),
         };
         let compacted = reason.is_none();
-        emitter.say(Out::CompactionComplete {
-            trigger,
-            compacted,
-            tokens_before,
-            tokens_after,
-            reason,
-        });
+        let ended =
+            Out::CompactionComplete { trigger, compacted, tokens_before, tokens_after, reason };
+        emitter.say(ended);
         self.compacted = Some(Compacted { compacted, tokens_before, tokens_after, reason });
     }
 }
@@ -142,12 +133,9 @@ impl Session {
     pub fn new(opened: &Opened, is_own: bool, is_side: bool, revision: u64) -> Self {
         let profile = &opened.profile;
         let now = now_ms();
-        let mut info = SessionInfo {
-            id: opened.id.to_string(),
-            created_at: now,
-            updated_at: now,
-            ..SessionInfo::default()
-        };
+        let id = opened.id.to_string();
+        let mut info =
+            SessionInfo { id, created_at: now, updated_at: now, ..SessionInfo::default() };
         info.project = profile.settings.origin().to_string_lossy().into();
         if let Ok(model) = &profile.model {
             (info.provider, info.model) = (model.provider.clone(), model.id.clone());
@@ -179,11 +167,8 @@ impl Session {
                 emitter.say(Out::ThinkingDelta { delta });
             }
             Kind::TurnStarted { task, .. } => {
-                *turn = Turn {
-                    compacts: *task == Task::Compact,
-                    context: turn.context,
-                    ..Turn::default()
-                };
+                let compacts = *task == Task::Compact;
+                *turn = Turn { compacts, context: turn.context, ..Turn::default() };
                 if !std::mem::replace(&mut self.is_busy, true) && !turn.compacts {
                     emitter.say(Out::Created { project_path: &self.info.project });
                 }
@@ -287,10 +272,8 @@ impl Session {
         self.is_busy = !matches!(summary.next, Next::Nothing);
         if turn.compacts {
             emitter.add(Added::TurnEnded {});
-            return turn
-                .compacted
-                .map(|it| Raw::of(&it))
-                .ok_or(summary.ending.problem().unwrap_or_default());
+            let result = turn.compacted.map(|it| Raw::of(&it));
+            return result.ok_or(summary.ending.problem().unwrap_or_default());
         }
         let (status, message) = match &summary.ending {
             Ending::Done(_) => ("idle", "Done".into()),

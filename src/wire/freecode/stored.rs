@@ -32,12 +32,9 @@ pub fn meta(info: SessionInfo) -> SessionMeta {
         Some(labelled) if info.model.is_empty() => labelled,
         _ => (&*info.provider, &*info.model),
     };
+    let title = info.title();
     SessionMeta {
-        title: if info.title().is_empty() {
-            format!("Session {}", info.id)
-        } else {
-            info.title().into()
-        },
+        title: if title.is_empty() { format!("Session {}", info.id) } else { title.into() },
         provider: provider.into(),
         model: (!model.is_empty()).then(|| model.into()),
         status: match SessionStatus::of(&info) {

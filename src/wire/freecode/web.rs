@@ -118,10 +118,8 @@ impl Site {
     fn subscribe(&self, exchange: &Exchange) -> Result<(), Refused> {
         let session = exchange.query("sessionId").filter(|id| !id.is_empty());
         let session = session.ok_or(Refused(400, "give a sessionId, or * for every session"))?;
-        let seen = exchange
-            .header("last-event-id")
-            .map(Into::into)
-            .or_else(|| exchange.query("lastEventId"));
+        let header = exchange.header("last-event-id").map(Into::into);
+        let seen = header.or_else(|| exchange.query("lastEventId"));
         let seen = seen.filter(|seen| !seen.is_empty()).map(|seen| seen.parse()).transpose();
         let seen = seen.map_err(|_| Refused(400, "Last-Event-ID must be the id of an event"))?;
         let gap = |from, to| format!(r#"{{"type":"stream_gap","from":{from},"to":{to}}}"#);

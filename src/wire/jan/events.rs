@@ -58,10 +58,8 @@ impl Events {
                         Cause::ClientGone | Cause::Shutdown => "client_gone",
                         _ => "interrupted",
                     };
-                    emit(&StreamEvent::ToolRequestCancelled {
-                        request_id: self.id_of(request),
-                        reason,
-                    });
+                    let request_id = self.id_of(request);
+                    emit(&StreamEvent::ToolRequestCancelled { request_id, reason });
                 }
                 self.open.retain(|open| open.0 != request.number);
             }

@@ -93,9 +93,8 @@ impl<'a> Param<'a> for Content<'a> {
 
 impl<'a> Param<'a> for Fields<'a> {
     fn read(value: &'a Node<'a>) -> Result<Self, BadParam> {
-        matches!(value, Node::Map(_))
-            .then_some(Self(value))
-            .ok_or_else(|| "must be an object".into())
+        let is_object = matches!(value, Node::Map(_));
+        if is_object { Ok(Self(value)) } else { Err("must be an object".into()) }
     }
 }
 

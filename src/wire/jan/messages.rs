@@ -43,9 +43,8 @@ fn all_but_text(entry: &mut Object, message: &Message) -> String {
                 for call in reply.calls() {
                     let mut made = calls.object();
                     made.put("id", &call.id).put("type", "function");
-                    made.object("function")
-                        .put("name", &call.name)
-                        .put("arguments", &call.arguments);
+                    let mut function = made.object("function");
+                    function.put("name", &call.name).put("arguments", &call.arguments);
                 }
             }
             reply.text()

@@ -150,17 +150,14 @@ impl Run {
             }
             (Format::Json, _) => return,
             (_, Kind::Settled { request, how }) if request.approval().is_some() => {
-                out.line(&PermissionDecisionRecord {
-                    r#type: "permission_decision",
-                    request_id: self.events.id_of(request),
-                    decision: match how {
-                        Resolution::Decided(Decision::AllowOnce) => "allow_once",
-                        Resolution::Decided(decision) if *decision != Decision::Deny => {
-                            "allow_always"
-                        }
-                        _ => "deny",
-                    },
-                });
+                let decision = match how {
+                    Resolution::Decided(Decision::AllowOnce) => "allow_once",
+                    Resolution::Decided(decision) if *decision != Decision::Deny => "allow_always",
+                    _ => "deny",
+                };
+                let r#type = "permission_decision";
+                let request_id = self.events.id_of(request);
+                out.line(&PermissionDecisionRecord { r#type, request_id, decision });
             }
             (_, Kind::TurnEnded(summary)) => out.line(&outcome::last_event(summary)),
             _ => {}

@@ -129,11 +129,8 @@ impl<T> Outgoing<T> {
     pub fn send(&mut self, id: Raw, method: &str, params: &Raw, about: T, out: &mut Output) {
         out.line_with(&mut |line| {
             let mut request = Object::open(line);
-            request
-                .put("jsonrpc", "2.0")
-                .put("id", &id)
-                .put("method", method)
-                .put("params", params);
+            request.put("jsonrpc", "2.0").put("id", &id);
+            request.put("method", method).put("params", params);
         });
         self.0.push((id, about));
     }

@@ -92,10 +92,9 @@ impl<'a> Emitter<'a> {
             effort: run.effort.as_deref().unwrap_or_default(),
             state: json::word(&run.state),
             started_at: run.started_at,
-            duration_ms: if run.state == AgentState::Running {
-                now_ms().saturating_sub(run.started_at)
-            } else {
-                run.duration_ms
+            duration_ms: match run.state {
+                AgentState::Running => now_ms().saturating_sub(run.started_at),
+                _ => run.duration_ms,
             },
             tokens: run.tokens,
             tool_calls: run.calls,

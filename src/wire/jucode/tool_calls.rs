@@ -60,28 +60,22 @@ fn subject_key(title: &CallTitle) -> &'static str {
 fn describe(card: &mut Object, title: &CallTitle, detail: &Detail, text: &str) {
     match detail {
         Detail::Read { path, encoding, offset, lines, .. } => {
-            let unnumbered = text
-                .split('\n')
-                .take(*lines)
-                .map(|line| line.split_once('|').map_or(line, |parts| parts.1));
-            card.put("path", path)
-                .put("kind", "text")
-                .put("encoding", encoding)
-                .put("offset", offset);
+            let numbered = text.split('\n').take(*lines);
+            let unnumbered =
+                numbered.map(|line| line.split_once('|').map_or(line, |parts| parts.1));
+            card.put("path", path).put("kind", "text");
+            card.put("encoding", encoding).put("offset", offset);
             card.put("lines_read", lines)
                 .put("content", &unnumbered.flat_map(|line| [line, "\n"]).collect::<String>());
         }
         Detail::Listed { entries } if title.tool == "grep" => {
             card.put("pattern", &title.subject).put("exit_code", &u8::from(*entries == 0));
-            card.put("stdout", if *entries == 0 { "" } else { text })
-                .put("stderr", "")
-                .put("timed_out", &false);
+            let stdout = if *entries == 0 { "" } else { text };
+            card.put("stdout", stdout).put("stderr", "").put("timed_out", &false);
         }
         Detail::Listed { entries } => {
-            card.put(
-                subject_key(title),
-                if title.subject.is_empty() { "." } else { &title.subject },
-            );
+            let subject = if title.subject.is_empty() { "." } else { &title.subject };
+            card.put(subject_key(title), subject);
             card.put("entries", &text.lines().take(*entries).collect::<Vec<_>>());
         }
         Detail::Changed { files, diff, hunks } => {
@@ -89,10 +83,8 @@ fn describe(card: &mut Object, title: &CallTitle, detail: &Detail, text: &str) {
                 card.put("applied_hunks", applied).put("rejected_hunks", rejected);
             }
             if title.tool == "apply_patch" {
-                card.put("applied", &true)
-                    .put("exit_code", &0)
-                    .put("stdout", text)
-                    .put("stderr", "");
+                card.put("applied", &true).put("exit_code", &0);
+                card.put("stdout", text).put("stderr", "");
             }
             card.put_some("path", files.first().map(|file| &file.path));
             card.put("paths", &files.iter().map(|file| file.path.as_str()).collect::<Vec<_>>());
@@ -101,9 +93,8 @@ fn describe(card: &mut Object, title: &CallTitle, detail: &Detail, text: &str) {
         }
         Detail::Ran { exit_code, timed_out, job, stdout, stderr } => {
             let (out, rest) = text.split_at_checked(*stdout).unwrap_or((text, ""));
-            card.put("command", &title.subject)
-                .put("exit_code", exit_code)
-                .put("timed_out", timed_out);
+            card.put("command", &title.subject);
+            card.put("exit_code", exit_code).put("timed_out", timed_out);
             card.put("stdout", out).put("stderr", rest.get(..*stderr).unwrap_or(""));
             card.put_some("session_id", *job).put_some("running", job.map(|_| true));
         }

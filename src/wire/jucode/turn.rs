@@ -127,11 +127,9 @@ impl TurnDisplay {
             }
             Kind::CallOutput { call, text } => {
                 self.snapshot = tail(&(take(&mut self.snapshot) + text), SNAPSHOT_BYTES).into();
-                emitter.emit(Out::ToolUpdate {
-                    call_id: &call.id,
-                    name: tool_calls::name(&CallTitle::of(call)),
-                    output: &self.snapshot,
-                });
+                let title = CallTitle::of(call);
+                let name = tool_calls::name(&title);
+                emitter.emit(Out::ToolUpdate { call_id: &call.id, name, output: &self.snapshot });
             }
             Kind::CallEnded { call, outcome } => {
                 self.snapshot.clear();

@@ -16,6 +16,8 @@ use std::sync::{Arc, Mutex};
 
 const PATH: &str = "/mcp";
 
+type SharedServer = Arc<Mutex<McpServer>>;
+
 /// The first line on standard output has the URL, and the token if it is to be shown.
 pub fn listen(mut mcp: McpServer, server: Server, shows_token: bool) -> Listener {
     mcp.banner = Some(Raw::object(|banner| {
@@ -29,17 +31,12 @@ pub fn listen(mut mcp: McpServer, server: Server, shows_token: bool) -> Listener
     Listener { protocol, start: Box::new(start) }
 }
 
-fn route(
-    mcp: &Arc<Mutex<McpServer>>,
-    engine: &Engine,
-    exchange: &mut Exchange,
-) -> Result<(), Refused> {
+fn route(mcp: &SharedServer, engine: &Engine, exchange: &mut Exchange) -> Result<(), Refused> {
     match (&*exchange.method, &*exchange.path) {
-        (_, PATH) if !exchange.has_token => exchange.respond(
-            401,
-            "WWW-Authenticate: Bearer\r\n",
-            b"send the token as `Authorization: Bearer TOKEN`\n",
-        ),
+        (_, PATH) if !exchange.has_token => {
+            let advice = b"send the token as `Authorization: Bearer TOKEN`\n";
+            exchange.respond(401, "WWW-Authenticate: Bearer\r\n", advice);
+        }
         ("POST", PATH) => return post(mcp, engine, exchange),
         (_, PATH) => exchange.respond(405, "Allow: POST\r\n", b""),
         _ => return Err(Refused(404, "MCP is served at /mcp")),
@@ -47,11 +44,7 @@ fn route(
     Ok(())
 }
 
-fn post(
-    mcp: &Arc<Mutex<McpServer>>,
-    engine: &Engine,
-    exchange: &mut Exchange,
-) -> Result<(), Refused> {
+fn post(mcp: &SharedServer, engine: &Engine, exchange: &mut Exchange) -> Result<(), Refused> {
     let body = exchange.body()?;
     let [revision, method, name, session] =
         ["mcp-protocol-version", "mcp-method", "mcp-name", "mcp-session-id"]

@@ -37,9 +37,8 @@ pub fn read(
     let method = match (name, revision) {
         ("initialize", Revision::Handshake) => {
             let asked = Initialize::read(params)?.revision.0;
-            Method::Initialize(
-                HANDSHAKE.into_iter().find(|it| *it == asked).unwrap_or(HANDSHAKE[0]),
-            )
+            let known = HANDSHAKE.into_iter().find(|it| *it == asked);
+            Method::Initialize(known.unwrap_or(HANDSHAKE[0]))
         }
         ("ping", Revision::Handshake) => Method::Ping,
         ("server/discover", _) => Method::Discover,
@@ -70,10 +69,8 @@ pub fn result(method: Method, revision: Revision, answer: &Answer, tools: &[Tool
                 result.object("capabilities").object("tools");
             }
             (Method::Discover, _) => {
-                result
-                    .put("supportedVersions", &[STATELESS][..])
-                    .object("capabilities")
-                    .object("tools");
+                result.put("supportedVersions", &[STATELESS][..]);
+                result.object("capabilities").object("tools");
             }
             (Method::Tools, _) => list_tools(tools, result),
             (_, Answer::Called(outcome)) => show(outcome, result),
@@ -95,10 +92,8 @@ fn list_tools(specs: &[ToolSpec], result: &mut Object) {
         let only_looks = own_tools().any(|tool| tool.name == spec.name && tool.looks_only);
         let mut entry = tools.object();
         entry.put("name", &spec.name).put("description", &spec.description);
-        entry
-            .put("inputSchema", &spec.parameters)
-            .object("annotations")
-            .put("readOnlyHint", &only_looks);
+        entry.put("inputSchema", &spec.parameters);
+        entry.object("annotations").put("readOnlyHint", &only_looks);
     }
 }
 
@@ -108,16 +103,12 @@ fn show(outcome: &Outcome, result: &mut Object) {
     for media in &outcome.media {
         let mut block = content.object();
         if media.is_image() {
-            block.put("type", "image").put("mimeType", &media.mime).put_base64(
-                "data",
-                "",
-                &media.data,
-            );
+            block.put("type", "image").put("mimeType", &media.mime);
+            block.put_base64("data", "", &media.data);
         } else {
             let mut resource = block.put("type", "resource").object("resource");
-            resource
-                .put("uri", &format!("urn:sha256:{}", media.sha256))
-                .put("mimeType", &media.mime);
+            let uri = format!("urn:sha256:{}", media.sha256);
+            resource.put("uri", &uri).put("mimeType", &media.mime);
             resource.put_base64("blob", "", &media.data);
         }
     }

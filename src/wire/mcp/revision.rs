@@ -40,9 +40,8 @@ impl Revision {
         if may_be_older && meta[META_VERSION].is_null() && method != "server/discover" {
             return Ok(Self::Handshake);
         }
-        let (Some(revision), Node::Map(_)) =
-            (meta[META_VERSION].as_str(), &meta[META_CAPABILITIES])
-        else {
+        let version = meta[META_VERSION].as_str();
+        let (Some(revision), Node::Map(_)) = (version, &meta[META_CAPABILITIES]) else {
             let advice = format!(
                 "params._meta needs {META_VERSION} and {META_CAPABILITIES}; in older revisions, send initialize first"
             );
@@ -52,11 +51,10 @@ impl Revision {
             post.check(revision, method, params)?;
         }
         if revision != STATELESS {
-            return Err(Error::new(BAD_VERSION, "unsupported protocol version").with_data(
-                |data| {
-                    data.put("supported", &[STATELESS][..]).put("requested", &clip(revision, 80));
-                },
-            ));
+            let error = Error::new(BAD_VERSION, "unsupported protocol version");
+            return Err(error.with_data(|data| {
+                data.put("supported", &[STATELESS][..]).put("requested", &clip(revision, 80));
+            }));
         }
         Ok(Self::Stateless)
     }
@@ -80,10 +78,8 @@ impl Post {
         } else {
             return Ok(());
         };
-        Err(Error::new(
-            HEADER_MISMATCH,
-            format!("the header {differs} is missing, or does not match the body"),
-        ))
+        let message = format!("the header {differs} is missing, or does not match the body");
+        Err(Error::new(HEADER_MISMATCH, message))
     }
 }
 

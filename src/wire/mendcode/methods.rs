@@ -3,6 +3,7 @@
 
 use super::AppServer;
 use super::replies::{OnReply, not_that_turn, unknown_thread};
+use super::thread::LiveThread;
 use super::types::*;
 use crate::api::{
     Decision, Input, InternalOp, Op, Open, OpenSession, QueryContext, QueryKind, Refresh, Request,
@@ -103,13 +104,13 @@ methods! {
     &mut AppServer => Translated<OnReply>;
     "initialize": Initialize -> Initialized = |server, _| initialize(server);
     "thread/start": ThreadStart -> ThreadPage = |server, it| {
-        let label = SessionMetadata { title: title(server, it.title), ..choices(it.model, it.effort, it.agent, it.policy) };
+        let label = SessionMetadata { title: title(server, it.title), ..choices([it.model, it.effort, it.agent], it.policy) };
         let project = server.template.settings.project.join(expand(it.cwd.map_or("", |cwd| cwd.0)));
         let open = Open { project: Some(project), label: Some(label), ..server.template.clone() };
         Ok(EngineRequest::new(open, OnReply::Show { sets_policy: it.policy.is_some() }))
     };
     "thread/resume": ThreadResume -> ThreadPage = |server, it| {
-        let label = it.policy.map(|policy| choices(None, None, None, Some(policy)));
+        let label = it.policy.map(|policy| choices([None; 3], Some(policy)));
         match label {
             Some(label) if server.has(it.id.0) => on(it.id, InternalOp::Label(label.into()), OnReply::Rejoin),
             label => {
@@ -154,7 +155,7 @@ methods! {
     "turn/start": TurnStart -> TurnAccepted = |_, it| {
         let mut input = message(&it.input)?;
         let chooses = it.model.or(it.effort).or(it.agent).is_some() || it.policy.is_some();
-        input.label = chooses.then(|| choices(it.model, it.effort, it.agent, it.policy).into());
+        input.label = chooses.then(|| choices([it.model, it.effort, it.agent], it.policy).into());
         input.always_labels = true;
         on(it.id, Op::Send(input), OnReply::Sent)
     };
@@ -181,13 +182,8 @@ fn owned(given: Option<Filled>) -> Option<String> {
     given.map(|text| text.0.into())
 }
 
-fn choices(
-    model: Option<Filled>,
-    effort: Option<Filled>,
-    agent: Option<Filled>,
-    policy: Option<Policy>,
-) -> SessionMetadata {
-    let [model, effort, agent] = [model, effort, agent].map(owned);
+fn choices(names: [Option<Filled>; 3], policy: Option<Policy>) -> SessionMetadata {
+    let [model, effort, agent] = names.map(owned);
     let mode = policy.map(Policy::mode);
     SessionMetadata { model, effort, agent, mode, ..SessionMetadata::default() }
 }
@@ -250,12 +246,10 @@ fn title(server: &AppServer, given: Option<Filled>) -> Option<String> {
 }
 
 fn query(server: &AppServer, kind: QueryKind) -> InternalOp {
-    let open = server
-        .threads
-        .iter()
-        .map(|thread| OpenSession { info: thread.info.clone(), is_running: thread.turn.is_some() });
-    let context =
-        QueryContext { open: open.collect(), ..QueryContext::new(&server.template.settings) };
+    let describe =
+        |it: &LiveThread| OpenSession { info: it.info.clone(), is_running: it.turn.is_some() };
+    let open = server.threads.iter().map(describe).collect();
+    let context = QueryContext { open, ..QueryContext::new(&server.template.settings) };
     InternalOp::Query(context.query(kind))
 }
 

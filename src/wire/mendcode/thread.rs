@@ -97,10 +97,8 @@ impl LiveThread {
     }
 
     pub fn say_policy(&self, out: &mut Output) {
-        self.say(
-            &Notification::PolicyChanged { approval_policy: policy_name(self.live.mode) },
-            out,
-        );
+        let approval_policy = policy_name(self.live.mode);
+        self.say(&Notification::PolicyChanged { approval_policy }, out);
     }
 
     /// Puts to a host that has just attached all that still waits for an answer.
@@ -114,10 +112,8 @@ impl LiveThread {
     pub fn take(&mut self, kind: &Kind, out: &mut Output) {
         if let Some(turn) = &mut self.turn {
             let listens = self.is_attached;
-            turn.take(
-                kind,
-                &mut Emitter { thread: &self.live.id, turn_id: &self.turn_id, listens, out },
-            );
+            let thread = &self.live.id;
+            turn.take(kind, &mut Emitter { thread, turn_id: &self.turn_id, listens, out });
         }
         self.live.apply(kind);
         match kind {

@@ -154,12 +154,8 @@ impl RunningTurn {
             }
             Kind::Retrying { attempt, wait, cause, .. } => {
                 let next_at = now_ms() + wait.as_millis() as u64;
-                emitter.say(&Notification::Retrying {
-                    turn_id,
-                    attempt: *attempt,
-                    next_at,
-                    message: cause,
-                });
+                let attempt = *attempt;
+                emitter.say(&Notification::Retrying { turn_id, attempt, next_at, message: cause });
             }
             Kind::Replied(replied) => {
                 self.end_reply(emitter);

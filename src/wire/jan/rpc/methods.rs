@@ -197,10 +197,8 @@ fn start_turn(rpc: &mut Rpc, given: TurnStart) -> Translated<OnReply> {
     if input.is_blank() {
         return Err("input must not be empty".to_owned().into());
     } else if rpc.turn.is_some() {
-        return Err(busy(
-            None,
-            "a turn is running, and a process has one at a time; wait for turn/completed",
-        ));
+        let advice = "a turn is running, and a process has one at a time; wait for turn/completed";
+        return Err(busy(None, advice));
     }
     rpc.turn = Some(Turn { id: new_id(), session, interrupts: Vec::new() });
     on(given.id, Op::Send(input.if_busy(Busy::Refuse)), OnReply::TurnStart)

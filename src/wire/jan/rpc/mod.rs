@@ -102,10 +102,8 @@ impl Rpc {
     }
 
     fn session(&mut self, id: &str) -> Result<&mut Session, Error> {
-        self.sessions
-            .iter_mut()
-            .find(|session| *session.id == *id)
-            .ok_or_else(|| methods::unknown(id))
+        let found = self.sessions.iter_mut().find(|session| *session.id == *id);
+        found.ok_or_else(|| methods::unknown(id))
     }
 
     /// A session that is still being loaded counts, so that a client need not wait for that.
@@ -119,13 +117,8 @@ impl Rpc {
     }
 
     fn idle(&mut self, id: &str, kind: Option<&str>) -> Result<Session, Error> {
-        match self.turn_of(id) {
-            Ok(_) => Err(busy(
-                kind,
-                "the session has a turn running; interrupt it or wait for turn/completed",
-            )),
-            Err(_) => self.known(id),
-        }
+        let advice = "the session has a turn running; interrupt it or wait for turn/completed";
+        if self.turn_of(id).is_ok() { Err(busy(kind, advice)) } else { self.known(id) }
     }
 
     /// Returns the id of the session's running turn.
@@ -199,10 +192,8 @@ impl Endpoint for Rpc {
         Ok(EngineRequest::reply(match on_reply {
             OnReply::Start(session) => {
                 let session = self.admit(session, answer, out)?;
-                Raw::object(|it| {
-                    session
-                        .put_tools(it.put("sessionId", &*session.id).put("model", &session.model))
-                })
+                let Session { id, model, .. } = &*session;
+                Raw::object(|it| session.put_tools(it.put("sessionId", &**id).put("model", model)))
             }
             OnReply::Fork(session) => {
                 let session = self.admit(session, answer, out)?;

@@ -85,18 +85,15 @@ impl Turn {
             }
         };
 
-        notify(
-            out,
-            "turn/completed",
-            &TurnCompleted {
-                session_id: &self.session,
-                turn_id: &self.id,
-                stop_reason,
-                error,
-                journal: journal_head(summary),
-                changes: outcome::changes(summary),
-            },
-        );
+        let completed = TurnCompleted {
+            session_id: &self.session,
+            turn_id: &self.id,
+            stop_reason,
+            error,
+            journal: journal_head(summary),
+            changes: outcome::changes(summary),
+        };
+        notify(out, "turn/completed", &completed);
         for responder in self.interrupts {
             responder.respond(Ok(nothing()), out);
         }

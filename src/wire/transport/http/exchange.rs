@@ -165,10 +165,9 @@ impl Exchange {
 
     /// `headers` are whole lines, and never hold what a client sent.
     pub fn respond(&self, status: u16, headers: &str, body: &[u8]) {
-        let length = if status == 204 {
-            String::new()
-        } else {
-            format!("Content-Length: {}\r\n", body.len())
+        let length = match status {
+            204 => String::new(),
+            _ => format!("Content-Length: {}\r\n", body.len()),
         };
         let _ = self.write(head(status, &(length + headers)).as_bytes());
         let _ = self.write(if self.method == "HEAD" { b"" } else { body });

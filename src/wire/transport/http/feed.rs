@@ -16,6 +16,9 @@ const HEARTBEAT: Duration = Duration::from_secs(15);
 /// An event without a topic goes to every subscriber, and a subscriber without one gets every event.
 pub type Topic = Option<Arc<str>>;
 
+/// Words the event that stands for the lost events from one id to another.
+type Gap = fn(u64, u64) -> String;
+
 #[derive(Default)]
 pub struct Feed {
     buffer: Mutex<Buffer>,
@@ -71,7 +74,7 @@ impl Feed {
         exchange: &Exchange,
         topic: &Topic,
         seen: Option<u64>,
-        gap: fn(u64, u64) -> String,
+        gap: Gap,
     ) -> io::Result<()> {
         let mut seen = seen.unwrap_or_else(|| self.last());
         let mut batch = Vec::new();
@@ -117,13 +120,7 @@ impl Buffer {
     }
 
     /// Returns the number up to which `batch` now goes.
-    fn read(
-        &self,
-        topic: &Topic,
-        seen: u64,
-        gap: fn(u64, u64) -> String,
-        batch: &mut Vec<u8>,
-    ) -> u64 {
+    fn read(&self, topic: &Topic, seen: u64, gap: Gap, batch: &mut Vec<u8>) -> u64 {
         let dropped = self.dropped();
         // A number from the future is of an earlier process, and nothing of this one's was seen.
         let (is_foreign, seen) = if seen > self.last { (true, 0) } else { (false, seen) };
