@@ -2,7 +2,7 @@
 //! at most.
 
 use super::context::TurnContext;
-use super::extension::Hooks;
+use super::extension::{Hooks, TurnResult};
 use crate::api::{Ending, Fault, Kind};
 use crate::base::json::{Node, Raw};
 use crate::base::schema::all_faults;
@@ -24,7 +24,7 @@ pub(super) struct Acceptance {
 
 impl Acceptance {
     /// Returns false if the model has been told to try again.
-    pub fn accepts(&mut self, turn: &mut TurnContext, hooks: &mut Hooks) -> Result<bool, Ending> {
+    pub fn accepts(&mut self, turn: &mut TurnContext, hooks: &mut Hooks) -> TurnResult<bool> {
         if !turn.is_main() {
             return Ok(true);
         }
@@ -37,7 +37,7 @@ impl Acceptance {
         turn: &mut TurnContext,
         hooks: &mut Hooks,
         retries: u64,
-    ) -> Result<bool, Ending> {
+    ) -> TurnResult<bool> {
         let Some(command) = &turn.settings().check else { return Ok(true) };
         for hook in hooks.iter_mut() {
             hook.before_check(turn)?;
@@ -67,7 +67,7 @@ impl Acceptance {
         Ok(!outcome.is_error)
     }
 
-    fn fits_schema(&mut self, turn: &mut TurnContext) -> Result<bool, Ending> {
+    fn fits_schema(&mut self, turn: &mut TurnContext) -> TurnResult<bool> {
         let Some(schema) = &turn.settings().output_schema else { return Ok(true) };
         let answer = unfenced(&turn.summary.answer).to_owned();
         let faults = match Node::parse(&answer) {
@@ -92,7 +92,7 @@ impl Acceptance {
 
 /// Runs the check command. It is the user's own, so no rule judges it. It runs the model's code, so
 /// it is confined as the model's commands are.
-fn run_check(turn: &mut TurnContext, command: &str) -> Result<Outcome, Ending> {
+fn run_check(turn: &mut TurnContext, command: &str) -> TurnResult<Outcome> {
     let timeout = turn.settings().check_timeout.as_secs().max(1);
     let arguments = Raw::object(|arguments| {
         arguments.put("command", command).put("timeout", &timeout);
@@ -104,18 +104,13 @@ fn run_check(turn: &mut TurnContext, command: &str) -> Result<Outcome, Ending> {
         Call { id, name: "shell".into(), arguments: arguments.text().into(), opaque: None };
     turn.env.secrets.mask(&mut call.arguments);
     turn.agent.cancel.check()?;
-    let permit = turn
-        .env
-        .authorize(Origin::Check(&call), effect)
-        .map_err(|denied| Ending::journal_failure(denied.into()))?;
+    let permit = turn.env.authorize(Origin::Check(&call), effect);
+    let permit = permit.map_err(|denied| Ending::journal_failure(denied.into()))?;
     let context =
         CallContext { env: turn.env.clone(), progress: Box::new(drop), buffers: Vec::new() };
     let outcome = work(permit, &context).unwrap_or_else(Outcome::error);
-    turn.record(Record::SideResult(CallResult {
-        call: call.id,
-        tool: call.name,
-        outcome: outcome.clone(),
-    }))?;
+    let result = CallResult { call: call.id, tool: call.name, outcome: outcome.clone() };
+    turn.record(Record::SideResult(result))?;
     turn.agent.cancel.check()?;
     Ok(outcome)
 }

@@ -3,6 +3,7 @@
 //! ends.
 
 use super::context::TurnContext;
+use super::extension::TurnResult;
 use super::model::request::auxiliary_request;
 use super::model::request_body::transcript;
 use crate::api::{Compaction as Progress, Ending, Kind};
@@ -29,7 +30,7 @@ const MIN_KEPT_BYTES: usize = 1000;
 const SUMMARY_LEAD: &str =
     "[The earlier conversation was compacted to save room. Carry on with the task.]";
 
-pub(super) fn compact_if_needed(turn: &mut TurnContext) -> Result<(), Ending> {
+pub(super) fn compact_if_needed(turn: &mut TurnContext) -> TurnResult {
     let history = turn.history();
     // Where the fixed part alone nears the threshold, compacting at every step would gain nothing.
     let is_due = turn.model()?.context_limit().is_some_and(|limit| {
@@ -44,7 +45,7 @@ pub(super) fn compact_if_needed(turn: &mut TurnContext) -> Result<(), Ending> {
 }
 
 /// Returns true, once, when the session has passed its advisory token limit.
-pub(super) fn note_token_limit(turn: &mut TurnContext) -> Result<bool, Ending> {
+pub(super) fn note_token_limit(turn: &mut TurnContext) -> TurnResult<bool> {
     let limit = if turn.is_main() { turn.settings().max_session_tokens } else { 0 };
     let Some(tokens) = lock(&turn.session().shared.spending).newly_past(limit) else {
         return Ok(false);
@@ -59,7 +60,7 @@ pub(super) fn note_token_limit(turn: &mut TurnContext) -> Result<bool, Ending> {
 }
 
 /// Compacts because the user asks. `focus` says what the summary should keep.
-pub(super) fn on_request(turn: &mut TurnContext, mut focus: String) -> Result<Ending, Ending> {
+pub(super) fn on_request(turn: &mut TurnContext, mut focus: String) -> TurnResult<Ending> {
     turn.env.secrets.mask(&mut focus);
     let focus = Some(clip(focus.trim(), 2000).into_owned()).filter(|focus| !focus.is_empty());
     if !compact(turn, Trigger::Asked, focus)? {
@@ -73,7 +74,7 @@ pub(super) fn compact(
     turn: &mut TurnContext,
     trigger: Trigger,
     focus: Option<String>,
-) -> Result<bool, Ending> {
+) -> TurnResult<bool> {
     let history = turn.history();
     let messages = &history.messages;
     let tokens_before = history.tokens();
@@ -102,10 +103,8 @@ pub(super) fn compact(
         plan.summary = Some(format!("{SUMMARY_LEAD}\n{requests}\nProgress so far:\n{notes}"));
     }
     turn.record(Record::Compaction(plan))?;
-    turn.emit(Kind::Compaction(Progress::Ended {
-        tokens_before,
-        tokens_after: turn.history().tokens(),
-    }));
+    let tokens_after = turn.history().tokens();
+    turn.emit(Kind::Compaction(Progress::Ended { tokens_before, tokens_after }));
     if turn.session().shared.capabilities.history {
         turn.emit(Kind::Rewritten(turn.history().messages.clone()));
     }
@@ -117,7 +116,7 @@ fn summarise(
     keep: usize,
     room: usize,
     focus: Option<String>,
-) -> Result<String, Ending> {
+) -> TurnResult<String> {
     let note_bytes = (room / 8).clamp(500, 24_000);
     let purpose = Purpose::Summary {
         keep,
@@ -178,10 +177,8 @@ fn requests_in(messages: &[Message], bytes: usize) -> String {
     for message in messages {
         let Message::User(user) = message else { continue };
         let text = text_of(&user.parts);
-        match text
-            .strip_prefix(SUMMARY_LEAD)
-            .and_then(|rest| rest.rsplit_once("\nProgress so far:\n"))
-        {
+        let summary = text.strip_prefix(SUMMARY_LEAD);
+        match summary.and_then(|rest| rest.rsplit_once("\nProgress so far:\n")) {
             Some((earlier, _)) if user.automatic => requests += earlier.trim_start(),
             _ if user.automatic => {}
             _ => requests += &format!("The user said: {text}\n"),

@@ -1,6 +1,7 @@
 //! A running turn, as the loop's steps and the extensions see it.
 
 use super::conversation::Conversation;
+use super::extension::TurnResult;
 use super::handle::AgentHandle;
 use super::session::SessionHandle;
 use crate::api::{Ending, Kind, Summary};
@@ -85,11 +86,11 @@ impl<'a> TurnContext<'a> {
         self.conversation.journal = Journal::on(self.conversation.journal.writer.clone(), history);
     }
 
-    pub fn request_settings(&self) -> Result<&RequestSettings, Ending> {
+    pub fn request_settings(&self) -> TurnResult<&RequestSettings> {
         self.history().setup.as_deref().ok_or_else(no_model)
     }
 
-    pub fn model(&self) -> Result<&Model, Ending> {
+    pub fn model(&self) -> TurnResult<&Model> {
         Ok(&self.request_settings()?.model)
     }
 
@@ -105,7 +106,7 @@ impl<'a> TurnContext<'a> {
     }
 
     /// Adds a record to the agent's journal, and returns its `seq`.
-    pub fn record(&mut self, record: Record) -> Result<u64, Ending> {
+    pub fn record(&mut self, record: Record) -> TurnResult<u64> {
         let seq = self.conversation.journal.record(record).map_err(Ending::journal_failure)?;
         if self.is_main() {
             *lock(&self.session().shared.context_usage) = self.history().context_usage();
@@ -114,13 +115,13 @@ impl<'a> TurnContext<'a> {
     }
 
     /// Records a message to the model that comes from Treadle, and not from the user.
-    pub fn inject_message(&mut self, mut text: String) -> Result<(), Ending> {
+    pub fn inject_message(&mut self, mut text: String) -> TurnResult {
         self.env.secrets.mask(&mut text);
         self.record(Record::User(UserMessage::automatic(text))).map(drop)
     }
 
     /// Records the settings of later requests, unless they are those that the journal has.
-    pub(super) fn record_settings(&mut self, settings: RequestSettings) -> Result<(), Ending> {
+    pub(super) fn record_settings(&mut self, settings: RequestSettings) -> TurnResult {
         *lock(&self.env.window) = settings.model.context_window;
         if self.history().setup.as_deref() != Some(&settings) {
             self.record(Record::Settings(settings.into()))?;
@@ -129,7 +130,7 @@ impl<'a> TurnContext<'a> {
     }
 
     /// Chooses the tools again in the middle of a turn, because an extension's have changed.
-    pub fn refresh_tools(&mut self) -> Result<(), Ending> {
+    pub fn refresh_tools(&mut self) -> TurnResult {
         let settings = self.request_settings()?.clone();
         self.choose_tools(Some(&settings.model));
         let tools = self.tools.iter().map(OfferedTool::spec).collect();
@@ -137,7 +138,7 @@ impl<'a> TurnContext<'a> {
     }
 
     /// Ends the turn if the session's cost cap, or an extension's budget, is spent.
-    pub fn check_budget(&self) -> Result<(), Ending> {
+    pub fn check_budget(&self) -> TurnResult {
         let spent = lock(&self.session().shared.spending).usd;
         let is_capped =
             self.settings().max_budget_usd.is_some_and(|cap| spent > 0.0 && spent >= cap);

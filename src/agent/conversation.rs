@@ -62,10 +62,8 @@ impl Conversation {
         let recorded =
             recorded.filter(|old| old.origin() == model.origin() && old.base_url == model.base_url);
         let learned = self.learned_window.as_ref().filter(|(origin, _)| *origin == model.origin());
-        model.context_window = learned
-            .map(|(_, window)| *window)
-            .or(model.context_window)
-            .or(recorded.and_then(|old| old.context_window));
+        let known = learned.map(|(_, window)| *window).or(model.context_window);
+        model.context_window = known.or(recorded.and_then(|old| old.context_window));
         Ok(model)
     }
 

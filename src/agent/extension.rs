@@ -33,6 +33,29 @@ pub struct ExtensionEntry {
 
 pub type OpenResult = Result<Option<Arc<dyn Extension>>, String>;
 
+/// The hooks that an extension adds to a turn, if any.
+pub type HooksResult = TurnResult<Option<Box<dyn TurnHooks>>>;
+
+/// What the dispatcher is to do once an extension has handled a command.
+pub type Reaction = Result<Vec<Followup>, CommandError>;
+
+/// A value, or the ending that cuts the turn short.
+pub type TurnResult<T = ()> = Result<T, Ending>;
+
+/// A call to one of an extension's tools, with its arguments parsed.
+pub struct ParsedCall<'a> {
+    pub call: &'a Arc<Call>,
+    pub tool: &'a str,
+    pub args: &'a Args<'a>,
+}
+
+/// A call, and the turn that makes it.
+#[derive(Clone, Copy)]
+pub struct CallSite<'a> {
+    pub turn: &'a TurnContext<'a>,
+    pub call: &'a Arc<Call>,
+}
+
 /// A session that is being opened.
 pub struct Opening<'a> {
     pub request: &'a Open,
@@ -83,31 +106,17 @@ pub trait Extension: Send + Sync {
     }
 
     /// Carries out a client's request, on a job's thread.
-    fn handle(
-        self: Arc<Self>,
-        session: &SessionHandle,
-        op: ExtensionOp,
-        client: &str,
-    ) -> Result<Vec<Followup>, CommandError> {
+    fn handle(self: Arc<Self>, session: &SessionHandle, op: ExtensionOp, client: &str) -> Reaction {
         Ok(Vec::new())
     }
 
     /// Runs a permitted call of one of its tools that acts on the session itself.
-    fn run_tool(
-        &self,
-        turn: &mut TurnContext,
-        call: &Arc<Call>,
-        tool: &str,
-        args: &Args,
-    ) -> Result<String, CallError> {
+    fn run_tool(&self, turn: &mut TurnContext, parsed: ParsedCall) -> Result<String, CallError> {
         Ok(String::new())
     }
 
     /// Returns the hooks with which the extension takes part in a turn.
-    fn turn_started(
-        self: Arc<Self>,
-        turn: &mut TurnContext,
-    ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
+    fn turn_started(self: Arc<Self>, turn: &mut TurnContext) -> HooksResult {
         Ok(None)
     }
 
@@ -144,23 +153,15 @@ pub trait Extension: Send + Sync {
 #[expect(unused_variables, reason = "the names say what implementations get")]
 pub trait TurnHooks {
     /// A message is about to be recorded, and can still be added to.
-    fn prepare_message(
-        &mut self,
-        turn: &mut TurnContext,
-        message: &mut UserMessage,
-    ) -> Result<(), Ending> {
+    fn prepare_message(&mut self, turn: &mut TurnContext, message: &mut UserMessage) -> TurnResult {
         Ok(())
     }
 
-    fn message_recorded(
-        &mut self,
-        turn: &mut TurnContext,
-        message: &UserMessage,
-    ) -> Result<(), Ending> {
+    fn message_recorded(&mut self, turn: &mut TurnContext, message: &UserMessage) -> TurnResult {
         Ok(())
     }
 
-    fn before_step(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+    fn before_step(&mut self, turn: &mut TurnContext) -> TurnResult {
         Ok(())
     }
 
@@ -177,30 +178,30 @@ pub trait TurnHooks {
     }
 
     /// Runs when a step's calls have their results. [`Flow::Finish`] ends the turn at once.
-    fn after_step(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
+    fn after_step(&mut self, turn: &mut TurnContext) -> TurnResult<Flow> {
         Ok(Flow::Continue)
     }
 
     /// Runs when the model is done. [`Flow::Continue`] means that it has been told to go on.
-    fn model_finished(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
+    fn model_finished(&mut self, turn: &mut TurnContext) -> TurnResult<Flow> {
         Ok(Flow::Finish)
     }
 
     /// These two run right before and after the command of `--check`.
-    fn before_check(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+    fn before_check(&mut self, turn: &mut TurnContext) -> TurnResult {
         Ok(())
     }
 
-    fn after_check(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+    fn after_check(&mut self, turn: &mut TurnContext) -> TurnResult {
         Ok(())
     }
 
-    fn answer_accepted(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+    fn answer_accepted(&mut self, turn: &mut TurnContext) -> TurnResult {
         Ok(())
     }
 
     /// Runs when the loop has ended, in whatever way.
-    fn loop_ended(&mut self, turn: &mut TurnContext, ending: &Ending) -> Result<(), Ending> {
+    fn loop_ended(&mut self, turn: &mut TurnContext, ending: &Ending) -> TurnResult {
         Ok(())
     }
 
@@ -251,12 +252,7 @@ pub type SideWork = Box<dyn FnOnce(&SessionHandle, Cancel) -> Vec<Followup> + Se
 /// A source other than the disk that holds a project's files, such as an editor.
 pub trait FileSource {
     /// Returns the buffers of those files that this source holds.
-    fn buffers(
-        &self,
-        turn: &TurnContext,
-        call: &Arc<Call>,
-        paths: &[PathBuf],
-    ) -> Result<Vec<Buffer>, String>;
+    fn buffers(&self, site: CallSite, paths: &[PathBuf]) -> Result<Vec<Buffer>, String>;
 
     /// Refuses an edit that would lose what the user has not saved.
     fn check_edit(
@@ -267,13 +263,7 @@ pub trait FileSource {
     ) -> Result<(), String>;
 
     /// Makes all of the permitted edits, or takes back those that it has made.
-    fn commit(
-        &self,
-        turn: &TurnContext,
-        call: &Arc<Call>,
-        permit: Permit,
-        buffers: &[Buffer],
-    ) -> Result<(), String>;
+    fn commit(&self, site: CallSite, permit: Permit, buffers: &[Buffer]) -> Result<(), String>;
 }
 
 /// Says why a call did not get as far as running.

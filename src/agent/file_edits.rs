@@ -1,21 +1,20 @@
 //! Checks a file tool's edits before the gate, and reports them after it.
 
 use super::context::TurnContext;
-use super::extension::{FileSource, Hooks};
+use super::extension::{CallSite, FileSource, Hooks};
 use crate::api::Hunk;
 use crate::base::sha256;
 use crate::base::text::{count, from_saved, head, head_and_tail};
 use crate::gate::Permit;
 use crate::gate::effect::files;
 use crate::gate::preview::{self, HunkChoice};
-use crate::message::{Call, Detail, FileChange, Outcome};
+use crate::message::{Detail, FileChange, Outcome};
 use crate::policy::secrets::Secrets;
 use crate::tools::Task;
 use crate::workspace::buffer::Buffer;
 use crate::workspace::file_edit::FileEdit;
 use serde::de::IgnoredAny;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 const MAX_DIFF_BYTES: usize = 256 << 10;
 /// The model is shown this much of a diff, so that it sees what really changed.
@@ -26,12 +25,8 @@ fn file_source<'a>(turn: &TurnContext<'a>) -> Option<&'a dyn FileSource> {
 }
 
 /// Returns the buffers of those files that a source other than the disk holds.
-pub(super) fn buffers(
-    turn: &TurnContext,
-    call: &Arc<Call>,
-    paths: &[PathBuf],
-) -> Result<Vec<Buffer>, String> {
-    file_source(turn).map_or(Ok(Vec::new()), |source| source.buffers(turn, call, paths))
+pub(super) fn buffers(site: CallSite, paths: &[PathBuf]) -> Result<Vec<Buffer>, String> {
+    file_source(site.turn).map_or(Ok(Vec::new()), |source| source.buffers(site, paths))
 }
 
 /// Refuses edits that would destroy what the model has not seen.
@@ -63,17 +58,17 @@ pub(super) fn check(
 
 /// Returns the task that makes the permitted edits and describes them.
 pub(super) fn commit(
-    turn: &TurnContext,
-    call: &Arc<Call>,
+    site: CallSite,
     mut permit: Permit,
     buffers: &[Buffer],
 ) -> Result<Task<Outcome>, String> {
+    let turn = site.turn;
     let choice = permit.take_choice();
     let outcome = describe(permit.edits(), choice, &turn.env.secrets);
     if !buffers.is_empty()
         && let Some(source) = file_source(turn)
     {
-        source.commit(turn, call, permit, buffers)?;
+        source.commit(site, permit, buffers)?;
         return Ok(Box::new(|_| Ok(outcome)));
     }
     let session = turn.conversation.journal.writer.id.clone();

@@ -104,13 +104,8 @@ impl AgentHandle {
         let request =
             Request { number: 0, call: call.clone(), agent: self.caller.subagent().cloned(), want };
         let shared = &self.session.shared;
-        let open = OpenRequest {
-            session: shared.id.clone(),
-            ticket,
-            request: request.into(),
-            assessment,
-            reply_to,
-        };
+        let session = shared.id.clone();
+        let open = OpenRequest { session, ticket, request: request.into(), assessment, reply_to };
         (shared.engine.tell_dispatcher)(WorkerMsg::Ask(open.into()));
         PendingReply { ticket, reply, expires }
     }

@@ -1,6 +1,7 @@
 //! Detects a turn that repeats itself. The model is warned first, and the turn ends only if the
 //! model goes on.
 
+use super::extension::TurnResult;
 use crate::api::{Ending, Fault};
 use crate::base::sha256;
 use crate::message::{Call, Detail, Outcome};
@@ -25,9 +26,8 @@ impl LoopDetector {
             }
             return;
         }
-        let key = sha256(
-            [&call.name, &call.arguments, &outcome.text].map(String::as_str).join("\0").as_bytes(),
-        );
+        let attempt = [&call.name, &call.arguments, &outcome.text].map(String::as_str).join("\0");
+        let key = sha256(attempt.as_bytes());
         let earlier = self.failures.extract_if(.., |(known, _)| *known == key).next();
         let times = earlier.map_or(1, |(_, times)| times + 1);
         self.failures.truncate(REMEMBERED);
@@ -41,7 +41,7 @@ impl LoopDetector {
     }
 
     /// Ends a turn that is stuck. The loop calls this after each step that does not end it.
-    pub fn check(&mut self, paused: bool) -> Result<(), Ending> {
+    pub fn check(&mut self, paused: bool) -> TurnResult {
         self.pauses = if paused { self.pauses + 1 } else { 0 };
         let what = if self.failures.iter().any(|(_, times)| *times >= MAX_REPEATS) {
             "repeated the same failing call"
@@ -50,11 +50,9 @@ impl LoopDetector {
         } else {
             return Ok(());
         };
-        Err(Ending::Failed(
-            Fault::Stuck,
-            format!(
-                "the model {what} {MAX_REPEATS} times; reword the task, or choose another model"
-            ),
-        ))
+        let problem = format!(
+            "the model {what} {MAX_REPEATS} times; reword the task, or choose another model"
+        );
+        Err(Ending::Failed(Fault::Stuck, problem))
     }
 }

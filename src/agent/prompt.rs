@@ -1,8 +1,7 @@
 //! Builds and records what a turn's requests open with: the system prompt and the tools.
 
 use super::context::TurnContext;
-use super::extension::PromptContext;
-use crate::api::Ending;
+use super::extension::{PromptContext, TurnResult};
 use crate::base::{VERSION, lock};
 use crate::config::Mode;
 use crate::config::model::Model;
@@ -55,7 +54,7 @@ pub fn build(context: &PromptContext, gate: &Gate, earlier: &[Section]) -> Promp
 }
 
 /// Records the settings in force, unless they are those that the journal already has.
-pub(super) fn record(turn: &mut TurnContext, model: Model) -> Result<(), Ending> {
+pub(super) fn record(turn: &mut TurnContext, model: Model) -> TurnResult {
     let session = turn.session();
     let settings = turn.settings();
     let project = settings.project.to_string_lossy().into_owned();
@@ -81,7 +80,7 @@ pub(super) fn record(turn: &mut TurnContext, model: Model) -> Result<(), Ending>
 }
 
 /// Records what the next call is held to, if that has changed since the journal last said.
-pub(super) fn record_guards(turn: &mut TurnContext) -> Result<(), Ending> {
+pub(super) fn record_guards(turn: &mut TurnContext) -> TurnResult {
     let now = guards(turn);
     if turn.conversation.journal.writer.state().guards.as_ref().is_some_and(|last| *last != now) {
         turn.record(Record::Guards(now))?;

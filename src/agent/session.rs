@@ -186,14 +186,11 @@ impl SessionHandle {
         if let Err(message) = &mut model {
             secrets.mask(message);
         }
+        let tools = self.tools(model.as_ref().ok(), &Caller::Model);
         let mut profile = Profile {
             mode: self.mode(),
             notices: warnings.to_vec(),
-            tools: self
-                .tools(model.as_ref().ok(), &Caller::Model)
-                .iter()
-                .map(OfferedTool::spec)
-                .collect(),
+            tools: tools.iter().map(OfferedTool::spec).collect(),
             model,
             settings: settings.clone(),
             skills: Arc::default(),
@@ -237,10 +234,8 @@ impl SessionHandle {
         let find = |name| {
             Some((&**self.extensions().filter(|it| it.has_command(name)).last()?, name, arguments))
         };
-        command
-            .strip_prefix('/')
-            .and_then(find)
-            .ok_or_else(|| format!("unknown command: {}", clip(command, 200)))
+        let found = command.strip_prefix('/').and_then(find);
+        found.ok_or_else(|| format!("unknown command: {}", clip(command, 200)))
     }
 }
 

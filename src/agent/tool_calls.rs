@@ -2,7 +2,7 @@
 
 use super::context::TurnContext;
 use super::conversation::Conversation;
-use super::extension::{CallError, Hooks};
+use super::extension::{CallError, CallSite, Hooks, ParsedCall, TurnResult};
 use super::file_edits;
 use super::handle::{AgentHandle, PendingReply};
 use super::link::ClientReply;
@@ -61,7 +61,7 @@ pub(super) fn run_all(
     mut playback: Option<&mut (dyn Playback + '_)>,
     loop_detector: &mut LoopDetector,
     reply_was_cut: bool,
-) -> Result<(), Ending> {
+) -> TurnResult {
     let calls: Vec<_> =
         turn.history().open_calls.iter().map(|open| Arc::new(open.call.clone())).collect();
     let half_call = if reply_was_cut { calls.last() } else { None };
@@ -155,7 +155,7 @@ fn start(turn: &mut TurnContext, hooks: &Hooks, call: &Arc<Call>) -> Result<Star
             let permit = pass_gate(turn, call, &tool, effect)?;
             let mut buffers = Vec::new();
             if let (Effect::Read(path), "read") = (permit.effect(), tool.name()) {
-                buffers = file_edits::buffers(turn, call, std::slice::from_ref(path))?;
+                buffers = file_edits::buffers(CallSite { turn, call }, std::slice::from_ref(path))?;
             }
             let task = Box::new(move |context: &CallContext| work(permit, context));
             Ok(Started::Running(spawn(turn, call, task, buffers, tool.looks_only())?))
@@ -174,7 +174,8 @@ fn start(turn: &mut TurnContext, hooks: &Hooks, call: &Arc<Call>) -> Result<Star
             let (Some(owner), OfferedTool::Own(tool)) = (owner, tool) else {
                 return Err(Ending::internal_error().into());
             };
-            let text = owner.run_tool(turn, call, tool.name, &tool.parse(&call.arguments)?)?;
+            let args = &tool.parse(&call.arguments)?;
+            let text = owner.run_tool(turn, ParsedCall { call, tool: tool.name, args })?;
             Ok(Started::Done(Outcome::text(text)))
         }
     }
@@ -190,7 +191,7 @@ fn start_edit(
     plan: Task<Vec<FileEdit>>,
 ) -> Result<Started, CallError> {
     let screening = screen(turn, call, tool, Action::Write(paths.clone()))?;
-    let planned = file_edits::buffers(turn, call, &paths).and_then(|buffers| {
+    let planned = file_edits::buffers(CallSite { turn, call }, &paths).and_then(|buffers| {
         Ok((wait(turn, &spawn(turn, call, plan, buffers.clone(), true)?)?, buffers))
     });
     let (edits, buffers) = match planned {
@@ -205,7 +206,7 @@ fn start_edit(
     };
     file_edits::check(turn, hooks, &edits, &buffers)?;
     let permit = authorize(turn, call, screening, Effect::WriteFiles(edits))?;
-    let task = file_edits::commit(turn, call, permit, &buffers)?;
+    let task = file_edits::commit(CallSite { turn, call }, permit, &buffers)?;
     Ok(Started::Running(spawn(turn, call, task, Vec::new(), false)?))
 }
 
@@ -338,33 +339,25 @@ fn outcome_of(turn: &TurnContext, call: &Arc<Call>, start: Result<Started, CallE
 /// Runs the hooks that follow a call. They can no longer stop it, but the model hears an objection.
 fn run_hooks_after(turn: &TurnContext, call: &Call, tool: &OfferedTool, result: &mut String) {
     let cancel = &turn.agent.cancel;
-    for output in hooks::around_tool(
-        &turn.env,
-        HookEvent::PostToolUse,
-        call,
-        &hooked(tool, call),
-        Some(result),
-        cancel,
-    ) {
+    let tool = hooked(tool, call);
+    let event = HookEvent::PostToolUse;
+    for output in hooks::around_tool(&turn.env, event, call, &tool, Some(result), cancel) {
         if output.decision != HookDecision::Pass && cancel.check().is_ok() {
             *result += &format!("\n[hook: {}]", output.text);
         }
     }
 }
 
-fn record_result(turn: &mut TurnContext, call: &Call, outcome: Outcome) -> Result<(), Ending> {
+fn record_result(turn: &mut TurnContext, call: &Call, outcome: Outcome) -> TurnResult {
     let result = CallResult { call: call.id.clone(), tool: call.name.clone(), outcome };
-    let record = if turn.agent.caller.converses() {
-        Record::Result(result)
-    } else {
-        Record::SideResult(result)
-    };
+    let converses = turn.agent.caller.converses();
+    let record = if converses { Record::Result(result) } else { Record::SideResult(result) };
     turn.record(record).map(drop)
 }
 
 /// Answers the calls that a crash left without a result. One that may have run is never run again.
 /// A turn that `continues` after an open approval keeps the calls that never started.
-pub(super) fn close_leftovers(turn: &mut TurnContext, continues: bool) -> Result<(), Ending> {
+pub(super) fn close_leftovers(turn: &mut TurnContext, continues: bool) -> TurnResult {
     let open_calls = turn.history().open_calls.clone();
     let keeps_unstarted = continues && open_calls.iter().any(|open| open.waiting);
     for OpenCall { call, intent, .. } in open_calls {
@@ -380,11 +373,10 @@ pub(super) fn close_leftovers(turn: &mut TurnContext, continues: bool) -> Result
                 && let Some(backup) =
                     files::recover(&path, file, &turn.conversation.journal.writer.id)
             {
-                outcome.text += &format!(
-                    " {} may be half written; its old content is in {}.",
-                    file.path,
-                    backup.display()
-                );
+                let path = &file.path;
+                let backup = backup.display();
+                outcome.text +=
+                    &format!(" {path} may be half written; its old content is in {backup}.");
             }
         }
         record_result(turn, &call, outcome)?;

@@ -5,7 +5,7 @@ use super::acceptance::Acceptance;
 use super::budget::TurnUsage;
 use super::context::TurnContext;
 use super::conversation::Conversation;
-use super::extension::{Flow, TurnHooks};
+use super::extension::{Flow, TurnHooks, TurnResult};
 use super::handle::AgentHandle;
 use super::loop_detector::LoopDetector;
 use super::model::{self, Playback, StepEnd};
@@ -63,7 +63,7 @@ pub fn play(context: &mut TurnContext, playback: &mut dyn Playback) -> Ending {
 }
 
 /// Runs `work`, and turns a panic into an ending. An `Err` is an ending that cut the work short.
-fn contain_panic(work: impl FnOnce() -> Result<Ending, Ending>) -> Ending {
+fn contain_panic(work: impl FnOnce() -> TurnResult<Ending>) -> Ending {
     match catch_unwind(AssertUnwindSafe(work)) {
         Ok(Ok(ending) | Err(ending)) => ending,
         Err(_) => Ending::internal_error(),
@@ -82,12 +82,11 @@ impl<'a, 'b> Turn<'a, 'b> {
         }
     }
 
-    fn converse(&mut self, input: Input) -> Result<Ending, Ending> {
+    fn converse(&mut self, input: Input) -> TurnResult<Ending> {
         let turn = &mut *self.context;
         let session = turn.session();
-        if let Some(ending) =
-            session.extensions().find_map(|it| it.play(turn.agent, &mut turn.summary))
-        {
+        let played = session.extensions().find_map(|it| it.play(turn.agent, &mut turn.summary));
+        if let Some(ending) = played {
             self.was_played = true;
             return Ok(ending);
         }
@@ -112,7 +111,7 @@ impl<'a, 'b> Turn<'a, 'b> {
 
     /// Resumes from the history as it is: with the calls that never ran, or else with a nudge,
     /// since no API continues from the model's own answer.
-    fn take_up_again(&mut self) -> Result<(), Ending> {
+    fn take_up_again(&mut self) -> TurnResult {
         self.run_calls(false)?;
         if self.context.history().messages.last().is_some_and(Message::is_reply) {
             self.context.inject_message("[Continue.]".into())?;
@@ -120,7 +119,7 @@ impl<'a, 'b> Turn<'a, 'b> {
         Ok(())
     }
 
-    fn take_steps(&mut self) -> Result<Ending, Ending> {
+    fn take_steps(&mut self) -> TurnResult<Ending> {
         let least = if self.context.is_main() { 0 } else { SUBAGENT_STEPS };
         let cap = self.context.settings().max_turns.max(least);
         loop {
@@ -142,7 +141,7 @@ impl<'a, 'b> Turn<'a, 'b> {
         }
     }
 
-    fn prepare_step(&mut self) -> Result<(), Ending> {
+    fn prepare_step(&mut self) -> TurnResult {
         if let Some(playback) = &mut self.playback {
             return playback.check_end(self.context);
         }
@@ -154,7 +153,7 @@ impl<'a, 'b> Turn<'a, 'b> {
         self.context.check_budget()
     }
 
-    fn ask_model(&mut self) -> Result<StepEnd, Ending> {
+    fn ask_model(&mut self) -> TurnResult<StepEnd> {
         let reply = match &mut self.playback {
             Some(playback) => playback.reply(self.context)?,
             None => model::ask(self.context, &mut self.hooks)?,
@@ -162,19 +161,14 @@ impl<'a, 'b> Turn<'a, 'b> {
         model::keep_reply(self.context, &mut self.hooks, reply)
     }
 
-    fn run_calls(&mut self, reply_was_cut: bool) -> Result<(), Ending> {
+    fn run_calls(&mut self, reply_was_cut: bool) -> TurnResult {
         let playback = self.playback.as_deref_mut();
-        tool_calls::run_all(
-            self.context,
-            &mut self.hooks,
-            playback,
-            &mut self.loop_detector,
-            reply_was_cut,
-        )
+        let loop_detector = &mut self.loop_detector;
+        tool_calls::run_all(self.context, &mut self.hooks, playback, loop_detector, reply_was_cut)
     }
 
     /// Says whether a tool or an extension ends the turn after this step.
-    fn is_cut_short(&mut self) -> Result<bool, Ending> {
+    fn is_cut_short(&mut self) -> TurnResult<bool> {
         if self.context.summary.awaits_user {
             return Ok(true);
         }
@@ -188,7 +182,7 @@ impl<'a, 'b> Turn<'a, 'b> {
 
     /// Says whether the turn may end, now that the model is done. An extension, the user's demands
     /// or a new message may send the model back to work.
-    fn is_finished(&mut self) -> Result<bool, Ending> {
+    fn is_finished(&mut self) -> TurnResult<bool> {
         if self.playback.is_some() {
             return Ok(false);
         }
@@ -210,7 +204,7 @@ impl<'a, 'b> Turn<'a, 'b> {
     }
 
     /// Tells every extension that the loop has ended, even after one of them has failed.
-    fn leave_loop(&mut self, ending: Ending) -> Result<Ending, Ending> {
+    fn leave_loop(&mut self, ending: Ending) -> TurnResult<Ending> {
         let mut result = Ok(());
         for hooks in &mut self.hooks {
             result = result.and(hooks.loop_ended(self.context, &ending));

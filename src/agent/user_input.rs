@@ -1,7 +1,7 @@
 //! Adds a message to the conversation: expands it, masks it, runs the hooks, and records it.
 
 use super::context::TurnContext;
-use super::extension::Hooks;
+use super::extension::{Hooks, TurnResult};
 use crate::api::{Ending, Fault, Input, Kind, Task};
 use crate::base::lock;
 use crate::gate::hooks;
@@ -16,7 +16,7 @@ pub(super) fn accept(
     hooks: &mut Hooks,
     input: Input,
     steered: bool,
-) -> Result<(), Ending> {
+) -> TurnResult {
     let mut message = match admit(turn, &input) {
         Err(interrupted @ Ending::Interrupted(_)) => {
             if steered {
@@ -34,18 +34,14 @@ pub(super) fn accept(
     }
     let seq = turn.record(Record::User(message.clone()))?;
     if !message.automatic || input.is_report {
-        turn.emit(Kind::Heard {
-            ticket: input.ticket,
-            seq,
-            message: message.clone().into(),
-            steered,
-        });
+        let message = message.clone().into();
+        turn.emit(Kind::Heard { ticket: input.ticket, seq, message, steered });
     }
     hooks.iter_mut().try_for_each(|hooks| hooks.message_recorded(turn, &message))
 }
 
 /// Accepts the waiting messages. One that a hook blocks is dropped, and the turn goes on.
-pub(super) fn accept_steering(turn: &mut TurnContext, hooks: &mut Hooks) -> Result<(), Ending> {
+pub(super) fn accept_steering(turn: &mut TurnContext, hooks: &mut Hooks) -> TurnResult {
     while let Some(input) = turn.agent.inbox.take_first() {
         match accept(turn, hooks, input, true) {
             Err(Ending::Failed(Fault::Blocked, cause)) => turn.emit(Kind::Notice(cause)),
@@ -55,14 +51,13 @@ pub(super) fn accept_steering(turn: &mut TurnContext, hooks: &mut Hooks) -> Resu
     Ok(())
 }
 
-fn admit(turn: &mut TurnContext, input: &Input) -> Result<UserMessage, Ending> {
+fn admit(turn: &mut TurnContext, input: &Input) -> TurnResult<UserMessage> {
     let cancel = &turn.agent.cancel;
     let mut message = input.message.clone();
     if input.task == Task::Invocation {
         let line = message.shown();
-        let body = turn
-            .session()
-            .find_command(&line)
+        let command = turn.session().find_command(&line);
+        let body = command
             .and_then(|(extension, name, arguments)| extension.expand(name, arguments, cancel));
         cancel.check()?;
         message.parts.retain(|part| part.media().is_some());
@@ -78,13 +73,10 @@ fn admit(turn: &mut TurnContext, input: &Input) -> Result<UserMessage, Ending> {
         && let Some(objection) = hooks::guard_prompt(&turn.env, &message.shown(), cancel)
     {
         cancel.check()?;
-        turn.record(Record::Note {
-            text: format!("the hook `{}` blocked a message", objection.command),
-        })?;
-        return Err(Ending::Failed(
-            Fault::Blocked,
-            format!("a hook blocked the message: {}", objection.text),
-        ));
+        let text = format!("the hook `{}` blocked a message", objection.command);
+        turn.record(Record::Note { text })?;
+        let problem = format!("a hook blocked the message: {}", objection.text);
+        return Err(Ending::Failed(Fault::Blocked, problem));
     }
     Ok(message)
 }

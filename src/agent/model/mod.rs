@@ -7,7 +7,7 @@ pub mod request;
 pub mod request_body;
 
 use super::context::TurnContext;
-use super::extension::Hooks;
+use super::extension::{Hooks, TurnResult};
 use crate::api::{Ending, Kind, Replied};
 use crate::config::model::Model;
 use crate::journal::record::Record;
@@ -18,11 +18,11 @@ use repair::Repairs;
 /// A recording that takes the place of the model and the tools.
 pub trait Playback {
     /// Gives the recorded ending as an `Err`, if the turn ended here.
-    fn check_end(&mut self, turn: &mut TurnContext) -> Result<(), Ending>;
+    fn check_end(&mut self, turn: &mut TurnContext) -> TurnResult;
 
-    fn reply(&mut self, turn: &mut TurnContext) -> Result<Reply, Ending>;
+    fn reply(&mut self, turn: &mut TurnContext) -> TurnResult<Reply>;
 
-    fn result(&mut self, turn: &mut TurnContext, call: &Call) -> Result<Outcome, Ending>;
+    fn result(&mut self, turn: &mut TurnContext, call: &Call) -> TurnResult<Outcome>;
 }
 
 /// Says how a step's reply ended.
@@ -33,11 +33,9 @@ pub(super) struct StepEnd {
 }
 
 /// Returns the turn's model, once it is known to be usable.
-pub(super) fn connect(turn: &mut TurnContext) -> Result<Model, Ending> {
-    let model = turn
-        .conversation
-        .connect_and_ask(&turn.env, &turn.agent.cancel)
-        .map_err(Ending::setup_failure)?;
+pub(super) fn connect(turn: &mut TurnContext) -> TurnResult<Model> {
+    let connected = turn.conversation.connect_and_ask(&turn.env, &turn.agent.cancel);
+    let model = connected.map_err(Ending::setup_failure)?;
     if turn.settings().max_budget_usd.is_some() && model.price.is_none() {
         return Err(Ending::setup_failure(format!(
             "--max-budget-usd needs a price for {}/{}, and none is known; give one with --price \
@@ -49,7 +47,7 @@ pub(super) fn connect(turn: &mut TurnContext) -> Result<Model, Ending> {
 }
 
 /// Asks the model until there is a whole reply, or no repair is left.
-pub(super) fn ask(turn: &mut TurnContext, hooks: &mut Hooks) -> Result<Reply, Ending> {
+pub(super) fn ask(turn: &mut TurnContext, hooks: &mut Hooks) -> TurnResult<Reply> {
     let mut repairs = Repairs::default();
     loop {
         let (mut reply, streamed) = request::with_retries(turn, hooks, None)?;
@@ -71,7 +69,7 @@ pub(super) fn keep_reply(
     turn: &mut TurnContext,
     hooks: &mut Hooks,
     reply: Reply,
-) -> Result<StepEnd, Ending> {
+) -> TurnResult<StepEnd> {
     let Reply { usage, cost_usd, cut, paused, .. } = reply;
     let stop_reason = reply.stop_reason.clone();
     turn.summary.answer = turn.history().paused_text() + &reply.text();
@@ -101,7 +99,7 @@ pub(super) fn keep_reply(
 }
 
 /// Warns if the prompt seems truncated. Ollama cuts a long one to its window, and reports success.
-fn warn_of_silent_cut(turn: &mut TurnContext, reported: Option<u64>) -> Result<(), Ending> {
+fn warn_of_silent_cut(turn: &mut TurnContext, reported: Option<u64>) -> TurnResult {
     let Some(read) = reported else { return Ok(()) };
     let is_short = read.saturating_mul(2).saturating_add(1000) < turn.history().estimate();
     if is_short && (turn.model()?.provider == "ollama" || read >= 1000) {

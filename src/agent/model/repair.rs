@@ -3,7 +3,8 @@
 
 use crate::agent::compaction::{Trigger, compact};
 use crate::agent::context::TurnContext;
-use crate::api::{Ending, Kind};
+use crate::agent::extension::TurnResult;
+use crate::api::Kind;
 use crate::journal::record::Record;
 use crate::journal::views::payloads::DroppedContent;
 use crate::provider::failure::{self, Failure};
@@ -21,7 +22,7 @@ pub(super) struct Repairs {
 
 impl Repairs {
     /// Makes a repair for `failure`, and says whether there was one to make.
-    pub fn repair(&mut self, turn: &mut TurnContext, failure: &Failure) -> Result<bool, Ending> {
+    pub fn repair(&mut self, turn: &mut TurnContext, failure: &Failure) -> TurnResult<bool> {
         match failure.kind {
             failure::Kind::Overflow { window, blames_output } => {
                 if let Some(window) = window {
@@ -47,7 +48,7 @@ impl Repairs {
         }
     }
 
-    fn lower_output(&mut self, turn: &mut TurnContext) -> Result<bool, Ending> {
+    fn lower_output(&mut self, turn: &mut TurnContext) -> TurnResult<bool> {
         let mut settings = turn.request_settings()?.clone();
         let limit = output_limit(&settings.model).unwrap_or(0);
         if limit <= MIN_OUTPUT_TOKENS || self.output_lowered >= 3 {
@@ -60,7 +61,7 @@ impl Repairs {
         Ok(true)
     }
 
-    fn compact_once(&mut self, turn: &mut TurnContext) -> Result<bool, Ending> {
+    fn compact_once(&mut self, turn: &mut TurnContext) -> TurnResult<bool> {
         if std::mem::replace(&mut self.compacted, true) {
             return Ok(false);
         }
@@ -71,11 +72,7 @@ impl Repairs {
             || self.drop_content(turn, DroppedContent::Media)?)
     }
 
-    fn drop_content(
-        &mut self,
-        turn: &mut TurnContext,
-        what: DroppedContent,
-    ) -> Result<bool, Ending> {
+    fn drop_content(&mut self, turn: &mut TurnContext, what: DroppedContent) -> TurnResult<bool> {
         if self.dropped.contains(&what) || !turn.history().holds(what) {
             return Ok(false);
         }
@@ -91,7 +88,7 @@ impl Repairs {
 }
 
 /// Adopts the window that an overflow names, if it is smaller than the one assumed.
-fn learn_window(turn: &mut TurnContext, window: u64) -> Result<(), Ending> {
+fn learn_window(turn: &mut TurnContext, window: u64) -> TurnResult {
     let mut settings = turn.request_settings()?.clone();
     if window > 0 && settings.model.context_window.is_none_or(|assumed| window < assumed) {
         settings.model.context_window = Some(window);

@@ -4,7 +4,7 @@ use super::redact::DeltaMasker;
 use super::request_body::request_body;
 use crate::agent::context::{TurnContext, no_model};
 use crate::agent::conversation::Conversation;
-use crate::agent::extension::Hooks;
+use crate::agent::extension::{Hooks, TurnResult};
 use crate::api::{Compaction, Delta, Ending, Fault, Kind, Provenance};
 use crate::base::cancel::Cancelled;
 use crate::base::sha256;
@@ -22,10 +22,7 @@ type Streamed = (Reply, Result<(), Failure>);
 
 /// Makes a request outside the conversation. A failure gives no text, and ends the turn only if it
 /// was an interrupt.
-pub fn auxiliary_request(
-    turn: &mut TurnContext,
-    purpose: Purpose,
-) -> Result<Option<String>, Ending> {
+pub fn auxiliary_request(turn: &mut TurnContext, purpose: Purpose) -> TurnResult<Option<String>> {
     let (reply, streamed) = with_retries(turn, &mut [], Some(purpose))?;
     turn.agent.cancel.check()?;
     let text = streamed.ok().map(|()| reply.text());
@@ -38,7 +35,7 @@ pub(super) fn with_retries(
     turn: &mut TurnContext,
     hooks: &mut Hooks,
     purpose: Option<Purpose>,
-) -> Result<Streamed, Ending> {
+) -> TurnResult<Streamed> {
     let body = Arc::new(request_body(turn.history(), purpose.as_ref()).ok_or_else(no_model)?);
     let settings = turn.settings();
     // A summary has a fallback, which is better than a long wait.
@@ -65,7 +62,7 @@ pub fn describe_request(
     turn: &TurnContext,
     body: &[u8],
     purpose: Option<Purpose>,
-) -> Result<(Record, Kind), Ending> {
+) -> TurnResult<(Record, Kind)> {
     let sha256 = sha256(body);
     let aside = purpose.is_some();
     let mut provenance = None;
@@ -73,10 +70,8 @@ pub fn describe_request(
         let messages = if aside { &[] } else { &turn.history().messages[..] };
         provenance = Some(Provenance::of(turn.model()?, body, sha256.clone(), messages).into());
     }
-    Ok((
-        Record::Request { sha256, bytes: body.len(), purpose },
-        Kind::Requesting { aside, provenance },
-    ))
+    let record = Record::Request { sha256, bytes: body.len(), purpose };
+    Ok((record, Kind::Requesting { aside, provenance }))
 }
 
 fn send(
@@ -84,7 +79,7 @@ fn send(
     hooks: &mut Hooks,
     body: &Arc<Vec<u8>>,
     purpose: Option<Purpose>,
-) -> Result<Streamed, Ending> {
+) -> TurnResult<Streamed> {
     let agent = turn.agent;
     let model = turn.model()?.clone();
     let earlier = turn.history().requests;
@@ -97,12 +92,8 @@ fn send(
     let permit = turn.env.authorize(Origin::Request(journal, record.into()), client.effect());
     let permit = permit.map_err(|denied| Ending::journal_failure(denied.into()))?;
     agent.emit(event);
-    log::info!(
-        "request {} of session {}: {} bytes",
-        earlier + 1,
-        agent.session.shared.id,
-        body.len()
-    );
+    let session = &agent.session.shared.id;
+    log::info!("request {} of session {session}: {} bytes", earlier + 1, body.len());
 
     let mut masker = DeltaMasker::new(&agent.session.config.secrets);
     let mut written = 0;
@@ -119,10 +110,8 @@ fn send(
             }
             return;
         }
-        let grown: usize = deltas
-            .drain(..)
-            .map(|delta| if let Delta::Text(text) = delta { text.len() } else { 0 })
-            .sum();
+        let text_bytes = |delta| if let Delta::Text(text) = delta { text.len() } else { 0 };
+        let grown: usize = deltas.drain(..).map(text_bytes).sum();
         written += grown;
         if is_summary && grown > 0 {
             agent.emit(Kind::Compaction(Compaction::Writing(estimate_tokens(written))));

@@ -37,9 +37,9 @@ pub fn request_body(history: &History, purpose: Option<&Purpose>) -> Option<Vec<
                 messages = &joined;
             }
             let system = &settings.system_prompt();
-            return Some(
-                Request { model: &settings.model, system, tools: &settings.tools, messages }.body(),
-            );
+            let request =
+                Request { model: &settings.model, system, tools: &settings.tools, messages };
+            return Some(request.body());
         }
         Some(Purpose::Summary { keep, transcript_bytes, max_tokens, focus }) => {
             let work = transcript(all_but(*keep)?.0, *transcript_bytes);

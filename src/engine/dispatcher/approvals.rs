@@ -1,7 +1,7 @@
 //! Keeps the open requests to clients. Answering removes the entry, so nothing is answered twice.
 //! Silence, an error or a closed pipe never approves.
 
-use super::state::{DONE, Dispatcher, Handled, Reply, ReplyTo, SessionEntry, then};
+use super::state::{DONE, Dispatcher, Handled, Reply, ReplyTo, Route, SessionEntry, then};
 use crate::agent::link::{ClientReply, OpenRequest};
 use crate::api::{
     Cause, Command, CommandError, Decision, ErrorKind, Hunk, InternalOp, Kind, RequestKind,
@@ -20,11 +20,8 @@ fn not_pending() -> CommandError {
 }
 
 fn find(dispatcher: &Dispatcher, number: u64) -> Result<usize, CommandError> {
-    dispatcher
-        .requests
-        .iter()
-        .position(|open| open.request.number == number)
-        .ok_or_else(not_pending)
+    let at = dispatcher.requests.iter().position(|open| open.request.number == number);
+    at.ok_or_else(not_pending)
 }
 
 pub fn ask(dispatcher: &mut Dispatcher, mut open: OpenRequest) {
@@ -121,12 +118,8 @@ fn check_hunks(chosen: &[String], offered: &[Hunk]) -> Result<(), String> {
     }
 }
 
-pub fn attend(
-    dispatcher: &mut Dispatcher,
-    reply_to: ReplyTo,
-    id: &SessionId,
-    is_attended: bool,
-) -> Handled {
+pub fn attend(dispatcher: &mut Dispatcher, route: Route, is_attended: bool) -> Handled {
+    let Route { reply_to, id } = route;
     if !is_attended {
         dispatcher.require("deferred", "an unattended session")?;
     }
@@ -187,10 +180,8 @@ pub fn reevaluate(dispatcher: &mut Dispatcher, id: &SessionId) {
 }
 
 /// Hands an approval to the extension that stands in while nobody attends.
-fn defer(
-    dispatcher: &mut Dispatcher,
-    OpenRequest { session: id, request, reply_to, .. }: OpenRequest,
-) {
+fn defer(dispatcher: &mut Dispatcher, open: OpenRequest) {
+    let OpenRequest { session: id, request, reply_to, .. } = open;
     let Ok(entry) = dispatcher.entry(&id) else { return };
     let session = entry.session.clone();
     let work = move || {

@@ -1,7 +1,9 @@
 //! Runs the commands on an open session that need the disk. Each runs as a job, and its
 //! continuation updates the dispatcher's own state.
 
-use super::state::{Continuation, DONE, Dispatcher, Handled, Reply, ReplyTo, then, then_answer};
+use super::state::{
+    DONE, Dispatcher, Handled, JobResult, Reply, ReplyTo, Route, then, then_answer,
+};
 use super::{approvals, turns};
 use crate::agent::extension::{ExtensionEntry, Followup};
 use crate::agent::handle::AgentHandle;
@@ -23,12 +25,8 @@ use crate::journal::views::history::History;
 use crate::journal::views::payloads::SessionMetadata;
 use crate::message::Call;
 
-pub fn set_mode(
-    dispatcher: &mut Dispatcher,
-    reply_to: ReplyTo,
-    id: &SessionId,
-    mode: Mode,
-) -> Handled {
+pub fn set_mode(dispatcher: &mut Dispatcher, route: Route, mode: Mode) -> Handled {
+    let Route { reply_to, id } = route;
     let session = dispatcher.entry(id)?.session.clone();
     session.config.settings.permit_mode(mode).map_err(CommandError::invalid)?;
     let work = move || {
@@ -38,12 +36,8 @@ pub fn set_mode(
     dispatcher.job(reply_to.in_order(), Box::new(work))
 }
 
-pub fn configure(
-    dispatcher: &mut Dispatcher,
-    reply_to: ReplyTo,
-    id: &SessionId,
-    change: ConfigChange,
-) -> Handled {
+pub fn configure(dispatcher: &mut Dispatcher, route: Route, change: ConfigChange) -> Handled {
+    let Route { reply_to, id } = route;
     match &change {
         ConfigChange::LogIn { .. } => dispatcher.entry(id)?.require_idle()?,
         ConfigChange::Server { .. } | ConfigChange::Reconnect(_) => {
@@ -65,10 +59,9 @@ pub fn configure(
             if !entry.is_idle()
                 && entry.session.config.settings.sandbox() != session.config.settings.sandbox()
             {
-                session.emit(Kind::Notice(
-                    "what is running keeps its sandbox; the new one holds from the next turn"
-                        .into(),
-                ));
+                let notice =
+                    "what is running keeps its sandbox; the new one holds from the next turn";
+                session.emit(Kind::Notice(notice.into()));
             }
             entry.session.config = session.config;
             Ok(Reply::Now(Answer::Profile(profile.into())))
@@ -88,8 +81,7 @@ fn resolve(
 /// Records a label, and adopts its mode and model. An `input` is then sent, and gives the answer.
 pub fn label(
     dispatcher: &mut Dispatcher,
-    reply_to: ReplyTo,
-    id: &SessionId,
+    Route { reply_to, id }: Route,
     mut label: SessionMetadata,
     input: Option<Input>,
 ) -> Handled {
@@ -119,7 +111,7 @@ pub fn label(
                 announce_mode(dispatcher, id, mode);
             }
             match input {
-                Some(input) => turns::send(dispatcher, reply_to, id, input),
+                Some(input) => turns::send(dispatcher, Route { reply_to, id }, input),
                 None => Ok(Reply::Now(Answer::Profile(profile.into()))),
             }
         })
@@ -132,12 +124,8 @@ fn announce_mode(dispatcher: &mut Dispatcher, id: &SessionId, mode: Mode) {
     approvals::reevaluate(dispatcher, id);
 }
 
-pub fn change_branch(
-    dispatcher: &mut Dispatcher,
-    reply_to: ReplyTo,
-    id: &SessionId,
-    op: BranchOp,
-) -> Handled {
+pub fn change_branch(dispatcher: &mut Dispatcher, route: Route, op: BranchOp) -> Handled {
+    let Route { reply_to, id } = route;
     let entry = dispatcher.entry(id)?;
     entry.require_idle()?;
     entry.require_no_side_call()?;
@@ -162,32 +150,23 @@ pub fn change_branch(
 /// Runs a tool for the client, through the gate and beside any turn.
 pub fn call_tool(
     dispatcher: &mut Dispatcher,
-    reply_to: ReplyTo,
-    id: &SessionId,
+    route: Route,
     name: String,
     arguments: String,
 ) -> Handled {
-    beside_conversation(
-        dispatcher,
-        reply_to,
-        id,
-        Box::new(move |session, cancel| {
-            let call = Call { id: format!("side-{}", new_id()), name, arguments, opaque: None };
-            let agent = AgentHandle::new(session, cancel, Caller::Client);
-            then_answer(Answer::Called(run_side_call(&agent, History::default(), call).into()))
-        }),
-    )
+    let work: SideJob = Box::new(move |session, cancel| {
+        let call = Call { id: format!("side-{}", new_id()), name, arguments, opaque: None };
+        let agent = AgentHandle::new(session, cancel, Caller::Client);
+        then_answer(Answer::Called(run_side_call(&agent, History::default(), call).into()))
+    });
+    beside_conversation(dispatcher, route, work)
 }
 
-type SideJob = Box<dyn FnOnce(SessionHandle, Cancel) -> Result<Continuation, CommandError> + Send>;
+type SideJob = Box<dyn FnOnce(SessionHandle, Cancel) -> JobResult + Send>;
 
 /// Runs a job that no command waits for, and that an interrupt cancels.
-fn beside_conversation(
-    dispatcher: &mut Dispatcher,
-    reply_to: ReplyTo,
-    id: &SessionId,
-    work: SideJob,
-) -> Handled {
+fn beside_conversation(dispatcher: &mut Dispatcher, route: Route, work: SideJob) -> Handled {
+    let Route { reply_to, id } = route;
     let session = dispatcher.entry(id)?.session.clone();
     let cancel = Cancel::default();
     if dispatcher.stopping.is_some() {
@@ -200,12 +179,8 @@ fn beside_conversation(
     Ok(Reply::Later)
 }
 
-pub fn ask_extension(
-    dispatcher: &mut Dispatcher,
-    reply_to: ReplyTo,
-    id: &SessionId,
-    op: ExtensionOp,
-) -> Handled {
+pub fn ask_extension(dispatcher: &mut Dispatcher, route: Route, op: ExtensionOp) -> Handled {
+    let Route { reply_to, id } = route;
     dispatcher.require(op.extension(), "this command")?;
     let entry = dispatcher.entry(id)?;
     match op {
@@ -224,43 +199,32 @@ pub fn ask_extension(
     dispatcher.job(reply_to.in_order(), Box::new(work))
 }
 
-fn follow_up(
-    reply_to: ReplyTo,
-    session: &SessionHandle,
-    followups: Vec<Followup>,
-) -> Result<Continuation, CommandError> {
+fn follow_up(reply_to: ReplyTo, session: &SessionHandle, followups: Vec<Followup>) -> JobResult {
     let id = session.shared.id.clone();
     then(move |dispatcher| {
+        let route = Route { reply_to, id: &id };
         let mut handled = DONE;
         let mut reports = Vec::new();
         for followup in followups {
             match followup {
                 Followup::Emit(kind) => dispatcher.emit(&id, kind),
                 Followup::ModeChanged(mode) => announce_mode(dispatcher, &id, mode),
-                Followup::Send(input) => handled = turns::send(dispatcher, reply_to, &id, input),
+                Followup::Send(input) => handled = turns::send(dispatcher, route, input),
                 Followup::Report(input) => reports.push(input),
                 Followup::Run(work) => {
-                    handled = beside_conversation(
-                        dispatcher,
-                        reply_to,
-                        &id,
-                        Box::new(move |session, cancel| {
-                            follow_up(reply_to, &session, work(&session, cancel))
-                        }),
-                    );
+                    let job: SideJob = Box::new(move |session, cancel| {
+                        follow_up(reply_to, &session, work(&session, cancel))
+                    });
+                    handled = beside_conversation(dispatcher, route, job);
                 }
             }
         }
         dispatcher.answer(reply_to, handled);
+        let unanswered = Route { reply_to: ReplyTo::NOBODY, ..route };
         for input in reports {
-            if let Err(error) = turns::send(dispatcher, ReplyTo::NOBODY, &id, input) {
-                dispatcher.emit(
-                    &id,
-                    Kind::Notice(format!(
-                        "the model was not told of the outcome: {}",
-                        error.message
-                    )),
-                );
+            if let Err(error) = turns::send(dispatcher, unanswered, input) {
+                let notice = format!("the model was not told of the outcome: {}", error.message);
+                dispatcher.emit(&id, Kind::Notice(notice));
             }
         }
         Ok(Reply::Later)

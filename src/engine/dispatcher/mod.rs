@@ -10,9 +10,9 @@ mod turns;
 
 use super::service::views;
 use crate::agent::link::WorkerMsg;
-use crate::api::{Answer, Cause, Command, ErrorKind, InternalOp, Op, QueryKind, SessionId};
+use crate::api::{Answer, Cause, Command, ErrorKind, InternalOp, Op, QueryKind};
 use crossbeam_channel::{Receiver, never, select_biased};
-use state::{DONE, Dispatcher, DispatcherMsg, Handled, ReplyTo, then_answer};
+use state::{DONE, Dispatcher, DispatcherMsg, Handled, ReplyTo, Route, then_answer};
 
 /// With this many commands waiting, no further one is taken until some have gone on.
 const MAX_WAITING: usize = 256;
@@ -115,23 +115,19 @@ fn handle_command(dispatcher: &mut Dispatcher, command: Command) {
         }
         op => {
             let id = session.or_else(|| dispatcher.latest_of(client)).unwrap_or_default();
-            handle_session_op(dispatcher, reply_to, &id, op)
+            handle_session_op(dispatcher, Route { reply_to, id: &id }, op)
         }
     };
     dispatcher.answer(reply_to, handled);
 }
 
-fn handle_session_op(
-    dispatcher: &mut Dispatcher,
-    reply_to: ReplyTo,
-    id: &SessionId,
-    op: Op,
-) -> Handled {
+fn handle_session_op(dispatcher: &mut Dispatcher, route: Route, op: Op) -> Handled {
+    let Route { reply_to, id } = route;
     let entry = dispatcher.entry(id)?;
     let op = match op {
         Op::Close => return sessions::close(dispatcher, reply_to, id),
-        Op::Send(input) => return turns::send(dispatcher, reply_to, id, input),
-        Op::SetMode(mode) => return jobs::set_mode(dispatcher, reply_to, id, mode),
+        Op::Send(input) => return turns::send(dispatcher, route, input),
+        Op::SetMode(mode) => return jobs::set_mode(dispatcher, route, mode),
         Op::Interrupt => {
             entry.interrupt(Cause::User);
             return DONE;
@@ -172,14 +168,12 @@ fn handle_session_op(
             dispatcher.job(reply_to, Box::new(move || then_answer(views::answer(&session, view)?)))
         }
         InternalOp::Queue(op) => turns::change_queue(dispatcher, id, op),
-        InternalOp::Attend(is_attended) => approvals::attend(dispatcher, reply_to, id, is_attended),
-        InternalOp::Call { tool, arguments } => {
-            jobs::call_tool(dispatcher, reply_to, id, tool, arguments)
-        }
-        InternalOp::Configure(change) => jobs::configure(dispatcher, reply_to, id, change),
-        InternalOp::Label(label) => jobs::label(dispatcher, reply_to, id, *label, None),
-        InternalOp::Extension(op) => jobs::ask_extension(dispatcher, reply_to, id, op),
-        InternalOp::Branch(op) => jobs::change_branch(dispatcher, reply_to, id, op),
+        InternalOp::Attend(is_attended) => approvals::attend(dispatcher, route, is_attended),
+        InternalOp::Call { tool, arguments } => jobs::call_tool(dispatcher, route, tool, arguments),
+        InternalOp::Configure(change) => jobs::configure(dispatcher, route, change),
+        InternalOp::Label(label) => jobs::label(dispatcher, route, *label, None),
+        InternalOp::Extension(op) => jobs::ask_extension(dispatcher, route, op),
+        InternalOp::Branch(op) => jobs::change_branch(dispatcher, route, op),
         InternalOp::Respond { .. } | InternalOp::Query(_) => DONE,
     }
 }

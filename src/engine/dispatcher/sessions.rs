@@ -30,10 +30,9 @@ pub fn open(dispatcher: &mut Dispatcher, reply_to: ReplyTo, mut open: Open) -> H
             entry.require_idle()?;
         }
         if open.fork && is_ephemeral {
-            inherited.history = entry
-                .conversation
-                .as_ref()
-                .map(|conversation| conversation.journal.history().clone());
+            let conversation = entry.conversation.as_ref();
+            inherited.history =
+                conversation.map(|conversation| conversation.journal.history().clone());
         }
         inherited.mode = Some(session.mode());
         open.settings = session.config.settings;
@@ -61,10 +60,8 @@ fn install(
 ) -> Handled {
     let session = entry.session.clone();
     let id = &session.shared.id;
-    let mut open_calls = entry
-        .conversation
-        .iter()
-        .flat_map(|conversation| &conversation.journal.history().open_calls);
+    let histories = entry.conversation.iter().map(|conversation| conversation.journal.history());
+    let mut open_calls = histories.flat_map(|history| &history.open_calls);
     let asks_again =
         session.shared.capabilities.keeps_approvals && open_calls.any(|open| open.waiting);
     if let Some(old) = &replaced {

@@ -63,7 +63,7 @@ pub enum DispatcherMsg {
     Stop(Cause),
     Worker(WorkerMsg),
     // Each variant below is the last message of a thread that the dispatcher started.
-    JobEnded(Job, Result<Continuation, CommandError>),
+    JobEnded(Job, JobResult),
     TurnEnded(SessionId, Box<Conversation>, Box<Summary>),
 }
 
@@ -75,6 +75,13 @@ pub struct ReplyTo {
     pub tag: Option<u64>,
     /// Later commands wait for this one's job.
     pub ordered: bool,
+}
+
+/// The session that a command goes to, and where its answer goes.
+#[derive(Clone, Copy)]
+pub struct Route<'a> {
+    pub reply_to: ReplyTo,
+    pub id: &'a SessionId,
 }
 
 /// A job's claims on the dispatcher, which end with it even if it panics.
@@ -98,15 +105,15 @@ pub const DONE: Handled = Ok(Reply::Now(Answer::Done));
 /// A continuation is what the dispatcher does when a job has ended.
 pub type Continuation = Box<dyn FnOnce(&mut Dispatcher) -> Handled + Send>;
 
-type Work = Box<dyn FnOnce() -> Result<Continuation, CommandError> + Send>;
+pub type JobResult = Result<Continuation, CommandError>;
 
-pub fn then(
-    continuation: impl FnOnce(&mut Dispatcher) -> Handled + Send + 'static,
-) -> Result<Continuation, CommandError> {
+type Work = Box<dyn FnOnce() -> JobResult + Send>;
+
+pub fn then(continuation: impl FnOnce(&mut Dispatcher) -> Handled + Send + 'static) -> JobResult {
     Ok(Box::new(continuation))
 }
 
-pub fn then_answer(answer: Answer) -> Result<Continuation, CommandError> {
+pub fn then_answer(answer: Answer) -> JobResult {
     then(|_| Ok(Reply::Now(answer)))
 }
 
@@ -191,16 +198,12 @@ impl Dispatcher {
     pub fn job_on(&mut self, mut reply_to: ReplyTo, session: Option<&str>, work: Work) -> Handled {
         reply_to.ordered |= self.threads > MAX_OVERLAPPING;
         let job = Job { reply_to, held: session.map(Into::into) };
-        self.start_thread(
-            "job",
-            Box::new(move || {
-                let result = catch_unwind(AssertUnwindSafe(work));
-                DispatcherMsg::JobEnded(
-                    job,
-                    result.unwrap_or_else(|_| Err(CommandError::internal())),
-                )
-            }),
-        )?;
+        let run = move || {
+            let result = catch_unwind(AssertUnwindSafe(work));
+            let result = result.unwrap_or_else(|_| Err(CommandError::internal()));
+            DispatcherMsg::JobEnded(job, result)
+        };
+        self.start_thread("job", Box::new(run))?;
         self.awaited += usize::from(reply_to.ordered);
         if let Some(id) = session {
             self.held.push(id.into());
@@ -208,11 +211,7 @@ impl Dispatcher {
         Ok(Reply::Later)
     }
 
-    pub fn end_job(
-        &mut self,
-        Job { reply_to, held }: Job,
-        result: Result<Continuation, CommandError>,
-    ) {
+    pub fn end_job(&mut self, Job { reply_to, held }: Job, result: JobResult) {
         self.threads -= 1;
         self.awaited -= usize::from(reply_to.ordered);
         if let Some(at) = self.held.iter().position(|id| Some(id) == held.as_ref()) {
@@ -221,10 +220,9 @@ impl Dispatcher {
                 self.backlog.push_front(command);
             }
         }
+        let ended = (reply_to.client, reply_to.tag);
         for entry in &mut self.sessions {
-            entry
-                .side_calls
-                .retain(|(owner, _)| (owner.client, owner.tag) != (reply_to.client, reply_to.tag));
+            entry.side_calls.retain(|(owner, _)| (owner.client, owner.tag) != ended);
         }
         let handled = result.and_then(|continuation| continuation(self));
         self.answer(reply_to, handled);

@@ -1,7 +1,7 @@
 //! Starts turns from inputs. No message is lost or doubled: at any moment it is in one place, which
 //! is the queue, the running turn's inbox or the journal.
 
-use super::state::{DONE, Dispatcher, DispatcherMsg, Handled, Reply, ReplyTo, then};
+use super::state::{DONE, Dispatcher, DispatcherMsg, Handled, Reply, Route, then};
 use super::{jobs, sessions};
 use crate::agent::conversation::Conversation;
 use crate::agent::handle::AgentHandle;
@@ -16,20 +16,16 @@ use crate::gate::Caller;
 use crossbeam_channel::bounded;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub fn send(
-    dispatcher: &mut Dispatcher,
-    reply_to: ReplyTo,
-    id: &SessionId,
-    mut input: Input,
-) -> Handled {
+pub fn send(dispatcher: &mut Dispatcher, route: Route, mut input: Input) -> Handled {
+    let Route { reply_to, id } = route;
     if !input.unread.is_empty() {
-        return read_images(dispatcher, reply_to, id, input);
+        return read_images(dispatcher, route, input);
     }
     let is_idle = dispatcher.entry(id)?.is_idle();
     if let Some(label) = input.label.take()
         && (is_idle || input.always_labels)
     {
-        return jobs::label(dispatcher, reply_to, id, *label, Some(input));
+        return jobs::label(dispatcher, route, *label, Some(input));
     }
     dispatcher.last_ticket += 1;
     let ticket = dispatcher.last_ticket;
@@ -67,19 +63,15 @@ pub fn send(
     sent(false)
 }
 
-fn read_images(
-    dispatcher: &mut Dispatcher,
-    reply_to: ReplyTo,
-    id: &SessionId,
-    mut input: Input,
-) -> Handled {
+fn read_images(dispatcher: &mut Dispatcher, route: Route, mut input: Input) -> Handled {
+    let Route { reply_to, id } = route;
     let session = dispatcher.entry(id)?.session.clone();
     let read = move || {
         for skipped in input.read_images(&session.config.settings.project)? {
             session.emit(Kind::Notice(skipped));
         }
         let id = session.shared.id.clone();
-        then(move |dispatcher| send(dispatcher, reply_to, &id, input))
+        then(move |dispatcher| send(dispatcher, Route { reply_to, id: &id }, input))
     };
     dispatcher.job_on(reply_to, Some(id), Box::new(read))
 }
@@ -172,9 +164,8 @@ pub fn end(
         unread.into_iter().partition(|input| input.if_busy == Busy::Join);
     entry.queue.take_back(steered, &session.config.secrets);
     if !joined.is_empty() {
-        session.emit(Kind::Notice(
-            "the turn ended before it read a follow-up; send that again".into(),
-        ));
+        let notice = "the turn ended before it read a follow-up; send that again";
+        session.emit(Kind::Notice(notice.into()));
     }
     let closing = entry.closing.take();
     let waiting = entry.queue.waiting();

@@ -40,9 +40,8 @@ pub fn go(
         .find(|it| it.seq == seq && (!rewinds || (it.is_user && it.active)));
     let (Some(place), Some(store)) = (place, store_of(session)?) else {
         let list = if rewinds { "/rewind" } else { "/tree" };
-        return Err(
-            ErrorKind::Invalid.because(format!("unknown id: {seq}; {list} lists those there are"))
-        );
+        let problem = format!("unknown id: {seq}; {list} lists those there are");
+        return Err(ErrorKind::Invalid.because(problem));
     };
     let Since { undone, files, by_commands, has_untracked } = since(store, &journal.id, seq)?;
     let mut report = String::new();
@@ -156,10 +155,8 @@ fn restore(
     }
     let mut report = format!("rewound the conversation, and restored {}", count(restored, "file"));
     if !left.is_empty() {
-        report += &format!(
-            "; left as they are, since something else has changed them: {}",
-            left.join(", ")
-        );
+        let left = left.join(", ");
+        report += &format!("; left as they are, since something else has changed them: {left}");
     }
     Ok(report)
 }

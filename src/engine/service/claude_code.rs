@@ -78,9 +78,8 @@ fn read(path: &Path, visit: &mut dyn FnMut((u64, u64, &Node))) -> Option<Session
         {
             listing.label.title = Some(one_line(title, 200));
         }
-        let is_aside = ["isSidechain", "isMeta", "isCompactSummary"]
-            .iter()
-            .any(|key| line[*key] == Node::Bool(true));
+        let aside_flags = ["isSidechain", "isMeta", "isCompactSummary"];
+        let is_aside = aside_flags.iter().any(|key| line[*key] == Node::Bool(true));
         if is_aside || !matches!(line["type"].str(), "user" | "assistant") {
             continue;
         }

@@ -118,11 +118,8 @@ fn changed(gate: &Gate, change: &ConfigChange, cancel: &Cancel) -> Result<Settin
             vec![("trust", "false".into())]
         }
         ConfigChange::SubagentModel { id, note } => {
-            edit::set(
-                &settings.home,
-                &["subagent_models", id],
-                note.as_ref().map(Raw::of).as_ref(),
-            )?;
+            let note = note.as_ref().map(Raw::of);
+            edit::set(&settings.home, &["subagent_models", id], note.as_ref())?;
             Vec::new()
         }
         ConfigChange::LogIn { provider, key } => {
@@ -151,10 +148,8 @@ fn save_model(before: &Settings, after: &Settings, label: &SessionMetadata) -> R
     edit::update(&before.home, &mut |config| {
         if let (Some(_), Ok((model, endpoint))) = (&label.model, after.model()) {
             if endpoint.base_url_source != "flag or variable" && model.provider != "custom" {
-                config.choose_provider(
-                    &model.provider,
-                    &before.provider_in_force().unwrap_or_default(),
-                )?;
+                let former = before.provider_in_force().unwrap_or_default();
+                config.choose_provider(&model.provider, &former)?;
             }
             config.set(&["providers", &model.provider, "model"], Some(&Raw::of(&model.id)))?;
         }

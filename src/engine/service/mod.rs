@@ -21,10 +21,8 @@ use crate::ext::skills::discover;
 
 /// Answers the queries that `serve` needs, and refuses those about plugins. Nothing that it calls
 /// refers to an extension, so a binary that has only this function holds none.
-pub fn answer_core(
-    Query { context, kind }: Query,
-    cancel: &Cancel,
-) -> Result<Answer, CommandError> {
+pub fn answer_core(query: Query, cancel: &Cancel) -> Result<Answer, CommandError> {
+    let Query { context, kind } = query;
     let result = match kind {
         QueryKind::ListSessions(filter) => {
             QueryResult::Sessions(sessions::list(&context, &filter)?)
@@ -92,13 +90,10 @@ pub fn answer_all(Query { context, kind }: Query, cancel: &Cancel) -> Result<Ans
         QueryKind::ImportSession(session) => {
             QueryResult::Text(import_export::import(&*settings()?, *session)?)
         }
-        QueryKind::UploadSession { url, key, json } => QueryResult::Text(import_export::transfer(
-            &*settings()?,
-            &url,
-            key,
-            Some(json),
-            cancel,
-        )?),
+        QueryKind::UploadSession { url, key, json } => {
+            let reply = import_export::transfer(&*settings()?, &url, key, Some(json), cancel)?;
+            QueryResult::Text(reply)
+        }
         QueryKind::DownloadSession { url, key } => {
             QueryResult::Text(import_export::transfer(&*settings()?, &url, key, None, cancel)?)
         }

@@ -185,14 +185,9 @@ fn try_key(
     let ids = Default::default();
     let mut unseen = |deltas: &mut Vec<_>| deltas.clear();
     let permit = gate.authorize(Origin::Operator("login"), client.effect());
-    let asked = client.stream(
-        permit.map_err(|denied| Failure::fatal(denied.into()))?,
-        &model.id,
-        body.into(),
-        None,
-        &mut ReplyBuilder::new(&ids, &mut unseen),
-        cancel,
-    );
+    let permit = permit.map_err(|denied| Failure::fatal(denied.into()))?;
+    let mut builder = ReplyBuilder::new(&ids, &mut unseen);
+    let asked = client.stream(permit, &model.id, body.into(), None, &mut builder, cancel);
     cancel.check()?;
     match asked {
         Err(failure) if listed.is_err() || failure.status == Some(401) => Err(failure),

@@ -95,11 +95,8 @@ pub fn load(
         session.shared.journal.record_durably(&Record::Label(label))?;
     }
     profile.notices.extend(notices);
-    profile.notices.extend(hooks::notify(
-        &session.gate(),
-        HookEvent::SessionStart,
-        &engine.closing,
-    ));
+    let from_hooks = hooks::notify(&session.gate(), HookEvent::SessionStart, &engine.closing);
+    profile.notices.extend(from_hooks);
     let opened = describe(&session, profile)?;
     Ok((session, conversation, opened))
 }
@@ -151,9 +148,9 @@ fn open_journal(
         }
         Source::Saved(prefix) => find_session(&store.clone()?, prefix).map_err(unknown)?,
         _ => session_info::latest(&store.clone()?, project)?.ok_or_else(|| {
+            let project = project.display();
             unknown(format!(
-                "{} has no saved session to go on with; start one without --resume or -c",
-                project.display()
+                "{project} has no saved session to go on with; start one without --resume or -c"
             ))
         })?,
     };

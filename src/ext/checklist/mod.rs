@@ -1,17 +1,15 @@
 //! The model's checklist for a task of several steps, which clients show.
 
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{CallError, Extension};
+use crate::agent::extension::{CallError, Extension, ParsedCall};
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::api::{Kind, Step, StepStatus};
 use crate::base::json::Node;
 use crate::config::keys::one_of;
 use crate::journal::record::Record;
-use crate::message::Call;
-use crate::tools::args::{self, Args};
+use crate::tools::args;
 use crate::tools::optional::UPDATE_PLAN;
-use std::sync::Arc;
 
 const MAX_STEPS: usize = 100;
 
@@ -23,14 +21,8 @@ impl Extension for Checklist {
         toolset.add(&UPDATE_PLAN, ToolGroup::Roomy);
     }
 
-    fn run_tool(
-        &self,
-        turn: &mut TurnContext,
-        _: &Arc<Call>,
-        _: &str,
-        args: &Args,
-    ) -> Result<String, CallError> {
-        let steps = args::each(&args.list("plan")?, MAX_STEPS, step)?;
+    fn run_tool(&self, turn: &mut TurnContext, parsed: ParsedCall) -> Result<String, CallError> {
+        let steps = args::each(&parsed.args.list("plan")?, MAX_STEPS, step)?;
         let result = format!(r#"{{"ok":true,"steps":{}}}"#, steps.len());
         turn.record(Record::Checklist { steps: steps.clone() })?;
         turn.emit(Kind::Checklist(steps));

@@ -2,13 +2,13 @@
 //! decides on later. The action then passes the same gate, outside the conversation.
 
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{Extension, Followup, OpenResult, Opening, TurnHooks};
+use crate::agent::extension::{
+    Extension, Followup, HooksResult, OpenResult, Opening, Reaction, TurnHooks, TurnResult,
+};
 use crate::agent::handle::AgentHandle;
 use crate::agent::session::SessionHandle;
 use crate::agent::tool_calls::{UNKNOWN, run_side_call};
-use crate::api::{
-    CommandError, Decision, Deferred, Ending, ErrorKind, ExtensionOp, Input, Kind, Request,
-};
+use crate::api::{Decision, Deferred, ErrorKind, ExtensionOp, Input, Kind, Request};
 use crate::base::text::clip;
 use crate::base::{lock, now_ms, sha256};
 use crate::gate::{ApprovalReply, Caller, PermissionDecision};
@@ -46,17 +46,14 @@ pub fn open(opening: &mut Opening) -> OpenResult {
 }
 
 impl TurnHooks for Arc<Actions> {
-    fn before_step(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+    fn before_step(&mut self, turn: &mut TurnContext) -> TurnResult {
         let overdue = std::mem::take(&mut *lock(&self.overdue));
         overdue.into_iter().try_for_each(|text| turn.inject_message(text))
     }
 }
 
 impl Extension for Actions {
-    fn turn_started(
-        self: Arc<Self>,
-        turn: &mut TurnContext,
-    ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
+    fn turn_started(self: Arc<Self>, turn: &mut TurnContext) -> HooksResult {
         Ok(if turn.is_main() { Some(Box::new(self)) } else { None })
     }
 
@@ -106,12 +103,7 @@ impl Extension for Actions {
         Some((ApprovalReply::Deferred(action.id.clone()), Some(Kind::Deferred(action))))
     }
 
-    fn handle(
-        self: Arc<Self>,
-        session: &SessionHandle,
-        op: ExtensionOp,
-        client: &str,
-    ) -> Result<Vec<Followup>, CommandError> {
+    fn handle(self: Arc<Self>, session: &SessionHandle, op: ExtensionOp, client: &str) -> Reaction {
         let ExtensionOp::DecideAction { id, allow } = op else { return Ok(Vec::new()) };
         let journal = &session.shared.journal;
         let mut decided = lock(&self.decided);

@@ -3,12 +3,11 @@
 //! use, and is given new text only once the permission and the intent are in the journal.
 
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{Extension, FileSource, OpenResult, Opening};
+use crate::agent::extension::{CallSite, Extension, FileSource, OpenResult, Opening};
 use crate::agent::link::ClientReply;
 use crate::api::RequestKind;
 use crate::gate::Permit;
 use crate::gate::effect::files;
-use crate::message::Call;
 use crate::sys::io::read_limited;
 use crate::tools::INTERRUPTED;
 use crate::workspace::buffer::{self, Buffer};
@@ -52,13 +51,8 @@ impl Editor {
 }
 
 impl FileSource for Editor {
-    fn buffers(
-        &self,
-        turn: &TurnContext,
-        call: &Arc<Call>,
-        paths: &[PathBuf],
-    ) -> Result<Vec<Buffer>, String> {
-        paths.iter().filter_map(|path| read_buffer(turn, call, path).transpose()).collect()
+    fn buffers(&self, site: CallSite, paths: &[PathBuf]) -> Result<Vec<Buffer>, String> {
+        paths.iter().filter_map(|path| read_buffer(site, path).transpose()).collect()
     }
 
     fn check_edit(
@@ -81,19 +75,13 @@ impl FileSource for Editor {
         ))
     }
 
-    fn commit(
-        &self,
-        turn: &TurnContext,
-        call: &Arc<Call>,
-        mut permit: Permit,
-        buffers: &[Buffer],
-    ) -> Result<(), String> {
+    fn commit(&self, site: CallSite, mut permit: Permit, buffers: &[Buffer]) -> Result<(), String> {
         let mut for_editor = Vec::new();
         for edit @ FileEdit { path, shown, .. } in permit.edits() {
             let Some(held) = buffer::find(buffers, path) else { continue };
             // The user may have gone on typing while the call waited for approval.
             if real_path(path).ok().as_ref() != Some(path)
-                || read_buffer(turn, call, path)?.as_ref() != Some(held)
+                || read_buffer(site, path)?.as_ref() != Some(held)
             {
                 return Err(edit.stale());
             }
@@ -104,17 +92,18 @@ impl FileSource for Editor {
         permit.retain_edits(|edit| for_editor.iter().all(|(held, ..)| held.path != edit.path));
         let mut made = Vec::new();
         let put = for_editor.into_iter().try_for_each(|(held, text, shown)| {
-            ask_editor(turn, call, &held.path, Some(text)).map_err(|cause| {
+            ask_editor(site, &held.path, Some(text)).map_err(|cause| {
                 format!("cannot write {shown}: {cause} Read it before you try again.")
             })?;
             made.push((held, shown));
             Ok(())
         });
-        let done = put.and_then(|()| files::commit(permit, &turn.conversation().journal.writer.id));
+        let session = &site.turn.conversation().journal.writer.id;
+        let done = put.and_then(|()| files::commit(permit, session));
         let Err(mut message) = done else { return Ok(()) };
         for (Buffer { path, saved, text }, shown) in made {
-            let may_undo = saved.is_some() && turn.agent.cancel.check().is_ok();
-            if !may_undo || ask_editor(turn, call, path, Some(text.clone())).is_err() {
+            let may_undo = saved.is_some() && site.turn.agent.cancel.check().is_ok();
+            if !may_undo || ask_editor(site, path, Some(text.clone())).is_err() {
                 message += &format!(" But {shown} was changed and could not be put back.");
             }
         }
@@ -122,32 +111,23 @@ impl FileSource for Editor {
     }
 }
 
-fn read_buffer(
-    turn: &TurnContext,
-    call: &Arc<Call>,
-    path: &Path,
-) -> Result<Option<Buffer>, String> {
+fn read_buffer(site: CallSite, path: &Path) -> Result<Option<Buffer>, String> {
     let saved = match read_limited(path, MAX_BUFFER_BYTES).map(String::from_utf8) {
         Ok(Ok(text)) if !is_binary(text.as_bytes()) => Some(text),
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         // Other bytes would not survive a round trip through the client.
         _ => return Ok(None),
     };
-    match ask_editor(turn, call, path, None) {
+    match ask_editor(site, path, None) {
         // Clients have many ways to say that a file does not exist.
         Err(_) if saved.is_none() => Ok(None),
-        Err(cause) => Err(format!("cannot read {}: {cause}", turn.env.scope.show(path))),
+        Err(cause) => Err(format!("cannot read {}: {cause}", site.turn.env.scope.show(path))),
         Ok(text) => Ok(text.map(|text| Buffer { path: path.into(), saved, text })),
     }
 }
 
-fn ask_editor(
-    turn: &TurnContext,
-    call: &Arc<Call>,
-    path: &Path,
-    new: Option<String>,
-) -> Result<Option<String>, String> {
-    match turn.agent.request(call, RequestKind::Text { path: path.into(), new }) {
+fn ask_editor(site: CallSite, path: &Path, new: Option<String>) -> Result<Option<String>, String> {
+    match site.turn.agent.request(site.call, RequestKind::Text { path: path.into(), new }) {
         Some(ClientReply::Text(text)) => text,
         _ => Err(INTERRUPTED.into()),
     }

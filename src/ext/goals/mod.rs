@@ -2,7 +2,10 @@
 //! budget is spent, or it stops making progress.
 
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{CallError, Extension, Flow, Followup, PromptContext, TurnHooks};
+use crate::agent::extension::{
+    CallError, Extension, Flow, Followup, HooksResult, ParsedCall, PromptContext, Reaction,
+    TurnHooks, TurnResult,
+};
 use crate::agent::handle::AgentHandle;
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
@@ -12,7 +15,6 @@ use crate::base::text::clip;
 use crate::base::{lock, now_ms};
 use crate::config::keys::one_of;
 use crate::journal::record::Record;
-use crate::message::Call;
 use crate::tools::args::Args;
 use crate::tools::optional::{CREATE_GOAL, GET_GOAL, UPDATE_GOAL};
 use crate::workspace::prompt::Prompt;
@@ -114,7 +116,7 @@ impl Goals {
 
     /// Charges the goal for what the session has used since the last time, and says whether that
     /// has spent its budget.
-    fn charge(&self, session: &SessionHandle) -> Result<bool, Ending> {
+    fn charge(&self, session: &SessionHandle) -> TurnResult<bool> {
         let used = tokens_used(session);
         let is_active = active(session).is_some();
         let now = now_ms();
@@ -135,9 +137,8 @@ impl Goals {
             }
             Ok(goal)
         });
-        Ok(charged
-            .map_err(Ending::journal_failure)?
-            .is_some_and(|goal| goal.status == GoalStatus::BudgetLimited))
+        let goal = charged.map_err(Ending::journal_failure)?;
+        Ok(goal.is_some_and(|goal| goal.status == GoalStatus::BudgetLimited))
     }
 }
 
@@ -161,12 +162,7 @@ impl Extension for Goals {
         }
     }
 
-    fn handle(
-        self: Arc<Self>,
-        session: &SessionHandle,
-        op: ExtensionOp,
-        _: &str,
-    ) -> Result<Vec<Followup>, CommandError> {
+    fn handle(self: Arc<Self>, session: &SessionHandle, op: ExtensionOp, _: &str) -> Reaction {
         let goal = match op {
             ExtensionOp::SetGoal { objective, token_budget } => {
                 self.set(session, &objective, token_budget)?
@@ -179,22 +175,16 @@ impl Extension for Goals {
         Ok(vec![Followup::Emit(Kind::Goal(goal.map(Box::new)))])
     }
 
-    fn run_tool(
-        &self,
-        turn: &mut TurnContext,
-        _: &Arc<Call>,
-        tool: &str,
-        args: &Args,
-    ) -> Result<String, CallError> {
+    fn run_tool(&self, turn: &mut TurnContext, parsed: ParsedCall) -> Result<String, CallError> {
+        let ParsedCall { tool, args, .. } = parsed;
         let session = turn.session();
         let goal = if tool == GET_GOAL.name {
             return Ok(describe(current(session).as_ref()));
         } else if tool == UPDATE_GOAL.name {
             self.set_status(session, Some(final_status(args)?))?
         } else if active(session).is_some() {
-            return Err(CallError::Refused(
-                "There is a goal already. End it with update_goal first.".into(),
-            ));
+            let refusal = "There is a goal already. End it with update_goal first.";
+            return Err(CallError::Refused(refusal.into()));
         } else {
             self.set(session, &args.filled("objective")?, args.count("token_budget"))?
         };
@@ -203,10 +193,7 @@ impl Extension for Goals {
         Ok(result)
     }
 
-    fn turn_started(
-        self: Arc<Self>,
-        turn: &mut TurnContext,
-    ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
+    fn turn_started(self: Arc<Self>, turn: &mut TurnContext) -> HooksResult {
         if !turn.is_main() {
             return Ok(None);
         }
@@ -257,20 +244,19 @@ fn describe(goal: Option<&Goal>) -> String {
             object.put("objective", &goal.objective).put("status", &goal.status);
             object.put("tokenBudget", &goal.token_budget).put("tokensUsed", &goal.tokens_used);
             object.put("timeUsedSeconds", &(goal.time_used_ms / 1000));
-            object
-                .put("createdAt", &(goal.created_at / 1000))
-                .put("updatedAt", &(goal.updated_at / 1000));
+            object.put("createdAt", &(goal.created_at / 1000));
+            object.put("updatedAt", &(goal.updated_at / 1000));
         })
     });
     format!(r#"{{"goal":{}}}"#, json::to_string(&goal))
 }
 
 impl TurnHooks for Arc<Goals> {
-    fn after_step(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
+    fn after_step(&mut self, turn: &mut TurnContext) -> TurnResult<Flow> {
         Ok(if self.charge(turn.session())? { Flow::Finish } else { Flow::Continue })
     }
 
-    fn loop_ended(&mut self, turn: &mut TurnContext, ending: &Ending) -> Result<(), Ending> {
+    fn loop_ended(&mut self, turn: &mut TurnContext, ending: &Ending) -> TurnResult {
         let session = turn.session();
         self.charge(session)?;
         let mut account = lock(&self.account);
@@ -282,9 +268,8 @@ impl TurnHooks for Arc<Goals> {
         if was_active && *ending == Ending::OverBudget {
             stop(GoalStatus::UsageLimited)?;
         } else if was_active && idle_turns >= MAX_IDLE_TURNS {
-            turn.emit(Kind::Notice(
-                "the goal is paused: three turns in a row called no tool".into(),
-            ));
+            let notice = "the goal is paused: three turns in a row called no tool";
+            turn.emit(Kind::Notice(notice.into()));
             stop(GoalStatus::Paused)?;
         }
         if let Some(goal) = current(session) {

@@ -75,10 +75,8 @@ pub fn read(peer: &Arc<McpServer>, opened: &Opened, deadline: Instant) -> Result
     }
 
     let revision = connection.board.table().revision;
-    let digest = sha256(
-        format!("{}{}{has_resources}", json::to_string(&tools), json::to_string(&prompts))
-            .as_bytes(),
-    );
+    let listed = format!("{}{}{has_resources}", json::to_string(&tools), json::to_string(&prompts));
+    let digest = sha256(listed.as_bytes());
     let mirrors = revision == STATELESS && peer.server.transport == Transport::Http;
     let mut offered: Vec<(String, _)> = Vec::new();
     for (name, entry) in named(&peer.status().prefix, &tools) {
@@ -114,10 +112,8 @@ fn pages(
     let mut cursor = None::<String>;
     let mut bytes = 0;
     for _ in 0..most {
-        let page = request(
-            method,
-            &Raw::object(|params| _ = params.put_some("cursor", cursor.as_deref())),
-        )?;
+        let params = Raw::object(|params| _ = params.put_some("cursor", cursor.as_deref()));
+        let page = request(method, &params)?;
         let page = page.node();
         for entry in page[key].items().iter().map(Raw::of) {
             bytes += entry.text().len();
@@ -197,12 +193,8 @@ fn tool(
         let params = Raw::object(|params| _ = params.put("name", &own).put("arguments", arguments));
         let progress = |line| (context.progress)(peer.masked(line));
         let ask = McpRequest::new("tools/call", &params, &context.cancel);
-        let result = peer.request(McpRequest {
-            mirrors: &mirrors,
-            progress: Some(&progress),
-            repeatable,
-            ..ask
-        })?;
+        let ask = McpRequest { mirrors: &mirrors, progress: Some(&progress), repeatable, ..ask };
+        let result = peer.request(ask)?;
         Ok(content::of_call(&result.node(), context))
     };
     let class = if reads { EffectClass::Reads } else { EffectClass::Opaque };

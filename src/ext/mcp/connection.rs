@@ -68,25 +68,21 @@ impl Connection {
     /// Agrees on a revision, and returns what the server says of itself.
     pub fn open(&self, server: &Server, probes: bool, deadline: Instant, cancel: &Cancel) -> Reply {
         if let (Wire::Http(http), Transport::Sse) = (&self.wire, server.transport) {
-            return http
-                .open_legacy(deadline, cancel)
-                .and_then(|()| self.shake_hands(deadline, cancel));
+            http.open_legacy(deadline, cancel)?;
+            return self.shake_hands(deadline, cancel);
         }
         let is_bad_version = |reply: &Reply| {
             matches!(reply, Err(Failure { kind: Kind::Refused(BAD_VERSION, _), .. }))
         };
         let discover = |deadline| {
             self.board.table().revision = STATELESS;
-            self.request(
-                McpRequest::new("server/discover", &Raw::object(|_| {}), cancel).by(deadline),
-            )
+            let params = Raw::object(|_| {});
+            self.request(McpRequest::new("server/discover", &params, cancel).by(deadline))
         };
         let is_stateless = |reply: &Reply| {
             let lists_stateless = |found: &Raw| {
-                found.node()["supportedVersions"]
-                    .items()
-                    .iter()
-                    .any(|version| version.str() == STATELESS)
+                let found = found.node();
+                found["supportedVersions"].items().iter().any(|version| version.str() == STATELESS)
             };
             reply.as_ref().is_ok_and(lists_stateless)
         };
@@ -198,13 +194,11 @@ impl Connection {
     pub fn request(&self, request: McpRequest) -> Reply {
         let mut params = request.params.clone();
         let mut may_repeat = request.repeatable;
+        let needs_input = |result: &Raw| result.node()["resultType"].str() == "input_required";
         for _ in 0..MAX_INPUT_ROUNDS {
             match self.exchange(McpRequest { params: &params, ..request }) {
                 Err(Failure { kind: Kind::Broken, .. }) if may_repeat => may_repeat = false,
-                Ok(result)
-                    if self.is_stateless()
-                        && result.node()["resultType"].str() == "input_required" =>
-                {
+                Ok(result) if self.is_stateless() && needs_input(&result) => {
                     params = with_input(request.params, &result.node())?;
                 }
                 reply => return reply,
@@ -255,10 +249,9 @@ impl Connection {
     }
 
     fn timed_out(&self, method: &str) -> Failure {
-        let words = if let Wire::Process(process) = &self.wire {
-            process.last_words()
-        } else {
-            String::new()
+        let words = match &self.wire {
+            Wire::Process(process) => process.last_words(),
+            Wire::Http(_) => String::new(),
         };
         let seconds = self.timeout.as_secs_f32();
         format!(
@@ -301,10 +294,8 @@ fn with_input(first: &Raw, result: &Node) -> Result<Raw, String> {
     if let Some((_, other)) =
         requests.iter().find(|(_, request)| request["method"].str() != "elicitation/create")
     {
-        return Err(format!(
-            "it needs {}, which Treadle does not offer",
-            one_line(other["method"].str(), 80)
-        ));
+        let method = one_line(other["method"].str(), 80);
+        return Err(format!("it needs {method}, which Treadle does not offer"));
     }
     Ok(Raw::object(|params| {
         for (key, value) in first.node().entries() {

@@ -3,10 +3,12 @@
 
 use super::McpClients;
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{Extension, OpenResult, Opening, PromptContext, TurnHooks};
+use crate::agent::extension::{
+    Extension, HooksResult, OpenResult, Opening, PromptContext, TurnHooks, TurnResult,
+};
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::Toolset;
-use crate::api::{ConfigChange, Ending, Kind, Profile, ServerStatus, SessionId};
+use crate::api::{ConfigChange, Kind, Profile, ServerStatus, SessionId};
 use crate::base::cancel::{Cancel, Cancelled};
 use crate::base::text::clip;
 use crate::config::mcp::Edit;
@@ -89,10 +91,7 @@ impl Extension for Mcp {
         Err(format!("unknown command: /{}", clip(name, 200)))
     }
 
-    fn turn_started(
-        self: Arc<Self>,
-        turn: &mut TurnContext,
-    ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
+    fn turn_started(self: Arc<Self>, turn: &mut TurnContext) -> HooksResult {
         // An interrupt during the wait must not lose the message, so the loop is left to notice it.
         let tools = self.await_tools(turn).unwrap_or_default();
         Ok(Some(Box::new(McpTurn { mcp: self, tools })))
@@ -123,7 +122,7 @@ struct McpTurn {
 }
 
 impl TurnHooks for McpTurn {
-    fn before_step(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+    fn before_step(&mut self, turn: &mut TurnContext) -> TurnResult {
         let tools = self.mcp.await_tools(turn)?;
         if !tools.iter().map(Arc::as_ptr).eq(self.tools.iter().map(Arc::as_ptr)) {
             self.tools = tools;

@@ -72,11 +72,10 @@ impl Http {
         let session = lock(&self.session).clone();
         let revision = self.board.table().revision;
         let is_post = method == "POST";
+        let accept =
+            if is_post { "application/json, text/event-stream" } else { "text/event-stream" };
         let usual = [
-            (
-                "accept",
-                if is_post { "application/json, text/event-stream" } else { "text/event-stream" },
-            ),
+            ("accept", accept),
             ("content-type", if is_post { "application/json" } else { "" }),
             ("mcp-protocol-version", revision),
             ("mcp-session-id", session.as_deref().unwrap_or("")),
@@ -165,12 +164,8 @@ impl Http {
         events.restart();
         let last =
             (!events.last_id.is_empty()).then(|| ("last-event-id".into(), events.last_id.clone()));
-        self.send(
-            "GET",
-            &Message { headers: last.into_iter().collect(), ..Message::default() },
-            None,
-            stop,
-        )
+        let message = Message { headers: last.into_iter().collect(), ..Message::default() };
+        self.send("GET", &message, None, stop)
     }
 
     /// Hands a body's messages to `pending`, until it ends or `goes_on` returns false after an
@@ -215,13 +210,7 @@ impl Http {
                     Err(failure) if failure.kind == Kind::Broken && short > 0 => {
                         return http.board.end(failure);
                     }
-                    Ok(response)
-                        if response
-                            .header("content-type")
-                            .is_some_and(|it| it.contains("event-stream")) =>
-                    {
-                        (response, Instant::now())
-                    }
+                    Ok(response) if is_event_stream(&response) => (response, Instant::now()),
                     _ => return,
                 };
                 // Something may have changed while no stream was open.
@@ -257,9 +246,8 @@ impl Http {
                 true
             };
             let mut events = Splitter::default();
-            let read = http
-                .resume(&mut events, &http.board.ended)
-                .and_then(|it| http.read(it, &mut events, &mut note));
+            let opened = http.resume(&mut events, &http.board.ended);
+            let read = opened.and_then(|it| http.read(it, &mut events, &mut note));
             http.board.end(read.err().unwrap_or_else(|| "it closed its stream".to_owned().into()));
         };
         spawn("mcp listener", work)?;
@@ -298,13 +286,15 @@ fn refusal(mut response: Response, has_session: bool) -> Failure {
         401 | 403 => "give it a token in bearer_token or headers; Treadle has no OAuth".into(),
         300..=399 => {
             let place = response.header("location").and_then(|url| url.split('?').next());
-            format!(
-                "it has moved to {}; give that URL",
-                one_line(place.unwrap_or("another URL"), 300)
-            )
+            let place = one_line(place.unwrap_or("another URL"), 300);
+            format!("it has moved to {place}; give that URL")
         }
         _ if !said["error"]["code"].is_null() => return Failure::of_error(&said["error"], status),
         _ => one_line(&body, 300),
     };
     Failure { kind: Kind::Refused(0, status), message: format!("HTTP {status}: {message}") }
+}
+
+fn is_event_stream(response: &Response) -> bool {
+    response.header("content-type").is_some_and(|it| it.contains("event-stream"))
 }

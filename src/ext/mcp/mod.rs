@@ -54,11 +54,8 @@ impl McpClients {
         for server in settings.mcp_servers() {
             let on = wanted(server) && server.is_enabled();
             let kept = old.extract_if(.., |peer| peer.is_for(server, on)).next();
-            peers.push(
-                kept.unwrap_or_else(|| {
-                    McpServer::new(server, on, gate(), &self.watcher, &self.list)
-                }),
-            );
+            let new_peer = || McpServer::new(server, on, gate(), &self.watcher, &self.list);
+            peers.push(kept.unwrap_or_else(new_peer));
         }
         let mut listed = lock(&self.list.0);
         *listed = peers.iter().map(|peer| peer.status()).collect();

@@ -13,12 +13,10 @@ const MAX_TEXT_BYTES: usize = 256 << 10;
 impl McpPrompt {
     pub(super) fn new(peer: &McpServer, command: String, entry: &Node) -> Self {
         let argument = |it: &Node| (it["name"].str().into(), it["required"].flag() == Some(true));
+        let description = peer.masked(entry["description"].or(&entry["title"]).str().into());
         Self {
             command,
-            description: one_line(
-                &peer.masked(entry["description"].or(&entry["title"]).str().into()),
-                300,
-            ),
+            description: one_line(&description, 300),
             name: entry["name"].str().into(),
             arguments: entry["arguments"].items().iter().map(argument).collect(),
         }

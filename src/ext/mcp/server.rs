@@ -62,6 +62,14 @@ impl McpServer {
         let prefix = format!("mcp__{}__", server.label());
         let status = ServerStatus { name, prefix, transport, state, offers: Arc::default() };
         let rounds = [None, on.then(Cancel::default)];
+        let now = Lifecycle {
+            status,
+            tools: Vec::new(),
+            connection: None,
+            rounds,
+            restarts: 0,
+            keeper: None,
+        };
         Arc::new(Self {
             server: server.clone(),
             closing: Cancel::default(),
@@ -69,15 +77,7 @@ impl McpServer {
             watcher: watcher.clone(),
             list: list.clone(),
             wake: bounded(1),
-            now: Lifecycle {
-                status,
-                tools: Vec::new(),
-                connection: None,
-                rounds,
-                restarts: 0,
-                keeper: None,
-            }
-            .into(),
+            now: now.into(),
         })
     }
 

@@ -92,8 +92,7 @@ impl Memory {
         }
         let content = format!("{}\n\n{fact}", note.content).trim().into();
         let name = note.name.clone();
-        self.save_if_allowed(Note { content, updated_at: 0, ..note }, authorize)
-            .ok()
-            .map(|_| (kind, name))
+        let saved = self.save_if_allowed(Note { content, updated_at: 0, ..note }, authorize);
+        saved.ok().map(|_| (kind, name))
     }
 }

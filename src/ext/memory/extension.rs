@@ -4,11 +4,11 @@
 use super::tools::{LIST, READ, RECALL, WRITE};
 use super::{Kind as NoteKind, Memory};
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{Extension, TurnHooks};
+use crate::agent::extension::{Extension, HooksResult, TurnHooks, TurnResult};
 use crate::agent::model::request::auxiliary_request;
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
-use crate::api::{Ending, Kind};
+use crate::api::Kind;
 use crate::config::Settings;
 use crate::gate::{Denied, Effect, Gate, Origin};
 use crate::journal::views::payloads::Purpose;
@@ -32,10 +32,7 @@ impl Extension for MemoryExtension {
         }
     }
 
-    fn turn_started(
-        self: Arc<Self>,
-        turn: &mut TurnContext,
-    ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
+    fn turn_started(self: Arc<Self>, turn: &mut TurnContext) -> HooksResult {
         let settings = turn.settings();
         if !settings.auto_memory || settings.ephemeral || !turn.is_main() {
             return Ok(None);
@@ -69,11 +66,7 @@ fn named(notes: Vec<(NoteKind, String)>) -> Vec<(String, String)> {
 }
 
 impl TurnHooks for Memory {
-    fn message_recorded(
-        &mut self,
-        turn: &mut TurnContext,
-        message: &UserMessage,
-    ) -> Result<(), Ending> {
+    fn message_recorded(&mut self, turn: &mut TurnContext, message: &UserMessage) -> TurnResult {
         if !message.automatic
             && let Some(recalled) = self.recall_for(&message.shown())
             && is_allowed(turn, &RECALL, "recall notes")
@@ -84,7 +77,7 @@ impl TurnHooks for Memory {
         Ok(())
     }
 
-    fn answer_accepted(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+    fn answer_accepted(&mut self, turn: &mut TurnContext) -> TurnResult {
         let messages = turn.history().messages.iter().rev();
         let last_asked = messages.enumerate().find_map(|(back, message)| match message {
             Message::User(user) if !user.automatic => Some((back + 1, user.shown())),

@@ -4,16 +4,16 @@ mod partial_json;
 
 use crate::agent::context::TurnContext;
 use crate::agent::extension::{
-    CallError, Extension, Followup, OpenResult, Opening, PromptContext, TurnHooks,
+    CallError, Extension, Followup, HooksResult, OpenResult, Opening, ParsedCall, PromptContext,
+    Reaction,
 };
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
-use crate::api::{CommandError, Ending, ErrorKind, ExtensionOp, Input, Kind, Plan, PlanStatus};
+use crate::api::{CommandError, ErrorKind, ExtensionOp, Input, Kind, Plan, PlanStatus};
 use crate::base::text::clip;
 use crate::config::Mode;
 use crate::journal::record::{DecidedBy, Record};
-use crate::message::Call;
-use crate::tools::args::{self, Args};
+use crate::tools::args;
 use crate::tools::optional::PROPOSE_PLAN;
 use crate::workspace::prompt::Prompt;
 use partial_json::{PlanDraft, plan_id};
@@ -43,29 +43,20 @@ impl Extension for Plans {
         }
     }
 
-    fn turn_started(
-        self: Arc<Self>,
-        turn: &mut TurnContext,
-    ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
+    fn turn_started(self: Arc<Self>, turn: &mut TurnContext) -> HooksResult {
         if !turn.is_main() || turn.session().mode() != Mode::Plan {
             return Ok(None);
         }
         Ok(Some(Box::new(PlanDraft::new(turn.session().shared.id.clone()))))
     }
 
-    fn run_tool(
-        &self,
-        turn: &mut TurnContext,
-        call: &Arc<Call>,
-        _: &str,
-        args: &Args,
-    ) -> Result<String, CallError> {
+    fn run_tool(&self, turn: &mut TurnContext, parsed: ParsedCall) -> Result<String, CallError> {
+        let ParsedCall { call, args, .. } = parsed;
         let title = args::line(&args.filled("title")?);
         let markdown = args.filled("plan")?;
         if markdown.len() > MAX_PLAN_BYTES {
-            return Err(CallError::Refused(
-                "The plan is longer than 256 KiB. Propose a shorter one.".into(),
-            ));
+            let refusal = "The plan is longer than 256 KiB. Propose a shorter one.";
+            return Err(CallError::Refused(refusal.into()));
         }
         let id = plan_id(&turn.session().shared.id, &call.id);
         let result = format!(
@@ -78,12 +69,7 @@ impl Extension for Plans {
         Ok(result)
     }
 
-    fn handle(
-        self: Arc<Self>,
-        session: &SessionHandle,
-        op: ExtensionOp,
-        client: &str,
-    ) -> Result<Vec<Followup>, CommandError> {
+    fn handle(self: Arc<Self>, session: &SessionHandle, op: ExtensionOp, client: &str) -> Reaction {
         let (plan, mode, typed, request) = match op {
             ExtensionOp::ApprovePlan { id, mode, notes } => {
                 let mode = if mode == Mode::Plan { Mode::AutoEdit } else { mode };

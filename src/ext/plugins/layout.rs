@@ -102,10 +102,8 @@ impl Layout {
     }
 
     pub fn write(&self, record: &mut Object) {
-        record
-            .put("skills", &self.skills)
-            .put("commands", &self.commands)
-            .put("hooks", &self.hooks);
+        record.put("skills", &self.skills).put("commands", &self.commands);
+        record.put("hooks", &self.hooks);
         let mut servers = record.put("left_out", &self.left_out).object("mcpServers");
         for (name, server) in &self.servers {
             servers.put(name, server);

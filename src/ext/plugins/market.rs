@@ -74,10 +74,8 @@ impl Market {
         };
         let source = match place.contains(':') {
             _ if place.is_empty() => {
-                return Err(format!(
-                    "its source is not a git repository: {}",
-                    clip(&given.to_text(), 120)
-                ));
+                let given = given.to_text();
+                return Err(format!("its source is not a git repository: {}", clip(&given, 120)));
             }
             true => Source::parse(place)?,
             false if given.as_str().is_some() || place.starts_with(['.', '/']) => {

@@ -164,10 +164,8 @@ impl Plugins<'_> {
                 if entry["name"].str().eq_ignore_ascii_case(name) {
                     let source =
                         market.source_of(entry).map_err(|cause| format!("{name}: {cause}"))?;
-                    return Ok(Wanted {
-                        source,
-                        listed: Some((market.place.clone(), Raw::of(entry))),
-                    });
+                    let listed = Some((market.place.clone(), Raw::of(entry)));
+                    return Ok(Wanted { source, listed });
                 }
                 others.push(entry["name"].str().to_owned());
             }
@@ -216,10 +214,9 @@ impl Plugins<'_> {
             repository(was["url"].str()) == repository(url) && was["folder"].str() == folder;
         let same_market = marketplace.is_some() && was["marketplace"].as_str() == marketplace;
         if old.record.is_ok() && !same_place && !same_market {
-            return Err(refused(format!(
-                "a plugin named {name} came from {}; remove it first",
-                was["url"].str()
-            )));
+            let from = was["url"].str();
+            let cause = format!("a plugin named {name} came from {from}; remove it first");
+            return Err(refused(cause));
         }
         let record = Raw::object(|record| {
             let about = |key: &str| manifest[key].or(&entry[key]);

@@ -79,10 +79,8 @@ impl Source {
         }
         let is_odd = |c: char| c.is_whitespace() || c.is_control() || ":*?[\\^~".contains(c);
         if self.reference.starts_with(['-', '+']) || self.reference.contains(is_odd) {
-            return Err(format!(
-                "`{}` is not a branch, a tag or a commit",
-                clip(&self.reference, 80)
-            ));
+            let reference = clip(&self.reference, 80);
+            return Err(format!("`{reference}` is not a branch, a tag or a commit"));
         }
         self.within("")
     }

@@ -1,14 +1,13 @@
 //! Questions from the model to the user, for clients that can answer them.
 
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{CallError, Extension, OpenResult, Opening};
+use crate::agent::extension::{CallError, Extension, OpenResult, Opening, ParsedCall};
 use crate::agent::link::ClientReply;
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::api::{Question, RequestKind};
 use crate::base::json::Node;
-use crate::message::Call;
-use crate::tools::args::{self, Args};
+use crate::tools::args;
 use crate::tools::optional::ASK_USER;
 use std::sync::Arc;
 
@@ -31,13 +30,8 @@ impl Extension for Questions {
         }
     }
 
-    fn run_tool(
-        &self,
-        turn: &mut TurnContext,
-        call: &Arc<Call>,
-        _: &str,
-        args: &Args,
-    ) -> Result<String, CallError> {
+    fn run_tool(&self, turn: &mut TurnContext, parsed: ParsedCall) -> Result<String, CallError> {
+        let ParsedCall { call, args, .. } = parsed;
         let questions = args::each(&args.list("questions")?, MAX_QUESTIONS, question)?;
         if questions.is_empty() {
             return Err(CallError::Refused("`questions` is empty. Give at least one.".into()));
@@ -50,11 +44,8 @@ impl Extension for Questions {
         };
         let line = |(at, question): (usize, &Question)| {
             let given = answers.get(at).filter(|given| !given.is_empty());
-            format!(
-                "{}\n{}",
-                question.text,
-                given.map_or("(no answer)".into(), |given| given.join(", "))
-            )
+            let answer = given.map_or("(no answer)".into(), |given| given.join(", "));
+            format!("{}\n{answer}", question.text)
         };
         Ok(questions.iter().enumerate().map(line).collect::<Vec<_>>().join("\n\n"))
     }

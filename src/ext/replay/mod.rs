@@ -6,7 +6,7 @@ mod player;
 
 use crate::agent::context::TurnContext;
 use crate::agent::conversation::Conversation;
-use crate::agent::extension::{Extension, OpenResult, Opening};
+use crate::agent::extension::{Extension, OpenResult, Opening, TurnResult};
 use crate::agent::handle::AgentHandle;
 use crate::api::{Ending, Fault, Kind, Profile, Recording, Summary};
 use crate::base::text::count;
@@ -56,7 +56,7 @@ impl Extension for Replay {
 }
 
 impl Replay {
-    fn play_all(&self, turn: &mut TurnContext) -> Result<Ending, Ending> {
+    fn play_all(&self, turn: &mut TurnContext) -> TurnResult<Ending> {
         let mut player = Player::new(self.recording.clone())?;
         let mut ending = player.play_turn(turn)?;
         while player.cue(turn)?.is_some() {

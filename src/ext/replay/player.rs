@@ -2,6 +2,7 @@
 
 use crate::agent::context::TurnContext;
 use crate::agent::conversation::Conversation;
+use crate::agent::extension::TurnResult;
 use crate::agent::handle::AgentHandle;
 use crate::agent::model::Playback;
 use crate::agent::model::request::describe_request;
@@ -37,7 +38,7 @@ pub struct Player {
 }
 
 impl Playback for Player {
-    fn check_end(&mut self, turn: &mut TurnContext) -> Result<(), Ending> {
+    fn check_end(&mut self, turn: &mut TurnContext) -> TurnResult {
         let last = turn.history().messages.last().and_then(Message::reply);
         let stop_reason = last.map_or("stop".into(), |reply| reply.stop_reason.clone());
         Err(match self.cue(turn)? {
@@ -57,7 +58,7 @@ impl Playback for Player {
     }
 
     /// Returns the next recorded reply. Failed requests have none, and are checked and skipped.
-    fn reply(&mut self, turn: &mut TurnContext) -> Result<Reply, Ending> {
+    fn reply(&mut self, turn: &mut TurnContext) -> TurnResult<Reply> {
         let mut has_asked = false;
         loop {
             self.check_end(turn)?;
@@ -80,7 +81,7 @@ impl Playback for Player {
         }
     }
 
-    fn result(&mut self, turn: &mut TurnContext, call: &Call) -> Result<Outcome, Ending> {
+    fn result(&mut self, turn: &mut TurnContext, call: &Call) -> TurnResult<Outcome> {
         // A call that waited at an exit has its result in a later turn.
         while matches!(self.cue(turn)?, Some(Record::End { .. })) {
             self.take()?;
@@ -97,7 +98,7 @@ impl Playback for Player {
 }
 
 impl Player {
-    pub fn new(recording: Recording) -> Result<Self, Ending> {
+    pub fn new(recording: Recording) -> TurnResult<Self> {
         let cursor =
             Cursor::open(&recording.store, &recording.id).map_err(Ending::journal_failure)?;
         Ok(Self {
@@ -110,7 +111,7 @@ impl Player {
     }
 
     /// Plays one turn. An `Err` ends the replay, but a recorded failure does not.
-    pub fn play_turn(&mut self, turn: &mut TurnContext) -> Result<Ending, Ending> {
+    pub fn play_turn(&mut self, turn: &mut TurnContext) -> TurnResult<Ending> {
         let ending = turn::play(turn, self);
         turn.agent.cancel.check()?;
         if matches!(ending, Ending::Failed(Fault::Diverged, _)) || self.cursor.is_damaged {
@@ -120,20 +121,18 @@ impl Player {
         Ok(ending)
     }
 
-    fn take(&mut self) -> Result<Option<Record>, Ending> {
+    fn take(&mut self) -> TurnResult<Option<Record>> {
         self.cursor.take().map_err(Ending::journal_failure)
     }
 
     fn diverged(&self, how: &str) -> Ending {
-        Ending::Failed(
-            Fault::Diverged,
-            format!("the replay diverges at line {}: {how}", self.cursor.seq()),
-        )
+        let problem = format!("the replay diverges at line {}: {how}", self.cursor.seq());
+        Ending::Failed(Fault::Diverged, problem)
     }
 
     /// Applies the records up to the next one that the loop itself must ask for, and returns that
     /// one without consuming it.
-    pub fn cue(&mut self, turn: &mut TurnContext) -> Result<Option<&Record>, Ending> {
+    pub fn cue(&mut self, turn: &mut TurnContext) -> TurnResult<Option<&Record>> {
         loop {
             match self.cursor.peek().map_err(Ending::journal_failure)? {
                 Some(Record::Result(_)) if !turn.history().open_calls.is_empty() => break,
@@ -150,7 +149,7 @@ impl Player {
         self.cursor.peek().map_err(Ending::journal_failure)
     }
 
-    fn take_in(&mut self, turn: &mut TurnContext, record: Record) -> Result<(), Ending> {
+    fn take_in(&mut self, turn: &mut TurnContext, record: Record) -> TurnResult {
         match &record {
             Record::Request { sha256, purpose, .. } => {
                 return self.rebuild(turn, sha256, purpose.clone());
@@ -175,13 +174,10 @@ impl Player {
                 return Ok(());
             }
             Record::Permission { call, allowed: false, by, .. } if !by.is_deferral() => {
-                if let Some(open) =
-                    turn.history().open_calls.iter().find(|open| open.call.id == *call)
-                {
-                    lock(&turn.session().shared.spending)
-                        .turn
-                        .denied
-                        .push(open.call.clone().into());
+                let open_calls = &turn.history().open_calls;
+                if let Some(open) = open_calls.iter().find(|open| open.call.id == *call) {
+                    let spending = &turn.session().shared.spending;
+                    lock(spending).turn.denied.push(open.call.clone().into());
                 }
             }
             Record::SideCall(call) if !call.id.starts_with(CHECK_ID) => {
@@ -206,13 +202,12 @@ impl Player {
         turn: &mut TurnContext,
         recorded: &str,
         purpose: Option<Purpose>,
-    ) -> Result<(), Ending> {
+    ) -> TurnResult {
         let body = request_body(turn.history(), purpose.as_ref()).unwrap_or_default();
         if body.is_empty() || sha256(&body) != recorded {
             let version = turn.request_settings().map_or("", |settings| &settings.version);
-            return Err(self.diverged(&format!(
-                "the request differs from the one that version {version} sent"
-            )));
+            let how = format!("the request differs from the one that version {version} sent");
+            return Err(self.diverged(&how));
         }
         let (record, event) = describe_request(turn, &body, purpose)?;
         turn.record(record)?;
@@ -222,12 +217,7 @@ impl Player {
 
     /// Runs a call again. Only the tools that work on the project leave a detail, and only if they
     /// ran.
-    fn execute(
-        &mut self,
-        agent: &AgentHandle,
-        call: &Call,
-        recorded: &Outcome,
-    ) -> Result<(), Ending> {
+    fn execute(&mut self, agent: &AgentHandle, call: &Call, recorded: &Outcome) -> TurnResult {
         if !self.recording.execute || recorded.detail.is_none() {
             return Ok(());
         }
@@ -251,7 +241,7 @@ impl Player {
     }
 
     /// Plays a subagent's turn, at the place where the journal has its end.
-    fn play_subagent(&mut self, parent: &AgentHandle, run: &AgentRun) -> Result<(), Ending> {
+    fn play_subagent(&mut self, parent: &AgentHandle, run: &AgentRun) -> TurnResult {
         let depth = |path: &str| path.matches('/').count();
         let parent_depth = parent.caller.subagent().map_or(1, |path| depth(path));
         if run.head.is_empty() || depth(&run.path) <= parent_depth || depth(&run.path) > MAX_DEPTH {
@@ -297,11 +287,8 @@ fn comparable(outcome: &Outcome) -> String {
         Some(Detail::Ran { exit_code, stdout, stderr, .. }) => {
             let printed =
                 outcome.text.get(..stdout.saturating_add(*stderr)).unwrap_or(&outcome.text);
-            format!(
-                "{}\n[exit {}]",
-                printed.trim_end(),
-                exit_code.map_or("none".into(), |it| it.to_string())
-            )
+            let code = exit_code.map_or("none".into(), |it| it.to_string());
+            format!("{}\n[exit {code}]", printed.trim_end())
         }
         Some(Detail::Listed { entries }) => {
             outcome.text.lines().take(*entries).collect::<Vec<_>>().join("\n")

@@ -3,7 +3,7 @@
 use super::entry::{expand, folder_of};
 use super::{discover, skill_index};
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{CallError, Extension, Followup, PromptContext};
+use crate::agent::extension::{CallError, Extension, ParsedCall, PromptContext, Reaction};
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::api::{CommandError, ConfigChange, ExtensionOp, Profile, SkillKind, SkillRegistry};
@@ -11,8 +11,7 @@ use crate::base::cancel::Cancel;
 use crate::base::lock;
 use crate::base::text::clip;
 use crate::journal::record::Record;
-use crate::message::{Call, Part};
-use crate::tools::args::Args;
+use crate::message::Part;
 use crate::tools::{Job, Tool, optional};
 use crate::workspace::prompt::Prompt;
 use std::path::PathBuf;
@@ -80,12 +79,7 @@ impl Extension for Skills {
         Ok(vec![Part::Text(expand(skill, arguments)?)])
     }
 
-    fn handle(
-        self: Arc<Self>,
-        session: &SessionHandle,
-        op: ExtensionOp,
-        _: &str,
-    ) -> Result<Vec<Followup>, CommandError> {
+    fn handle(self: Arc<Self>, session: &SessionHandle, op: ExtensionOp, _: &str) -> Reaction {
         let ExtensionOp::Pin(name) = op else { return Ok(Vec::new()) };
         let registry = self.registry();
         let skill = registry.find(SkillKind::Skill, name.trim_start_matches('/'));
@@ -100,14 +94,8 @@ impl Extension for Skills {
         Ok(Vec::new())
     }
 
-    fn run_tool(
-        &self,
-        _: &mut TurnContext,
-        _: &Arc<Call>,
-        _: &str,
-        args: &Args,
-    ) -> Result<String, CallError> {
-        match self.registry().find(SkillKind::Skill, args.text("name").trim()) {
+    fn run_tool(&self, _: &mut TurnContext, parsed: ParsedCall) -> Result<String, CallError> {
+        match self.registry().find(SkillKind::Skill, parsed.args.text("name").trim()) {
             Some(skill) if !skill.unlisted => Ok(expand(skill, "")?),
             _ => Err(CallError::Refused(
                 "There is no such skill. Use a name from your instructions.".into(),

@@ -4,8 +4,7 @@
 use super::text::{names_in, orders_edit, quoted};
 use super::{claim_checks, examples};
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{Flow, TurnHooks};
-use crate::api::Ending;
+use crate::agent::extension::{Flow, TurnHooks, TurnResult};
 use crate::base::lock;
 use crate::config::Mode;
 use crate::config::hooks::HookEvent;
@@ -93,11 +92,7 @@ impl SmallModelHints {
 impl TurnHooks for SmallModelHints {
     /// Prefixes a message with the content of the files that it names. A session's first message
     /// also gets a list of the project's files, and examples.
-    fn prepare_message(
-        &mut self,
-        turn: &mut TurnContext,
-        message: &mut UserMessage,
-    ) -> Result<(), Ending> {
+    fn prepare_message(&mut self, turn: &mut TurnContext, message: &mut UserMessage) -> TurnResult {
         if !is_coached(turn) || message.automatic {
             return Ok(());
         }
@@ -143,7 +138,7 @@ impl TurnHooks for SmallModelHints {
         })
     }
 
-    fn model_finished(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
+    fn model_finished(&mut self, turn: &mut TurnContext) -> TurnResult<Flow> {
         // After a denial, stopping is right.
         let was_denied = !lock(&turn.session().shared.spending).turn.denied.is_empty();
         if is_coached(turn)

@@ -7,10 +7,9 @@ mod hints;
 mod text;
 
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{Extension, PromptContext, TurnHooks};
+use crate::agent::extension::{Extension, HooksResult, PromptContext};
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::Toolset;
-use crate::api::Ending;
 use crate::tools::registry::{OfferedTool, core_tool};
 use crate::workspace::prompt::{ENVIRONMENT, Prompt, ROLE};
 use hints::SmallModelHints;
@@ -56,10 +55,7 @@ impl Extension for SmallModel {
         }
     }
 
-    fn turn_started(
-        self: Arc<Self>,
-        _: &mut TurnContext,
-    ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
+    fn turn_started(self: Arc<Self>, _: &mut TurnContext) -> HooksResult {
         Ok(Some(Box::new(SmallModelHints::default())))
     }
 }

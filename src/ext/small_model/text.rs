@@ -30,9 +30,8 @@ pub fn quoted(name: &str, text: &str) -> String {
 pub fn orders_edit(task: &str, name: &str) -> bool {
     let task = format!(". {}", task.to_lowercase().replace(['`', '\n'], " "));
     let opens = |verb: &str| {
-        [".", "then", "please"]
-            .iter()
-            .any(|lead| task.contains(&format!("{lead} {verb} {}", name.to_lowercase())))
+        let leads = [".", "then", "please"];
+        leads.iter().any(|lead| task.contains(&format!("{lead} {verb} {}", name.to_lowercase())))
     };
     ["edit", "change", "fix", "update"].into_iter().any(opens)
 }

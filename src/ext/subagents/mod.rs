@@ -5,13 +5,14 @@ mod team;
 mod tools;
 
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{CallError, Extension, Flow, PromptContext, TurnHooks};
+use crate::agent::extension::{
+    CallError, Extension, Flow, HooksResult, ParsedCall, PromptContext, TurnHooks, TurnResult,
+};
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
 use crate::api::{Ending, Kind};
 use crate::base::text::one_line;
 use crate::message::Call;
-use crate::tools::args::Args;
 use crate::tools::optional::{CLOSE_AGENT, LIST_AGENTS, SEND_MESSAGE, SPAWN_AGENT, WAIT_AGENT};
 use crate::tools::{CallSummary, label};
 use crate::workspace::prompt::Prompt;
@@ -45,13 +46,8 @@ impl Extension for Subagents {
         }
     }
 
-    fn run_tool(
-        &self,
-        turn: &mut TurnContext,
-        call: &Arc<Call>,
-        tool: &str,
-        args: &Args,
-    ) -> Result<String, CallError> {
+    fn run_tool(&self, turn: &mut TurnContext, parsed: ParsedCall) -> Result<String, CallError> {
+        let ParsedCall { call, tool, args } = parsed;
         match tool {
             "spawn_agent" => tools::spawn_agent(self, turn, call, args),
             "wait_agent" => Ok(tools::wait_agent(self, turn, args)?),
@@ -61,10 +57,7 @@ impl Extension for Subagents {
         }
     }
 
-    fn turn_started(
-        self: Arc<Self>,
-        _: &mut TurnContext,
-    ) -> Result<Option<Box<dyn TurnHooks>>, Ending> {
+    fn turn_started(self: Arc<Self>, _: &mut TurnContext) -> HooksResult {
         Ok(Some(Box::new((*self).clone())))
     }
 }
@@ -84,7 +77,7 @@ impl TurnHooks for Subagents {
     }
 
     /// Gives the model the answers that it has not waited for.
-    fn model_finished(&mut self, turn: &mut TurnContext) -> Result<Flow, Ending> {
+    fn model_finished(&mut self, turn: &mut TurnContext) -> TurnResult<Flow> {
         let paths = self.unheard(turn.agent);
         if paths.is_empty() || turn.session().shared.capabilities.dismisses_agents {
             return Ok(Flow::Finish);
@@ -96,7 +89,7 @@ impl TurnHooks for Subagents {
         Ok(Flow::Continue)
     }
 
-    fn loop_ended(&mut self, turn: &mut TurnContext, _: &Ending) -> Result<(), Ending> {
+    fn loop_ended(&mut self, turn: &mut TurnContext, _: &Ending) -> TurnResult {
         self.stop(turn.agent, &|path| team::reports_to(path, turn.agent));
         Ok(())
     }

@@ -90,11 +90,9 @@ impl Subagents {
         if run.model != parent.model()?.id {
             let settings = parent.settings();
             if settings.subagent_models.iter().all(|(id, _)| *id != run.model) {
-                return Err(format!(
-                    "A subagent may not use {}. Leave `model` out.",
-                    clip(&run.model, 80)
-                )
-                .into());
+                let refusal =
+                    format!("A subagent may not use {}. Leave `model` out.", clip(&run.model, 80));
+                return Err(refusal.into());
             }
             let changed =
                 settings.read_again(&settings.project, &[("model", run.model.clone())])?;
@@ -118,17 +116,14 @@ impl Subagents {
         let mut state = lock(&self.0);
         let running = state.members.iter().filter(|member| member.ended.is_none()).count();
         if running >= MAX_RUNNING || state.members.len() >= 4 * MAX_RUNNING {
-            return Err(format!(
+            let refusal = format!(
                 "{MAX_RUNNING} subagents are running already. Use wait_agent or close_agent first."
-            )
-            .into());
+            );
+            return Err(refusal.into());
         }
         let session = parent.session();
-        session
-            .shared
-            .journal
-            .record_durably(&Record::Agent(run.clone().into()))
-            .map_err(Ending::journal_failure)?;
+        let recorded = session.shared.journal.record_durably(&Record::Agent(run.clone().into()));
+        recorded.map_err(Ending::journal_failure)?;
         state.push(session, Some(run.clone()));
         let team = self.clone();
         let parent_inbox = parent.agent.inbox.clone();
@@ -198,12 +193,8 @@ impl Subagents {
     /// Returns the paths of the subagents whose answers the parent has not had.
     pub fn unheard(&self, parent: &AgentHandle) -> Vec<String> {
         let state = lock(&self.0);
-        state
-            .members
-            .iter()
-            .map(|member| member.path.clone())
-            .filter(|path| reports_to(path, parent))
-            .collect()
+        let paths = state.members.iter().map(|member| member.path.clone());
+        paths.filter(|path| reports_to(path, parent)).collect()
     }
 
     /// Waits for subagents to end. It also returns when the user has something to say.

@@ -57,19 +57,13 @@ pub fn spawn_agent(
     let task = args.filled("message")?;
     let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
     let name: String = args.text("task_name").trim().chars().take(48).map(plain).collect();
-    let base = format!(
-        "{}/{}",
-        team::path_of(&turn.agent.caller),
-        if name.is_empty() { "task" } else { &name }
-    );
+    let name = if name.is_empty() { "task" } else { &name };
+    let base = format!("{}/{name}", team::path_of(&turn.agent.caller));
     let mut taken = team.unheard(turn.agent);
     taken.extend(team::runs_of(turn.agent).into_iter().map(|run| run.path));
     let numbered = (2..).map(|number| format!("{base}_{number}"));
-    let path = [base.clone()]
-        .into_iter()
-        .chain(numbered)
-        .find(|path| !taken.contains(path))
-        .unwrap_or_default();
+    let mut candidates = [base.clone()].into_iter().chain(numbered);
+    let path = candidates.find(|path| !taken.contains(path)).unwrap_or_default();
     let journal = turn.conversation().journal.child();
     let own = turn.model()?;
     let run = AgentRun {
@@ -106,10 +100,9 @@ pub fn send_message(
     let before = team.collect(turn, std::slice::from_ref(&run.path));
     let run = find(turn.agent, &run.path)?;
     let Some(store) = &turn.session().shared.journal.store else {
-        return Err(format!(
-            "{before}\nIt has ended, and this session keeps no journals. Spawn another."
-        )
-        .into());
+        let refusal =
+            format!("{before}\nIt has ended, and this session keeps no journals. Spawn another.");
+        return Err(refusal.into());
     };
     let journal = Journal::resume(store, &run.session).map_err(String::from)?;
     let run = AgentRun { state: AgentState::Running, result: String::new(), ..run };

@@ -123,11 +123,8 @@ impl Page {
                 rest.get(at + 2..at + 2 + name.len())
                     .is_some_and(|tag| tag.eq_ignore_ascii_case(&name))
             };
-            return rest
-                .match_indices("</")
-                .map(|(at, _)| at)
-                .find(ends)
-                .map_or("", |at| &rest[at..]);
+            let end = rest.match_indices("</").map(|(at, _)| at).find(ends);
+            return end.map_or("", |at| &rest[at..]);
         }
         match &mut self.unshown {
             Some((hidden, _)) if *hidden != name || is_empty => {}
@@ -174,10 +171,8 @@ impl Page {
             }
             "li" => {
                 let indent = "  ".repeat(self.lists.len().clamp(1, 8) - 1);
-                let number = self
-                    .lists
-                    .last_mut()
-                    .and_then(|next| next.replace(next.as_ref()?.saturating_add(1)));
+                let list = self.lists.last_mut();
+                let number = list.and_then(|next| next.replace(next.as_ref()?.saturating_add(1)));
                 self.opening = indent + &number.map_or("- ".into(), |number| format!("{number}. "));
                 self.link = None;
             }

@@ -113,9 +113,8 @@ fn fetch(mut permit: Permit, mut url: Url, context: &CallContext) -> Result<Outc
         if is_guarded(context) {
             return Ok(needs_approval());
         }
-        permit = match context
-            .authorize(Origin::Extension(FETCH.name), Effect::fetch(&next.to_string()))
-        {
+        let effect = Effect::fetch(&next.to_string());
+        permit = match context.authorize(Origin::Extension(FETCH.name), effect) {
             Ok(permit) => permit,
             Err(Denied::Refused(_)) => {
                 return Err(format!("{url} redirects to {next}, which is denied."));
@@ -131,11 +130,8 @@ fn fetch(mut permit: Permit, mut url: Url, context: &CallContext) -> Result<Outc
 /// Says whether a hook guards fetches. A hook sees only calls, so each address then needs one.
 fn is_guarded(context: &CallContext) -> bool {
     let names: Vec<_> = FETCH.names().chain(["WebFetch"]).collect();
-    context
-        .settings
-        .hooks
-        .iter()
-        .any(|hook| hook.when == HookEvent::PreToolUse && hook.is_for(&names))
+    let hooks = &context.settings.hooks;
+    hooks.iter().any(|hook| hook.when == HookEvent::PreToolUse && hook.is_for(&names))
 }
 
 fn page(url: &Url, answer: &Answer, context: &CallContext) -> Result<Outcome, String> {
@@ -144,9 +140,8 @@ fn page(url: &Url, answer: &Answer, context: &CallContext) -> Result<Outcome, St
     let is_html = kind.contains("html") || (kind.is_empty() && body.trim_ascii().starts_with(b"<"));
     let text =
         charset::decode(body, content_type, is_html || kind.contains("xml")).replace("\r\n", "\n");
-    let is_media = ["image/", "audio/", "video/", "font/", "application/pdf"]
-        .iter()
-        .any(|it| kind.starts_with(it));
+    let media_kinds = ["image/", "audio/", "video/", "font/", "application/pdf"];
+    let is_media = media_kinds.iter().any(|it| kind.starts_with(it));
     if (is_media && !kind.contains("xml")) || (!is_html && head(&text, 8192).contains('\0')) {
         return Err(format!("{url} is not text (HTTP {status}, {}).", one_line(kind, 80)));
     }

@@ -81,10 +81,8 @@ impl Worktree {
         let failed =
             |cause: &str| format!("cannot make a worktree: {cause}, or pass --no-worktree");
         let root = repository_root(&settings.project).ok_or_else(|| {
-            failed(&format!(
-                "{} is not in a git repository; run `git init` and commit",
-                settings.project.display()
-            ))
+            let project = settings.project.display();
+            failed(&format!("{project} is not in a git repository; run `git init` and commit"))
         })?;
         let git = git::find(gate.into(), || Origin::Operator("worktree"), root)
             .map_err(|cause| failed(&cause))?;
@@ -260,10 +258,8 @@ fn snapshot(source: &Git, scratch: &Path, cancel: &Cancel) -> Result<[String; 2]
     // An index with conflicts has no tree.
     let staged = git.run(&["write-tree"], cancel).unwrap_or("HEAD".into());
     // Treadle's own folder may be in the repository. Git refuses to exclude what it ignores.
-    let state = scratch
-        .ancestors()
-        .nth(2)
-        .and_then(|state| state.strip_prefix(&source.folder).ok()?.to_str());
+    let state = scratch.ancestors().nth(2);
+    let state = state.and_then(|state| state.strip_prefix(&source.folder).ok()?.to_str());
     let state =
         state.filter(|state| git.run(&["check-ignore", "--quiet", "--", state], cancel).is_err());
     let but_state = state.map_or(".".into(), |state| format!(":(exclude,literal){state}"));
