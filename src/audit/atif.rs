@@ -83,12 +83,10 @@ fn trajectory(verified: &Verified, at: usize, out: Sink) -> Result<Totals, Strin
 }
 
 fn add_agent(agent: &mut Object, settings: Option<&RequestSettings>) {
-    agent
-        .put("name", "treadle")
-        .put("version", settings.map_or("unknown", |settings| &settings.version));
-    let mut tools = agent
-        .put_some("model_name", settings.map(|settings| &settings.model.id))
-        .list("tool_definitions");
+    let version = settings.map_or("unknown", |settings| &settings.version);
+    agent.put("name", "treadle").put("version", version);
+    agent.put_some("model_name", settings.map(|settings| &settings.model.id));
+    let mut tools = agent.list("tool_definitions");
     for tool in settings.iter().flat_map(|settings| &settings.tools) {
         tools.object().put("type", "function").put("function", tool);
     }
@@ -133,9 +131,8 @@ fn add_calls<'a>(object: &mut Object, step: &Step, started_by: &dyn Fn(&str) -> 
     let mut results = observation.list("results");
     for entry in &step.calls {
         let mut result = results.object();
-        result
-            .put("source_call_id", &entry.call.id)
-            .put_some("content", entry.outcome.as_ref().map(|outcome| &outcome.text));
+        let content = entry.outcome.as_ref().map(|outcome| &outcome.text);
+        result.put("source_call_id", &entry.call.id).put_some("content", content);
         if let Some(agent) = started_by(&entry.call.id) {
             result.list("subagent_trajectory_ref").object().put("trajectory_id", agent);
         }

@@ -65,10 +65,8 @@ impl Drop for Unpacked {
 pub fn unpack(path: &Path) -> io::Result<Option<(JournalRef, Unpacked)>> {
     let mut file = open_regular(path)?;
     let mut header = [0; BLOCK];
-    if file.read_exact(&mut header).is_err()
-        || header.starts_with(b"{")
-        || header[257..262] != MAGIC[..5]
-    {
+    let has_header = file.read_exact(&mut header).is_ok();
+    if !has_header || header.starts_with(b"{") || header[257..262] != MAGIC[..5] {
         return Ok(None);
     }
     let folder = Unpacked(std::env::temp_dir().join(format!("treadle-{}", new_id())));

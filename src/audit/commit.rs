@@ -21,11 +21,8 @@ pub struct Commit {
 impl Commit {
     /// Reads a commit from the repository that holds the project.
     pub fn read(settings: &Settings, revision: &str) -> Result<Self, String> {
-        let mut git = git::find(
-            Gate::without_session(settings).into(),
-            || Origin::Operator("verify"),
-            &settings.project,
-        )?;
+        let gate = Gate::without_session(settings).into();
+        let mut git = git::find(gate, || Origin::Operator("verify"), &settings.project)?;
         git.environment.push(("GIT_NO_REPLACE_OBJECTS".into(), "1".into()));
         let run = |args: &[&str]| git.run(args, &Cancel::default());
         let id =
@@ -67,10 +64,9 @@ impl Commit {
         }
         let planned = planned.ok_or("the turn that the commit names made no commit")?;
         let [made, planned] = [&self.files, &planned].map(BTreeSet::from_iter);
-        let paths: BTreeSet<_> = made
-            .symmetric_difference(&planned)
-            .filter_map(|line| Some(line.split_once('\t')?.1))
-            .collect();
+        let differing = made.symmetric_difference(&planned);
+        let paths: BTreeSet<_> =
+            differing.filter_map(|line| Some(line.split_once('\t')?.1)).collect();
         if !paths.is_empty() {
             let paths = Vec::from_iter(paths).join(", ");
             return Err(format!(
@@ -78,11 +74,8 @@ impl Commit {
                 clip(&paths, 2000)
             ));
         }
-        Ok(format!(
-            "commit {} has the changes to {} that line {} vouches for\n",
-            self.id,
-            count(made.len(), "file"),
-            cursor.seq()
-        ))
+        let files = count(made.len(), "file");
+        let line = cursor.seq();
+        Ok(format!("commit {} has the changes to {files} that line {line} vouches for\n", self.id))
     }
 }

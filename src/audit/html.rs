@@ -3,8 +3,7 @@
 use super::steps::for_each_step;
 use super::timeline::{Entry, EntryKind, entries};
 use super::totals::Totals;
-use super::verify::Verified;
-use super::{JournalRef, Sink};
+use super::{JournalRef, Sink, Verdict};
 use crate::base::text::{head_and_tail, printable};
 use crate::base::time::iso;
 
@@ -16,19 +15,12 @@ fn escaped(text: &str) -> String {
     pairs.iter().fold(printable(text), |text, (sign, name)| text.replace(*sign, name))
 }
 
-pub fn export(
-    journal: &JournalRef,
-    verdict: &Result<Verified, String>,
-    out: Sink,
-) -> Result<(), String> {
+pub fn export(journal: &JournalRef, verdict: &Verdict, out: Sink) -> Result<(), String> {
     let totals = Totals::of(journal);
     let mut page = include_str!("page.html").replace("$ID", &escaped(&totals.id));
     let card = |good: bool, title: &str, text: &str| {
-        format!(
-            "<div class=\"card {}\"><h2>{title}</h2><p>{}</p></div>",
-            if good { "good" } else { "bad" },
-            escaped(text)
-        )
+        let class = if good { "good" } else { "bad" };
+        format!("<div class=\"card {class}\"><h2>{title}</h2><p>{}</p></div>", escaped(text))
     };
     page += &format!("<p class=\"task\">{}</p><section class=\"pair\">", escaped(&totals.task));
     page += &card(
@@ -71,13 +63,8 @@ pub fn export(
         page += "</table>";
     }
     page += "<section class=\"pair\"><div>";
-    page += &chart(
-        "Tokens by turn",
-        "<i class=\"s0\"></i>in <i class=\"s1\"></i>out",
-        &totals.turns,
-        0..2,
-        &|tokens| format!("{tokens:.0}"),
-    );
+    let legend = "<i class=\"s0\"></i>in <i class=\"s1\"></i>out";
+    page += &chart("Tokens by turn", legend, &totals.turns, 0..2, &|tokens| format!("{tokens:.0}"));
     page += "</div><div>";
     page += &chart("Cost by turn", "", &totals.turns, 2..3, &|usd| format!("${usd:.4}"));
     page += "</div></section>";
@@ -124,10 +111,8 @@ fn chart(
         chart +=
             &format!("<div title=\"turn {first}{last}: {}\"><b>{label}</b>", values.join(", "));
         for (series, value) in series.clone().zip(bar) {
-            chart += &format!(
-                "<i class=\"s{series}\" style=\"height:{:.1}%\"></i>",
-                100.0 * value / top
-            );
+            let height = 100.0 * value / top;
+            chart += &format!("<i class=\"s{series}\" style=\"height:{height:.1}%\"></i>");
         }
         chart += "</div>";
     }
@@ -138,11 +123,8 @@ fn timeline(title: &str, journal: &JournalRef, out: Sink) -> Result<(), String> 
     out(format!("<h2>{}</h2><ol>", escaped(title)).as_bytes())?;
     let visited = for_each_step(journal, &mut |step| {
         let time = iso(step.at);
-        let when = format!(
-            "<time title=\"{time}, line {}\">{}</time>",
-            step.seq,
-            time.get(11..19).unwrap_or("")
-        );
+        let clock = time.get(11..19).unwrap_or("");
+        let when = format!("<time title=\"{time}, line {}\">{clock}</time>", step.seq);
         entries(&step).iter().try_for_each(|entry| out(row(&when, entry).as_bytes()))
     });
     let damage =

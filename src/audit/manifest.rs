@@ -43,12 +43,8 @@ impl Manifest {
         let session = SessionHandle::open(&mut opening, crate::ext::ALL, mode)?;
         let (model, endpoint) = settings.model_with_or_without_key()?;
         let offered = session.tools(Some(&model), &Caller::Model);
-        let context = PromptContext {
-            session: &session,
-            model: &model,
-            caller: &Caller::Model,
-            tools: &offered,
-        };
+        let caller = &Caller::Model;
+        let context = PromptContext { session: &session, model: &model, caller, tools: &offered };
         let sections = crate::agent::prompt::build(&context, &session.gate(), &[]).sections;
         let role = sections.first().map_or("", |role| &role.text);
         let hosts = hosts(settings, &model)?;
@@ -227,10 +223,7 @@ fn add_extensions(it: &mut Object, settings: &Settings) {
     it.put("web_search_url", &search);
     let mut plugins = it.object("plugins");
     for plugin in &settings.plugins {
-        plugins.put(
-            &plugin.name,
-            &plugin.record.as_ref().map(Raw::node).unwrap_or_default()["commit"],
-        );
+        plugins.put(&plugin.name, &plugin.node()["commit"]);
     }
 }
 

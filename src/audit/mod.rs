@@ -43,3 +43,6 @@ impl JournalRef {
 
 /// A sink takes an export piece by piece.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), String>;
+
+/// What verifying a journal found, or why it failed.
+type Verdict = Result<verify::Verified, String>;

@@ -145,10 +145,8 @@ impl Trace<'_> {
         (self.out)(if std::mem::take(&mut self.is_first) { b"\n" } else { b",\n" })?;
         let [began, ended] = span.times.map(|ms| format!("{ms}000000"));
         (self.out)(&json::object(|object| {
-            object
-                .put("traceId", &self.id)
-                .put("spanId", &span.id)
-                .put_some("parentSpanId", span.parent);
+            object.put("traceId", &self.id).put("spanId", &span.id);
+            object.put_some("parentSpanId", span.parent);
             object.put("name", &format!("{} {}", span.operation, span.target));
             object.put("kind", if span.operation == "chat" { &CLIENT } else { &INTERNAL });
             object.put("startTimeUnixNano", &began).put("endTimeUnixNano", &ended);

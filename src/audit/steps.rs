@@ -155,8 +155,6 @@ pub fn for_each_step(
 }
 
 fn open_call<'a>(held: &'a mut VecDeque<Step>, id: &str) -> Option<&'a mut CallRecord> {
-    held.iter_mut()
-        .rev()
-        .flat_map(|step| &mut step.calls)
-        .find(|entry| entry.call.id == id && entry.outcome.is_none())
+    let mut calls = held.iter_mut().rev().flat_map(|step| &mut step.calls);
+    calls.find(|entry| entry.call.id == id && entry.outcome.is_none())
 }

@@ -3,16 +3,11 @@
 use super::steps::for_each_step;
 use super::timeline::{Entry, EntryKind, describe, entries};
 use super::totals::Totals;
-use super::verify::Verified;
-use super::{JournalRef, Sink};
+use super::{JournalRef, Sink, Verdict};
 use crate::base::text::{one_line, printable};
 use crate::base::time::iso;
 
-pub fn show(
-    journal: &JournalRef,
-    verdict: &Result<Verified, String>,
-    out: Sink,
-) -> Result<(), String> {
+pub fn show(journal: &JournalRef, verdict: &Verdict, out: Sink) -> Result<(), String> {
     let totals = Totals::of(journal);
     let mut print = |line: String| out((printable(line.trim_end()) + "\n").as_bytes());
     let verdict = match verdict {

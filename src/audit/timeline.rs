@@ -35,13 +35,8 @@ pub fn ending(outcome: &str, error: &Option<String>) -> String {
 pub fn describe(change: &FileChange) -> String {
     let short =
         |hash: &Option<String>| hash.as_ref().map_or("none".into(), |hash| one_line(hash, 12));
-    format!(
-        "{} {} ({} → {})",
-        change.kind(),
-        change.path,
-        short(&change.before),
-        short(&change.after)
-    )
+    let FileChange { path, before, after, .. } = change;
+    format!("{} {path} ({} → {})", change.kind(), short(before), short(after))
 }
 
 fn of_call(record: &CallRecord) -> Entry {
@@ -107,20 +102,13 @@ fn of_record(record: &Record) -> Option<Entry> {
         }
         Record::Guards(guards) => {
             body = [&guards.rules[..], &guards.hooks].concat().join("\n");
-            format!(
-                "Guards: sandbox {}, {}",
-                guards.sandbox.name(),
-                count(guards.rules.len(), "rule")
-            )
+            let rules = count(guards.rules.len(), "rule");
+            format!("Guards: sandbox {}, {rules}", guards.sandbox.name())
         }
         Record::Settings(settings) => {
             let tools: Vec<_> = settings.tools.iter().map(|tool| tool.name.as_str()).collect();
-            let guards: String = settings
-                .rules
-                .iter()
-                .chain(&settings.hooks)
-                .map(|guard| format!("{guard}\n"))
-                .collect();
+            let guards = settings.rules.iter().chain(&settings.hooks);
+            let guards: String = guards.map(|guard| format!("{guard}\n")).collect();
             body = format!("Tools: {}\n{guards}\n{}", tools.join(", "), settings.system_prompt());
             let mode = settings.mode.name();
             let sandbox = settings.sandbox.name();
@@ -161,10 +149,9 @@ fn of_record(record: &Record) -> Option<Entry> {
             format!("To commit on {}: {}", commit.branch, count(commit.files.len(), "file"))
         }
         Record::Undone { since, by, not_restored, .. } => {
-            body = not_restored
-                .iter()
-                .map(|it| format!("Not put back: {} ({})\n", it.path, it.reason))
-                .collect();
+            for it in not_restored {
+                body += &format!("Not put back: {} ({})\n", it.path, it.reason);
+            }
             format!("The changes since line {since} were taken back ({by})")
         }
         Record::Checkout { to, .. } => format!("The conversation went back to line {to}"),

@@ -137,6 +137,7 @@ impl Totals {
     pub fn facts(&self) -> Vec<(&'static str, String)> {
         let tokens = |count: Option<u64>| count.map_or("?".into(), |count| count.to_string());
         let seconds = self.span[1].saturating_sub(self.span[0]) as f64 / 1000.0;
+        let used = format!("{} in, {} out", tokens(self.usage.input), tokens(self.usage.output));
         let mut facts = vec![
             ("Session", self.id.clone()),
             ("Project", self.project.clone()),
@@ -144,10 +145,7 @@ impl Totals {
             ("Began", format!("{}, and took {seconds:.1} s", iso(self.span[0]))),
             ("Outcome", self.ending.clone()),
             ("Calls", format!("{}, of which {} denied", self.calls, self.denied)),
-            (
-                "Tokens",
-                format!("{} in, {} out", tokens(self.usage.input), tokens(self.usage.output)),
-            ),
+            ("Tokens", used),
             ("Cost", self.cost_usd.map_or("no price is known".into(), |usd| format!("${usd:.4}"))),
         ];
         if let Some(check) = &self.check {

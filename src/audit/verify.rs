@@ -99,11 +99,8 @@ fn fault(journal: &JournalRef, line: u64, cause: &str) -> String {
 fn signer_of(journal: &Path, head: &str, signers: &Path) -> Result<String, String> {
     let signature = signature_of(journal);
     if !signature.is_file() {
-        return Err(format!(
-            "{} is not signed: there is no {}",
-            journal.display(),
-            signature.display()
-        ));
+        let journal = journal.display();
+        return Err(format!("{journal} is not signed: there is no {}", signature.display()));
     }
     let files = ["-f".as_ref(), signers.as_os_str(), "-s".as_ref(), signature.as_os_str()];
     let run = |words: &[&str]| {
@@ -335,10 +332,8 @@ impl Checker<'_> {
         let has_intent = self.calls.extract_if(.., |(id, _)| id == call).next().map(|it| it.1);
         match (&outcome.detail, has_intent) {
             (Some(_), None) | (Some(Detail::Changed { .. } | Detail::Ran { .. }), Some(false)) => {
-                Err(format!(
-                    "the call {} ran with no recorded permission or intent",
-                    clip(call, 80)
-                ))
+                let call = clip(call, 80);
+                Err(format!("the call {call} ran with no recorded permission or intent"))
             }
             _ => Ok(()),
         }

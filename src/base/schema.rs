@@ -96,10 +96,8 @@ pub fn unsupported(root: &Node) -> Option<String> {
                 other => BOUNDS.iter().all(|bound| bound.0 != other) || number(given).is_some(),
             };
             if !usable {
-                return Some(format!(
-                    "`{keyword}` is not supported with the value {}",
-                    shown(given)
-                ));
+                let value = shown(given);
+                return Some(format!("`{keyword}` is not supported with the value {value}"));
             }
         }
     }

@@ -186,10 +186,8 @@ impl Args {
 
     /// Returns what flags gave for the setting with this key.
     pub fn setting_values(&self, key: &'static str) -> impl Iterator<Item = &str> {
-        self.settings
-            .iter()
-            .filter(move |(given, _)| *given == key)
-            .map(|(_, value)| value.as_str())
+        let given = self.settings.iter().filter(move |(given, _)| *given == key);
+        given.map(|(_, value)| value.as_str())
     }
 
     pub fn setting(&self, key: &'static str) -> Option<&str> {

@@ -39,19 +39,16 @@ impl Program {
 
     /// Refuses a flag or a command that this binary leaves out.
     pub fn lacks(&self, what: &str) -> Stop {
-        Stop::BadArguments(format!(
-            "{} was built without {what}; use the full `treadle`",
-            self.name
-        ))
+        let name = self.name;
+        Stop::BadArguments(format!("{name} was built without {what}; use the full `treadle`"))
     }
 }
 
 impl Subcommand {
     pub fn misused(&self) -> Stop {
         let Self { name, operands, .. } = self;
-        Stop::BadArguments(format!(
-            "usage: treadle {name} {operands}\nSee `treadle {name} --help`."
-        ))
+        let usage = format!("usage: treadle {name} {operands}\nSee `treadle {name} --help`.");
+        Stop::BadArguments(usage)
     }
 
     /// Returns the only operand. A blank one is refused, since every id would start with it.

@@ -13,16 +13,15 @@ use std::path::Path;
 /// The keys of these objects are the user's own names, so `a-b` and `ab` are different.
 const USER_KEYED: [&str; 5] = ["subagent_models", "providers", "mcp_servers", "headers", "env"];
 
+type Change<'a> = &'a mut dyn FnMut(&mut Document) -> Result<(), String>;
+
 /// Sets a nested key, or with no value removes it.
 pub fn set(home: &Home, path: &[&str], value: Option<&Raw>) -> Result<(), String> {
     update(home, &mut |config| config.set(path, value))
 }
 
 /// Makes several changes as one: all are saved, or none.
-pub fn update(
-    home: &Home,
-    change: &mut dyn FnMut(&mut Document) -> Result<(), String>,
-) -> Result<(), String> {
+pub fn update(home: &Home, change: Change) -> Result<(), String> {
     let path = home.config_file().unwrap_or_default();
     let _lock = folder::lock(home.config()?).map_err(file::unwritable(&path))?;
     let bytes = file::read_bytes(&path)?.unwrap_or_default();
@@ -282,8 +281,6 @@ fn position(members: &[Member], path: &[&str]) -> Option<usize> {
             same_name(&member.name, name)
         }
     };
-    members
-        .iter()
-        .rposition(|member| member.name == *name)
-        .or_else(|| members.iter().position(alike))
+    let exact = members.iter().rposition(|member| member.name == *name);
+    exact.or_else(|| members.iter().position(alike))
 }

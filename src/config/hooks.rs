@@ -50,15 +50,10 @@ impl std::fmt::Display for Hook {
 
 impl Hook {
     pub fn in_full(&self) -> String {
-        let tools = self
-            .matcher
-            .as_ref()
-            .map_or_else(|| self.tools.join("|"), |regex| regex.as_str().into());
-        format!(
-            "{self} (tools: {}; {} s)",
-            if tools.is_empty() { "all" } else { &tools },
-            self.timeout.as_secs_f32()
-        )
+        let matcher = self.matcher.as_ref();
+        let tools = matcher.map_or_else(|| self.tools.join("|"), |regex| regex.as_str().into());
+        let tools = if tools.is_empty() { "all" } else { &tools };
+        format!("{self} (tools: {tools}; {} s)", self.timeout.as_secs_f32())
     }
 
     /// Says whether the hook is for the tool that has these `names`, in Treadle and in other agents.

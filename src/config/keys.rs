@@ -4,6 +4,9 @@ use crate::base::json::Node;
 use crate::base::text::{clip, nearest, same_name};
 use std::time::Duration;
 
+type TakeValue<'a> = &'a mut dyn FnMut(&Node) -> Result<(), String>;
+type TakeField<'a> = &'a mut dyn FnMut(&str, &Node) -> Result<(), String>;
+
 pub fn unknown(name: &str, known: &mut dyn Iterator<Item = &str>) -> String {
     let known: Vec<_> = known.collect();
     let advice = match nearest(name, &mut known.iter().copied()) {
@@ -28,11 +31,7 @@ pub fn check_names(object: &Node, known: &[&str]) -> Result<(), String> {
 }
 
 /// Hands a key's value to `take`, unless it is absent or null, and names the key in an error.
-pub fn field(
-    object: &Node,
-    name: &str,
-    take: &mut dyn FnMut(&Node) -> Result<(), String>,
-) -> Result<(), String> {
+pub fn field(object: &Node, name: &str, take: TakeValue) -> Result<(), String> {
     let loose = object.entries().iter().find(|(key, _)| same_name(key, name));
     match object[name].or(loose.map_or(&Node::Null, |entry| &entry.1)) {
         Node::Null => Ok(()),
@@ -41,11 +40,7 @@ pub fn field(
 }
 
 /// Calls [`check_names`], and then [`field`] for each of `known` in turn.
-pub fn fields(
-    object: &Node,
-    known: &[&str],
-    take: &mut dyn FnMut(&str, &Node) -> Result<(), String>,
-) -> Result<(), String> {
+pub fn fields(object: &Node, known: &[&str], take: TakeField) -> Result<(), String> {
     check_names(object, known)?;
     known.iter().try_for_each(|key| field(object, key, &mut |value| take(key, value)))
 }

@@ -11,6 +11,10 @@ use crate::base::json::Node;
 use std::path::Path;
 use std::time::Duration;
 
+/// A key, and the value that a flag gave it.
+type Override = (String, String);
+type Apply<'a> = &'a dyn Fn(&mut Settings, &Node) -> Result<(), String>;
+
 impl Settings {
     /// Reads the settings for a project. `overrides` are config keys with values, and rank as
     /// flags do. The error names the file or variable, the key and the cause.
@@ -21,7 +25,7 @@ impl Settings {
 
     fn load_changed(
         project: &Path,
-        overrides: Vec<(String, String)>,
+        overrides: Vec<Override>,
         changes: Vec<(&'static str, String)>,
     ) -> Result<Self, String> {
         let mut settings = Self {
@@ -61,11 +65,7 @@ impl Settings {
         Ok(settings)
     }
 
-    fn apply_overrides(
-        &mut self,
-        overrides: &[(String, String)],
-        early: bool,
-    ) -> Result<(), String> {
+    fn apply_overrides(&mut self, overrides: &[Override], early: bool) -> Result<(), String> {
         for key in KEYS.iter().filter(|key| key.early == early) {
             for (_, value) in overrides.iter().filter(|(name, _)| name == key.name) {
                 self.source = format!("--{}", key.flag);
@@ -165,11 +165,7 @@ impl Settings {
         self.read_json(path, &Self::apply_json)
     }
 
-    fn read_json(
-        &mut self,
-        path: &Path,
-        apply: &dyn Fn(&mut Self, &Node) -> Result<(), String>,
-    ) -> Result<(), String> {
+    fn read_json(&mut self, path: &Path, apply: Apply) -> Result<(), String> {
         let Some(text) = file::read(path)? else { return Ok(()) };
         self.source = path.to_string_lossy().into();
         apply(self, &file::parse_object(path, &text)?)

@@ -194,11 +194,8 @@ impl Server {
             }
             "timeout_seconds" => {
                 let least = Duration::from_secs(1);
-                let given = if value.number().is_some_and(|given| given <= 0.0) {
-                    least
-                } else {
-                    seconds(value)?
-                };
+                let is_too_low = value.number().is_some_and(|given| given <= 0.0);
+                let given = if is_too_low { least } else { seconds(value)? };
                 self.timeout = given.clamp(least, MAX_TIMEOUT);
             }
             "enabled" | "active" => self.enabled = Some(flag(value)?),

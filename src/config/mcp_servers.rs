@@ -129,9 +129,8 @@ impl Settings {
             let enabled = match edit {
                 Edit::Remove if saved.as_ref().is_none_or(|server| server.is_switch()) => {
                     let source = &known.clone()?.source;
-                    return Err(format!(
-                        "{name} comes from {source}; remove it there, or disable it"
-                    ));
+                    let advice = "remove it there, or disable it";
+                    return Err(format!("{name} comes from {source}; {advice}"));
                 }
                 Edit::Remove => return config.set(&[KEY, name], None),
                 Edit::Enable(on) => *on,

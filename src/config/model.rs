@@ -61,9 +61,8 @@ fn without_endpoint(address: &str) -> Option<(&str, Api)> {
         address.rsplit_once("/models/").filter(|(_, rest)| rest.ends_with("enerateContent"));
     let plain =
         suffixes.into_iter().find_map(|(suffix, api)| Some((address.strip_suffix(suffix)?, api)));
-    plain
-        .or(gemini.map(|(base, _)| (base, Api::Gemini)))
-        .filter(|(base, _)| base.matches('/').count() >= 2)
+    let found = plain.or(gemini.map(|(base, _)| (base, Api::Gemini)));
+    found.filter(|(base, _)| base.matches('/').count() >= 2)
 }
 
 /// Adds the version path that people, and the providers' own SDKs, leave out.
@@ -89,11 +88,8 @@ impl Settings {
         let preset = presets::find(name).unwrap_or(&COMPATIBLE);
         let url = configured.base_url.as_deref().unwrap_or(preset.base_url);
         if url.is_empty() && name != SCRIPT {
-            let presets: Vec<_> = PRESETS
-                .iter()
-                .filter(|preset| !preset.base_url.is_empty())
-                .map(|preset| preset.name)
-                .collect();
+            let addressed = PRESETS.iter().filter(|preset| !preset.base_url.is_empty());
+            let presets: Vec<_> = addressed.map(|preset| preset.name).collect();
             let own = self.providers.iter().filter(|(_, entry)| entry.base_url.is_some());
             let mut usable = own.map(|(name, _)| name.as_str()).chain(presets.iter().copied());
             let hint = nearest(name, &mut usable).map(|near| format!(". Did you mean `{near}`?"));
@@ -157,36 +153,26 @@ impl Settings {
         let endpoint = self.endpoint(&name)?;
         let (configured, _) = self.provider(&name)?;
         let preset = presets::find(&name).unwrap_or(&COMPATIBLE);
-        if needs_key
-            && preset.needs_key
-            && endpoint.key.is_none()
-            && endpoint.base_url == preset.base_url
-        {
+        let lacks_key = preset.needs_key && endpoint.key.is_none();
+        if needs_key && lacks_key && endpoint.base_url == preset.base_url {
             return Err(format!(
                 "provider `{name}` needs a key: set {}, or run `treadle login --provider {name}`",
                 key_variable(&name)
             ));
         }
-        let id = configured
-            .model
-            .or(configured.models.first().map(|model| model.id.clone()))
-            .unwrap_or_else(|| preset.model.into());
+        let first = configured.models.first().map(|model| model.id.clone());
+        let id = configured.model.or(first).unwrap_or_else(|| preset.model.into());
         if id.is_empty() {
-            return Err(format!(
-                "no model is chosen for `{name}`: pass --model or set TREADLE_MODEL"
-            ));
+            let advice = "pass --model or set TREADLE_MODEL";
+            return Err(format!("no model is chosen for `{name}`: {advice}"));
         }
-        let own = configured
-            .models
-            .iter()
-            .filter(|model| model.id == id)
-            .fold(ModelInfo::default(), ModelInfo::over);
+        let entries = configured.models.iter().filter(|model| model.id == id);
+        let own = entries.fold(ModelInfo::default(), ModelInfo::over);
+        let given = &self.choice.given;
         let mut model = Model {
             api: endpoint.api,
             base_url: endpoint.base_url.clone(),
-            context_window: self
-                .choice
-                .given
+            context_window: given
                 .context_window
                 .or(own.context_window)
                 .or(configured.context_window),

@@ -21,9 +21,8 @@ impl Settings {
                 && (presets::find(name).is_some() || self.providers.get(name).is_some())
         };
         let current = self.choice.provider.as_deref();
-        let own = current
-            .and_then(|name| self.providers.get(name))
-            .is_some_and(|entry| entry.models.iter().any(|model| model.id == id));
+        let entry = current.and_then(|name| self.providers.get(name));
+        let own = entry.is_some_and(|entry| entry.models.iter().any(|model| model.id == id));
         let stays_whole = own || self.choice.pinned || current == Some(SCRIPT);
         match id.split_once('/') {
             Some((provider, id)) if !stays_whole && !id.is_empty() && known(provider) => {
@@ -132,9 +131,8 @@ impl Settings {
         let mut outside = Provider::default();
         for (key, variable) in weakest_first {
             let Some(value) = env(variable) else { continue };
-            outside
-                .set(key, &Node::Text(value.into()))
-                .map_err(|cause| format!("{variable}: {cause}"))?;
+            let value = Node::Text(value.into());
+            outside.set(key, &value).map_err(|cause| format!("{variable}: {cause}"))?;
         }
         if in_force {
             outside = self.choice.given.clone().over(&outside);

@@ -26,10 +26,9 @@ impl Frame {
     /// Learns the frame around `text`. Text with escapes is a copy, and leaves no frame.
     fn learn(&mut self, event: &str, text: Option<&str>) {
         let start = text.and_then(|text| text.as_ptr().addr().checked_sub(event.as_ptr().addr()));
-        let around = start
-            .zip(text)
-            .and_then(|(start, text)| event.get(..start).zip(event.get(start + text.len()..)));
-        let (before, after) = around.unwrap_or_default();
+        let around =
+            |(start, text): (usize, &str)| event.get(..start).zip(event.get(start + text.len()..));
+        let (before, after) = start.zip(text).and_then(around).unwrap_or_default();
         before.clone_into(&mut self.before);
         after.clone_into(&mut self.after);
     }

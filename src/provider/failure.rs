@@ -141,10 +141,8 @@ impl Failure {
             [&error["type"], &error["code"], &error["status"], &error["details"]["error_code"]];
         let codes = codes.map(Node::to_text).join(" ").to_ascii_lowercase();
         let everything = body.to_text().to_ascii_lowercase();
-        let own_status = error["code"]
-            .count()
-            .or(error["status"].count())
-            .filter(|code| (400..600).contains(code));
+        let own_code = error["code"].count().or(error["status"].count());
+        let own_status = own_code.filter(|code| (400..600).contains(code));
         let typed_status =
             STATUS_OF_TYPE.iter().find(|(name, _)| codes.contains(name)).map(|row| row.1);
         let status =
@@ -164,22 +162,16 @@ impl Failure {
         } else if status == 413 || (!rate_limited && says(&OVERFLOW)) {
             // A 413 about rate limits exceeds a whole minute's budget, so waiting cannot help.
             let window = error["n_ctx"].count().or_else(|| named_window(&everything));
-            (
-                Kind::Overflow { window, blames_output: says(&OUTPUT_SIGNS) },
-                "Shorten the message, or use a model with a larger window.",
-            )
+            let advice = "Shorten the message, or use a model with a larger window.";
+            (Kind::Overflow { window, blames_output: says(&OUTPUT_SIGNS) }, advice)
         } else if rate_limited {
             (Kind::Passing, "Wait, or raise the rate limit with the provider.")
         } else if matches!(status, 400 | 404) && says(&REASONING_SIGNS) {
-            (
-                Kind::Refused(DroppedContent::Reasoning),
-                "Start a new session, or choose another model.",
-            )
+            let advice = "Start a new session, or choose another model.";
+            (Kind::Refused(DroppedContent::Reasoning), advice)
         } else if (matches!(status, 400 | 422) && about_media) || says(&["image input"]) {
-            (
-                Kind::Refused(DroppedContent::Media),
-                "Choose a model that takes images, or leave them out.",
-            )
+            let advice = "Choose a model that takes images, or leave them out.";
+            (Kind::Refused(DroppedContent::Media), advice)
         } else if matches!(status, 408 | 409 | 500..) || codes.contains("tool_use_failed") {
             (Kind::Passing, "Try again later.")
         } else {
@@ -190,20 +182,12 @@ impl Failure {
             format!("the provider answered {code}")
         });
         let explanation = one_line(&explanation, 600);
-        let message = format!(
-            "{lead}{}{}. {advice}",
-            if explanation.is_empty() { "" } else { ": " },
-            explanation.trim_end_matches('.')
-        );
-        let delay = details
-            .iter()
-            .find_map(|detail| detail["retryDelay"].str().strip_suffix('s')?.parse().ok());
-        Self {
-            kind,
-            message,
-            status: http_status,
-            wait: delay.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
-        }
+        let colon = if explanation.is_empty() { "" } else { ": " };
+        let message = format!("{lead}{colon}{}. {advice}", explanation.trim_end_matches('.'));
+        let mut delays = details.iter().map(|detail| detail["retryDelay"].str());
+        let delay = delays.find_map(|delay| delay.strip_suffix('s')?.parse().ok());
+        let wait = delay.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        Self { kind, message, status: http_status, wait }
     }
 }
 

@@ -249,11 +249,9 @@ impl<'a> ReplyBuilder<'a> {
 
     pub fn check_size(&self) -> Result<(), Failure> {
         if self.bytes > MAX_REPLY_BYTES || self.reply.blocks.len() > MAX_BLOCKS {
-            return Err(Failure::fatal(
-                "the reply passed the limit of 16 MiB or 4,096 parts; the model may be stuck in a \
-                 loop"
-                    .into(),
-            ));
+            let cause = "the reply passed the limit of 16 MiB or 4,096 parts; the model may be stuck in a \
+                 loop";
+            return Err(Failure::fatal(cause.into()));
         }
         Ok(())
     }

@@ -52,16 +52,11 @@ pub fn asked_wait(header: &dyn Fn(&str) -> Option<String>) -> Option<Duration> {
 
 /// Parses a date such as `Sun, 06 Nov 1994 08:49:37 GMT` into seconds since 1970.
 fn http_date(date: &str) -> Option<u64> {
-    let [_, day, month, year, hour, minute, second, _] =
-        date.split([' ', ':']).collect::<Vec<_>>()[..]
-    else {
-        return None;
-    };
+    let words: Vec<_> = date.split([' ', ':']).collect();
+    let [_, day, month, year, hour, minute, second, _] = words[..] else { return None };
     let number = |text: &str| text.parse::<u16>().ok().map(u64::from);
     let months = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(' ');
     let (_, month) = months.zip(1..).find(|(name, _)| *name == month)?;
-    seconds_at(
-        [number(year)?, month, number(day)?],
-        [number(hour)?, number(minute)?, number(second)?],
-    )
+    let date = [number(year)?, month, number(day)?];
+    seconds_at(date, [number(hour)?, number(minute)?, number(second)?])
 }

@@ -102,12 +102,8 @@ impl Script {
             position.ok_or_else(|| Failure::fatal("a script writes no summaries".into()))?;
         let length = self.replies.len();
         let at = if self.repeat { earlier as usize % length } else { earlier as usize };
-        let ended = || {
-            Failure::fatal(format!(
-                "the script has no reply {}; add one, or set \"repeat\": true",
-                at + 1
-            ))
-        };
+        let advice = "add one, or set \"repeat\": true";
+        let ended = || Failure::fatal(format!("the script has no reply {}; {advice}", at + 1));
         self.replies.get(at).ok_or_else(ended)?.play(builder, cancel)
     }
 }

@@ -51,20 +51,16 @@ impl Splitter {
         self.after_cr &= bytes.is_empty();
         self.unfinished_line.extend_from_slice(bytes);
         if self.unfinished_line.len() + self.data.len() + self.other.len() > MAX_EVENT_BYTES {
-            return Err(Failure::fatal(
-                "the server sent an event larger than the limit of 16 MiB".into(),
-            ));
+            let cause = "the server sent an event larger than the limit of 16 MiB";
+            return Err(Failure::fatal(cause.into()));
         }
         Ok(())
     }
 
     /// Resets the splitter for a new connection, and keeps what resuming needs.
     pub fn restart(&mut self) {
-        *self = Self {
-            last_id: std::mem::take(&mut self.last_id),
-            retry_ms: self.retry_ms,
-            ..Self::default()
-        };
+        let last_id = std::mem::take(&mut self.last_id);
+        *self = Self { last_id, retry_ms: self.retry_ms, ..Self::default() };
     }
 
     fn finish(&mut self, take: OnEvent) -> Result<(), Failure> {

@@ -141,9 +141,8 @@ impl Planned<'_> {
         let starts_empty =
             matches!(hunks, [only] if only.stated == Some(0) && only.old().count() == 0);
         let bytes = source.after.take().or(starts_empty.then(Vec::new));
-        let mut bytes = bytes.ok_or_else(|| {
-            file_error::explain(&context.scope, from, &ErrorKind::NotFound.into())
-        })?;
+        let missing = || file_error::explain(&context.scope, from, &ErrorKind::NotFound.into());
+        let mut bytes = bytes.ok_or_else(missing)?;
         let shown = &source.shown;
         if !hunks.is_empty() {
             let old = Document::decode(&bytes)

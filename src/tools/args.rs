@@ -119,6 +119,8 @@ pub fn subject(arguments: &str, tool: &str, first: Option<&Param>) -> String {
 /// Holds arguments that fit a tool's parameters, under their declared names.
 pub struct Args<'a>(pub(super) Node<'a>);
 
+type ReadEntry<T> = fn(&Node) -> Result<T, String>;
+
 impl<'a> Args<'a> {
     pub fn parse(text: &'a str, params: &[Param], looks_only: bool) -> Result<Self, String> {
         let parsed = Node::parse(text)
@@ -145,10 +147,8 @@ impl<'a> Args<'a> {
             } else if !param.accepts(&value) {
                 let name = param.name;
                 let kind = param.type_name();
-                return Err(format!(
-                    "`{name}` must be of type {kind}, not {}.",
-                    clip(&value.to_text(), 60)
-                ));
+                let found = value.to_text();
+                return Err(format!("`{name}` must be of type {kind}, not {}.", clip(&found, 60)));
             }
             entries.push((param.name.into(), value));
         }
@@ -196,11 +196,7 @@ pub fn line(text: &str) -> String {
 }
 
 /// Reads each entry of a list that may have `limit` of them.
-pub fn each<T>(
-    list: &Node,
-    limit: usize,
-    read: fn(&Node) -> Result<T, String>,
-) -> Result<Vec<T>, String> {
+pub fn each<T>(list: &Node, limit: usize, read: ReadEntry<T>) -> Result<Vec<T>, String> {
     if list.items().len() > limit {
         return Err(format!("That is too many entries. Send at most {limit}."));
     }

@@ -33,9 +33,8 @@ pub fn exchange(
 ) -> Result<Vec<u8>, String> {
     let url = checked_url(url.into())?;
     let net = client(settings, &url, TIMEOUT, false)?;
-    let bearer = key
-        .filter(|key| !key.is_empty())
-        .map(|key| ("authorization".into(), format!("Bearer {key}")));
+    let key = key.filter(|key| !key.is_empty());
+    let bearer = key.map(|key| ("authorization".into(), format!("Bearer {key}")));
     let (method, usual): (_, &[_]) = if json.is_some() {
         ("POST", &[("content-type", "application/json")])
     } else {

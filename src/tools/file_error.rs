@@ -15,10 +15,8 @@ pub fn explain(scope: &Scope, path: &Path, error: &io::Error) -> String {
             }
             // Escapes show a difference that the eye cannot see, such as NFD.
             Some(near) => {
-                format!(
-                    "{shown} does not exist. Did you mean {near} (exactly: {})?",
-                    escaped(&near)
-                )
+                let exact = escaped(&near);
+                format!("{shown} does not exist. Did you mean {near} (exactly: {exact})?")
             }
             None => format!("{shown} does not exist. If it should, create it with write."),
         },

@@ -57,9 +57,8 @@ fn find(folder: &Path, pattern: &str, context: &CallContext) -> Result<Outcome, 
         } else if open_ended && entry.kind.is_file() && starts_binary(&entry.path) {
             binaries += 1;
         } else {
-            listing.push(
-                &(context.scope.show(&entry.path) + if entry.kind.is_dir() { "/" } else { "" }),
-            );
+            let slash = if entry.kind.is_dir() { "/" } else { "" };
+            listing.push(&(context.scope.show(&entry.path) + slash));
         }
         if listing.is_full() {
             break;
@@ -79,7 +78,6 @@ fn find(folder: &Path, pattern: &str, context: &CallContext) -> Result<Outcome, 
 
 fn starts_binary(path: &Path) -> bool {
     let mut start = [0; 8000];
-    open_regular(path)
-        .and_then(|mut file| file.read(&mut start))
-        .is_ok_and(|count| is_binary(&start[..count]))
+    let read = open_regular(path).and_then(|mut file| file.read(&mut start));
+    read.is_ok_and(|count| is_binary(&start[..count]))
 }

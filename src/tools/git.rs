@@ -19,9 +19,8 @@ pub fn find(
 ) -> Result<Git, String> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut programs = std::env::split_paths(&path).map(|folder| folder.join("git"));
-    let program = programs
-        .find(|file| file.is_absolute() && file.is_file())
-        .ok_or("git is not on PATH; install it")?;
+    let found = programs.find(|file| file.is_absolute() && file.is_file());
+    let program = found.ok_or("git is not on PATH; install it")?;
     let mut environment = gate.secrets.child_environment();
     environment.retain(|(name, _)| !LOCATING.iter().any(|locating| name == locating));
     Ok(Git { gate, origin, program, folder: folder.into(), environment, timeout: TIMEOUT })

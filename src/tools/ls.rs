@@ -26,9 +26,8 @@ pub(super) fn ls(path: &Path, context: &CallContext, counted: bool) -> Result<Ou
         return Err(format!("{shown} is a file. Use read to see it."));
     }
     let mut listing = Listing::new(context);
-    for (name, kind) in
-        list(path).map_err(|error| file_error::explain(&context.scope, path, &error))?
-    {
+    let entries = list(path).map_err(|error| file_error::explain(&context.scope, path, &error))?;
+    for (name, kind) in entries {
         if !context.may_show("ls", &path.join(&name), false) {
             continue;
         }

@@ -18,13 +18,8 @@ pub fn masked<'a>(secrets: &'a Secrets, input: Box<dyn BufRead + 'a>) -> Box<dyn
     if secrets.values().next().is_none() {
         return input;
     }
-    Box::new(MaskedReader {
-        secrets,
-        input,
-        masker: Masker::default(),
-        ready: Vec::new(),
-        taken: 0,
-    })
+    let masker = Masker::default();
+    Box::new(MaskedReader { secrets, input, masker, ready: Vec::new(), taken: 0 })
 }
 
 /// Holds back the end of a chunk while it could be the start of a secret.

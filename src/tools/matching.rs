@@ -34,15 +34,12 @@ pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Mi
             };
             let places: Vec<_> = std::iter::successors(Some(first), next).take(9).collect();
             if places.len() > 1 {
-                return Err(Mismatch::Several(
-                    places.iter().map(|at| folded.text[..*at].matches('\n').count()).collect(),
-                ));
+                let lines = places.iter().map(|at| folded.text[..*at].matches('\n').count());
+                return Err(Mismatch::Several(lines.collect()));
             }
         }
-        let spans = folded
-            .text
-            .match_indices(&wanted)
-            .map(|(at, _)| folded.original(at..at + wanted.len()));
+        let found = folded.text.match_indices(&wanted);
+        let spans = found.map(|(at, _)| folded.original(at..at + wanted.len()));
         return splice(text, &mut spans.into_iter(), old, new);
     }
     Err(Mismatch::Absent)
@@ -123,10 +120,7 @@ impl Folded {
 
     /// Traces `span` back to the original. Dropped spaces at either edge stay outside it.
     fn original(&self, span: Range<usize>) -> Range<usize> {
-        let trace = |at: usize, passed: usize| match passed
-            .checked_sub(1)
-            .map(|last| &self.resized[last])
-        {
+        let trace = |at: usize, passed: usize| match self.resized[..passed].last() {
             Some((folded, original_end)) => *original_end as usize + at - folded.end as usize,
             None => at,
         };

@@ -34,10 +34,8 @@ impl Spill {
         let _lock = lock(&self.numbering);
         create_private_dir(&self.folder)?;
         let numbered = |entry: fs::DirEntry| {
-            Some((
-                entry.file_name().to_str()?.strip_suffix(".txt")?.parse::<u64>().ok()?,
-                entry.metadata().ok()?.len(),
-            ))
+            let number = entry.file_name().to_str()?.strip_suffix(".txt")?.parse::<u64>().ok()?;
+            Some((number, entry.metadata().ok()?.len()))
         };
         let mut files: Vec<_> =
             fs::read_dir(&self.folder)?.flatten().filter_map(numbered).collect();
@@ -163,11 +161,8 @@ impl HeadTailBuffer {
         let end = &end[line_start.unwrap_or(char_start)..];
         let cut = self.total - start.len() - end.len();
         let gap = if line_end.is_some() { "" } else { "\n" };
-        format!(
-            "{}{gap}[… {cut} bytes cut …]\n{}",
-            String::from_utf8_lossy(start),
-            String::from_utf8_lossy(end)
-        )
+        let start = String::from_utf8_lossy(start);
+        format!("{start}{gap}[… {cut} bytes cut …]\n{}", String::from_utf8_lossy(end))
     }
 }
 
@@ -192,12 +187,8 @@ impl Listing {
     const MAX_ENTRIES: usize = 10_000;
 
     pub fn new(env: &ToolEnv) -> Self {
-        Self {
-            ends: HeadTailBuffer::new(env.output_limit()),
-            log: Log::new(env),
-            entries: 0,
-            batch: String::new(),
-        }
+        let ends = HeadTailBuffer::new(env.output_limit());
+        Self { ends, log: Log::new(env), entries: 0, batch: String::new() }
     }
 
     pub fn push(&mut self, entry: &str) {
@@ -231,11 +222,9 @@ impl Listing {
         let truncated = self.ends.total > self.ends.limit;
         if truncated {
             let stopped = if self.is_full() { "stopped at " } else { "" };
-            text += &format!(
-                "[{stopped}{}; narrow the search, or see: {}]\n",
-                count(self.entries, "line"),
-                self.log.whereabouts()
-            );
+            let lines = count(self.entries, "line");
+            let whereabouts = self.log.whereabouts();
+            text += &format!("[{stopped}{lines}; narrow the search, or see: {whereabouts}]\n");
         }
         for note in notes.iter().filter(|note| !note.is_empty()) {
             text += &format!("{note}\n");

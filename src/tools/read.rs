@@ -88,18 +88,12 @@ fn read(path: &Path, offset: u64, limit: u64, context: &CallContext) -> io::Resu
     let mut lines = 0;
     let mut more = false;
     let mut clipped = false;
-    let line_limit = if limit == 1 {
-        context.output_limit()
-    } else {
-        MAX_LINE_BYTES.min(context.output_limit())
-    };
+    let output_limit = context.output_limit();
+    let line_limit = if limit == 1 { output_limit } else { MAX_LINE_BYTES.min(output_limit) };
     while !more || to_the_end {
         let wanted = !more && total + 1 >= offset;
-        let Some(length) =
-            next_line(&mut stream, &mut line, if wanted { line_limit } else { 0 }, context)?
-        else {
-            break;
-        };
+        let keep = if wanted { line_limit } else { 0 };
+        let Some(length) = next_line(&mut stream, &mut line, keep, context)? else { break };
         total += 1;
         more |= wanted
             && lines > 0
@@ -121,16 +115,13 @@ fn read(path: &Path, offset: u64, limit: u64, context: &CallContext) -> io::Resu
     match (lines, total) {
         (0, 0) => text = format!("{shown} is empty."),
         (0, _) => {
-            return Ok(Outcome::error(format!(
-                "{shown} has only {}; offset {offset} is past its end.",
-                count(total as usize, "line")
-            )));
+            let length = count(total as usize, "line");
+            let cause = format!("{shown} has only {length}; offset {offset} is past its end.");
+            return Ok(Outcome::error(cause));
         }
         _ if more && to_the_end => {
-            text += &format!(
-                "[{} more; continue with offset {next}]",
-                count((total + 1 - next) as usize, "line")
-            )
+            let left = count((total + 1 - next) as usize, "line");
+            text += &format!("[{left} more; continue with offset {next}]")
         }
         _ if more => text += &format!("[more lines follow; continue with offset {next}]"),
         _ => _ = text.pop(),

@@ -34,11 +34,8 @@ pub(super) fn overwrite(
     context: &CallContext,
 ) -> Result<FileEdit, String> {
     let mut old = before.as_deref().and_then(Document::decode).unwrap_or_default();
-    let content = if old.encoding == Encoding::Utf8 {
-        content
-    } else {
-        content.trim_start_matches('\u{FEFF}')
-    };
+    let is_utf8 = old.encoding == Encoding::Utf8;
+    let content = if is_utf8 { content } else { content.trim_start_matches('\u{FEFF}') };
     if old.encoding == Encoding::Latin1 && content.chars().any(|c| c > '\u{FF}') {
         old.encoding = Encoding::Utf8;
     }

@@ -100,9 +100,8 @@ impl FileEdit {
         let mut text = String::new();
         let mut next = 0;
         for hunk in kept {
-            text.extend(
-                old_lines[next..hunk.old.start].iter().chain(&new_lines[hunk.new.clone()]).copied(),
-            );
+            let unchanged = &old_lines[next..hunk.old.start];
+            text.extend(unchanged.iter().chain(&new_lines[hunk.new.clone()]).copied());
             next = hunk.old.end;
         }
         text.extend(old_lines[next..].iter().copied());

@@ -18,6 +18,7 @@ const SUBMODULE: u8 = 0o16;
 
 /// Names are in git's order, each with whether it is a submodule.
 type Names = Vec<(Vec<u8>, bool)>;
+type OnEntry<'a> = &'a mut dyn FnMut(&[u8], &[u8]);
 
 pub struct GitIndex {
     root: PathBuf,
@@ -99,11 +100,7 @@ pub fn parse(index: &mut dyn BufRead, hash_bytes: usize, prefix: &[u8]) -> Optio
 
 /// Reads an index of version 2 to 4 (gitformat-index(5)). `entry` gets each name, and what is
 /// staged under it: the mode, the object's id and the flags.
-fn visit(
-    index: &mut dyn BufRead,
-    hash_bytes: usize,
-    entry: &mut dyn FnMut(&[u8], &[u8]),
-) -> Option<()> {
+fn visit(index: &mut dyn BufRead, hash_bytes: usize, entry: OnEntry) -> Option<()> {
     let index = &mut index.take(MAX_BYTES as u64);
     let [b'D', b'I', b'R', b'C', 0, 0, 0, version @ 2..=4, count @ ..] = take::<12>(index)? else {
         return None;

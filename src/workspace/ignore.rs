@@ -79,10 +79,8 @@ impl Ignore {
             if rule.only_folders && !is_folder {
                 false
             } else if rule.anchored {
-                path_matches(
-                    rule.pattern.as_bytes(),
-                    path.as_os_str().as_bytes().get(rule.base..).unwrap_or_default(),
-                )
+                let below = path.as_os_str().as_bytes().get(rule.base..).unwrap_or_default();
+                path_matches(rule.pattern.as_bytes(), below)
             } else {
                 name_matches(rule.pattern.as_bytes(), name)
             }

@@ -17,11 +17,9 @@ impl OpenFiles {
         };
         for process in children("/proc".as_ref()).into_iter().filter(is_other) {
             for descriptor in children(&process.join("fd")) {
-                if let (Ok(path), Ok(link)) =
-                    (descriptor.read_link(), descriptor.symlink_metadata())
-                {
-                    *open.entry(path).or_default() |= link.mode() & 0o200 != 0;
-                }
+                let Ok(path) = descriptor.read_link() else { continue };
+                let Ok(link) = descriptor.symlink_metadata() else { continue };
+                *open.entry(path).or_default() |= link.mode() & 0o200 != 0;
             }
         }
         Self(open)

@@ -116,11 +116,8 @@ pub fn listing(project: &Path, visible: Visible) -> Option<String> {
             .filter(|entry| (depth == 1 || !entry.kind.is_dir()) && visible(&entry.path, false));
         let fits = entries.all(|entry| {
             let name = entry.path.strip_prefix(project).unwrap_or(&entry.path).to_string_lossy();
-            text += &format!(
-                "{}{}, ",
-                one_line(&name, 100),
-                if entry.kind.is_dir() { "/" } else { "" }
-            );
+            let slash = if entry.kind.is_dir() { "/" } else { "" };
+            text += &format!("{}{slash}, ", one_line(&name, 100));
             text.len() < MAX_LISTING_BYTES
         });
         if fits && !text.is_empty() {
@@ -136,10 +133,8 @@ fn instruction_file(folder: &Path) -> Option<PathBuf> {
     INSTRUCTION_FILES.iter().find_map(|wanted| {
         let exact = Some(folder.join(wanted)).filter(|path| path.exists());
         exact.or_else(|| {
-            names()
-                .filter(|name| name.eq_ignore_ascii_case(wanted))
-                .min()
-                .map(|name| folder.join(name))
+            let alike = names().filter(|name| name.eq_ignore_ascii_case(wanted));
+            alike.min().map(|name| folder.join(name))
         })
     })
 }

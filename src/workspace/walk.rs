@@ -27,11 +27,8 @@ struct Folder {
 
 impl Walk {
     pub fn new(folder: &Path, project: &Path) -> io::Result<Self> {
-        let mut walk = Self {
-            ignore: Ignore::above(folder, project),
-            open: Vec::new(),
-            max_depth: usize::MAX,
-        };
+        let ignore = Ignore::above(folder, project);
+        let mut walk = Self { ignore, open: Vec::new(), max_depth: usize::MAX };
         walk.enter(folder)?;
         Ok(walk)
     }

@@ -93,17 +93,15 @@ fn audit(args: &Args) -> Result<u8, Stop> {
     let (subject, unpacked) = find(name)?;
     let target = output.as_ref().and_then(|it| it.canonicalize().ok());
     if target.is_some() && target == subject.store.path(&subject.id).canonicalize().ok() {
-        return Err(Stop::BadArguments(
-            "--output names the journal itself; choose another file".into(),
-        ));
+        let cause = "--output names the journal itself; choose another file";
+        return Err(Stop::BadArguments(cause.into()));
     }
     if action == "request" {
         let body = request(&subject, number)?;
         let shown = (output.is_none() && stdout().is_terminal())
             .then(|| printable(&String::from_utf8_lossy(&body)));
-        return write(output.as_deref(), &|out| {
-            out(shown.as_ref().map_or(&body, |it| it.as_bytes()))
-        });
+        let bytes = shown.as_ref().map_or(&body[..], |it| it.as_bytes());
+        return write(output.as_deref(), &|out| out(bytes));
     }
     let options = VerifyOptions {
         head,
@@ -136,11 +134,8 @@ fn audit(args: &Args) -> Result<u8, Stop> {
             }
             let commit =
                 commit.as_ref().map(|it| it.verify(&subject)).transpose()?.unwrap_or_default();
-            let report = format!(
-                "ok: {}; {found}\nhead {}\n{signer}{commit}",
-                count(verified.lines as usize, "line"),
-                verified.head
-            );
+            let lines = count(verified.lines as usize, "line");
+            let report = format!("ok: {lines}; {found}\nhead {}\n{signer}{commit}", verified.head);
             write(output.as_deref(), &|out| out(printable(&report).as_bytes()))?
         }
     };

@@ -51,11 +51,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
     };
     settings.edit_server(name, &edit)?;
     let is_off = action == "add" && !args.settings()?.mcp_server(name)?.is_enabled();
-    let hint = if is_off {
-        format!("; turn it on with `treadle mcp enable {name}`")
-    } else {
-        String::new()
-    };
+    let advice = format!("; turn it on with `treadle mcp enable {name}`");
+    let hint = if is_off { advice.as_str() } else { "" };
     print(&printable(&format!("{}ed MCP server {name}{hint}\n", action.trim_end_matches('e'))))
 }
 
@@ -91,9 +88,8 @@ fn entry(args: &Args, rest: &[String]) -> Result<Raw, Stop> {
                 }
             }
         }
-        entry
-            .put_some("timeout_seconds", args.text("timeout"))
-            .put_some("enabled", args.has("active").then_some(true));
+        entry.put_some("timeout_seconds", args.text("timeout"));
+        entry.put_some("enabled", args.has("active").then_some(true));
     });
     if !is_whole {
         return Err(Stop::BadArguments("--env and --header take NAME=VALUE".into()));
@@ -155,9 +151,8 @@ pub(super) fn describe(entry: &mut Object, server: &Server, reveals: bool) {
         object.put(name, if reveals { value.as_str() } else { HIDDEN });
     }
     drop(object);
-    entry
-        .put("timeout_seconds", &server.timeout.as_secs())
-        .put_some("fault", server.fault.as_ref());
+    entry.put("timeout_seconds", &server.timeout.as_secs());
+    entry.put_some("fault", server.fault.as_ref());
 }
 
 fn add_status(entry: &mut Object, ServerStatus { state, offers, .. }: &ServerStatus) {

@@ -58,10 +58,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
         return Ok(options.serve(mcp)?);
     }
     let token = token.or_else(|| env("TREADLE_MCP_TOKEN"));
-    if token
-        .as_ref()
-        .is_some_and(|it| it.is_empty() || !it.bytes().all(|byte| byte.is_ascii_graphic()))
-    {
+    let is_word = |it: &str| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_graphic());
+    if !token.as_deref().is_none_or(is_word) {
         return Err(Stop::BadArguments("the token must be one word of printable ASCII".into()));
     }
     let mut server = Server::bind(&port.unwrap_or(0).to_string())?;

@@ -61,9 +61,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
 
 fn describe(entry: &mut Object, plugin: &Plugin) {
     entry.put("name", &plugin.name).put("global", &plugin.global);
-    entry
-        .put("path", &plugin.root().to_string_lossy())
-        .put_some("error", plugin.record.as_ref().err());
+    entry.put("path", &plugin.root().to_string_lossy());
+    entry.put_some("error", plugin.record.as_ref().err());
     let hooks: Vec<_> = plugin.hooks().iter().flatten().map(ToString::to_string).collect();
     for (key, value) in plugin.node().entries() {
         match &**key {

@@ -133,9 +133,8 @@ fn task(args: &Args, deadline: Option<Instant>) -> Result<Input, Stop> {
             return Err(Stop::BadArguments(format!("a task is needed: {name} run \"TASK\"")));
         }
         _ => {
-            return Err(Stop::BadArguments(
-                "give one task, in quotes; an id goes after `=`, as in --resume=ID".into(),
-            ));
+            let advice = "give one task, in quotes; an id goes after `=`, as in --resume=ID";
+            return Err(Stop::BadArguments(advice.into()));
         }
     };
     if task.is_blank() {
@@ -152,20 +151,16 @@ pub(super) fn read_task(deadline: Option<Instant>) -> Result<Input, Stop> {
     let mut chunk = vec![0; 64 << 10];
     while task.len() <= MAX_LINE_BYTES {
         if readable([0], deadline) == [false] {
-            return Err(Stop::TimedOut(
-                "stopped by --timeout while waiting for the task on standard input".into(),
-            ));
+            let cause = "stopped by --timeout while waiting for the task on standard input";
+            return Err(Stop::TimedOut(cause.into()));
         }
-        match { Standard::IN }
-            .read(&mut chunk)
-            .map_err(|error| format!("cannot read the task: {error}"))?
-        {
+        let read = { Standard::IN }.read(&mut chunk);
+        match read.map_err(|error| format!("cannot read the task: {error}"))? {
             0 => return Ok(Input::text(from_saved(&task).trim_end())),
             count => task.extend_from_slice(&chunk[..count]),
         }
     }
-    Err(Stop::BadArguments(
-        "the task is longer than the limit of 16 MiB; put the material in a file and name it"
-            .into(),
-    ))
+    let cause =
+        "the task is longer than the limit of 16 MiB; put the material in a file and name it";
+    Err(Stop::BadArguments(cause.into()))
 }

@@ -40,11 +40,9 @@ pub static HEADLESS: Subcommand = Subcommand {
     flags: &[session::CHOICE, session::MODES],
     settings: Keys::All,
     run: |args| {
-        let task = if args.words.is_empty() {
-            run::read_task(None)?
-        } else {
-            Input::text(args.words.join(" "))
-        };
+        let words = &args.words;
+        let task =
+            if words.is_empty() { run::read_task(None)? } else { Input::text(words.join(" ")) };
         serve(args, session::open(args)?, Some(task))
     },
 };
@@ -62,10 +60,8 @@ fn serve(args: &Args, open: Open, task: Option<Input>) -> Result<u8, Stop> {
 fn chat_or_project(args: &Args) -> Result<Open, Stop> {
     let mut open = session::open(args)?;
     let chats = Home::find().state().map(|state| state.join("chats"));
-    let is_there = chats
-        .iter()
-        .flat_map(|it| it.canonicalize())
-        .any(|it| open.settings.project.starts_with(it));
+    let real = chats.as_ref().ok().and_then(|it| it.canonicalize().ok());
+    let is_there = real.is_some_and(|it| open.settings.project.starts_with(it));
     if args.has("chat") && !is_there {
         let chats = chats?;
         create_private_dir(&chats)

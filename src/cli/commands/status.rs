@@ -46,10 +46,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
         add_extensions(report, &settings);
         let version = landlock.iter().flatten();
         let of_sandbox = version.flat_map(|version| sandbox_gaps::warnings(&settings, *version));
-        report.put(
-            "warnings",
-            &settings.warnings.iter().cloned().chain(of_sandbox).collect::<Vec<_>>(),
-        );
+        let warnings: Vec<_> = settings.warnings.iter().cloned().chain(of_sandbox).collect();
+        report.put("warnings", &warnings);
     });
     // A hook's command or a rule may hold a key.
     print_masked(&settings, &report)?;
@@ -136,10 +134,8 @@ fn add_guards(report: &mut Object, settings: &Settings) {
     let mut hooks = report.list("hooks");
     for hook in &settings.hooks {
         let mut entry = hooks.object();
-        entry
-            .put("event", name_of(hook.when, &hooks::HookEvent::NAMES))
-            .put("command", &hook.command);
-        entry.put("of_project", &hook.of_project);
+        entry.put("event", name_of(hook.when, &hooks::HookEvent::NAMES));
+        entry.put("command", &hook.command).put("of_project", &hook.of_project);
     }
     drop(hooks);
     let trust = match settings.trust {

@@ -37,9 +37,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
     {
         // Ignoring one of these flags would delete more than was asked for.
         if args.has(flag) && action != owner && ["delete", "prune"].contains(&action) {
-            return Err(Stop::BadArguments(format!(
-                "--{flag} is for `threads {owner}`; nothing was removed"
-            )));
+            let cause = format!("--{flag} is for `threads {owner}`; nothing was removed");
+            return Err(Stop::BadArguments(cause));
         }
     }
     let store = own_store()?;
@@ -64,9 +63,8 @@ fn run(args: &Args) -> Result<u8, Stop> {
             let retention = Retention { session: Some(id.clone()), ..Retention::default() };
             if !prune::prune(&store, &retention)?.sessions.contains(&id) {
                 let user = "by another process or as a saved session's subagent";
-                return Err(
-                    format!("session {id} is in use, {user}; end or delete that first").into()
-                );
+                let cause = format!("session {id} is in use, {user}; end or delete that first");
+                return Err(cause.into());
             }
             json::object(|result| _ = result.put("deleted", &true).put("id", &id))
         }

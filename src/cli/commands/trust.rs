@@ -21,9 +21,6 @@ fn run(args: &Args) -> Result<u8, Stop> {
     let project = args.project()?;
     let trusted = !args.has("revoke");
     let files = trust::decide(&Home::find(), &project, trusted)?;
-    print(&printable(&format!(
-        "{} {}\n{files}",
-        if trusted { "trusted" } else { "untrusted" },
-        project.display()
-    )))
+    let verdict = if trusted { "trusted" } else { "untrusted" };
+    print(&printable(&format!("{verdict} {}\n{files}", project.display())))
 }

@@ -22,12 +22,8 @@ pub struct Loaded {
 
 /// Reads a journal up to and including line `last`, and checks each link.
 pub fn fold(store: &Store, id: &str, last: u64) -> Result<Loaded, String> {
-    let damaged = |cause| {
-        format!(
-            "{}: {cause}. The file was left as it is; start a new session",
-            store.path(id).display()
-        )
-    };
+    let advice = "The file was left as it is; start a new session";
+    let damaged = |cause| format!("{}: {cause}. {advice}", store.path(id).display());
     let branch = Branch::ending_at(store, id, last)?;
     let mut reader = store.reader(id)?;
     let mut loaded = Loaded::default();

@@ -75,13 +75,8 @@ impl History {
     /// Returns this history without its conversation.
     pub fn emptied(&self) -> Self {
         let Self { requests, cost_usd, .. } = *self;
-        Self {
-            setup: self.setup.clone(),
-            call_ids: self.call_ids.clone(),
-            requests,
-            cost_usd,
-            ..Self::default()
-        }
+        let call_ids = self.call_ids.clone();
+        Self { setup: self.setup.clone(), call_ids, requests, cost_usd, ..Self::default() }
     }
 
     fn update_call(&mut self, id: &str, mut update: impl FnMut(&mut OpenCall)) {
@@ -109,10 +104,9 @@ impl History {
                 self.push(Message::User(message));
             }
             Record::Reply(reply) => {
-                self.open_calls = reply
-                    .calls()
-                    .map(|call| OpenCall { call: call.clone(), intent: None, waiting: false })
-                    .collect();
+                let open =
+                    |call: &Call| OpenCall { call: call.clone(), intent: None, waiting: false };
+                self.open_calls = reply.calls().map(open).collect();
                 let usage = reply.usage;
                 self.push(Message::Reply(reply));
                 if usage.input > Some(0)
@@ -258,11 +252,8 @@ impl History {
 
     /// Returns the text of the paused replies that the next one continues.
     pub fn paused_text(&self) -> String {
-        let paused = self
-            .messages
-            .iter()
-            .rev()
-            .map_while(|message| message.reply().filter(|reply| reply.paused));
+        let newest_first = self.messages.iter().rev();
+        let paused = newest_first.map_while(|message| message.reply().filter(|reply| reply.paused));
         paused.fold(String::new(), |later, reply| reply.text() + &later)
     }
 
@@ -278,9 +269,8 @@ impl History {
     }
 
     pub fn newest_message_has_user_media(&self) -> bool {
-        self.messages
-            .last()
-            .is_some_and(|message| matches!(message, Message::User(_)) && message.has_media())
+        let newest = self.messages.last();
+        newest.is_some_and(|message| matches!(message, Message::User(_)) && message.has_media())
     }
 
     /// Fetches the bytes of the media that are still in context.
@@ -300,11 +290,8 @@ impl History {
 
 fn as_messages(Example { request, call, result, answer }: Example) -> [Message; 4] {
     let reply = |block| Message::Reply(Reply { blocks: vec![block], ..Reply::default() });
-    let result = CallResult {
-        call: call.id.clone(),
-        tool: call.name.clone(),
-        outcome: Outcome::text(result),
-    };
+    let outcome = Outcome::text(result);
+    let result = CallResult { call: call.id.clone(), tool: call.name.clone(), outcome };
     [
         Message::User(UserMessage::automatic(request)),
         reply(Block::Call(call)),

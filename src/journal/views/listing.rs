@@ -17,18 +17,16 @@ pub struct LineHeader<'a> {
     line: &'a [u8],
 }
 
+type Visit<'a> = &'a mut dyn FnMut(&LineHeader) -> ControlFlow<()>;
+
 impl<'a> LineHeader<'a> {
     fn at(line: &'a [u8]) -> Option<Self> {
         let line = line.strip_suffix(b"\n")?;
         let start = str::from_utf8(line.get(..96)?).ok()?;
         let (seq, rest) = start.strip_prefix(r#"{"seq":"#)?.split_once(r#","at":"#)?;
         let (at, rest) = rest.split_once(r#","type":""#)?;
-        Some(Self {
-            seq: seq.parse().ok()?,
-            at: at.parse().ok()?,
-            kind: rest.split_once('"')?.0,
-            line,
-        })
+        let (kind, _) = rest.split_once('"')?;
+        Some(Self { seq: seq.parse().ok()?, at: at.parse().ok()?, kind, line })
     }
 
     pub fn record(&self, blobs: &Blobs) -> Result<Record, String> {
@@ -46,16 +44,12 @@ pub fn find_session(store: &Store, prefix: &str) -> Result<String, String> {
     let wanted = prefix.trim().to_ascii_lowercase();
     let mut matches: Vec<_> = ids(store).filter(|id| id.starts_with(&wanted)).take(5).collect();
     let shown = one_line(prefix, 80);
+    let folder = store.sessions.display();
+    let fitting = matches.join(", ");
     match matches.len() {
-        0 => Err(format!(
-            "unknown session `{shown}`: none in {} has such an id",
-            store.sessions.display()
-        )),
+        0 => Err(format!("unknown session `{shown}`: none in {folder} has such an id")),
         1 => Ok(matches.remove(0)),
-        _ => Err(format!(
-            "`{shown}` fits several sessions ({}); give more of the id",
-            matches.join(", ")
-        )),
+        _ => Err(format!("`{shown}` fits several sessions ({fitting}); give more of the id")),
     }
 }
 
@@ -67,11 +61,7 @@ pub fn newest_first(store: &Store) -> Vec<String> {
 }
 
 /// Visits the lines without checking or parsing them, as far as they have a line's form.
-pub fn skim(
-    store: &Store,
-    id: &str,
-    visit: &mut dyn FnMut(&LineHeader) -> ControlFlow<()>,
-) -> Result<(), String> {
+pub fn skim(store: &Store, id: &str, visit: Visit) -> Result<(), String> {
     let mut input = BufReader::with_capacity(64 << 10, store.open(id)?);
     let mut line = Vec::new();
     loop {

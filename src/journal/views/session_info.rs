@@ -33,6 +33,8 @@ pub struct SessionInfo {
     pub(crate) is_used: bool,
 }
 
+type Wanted<'a> = &'a dyn Fn(&SessionInfo) -> bool;
+
 impl SessionInfo {
     pub fn title(&self) -> &str {
         self.label.title.as_deref().unwrap_or(&self.opening)
@@ -98,11 +100,7 @@ pub fn describe(store: &Store, id: &str) -> Result<SessionInfo, String> {
     skim_for(store, id, &|_| true)
 }
 
-fn skim_for(
-    store: &Store,
-    id: &str,
-    wanted: &dyn Fn(&SessionInfo) -> bool,
-) -> Result<SessionInfo, String> {
+fn skim_for(store: &Store, id: &str, wanted: Wanted) -> Result<SessionInfo, String> {
     let mut listing = SessionInfo { id: id.into(), ..SessionInfo::default() };
     let blobs = store.blobs();
     skim(store, id, &mut |line: &LineHeader| {

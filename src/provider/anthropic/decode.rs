@@ -2,9 +2,11 @@
 
 use crate::base::json::{Node, Raw};
 use crate::message::Usage;
-use crate::provider::codec::Decoder;
+use crate::provider::codec::{Decoded, Decoder};
 use crate::provider::failure::Failure;
 use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
+
+const TRUNCATING_STOPS: [&str; 3] = ["max_tokens", "model_context_window_exceeded", "refusal"];
 
 #[derive(Default)]
 pub struct Stream {
@@ -17,7 +19,7 @@ pub struct Stream {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
+    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Decoded {
         let index = event["index"].count();
         let delta = &event["delta"];
         match event["type"].str() {
@@ -32,7 +34,7 @@ impl Decoder for Stream {
                 }
             }
             "content_block_stop" => self.finish(builder),
-            "message_delta" => return self.stop(delta, &event["usage"], builder),
+            "message_delta" => return self.stop(delta, event, builder),
             "message_stop" => builder.end(),
             // A server that does not stream sends the message alone.
             "message" => {
@@ -40,7 +42,7 @@ impl Decoder for Stream {
                     self.open(None, block, builder);
                     builder.check_size()?;
                 }
-                return self.stop(event, &event["usage"], builder);
+                return self.stop(event, event, builder);
             }
             _ => {}
         }
@@ -86,25 +88,16 @@ impl Stream {
         }
     }
 
-    fn stop(
-        &mut self,
-        holder: &Node,
-        usage: &Node,
-        builder: &mut ReplyBuilder,
-    ) -> Result<(), Failure> {
-        self.note_usage(usage, builder);
+    fn stop(&mut self, holder: &Node, event: &Node, builder: &mut ReplyBuilder) -> Decoded {
+        self.note_usage(&event["usage"], builder);
         match holder["stop_reason"].str() {
             "" => {}
             "schema_enforcement_failed" => {
-                return Err(Failure::passing(
-                    "the model's reply did not fit the tools' schemas".into(),
-                ));
+                let cause = "the model's reply did not fit the tools' schemas";
+                return Err(Failure::passing(cause.into()));
             }
             "pause_turn" => builder.pause("pause_turn"),
-            reason => builder.stop(
-                reason,
-                matches!(reason, "max_tokens" | "model_context_window_exceeded" | "refusal"),
-            ),
+            reason => builder.stop(reason, TRUNCATING_STOPS.contains(&reason)),
         }
         Ok(())
     }
@@ -120,9 +113,7 @@ impl Stream {
         self.usage = self.usage.merge(reported, |_, newer| newer);
         let cached =
             self.usage.cache_read.unwrap_or(0).saturating_add(self.usage.cache_write.unwrap_or(0));
-        builder.usage(Usage {
-            input: self.usage.input.map(|fresh| fresh.saturating_add(cached)),
-            ..self.usage
-        });
+        let input = self.usage.input.map(|fresh| fresh.saturating_add(cached));
+        builder.usage(Usage { input, ..self.usage });
     }
 }

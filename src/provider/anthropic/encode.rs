@@ -29,9 +29,8 @@ pub fn body(request: &Request) -> Vec<u8> {
         let mut messages = body.list("messages");
         for turn in request.turns().chunk_by(|a, b| a.is_reply() == b.is_reply()) {
             let mut entry = messages.object();
-            let mut content = entry
-                .put("role", if turn[0].is_reply() { "assistant" } else { "user" })
-                .list("content");
+            let role = if turn[0].is_reply() { "assistant" } else { "user" };
+            let mut content = entry.put("role", role).list("content");
             for message in turn {
                 write_message(&mut content, message, &origin);
             }
@@ -67,9 +66,8 @@ fn write_message(content: &mut List, message: &Message, origin: &str) {
         Message::Result(result) => {
             let mut block = content.object();
             let outcome = &result.outcome;
-            block
-                .put_text("type", "tool_result")
-                .put_text("tool_use_id", &plain_id(&result.call, MAX_ID));
+            let id = plain_id(&result.call, MAX_ID);
+            block.put_text("type", "tool_result").put_text("tool_use_id", &id);
             block.put_some("is_error", outcome.is_error.then_some(true));
             if outcome.media.is_empty() {
                 block.put_text("content", &outcome.text);
@@ -95,11 +93,8 @@ fn write_media(content: &mut List, media: &Media) {
     let mut block = content.object();
     let mut source =
         block.put("type", if media.is_image() { "image" } else { "document" }).object("source");
-    source.put_text("type", "base64").put("media_type", &media.mime).put_base64(
-        "data",
-        "",
-        &media.data,
-    );
+    source.put_text("type", "base64").put("media_type", &media.mime);
+    source.put_base64("data", "", &media.data);
 }
 
 /// Sends reasoning back with its signature or, if it was redacted, as the block that came.
@@ -121,10 +116,9 @@ fn write_reply(content: &mut List, reply: &Reply, own: bool) {
             Block::Reasoning(passage) if own => write_reasoning(content, passage),
             Block::Reasoning(_) => {}
             Block::Call(call) => {
-                content
-                    .object()
-                    .put_text("type", "tool_use")
-                    .put_text("id", &plain_id(&call.id, MAX_ID))
+                let mut block = content.object();
+                block.put_text("type", "tool_use").put_text("id", &plain_id(&call.id, MAX_ID));
+                block
                     .put_text("name", &call.name)
                     .put("input", &parsed_for_replay(&call.arguments));
             }

@@ -3,7 +3,7 @@
 use crate::base::json::{Node, Raw};
 use crate::message::{Call, Usage};
 use crate::provider::arguments::{clean_name, for_replay};
-use crate::provider::codec::Decoder;
+use crate::provider::codec::{Decoded, Decoder};
 use crate::provider::failure::Failure;
 use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 
@@ -37,7 +37,7 @@ struct StreamedCall {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
+    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Decoded {
         let choice = &event["choices"][0];
         // A server that does not stream sends one whole `message`, and some end a stream with it.
         let delta = choice["delta"].or(&choice["message"]);
@@ -90,10 +90,9 @@ impl Decoder for Stream {
 }
 
 impl Stream {
-    fn content(&mut self, delta: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
-        if let Some(field) =
-            REASONING_FIELDS.into_iter().find(|field| !delta[*field].str().is_empty())
-        {
+    fn content(&mut self, delta: &Node, builder: &mut ReplyBuilder) -> Decoded {
+        let is_filled = |field: &&str| !delta[*field].str().is_empty();
+        if let Some(field) = REASONING_FIELDS.into_iter().find(is_filled) {
             self.reasoning_field = Some(field);
             builder.reasoning(delta[field].str());
         }
@@ -113,7 +112,7 @@ impl Stream {
         Ok(())
     }
 
-    fn detail(&mut self, piece: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
+    fn detail(&mut self, piece: &Node, builder: &mut ReplyBuilder) -> Decoded {
         let field = |value: &Node| match value.as_str() {
             Some(text) => Field::Text(text.into()),
             None => Field::Other(Raw::of(value)),
@@ -122,11 +121,8 @@ impl Stream {
             piece[key].is_null()
                 || known.iter().all(|(name, value)| name != key || *value == field(&piece[key]))
         };
-        let at = self
-            .details
-            .iter()
-            .rposition(|known| ["type", "index", "id"].iter().all(|key| agrees(known, key)));
-        let at = at.unwrap_or(self.details.len());
+        let is_same = |known: &Vec<_>| ["type", "index", "id"].iter().all(|key| agrees(known, key));
+        let at = self.details.iter().rposition(is_same).unwrap_or(self.details.len());
         self.details.resize_with(self.details.len().max(at + 1), Vec::new);
         for (key, value) in piece.entries().iter().filter(|(_, value)| !value.is_null()) {
             builder.count_bytes(value.str().len() + 8);
@@ -160,11 +156,8 @@ impl Stream {
             Some(at) => at,
             None if id.is_empty() && name.is_empty() && arguments.is_empty() => return,
             None => {
-                self.calls.push(StreamedCall {
-                    index,
-                    id: String::new(),
-                    slot: builder.open_call(),
-                });
+                let slot = builder.open_call();
+                self.calls.push(StreamedCall { index, id: String::new(), slot });
                 self.calls.len() - 1
             }
         };
@@ -200,11 +193,8 @@ impl Stream {
         let at = find(&|call| same_index(call) && same_id(call)).or_else(|| find(&same_index));
         if name.is_empty() {
             // Some servers give each piece a new index. Only the unfinished last call can be meant.
-            let stray = id.is_empty()
-                && self
-                    .calls
-                    .last()
-                    .is_some_and(|last| !has_complete_arguments(builder.call(last.slot)));
+            let is_open = |last: &StreamedCall| !has_complete_arguments(builder.call(last.slot));
+            let stray = id.is_empty() && self.calls.last().is_some_and(is_open);
             let last = if stray { Some(self.calls.len() - 1) } else { None };
             return at.or_else(|| find(&same_id)).or(last);
         }

@@ -28,12 +28,8 @@ pub fn body(request: &Request) -> Vec<u8> {
                 tools.object().put_text("type", "function").put("function", tool);
             }
         }
-        let mut messages = Messages {
-            out: body.list("messages"),
-            quirks,
-            origin: model.origin(),
-            after_tool: false,
-        };
+        let out = body.list("messages");
+        let mut messages = Messages { out, quirks, origin: model.origin(), after_tool: false };
         messages.out.object().put_text("role", "system").put("content", request.system);
         let is_result = |message: &Message| matches!(message, Message::Result(_));
         for run in request.messages.chunk_by(|a, b| is_result(a) && is_result(b)) {
@@ -91,17 +87,13 @@ impl Messages<'_> {
                 Message::Reply(reply) => self.reply(reply),
                 Message::Result(result) => {
                     let id = call_id(&result.call, self.quirks);
-                    self.out
-                        .object()
-                        .put_text("role", "tool")
-                        .put_text("tool_call_id", &id)
-                        .put_text("content", &result.outcome.text);
+                    let mut entry = self.out.object();
+                    entry.put_text("role", "tool").put_text("tool_call_id", &id);
+                    entry.put_text("content", &result.outcome.text);
                     self.after_tool = true;
                     for media in &result.outcome.media {
-                        attached.extend([
-                            Part::Text(format!("From tool call {id}:")),
-                            Part::Media(media.clone()),
-                        ]);
+                        attached.push(Part::Text(format!("From tool call {id}:")));
+                        attached.push(Part::Media(media.clone()));
                     }
                 }
             }
@@ -113,10 +105,8 @@ impl Messages<'_> {
 
     fn user(&mut self, parts: &[Part]) {
         if std::mem::take(&mut self.after_tool) && self.quirks.mistral_rules {
-            self.out
-                .object()
-                .put_text("role", "assistant")
-                .put_text("content", "I have the tool results.");
+            let mut filler = self.out.object();
+            filler.put_text("role", "assistant").put_text("content", "I have the tool results.");
         }
         let mut message = self.out.object();
         message.put_text("role", "user");
@@ -144,9 +134,8 @@ impl Messages<'_> {
         }
         self.after_tool = false;
         let mut message = self.out.object();
-        message
-            .put_text("role", "assistant")
-            .put("content", &Some(text).filter(|text| !text.is_empty()));
+        let content = Some(text).filter(|text| !text.is_empty());
+        message.put_text("role", "assistant").put("content", &content);
         let opaque = own_opaque(&reply.opaque, own);
         let reasoning = reply.blocks.iter().filter_map(|block| match block {
             Block::Reasoning(passage) if own => Some(passage.text.as_str()),
@@ -164,17 +153,13 @@ impl Messages<'_> {
             for call in reply.calls() {
                 let mut entry = calls.object();
                 entry.put_text("id", &call_id(&call.id, self.quirks)).put_text("type", "function");
-                entry
-                    .object("function")
-                    .put_text("name", &call.name)
-                    .put("arguments", for_replay(&call.arguments));
+                let arguments = for_replay(&call.arguments);
+                entry.object("function").put_text("name", &call.name).put("arguments", arguments);
                 if own {
                     entry.put_some("extra_content", call.opaque.as_ref());
                 } else if self.origin.starts_with("gemini/") {
-                    entry
-                        .object("extra_content")
-                        .object("google")
-                        .put("thought_signature", UNSIGNED);
+                    let mut extra = entry.object("extra_content");
+                    extra.object("google").put("thought_signature", UNSIGNED);
                 }
             }
         }
@@ -188,9 +173,7 @@ fn write_media(part: &mut Object, media: &Media, quirks: &ChatQuirks) {
         let mut file = part.put_text("type", "file").object("file");
         write_data_url(file.put_text("filename", "document.pdf"), "file_data", media);
     } else {
-        part.put_text("type", "text").put(
-            "text",
-            "[A PDF, which this API does not take. Extract its text with a shell command.]",
-        );
+        let note = "[A PDF, which this API does not take. Extract its text with a shell command.]";
+        part.put_text("type", "text").put("text", note);
     }
 }

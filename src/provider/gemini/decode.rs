@@ -2,7 +2,7 @@
 
 use crate::base::json::{Node, Raw};
 use crate::message::Usage;
-use crate::provider::codec::Decoder;
+use crate::provider::codec::{Decoded, Decoder};
 use crate::provider::failure::{Failure, Kind};
 use crate::provider::reply_builder::ReplyBuilder;
 
@@ -29,7 +29,7 @@ pub struct Stream {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
+    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Decoded {
         self.note_usage(&event["usageMetadata"], builder);
         if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
             return Err(Failure::fatal(format!(
@@ -48,10 +48,9 @@ impl Decoder for Stream {
         match candidate["finishReason"].str() {
             "" | "FINISH_REASON_UNSPECIFIED" => {}
             reason if MALFORMED_STOPS.contains(&reason) => {
-                return Err(Failure::new(
-                    Kind::Fumbled,
-                    format!("the model wrote a reply that the provider could not read ({reason})"),
-                ));
+                let cause =
+                    format!("the model wrote a reply that the provider could not read ({reason})");
+                return Err(Failure::new(Kind::Fumbled, cause));
             }
             "CONTINUATION" => builder.pause("CONTINUATION"),
             reason => builder.stop(reason, TRUNCATING_STOPS.contains(&reason)),
@@ -102,10 +101,8 @@ impl Stream {
             reasoning: usage["thoughtsTokenCount"].count(),
         };
         self.usage = self.usage.merge(reported, |_, newer| newer);
-        let output = [self.usage.output, self.usage.reasoning]
-            .into_iter()
-            .flatten()
-            .reduce(u64::saturating_add);
+        let written = [self.usage.output, self.usage.reasoning];
+        let output = written.into_iter().flatten().reduce(u64::saturating_add);
         builder.usage(Usage { output, ..self.usage });
     }
 }

@@ -10,11 +10,8 @@ pub fn body(request: &Request) -> Vec<u8> {
     let model = request.model;
     let mut turns = request.turns();
     // A paused reply goes on from the same request with its token, not from its text.
-    let paused = request
-        .messages
-        .last()
-        .and_then(Message::reply)
-        .filter(|reply| reply.paused && reply.origin == model.origin());
+    let last_reply = request.messages.last().and_then(Message::reply);
+    let paused = last_reply.filter(|reply| reply.paused && reply.origin == model.origin());
     if paused.is_some() {
         while turns.last().and_then(|last| last.reply()).is_some_and(|reply| reply.paused) {
             turns.pop();
@@ -144,9 +141,8 @@ impl<'a> Writer<'a> {
         let mut part = parts.object();
         let mut response = part.object("functionResponse");
         response.put("name", &result.tool).put_some("id", opaque["id"].as_str());
-        response
-            .object("response")
-            .put(if outcome.is_error { "error" } else { "output" }, &outcome.text);
+        let key = if outcome.is_error { "error" } else { "output" };
+        response.object("response").put(key, &outcome.text);
         if !outcome.media.is_empty() && !self.is_old {
             let mut inner = response.list("parts");
             for media in &outcome.media {
@@ -157,9 +153,6 @@ impl<'a> Writer<'a> {
 }
 
 fn write_media(parts: &mut List, media: &Media) {
-    parts.object().object("inlineData").put("mimeType", &media.mime).put_base64(
-        "data",
-        "",
-        &media.data,
-    );
+    let mut part = parts.object();
+    part.object("inlineData").put("mimeType", &media.mime).put_base64("data", "", &media.data);
 }

@@ -3,7 +3,7 @@
 
 use crate::base::json::{Node, Raw};
 use crate::message::Usage;
-use crate::provider::codec::Decoder;
+use crate::provider::codec::{Decoded, Decoder};
 use crate::provider::failure::Failure;
 use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 
@@ -25,7 +25,7 @@ struct StreamedCall {
 }
 
 impl Decoder for Stream {
-    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Result<(), Failure> {
+    fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Decoded {
         let delta = event["delta"].str();
         let item = &event["item"];
         match event["type"].str().trim_start_matches("response.") {
@@ -72,12 +72,8 @@ impl Stream {
             name_call(slot, item, builder);
         }
         let ids = [&item["id"], &item["call_id"]].map(|id| id.to_text().into_owned());
-        self.calls.push(StreamedCall {
-            ids,
-            index: event["output_index"].count(),
-            slot,
-            finished: false,
-        });
+        let index = event["output_index"].count();
+        self.calls.push(StreamedCall { ids, index, slot, finished: false });
         self.calls.len() - 1
     }
 
@@ -96,11 +92,8 @@ impl Stream {
     fn finish_item(&mut self, event: &Node, item: &Node, builder: &mut ReplyBuilder) {
         self.finished_items += 1;
         let texts = |parts: &Node| {
-            parts
-                .items()
-                .iter()
-                .map(|part| part["text"].or(&part["refusal"]).or(part).str())
-                .collect::<String>()
+            let parts = parts.items().iter();
+            parts.map(|part| part["text"].or(&part["refusal"]).or(part).str()).collect::<String>()
         };
         match item["type"].str() {
             "function_call" => {
@@ -125,13 +118,10 @@ impl Stream {
                     builder.reasoning(&(texts(&item["summary"]) + &texts(&item["content"])));
                 }
                 // An item with no content only points at something that was not stored.
-                if !item["encrypted_content"].str().is_empty()
-                    || !item["content"].items().is_empty()
-                {
-                    let kept = item
-                        .entries()
-                        .iter()
-                        .filter(|(key, value)| key != "status" && !value.is_null());
+                let is_encrypted = !item["encrypted_content"].str().is_empty();
+                if is_encrypted || !item["content"].items().is_empty() {
+                    let entries = item.entries().iter();
+                    let kept = entries.filter(|(key, value)| key != "status" && !value.is_null());
                     builder.seal_reasoning(Raw::of(&Node::Map(kept.cloned().collect())));
                 }
             }
@@ -139,12 +129,7 @@ impl Stream {
         }
     }
 
-    fn end(
-        &mut self,
-        response: &Node,
-        event: &str,
-        builder: &mut ReplyBuilder,
-    ) -> Result<(), Failure> {
+    fn end(&mut self, response: &Node, event: &str, builder: &mut ReplyBuilder) -> Decoded {
         let usage = &response["usage"];
         let details = &usage["input_tokens_details"];
         builder.usage(Usage {

@@ -12,14 +12,10 @@ pub fn body(request: &Request) -> Vec<u8> {
     let model = request.model;
     let origin = model.origin();
     json::object(|body| {
-        body.put("model", &model.id)
-            .put("stream", &true)
-            .put("store", &false)
-            .put("instructions", request.system);
-        body.put_some(
-            "max_output_tokens",
-            model.max_output_tokens.map(|limit| limit.max(MIN_OUTPUT_TOKENS)),
-        );
+        body.put("model", &model.id).put("stream", &true).put("store", &false);
+        body.put("instructions", request.system);
+        let limit = model.max_output_tokens.map(|limit| limit.max(MIN_OUTPUT_TOKENS));
+        body.put_some("max_output_tokens", limit);
         // Models that cannot reason refuse to be asked for it.
         if !["gpt-3", "gpt-4"].iter().any(|old| model.id.starts_with(old)) {
             body.put("include", &["reasoning.encrypted_content"]);
@@ -107,10 +103,8 @@ fn write_reply(input: &mut List, reply: &Reply, own: bool) {
                 item.put_text("type", "message")
                     .put_text("role", "assistant")
                     .put_some("phase", opaque["phase"].as_str());
-                item.list("content")
-                    .object()
-                    .put_text("type", "output_text")
-                    .put("text", &passage.text);
+                let mut content = item.list("content");
+                content.object().put_text("type", "output_text").put("text", &passage.text);
             }
             Block::Text(_) => {}
             Block::Call(call) => {

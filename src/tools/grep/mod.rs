@@ -51,13 +51,11 @@ fn grep(path: &Path, pattern: &str, glob: &str, context: &CallContext) -> Result
         Err(error) => {
             let literal = Regex::new(&regex_lite::escape(pattern))
                 .map_err(|error| format!("The pattern cannot be used: {error}."))?;
-            (
-                literal,
-                format!(
-                    "[The pattern is not a valid regular expression ({error}), so it was taken \
+            let note = format!(
+                "[The pattern is not a valid regular expression ({error}), so it was taken \
                      as plain text.]"
-                ),
-            )
+            );
+            (literal, note)
         }
     };
     let prefilter = Prefilter::of(regex.as_str());
@@ -133,10 +131,9 @@ impl Search<'_> {
     /// Searches whole lines, the first of which has `number`, and returns the next line's.
     fn lines(&mut self, block: &[u8], mut number: usize, path: &Path) -> usize {
         let folded = self.prefilter.folds.then(|| block.to_ascii_lowercase());
+        let searched = folded.as_deref().unwrap_or(block);
         let find = |needle: &Finder, from: usize| {
-            needle
-                .find(&folded.as_deref().unwrap_or(block)[from..])
-                .map_or(usize::MAX, |at| from + at)
+            needle.find(&searched[from..]).map_or(usize::MAX, |at| from + at)
         };
         let needles = &self.prefilter.needles;
         let mut hits: Vec<_> = needles.iter().map(|needle| find(needle, 0)).collect();

@@ -25,10 +25,8 @@ impl Prefilter {
             }
             Finder::new(&text).into_owned()
         };
-        Self {
-            needles: required_texts(rest.unwrap_or(pattern)).into_iter().map(needle).collect(),
-            folds: rest.is_some(),
-        }
+        let needles = required_texts(rest.unwrap_or(pattern)).into_iter().map(needle).collect();
+        Self { needles, folds: rest.is_some() }
     }
 
     /// Drops the files that cannot match, reading them side by side.
@@ -65,11 +63,8 @@ impl Prefilter {
         if self.folds {
             buffer[..length].make_ascii_lowercase();
         }
-        Some(
-            length == buffer.len()
-                || is_utf16
-                || self.needles.iter().any(|needle| needle.find(&buffer[..length]).is_some()),
-        )
+        let is_found = |needle: &Finder| needle.find(&buffer[..length]).is_some();
+        Some(length == buffer.len() || is_utf16 || self.needles.iter().any(is_found))
     }
 }
 
@@ -127,11 +122,8 @@ fn required_texts(pattern: &str) -> Vec<String> {
             alternatives.push(runs.drain(..).max_by_key(String::len).unwrap_or_default());
         }
         if next.is_none() {
-            return if alternatives.iter().any(String::is_empty) {
-                Vec::new()
-            } else {
-                alternatives
-            };
+            let has_empty = alternatives.iter().any(String::is_empty);
+            return if has_empty { Vec::new() } else { alternatives };
         }
     }
 }

@@ -26,12 +26,9 @@ impl Jobs {
         let mut jobs = lock(&self.0);
         jobs.retain(|(_, _, thread)| !thread.is_finished());
         if jobs.len() < MAX_JOBS {
-            Ok(())
-        } else {
-            Err(format!(
-                "{MAX_JOBS} background jobs are running already. Stop one with kill first."
-            ))
+            return Ok(());
         }
+        Err(format!("{MAX_JOBS} background jobs are running already. Stop one with kill first."))
     }
 
     /// Keeps a command running, and copies its output to its log.

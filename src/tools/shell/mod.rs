@@ -53,26 +53,20 @@ fn prepare(args: &Args, _: &Gate) -> Result<Job, String> {
     if command.trim().is_empty() {
         return Err("`command` is empty. Give the command to run.".into());
     } else if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
-        return Err(
-            "The command is longer than 120 KiB or holds a NUL. Write it to a file and run that."
-                .into(),
-        );
+        let cause =
+            "The command is longer than 120 KiB or holds a NUL. Write it to a file and run that.";
+        return Err(cause.into());
     } else if escalate.as_ref().is_some_and(|why| why.trim().is_empty()) {
-        return Err(
-            "`escalate` needs a `justification`: say why the command must leave the sandbox."
-                .into(),
-        );
+        let cause =
+            "`escalate` needs a `justification`: say why the command must leave the sandbox.";
+        return Err(cause.into());
     }
     let timeout = args.count("timeout").map(|seconds| Duration::from_secs(seconds.min(86_400)));
-    let request = Request {
-        command: command.clone(),
-        timeout,
-        background: args.flag("background"),
-        escalated: escalate.is_some(),
-    };
-    Ok(Job::run(Effect::Shell { command, escalate }, move |permit, context| {
-        run(permit, request, context)
-    }))
+    let background = args.flag("background");
+    let escalated = escalate.is_some();
+    let request = Request { command: command.clone(), timeout, background, escalated };
+    let effect = Effect::Shell { command, escalate };
+    Ok(Job::run(effect, move |permit, context| run(permit, request, context)))
 }
 
 /// Linux takes 128 KiB in one argument.
@@ -113,9 +107,8 @@ fn run(permit: Permit, request: Request, context: &CallContext) -> Result<Outcom
     let end = watch(&mut running, &mut streams, Instant::now() + timeout, context);
 
     // Each stream gets half of the room, and whatever the other does not need.
-    let share = |other: &HeadTailBuffer| {
-        context.output_limit() - other.total.min(context.output_limit() / 2)
-    };
+    let limit = context.output_limit();
+    let share = |other: &HeadTailBuffer| limit - other.total.min(limit / 2);
     let limits = [share(&streams[1]), share(&streams[0])];
     let [stdout, stderr] = [0, 1].map(|stream| streams[stream].text(limits[stream]));
     let truncated = streams[0].total > limits[0] || streams[1].total > limits[1];

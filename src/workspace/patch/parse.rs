@@ -50,11 +50,9 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>, String> {
     if lines.first() == Some(&"*** Begin Patch") && lines.last() == Some(&"+*** End Patch") {
         lines.pop();
     }
-    let heredoc_end = lines
-        .iter()
-        .take(2)
-        .filter(|line| !line.starts_with(['@', '*']))
-        .find_map(|line| Some(line.split_once("<<")?.1.trim_matches([' ', '-', '\'', '"'])));
+    let mut lead = lines.iter().take(2).filter(|line| !line.starts_with(['@', '*']));
+    let heredoc_end =
+        lead.find_map(|line| Some(line.split_once("<<")?.1.trim_matches([' ', '-', '\'', '"'])));
     let mut parser = Parser { rest: &lines, heredoc_end, files: Vec::new() };
     while let [line, rest @ ..] = parser.rest {
         let number = lines.len() - rest.len();
@@ -162,9 +160,8 @@ impl Parser<'_> {
         let mut next = Some(first);
         while let Some(heading) = next.map(str::trim) {
             let mut anchor = heading.trim_end_matches('@');
-            if let Some((range, rest)) =
-                heading.strip_prefix('-').and_then(|text| text.split_once(' '))
-            {
+            let numbered = heading.strip_prefix('-').and_then(|text| text.split_once(' '));
+            if let Some((range, rest)) = numbered {
                 let (start, count) = range.split_once(',').unwrap_or((range, "1"));
                 let own_line = usize::from(count != "0");
                 hunk.stated = start.parse().ok().map(|line: usize| line.saturating_sub(own_line));
