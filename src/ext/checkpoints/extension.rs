@@ -4,7 +4,7 @@ use super::attempt::own_file;
 use super::git::commit::Committer;
 use super::git::{LocalGit, checkout_above};
 use super::outcome::Outcome;
-use super::rollback::{Rollback, listed};
+use super::rollback::listed;
 use super::tracked::Saved;
 use super::{project_lock, protect};
 use crate::agent::context::TurnContext;
@@ -108,8 +108,7 @@ impl TrackedTurn {
         if gate.rules().tightening(&is_on_paths).is_none() {
             return Ok(());
         }
-        let shared = &turn.session().shared;
-        let mut rollback = Rollback::new(gate, By::Protect, &saved.project, &shared.journal);
+        let mut rollback = self.outcome.rollback(turn, By::Protect);
         let unmet = |cause: String| {
             Ending::Failed(Fault::Unmet, format!("a command changed what a rule protects; {cause}"))
         };
@@ -123,7 +122,7 @@ impl TrackedTurn {
         turn.record(Record::Note { text: text.clone() })?;
         turn.emit(Kind::Notice(text));
         if !is_after_check || changes.iter().any(|it| it.before.is_some()) {
-            lock(&shared.spending).turn.denied.extend(self.last_call.clone());
+            lock(&turn.session().shared.spending).turn.denied.extend(self.last_call.clone());
             turn.inject_message(format!(
                 "[Denied: a rule forbids changing {paths}. Your command changed that, and it has \
                  been put back. Do not try again; solve the task without changing it.]"

@@ -1,7 +1,7 @@
 //! Ends a tracked turn. A good one is recorded, and delivered as a patch or a commit. A failed one
 //! is rolled back if it is atomic.
 
-use super::attempt::{export, remove_own};
+use super::attempt::{Attempt, export, remove_own};
 use super::copy::moves;
 use super::copy::survey::{BATCH_CHANGES, Change, Found, Options, Sink};
 use super::git::commit::{Committer, Prepared};
@@ -181,8 +181,8 @@ impl Outcome {
         }
         let shared = &turn.session().shared;
         shared.jobs.stop_all();
-        let project = &self.saved.project;
-        let mut rollback = Rollback::new(&self.gate, By::Commit, project, &shared.journal);
+        let mut rollback = self.rollback(turn, By::Commit);
+        let project = rollback.project;
         let mut changes = changes.to_vec();
         for open in changes.extract_if(.., |it| rollback.open_files.is_written(&it.path(project))) {
             let path = visible(&open.record.path);
@@ -194,12 +194,13 @@ impl Outcome {
         let Some(committer) = &self.committer else { return Ok(()) };
         let repository = self.saved.repositories.first().ok_or(NO_COMMIT)?;
         let prepared = committer.prepare(repository, &changes, &mut rollback);
+        let mut notes = rollback.report.notes;
         self.prepared = prepared.map_err(|cause| format!("{NO_COMMIT} {cause}"))?;
         match &self.prepared {
             Some(prepared) => _ = shared.journal.record(&Record::Commit(prepared.plan.clone()))?,
-            None => rollback.report.notes.push("there is nothing to commit".into()),
+            None => notes.push("there is nothing to commit".into()),
         }
-        for note in rollback.report.notes {
+        for note in notes {
             turn.emit(Kind::Notice(note));
         }
         Ok(())
@@ -211,12 +212,12 @@ impl Outcome {
         }
         let shared = &turn.session().shared;
         shared.jobs.stop_all();
-        let project = &self.saved.project;
-        let mut rollback = Rollback::new(&self.gate, By::Atomic, project, &shared.journal);
+        let mut rollback = self.rollback(turn, By::Atomic);
         self.saved.roll_back(&mut rollback, None, &|sink| self.record_and_pass_on(turn, sink));
         if !rollback.has_done_nothing() {
             let mut text = format!("the run failed, so --atomic {}", rollback.summary());
-            text.extend(rollback.record(self.since).err().map(|cause| format!("; but {cause}")));
+            let recorded = shared.journal.record_durably(&rollback.sync(self.since));
+            text.extend(recorded.err().map(|cause| format!("; but {cause}")));
             turn.emit(Kind::Notice(text));
         }
         let left = rollback.report.left_lines();
@@ -242,6 +243,12 @@ impl Outcome {
             left.path = visible(&left.path);
         }
         self.stage = Stage::RolledBack;
+    }
+
+    pub fn rollback(&self, turn: &TurnContext, by: By) -> Rollback<'_> {
+        let journal = &turn.session().shared.journal;
+        let attempt = Attempt::new(journal.store.as_ref(), &journal.id);
+        Rollback::new(&self.gate, by, &self.saved.project, attempt)
     }
 
     /// No failure of the journal stops a rollback, since the checkpoint's record has announced it.

@@ -10,14 +10,13 @@ use crate::gate::effect::restore::{Step, apply};
 use crate::gate::{Effect, Gate, Origin, Permit, Rollback as By};
 use crate::journal::record::Record;
 use crate::journal::views::path_change::Leftover;
-use crate::journal::writer::JournalWriter;
 use crate::sys::io::sync_filesystem;
 use crate::workspace::encoding::visible;
 use crate::workspace::open_files::OpenFiles;
 use crate::workspace::path_state::{held, path_of};
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
-use std::io::{self};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -28,7 +27,6 @@ pub struct Rollback<'a> {
     pub gate: &'a Arc<Gate>,
     pub by: By,
     pub project: &'a Path,
-    journal: &'a JournalWriter,
     pub attempt: Attempt,
     pub open_files: LazyCell<OpenFiles>,
     /// Ignored files have been destroyed, so a new file may hold the only copy of one.
@@ -75,23 +73,22 @@ impl Report {
 }
 
 impl<'a> Rollback<'a> {
-    pub fn new(gate: &'a Arc<Gate>, by: By, project: &'a Path, journal: &'a JournalWriter) -> Self {
-        let attempt = Attempt::new(journal.store.as_ref(), &journal.id);
+    pub fn new(gate: &'a Arc<Gate>, by: By, project: &'a Path, attempt: Attempt) -> Self {
         let open_files = LazyCell::new(OpenFiles::scan as _);
         let report = Report::default();
-        Self { gate, by, project, journal, attempt, open_files, has_lost: false, report }
+        Self { gate, by, project, attempt, open_files, has_lost: false, report }
     }
 
-    /// Records that the turn which began on line `since` was taken back.
-    pub fn record(&self, since: u64) -> Result<(), String> {
+    /// Syncs the project, and returns the record that the turn from line `since` was taken back.
+    pub fn sync(&self, since: u64) -> Record {
         sync_filesystem(self.project);
-        self.journal.record_durably(&Record::Undone {
+        Record::Undone {
             since,
             by: self.by.name().into(),
             patch: self.attempt.patch().map(|it| it.to_string_lossy().into()),
             not_restored: self.report.left.clone(),
             unfinished: self.report.is_unfinished,
-        })
+        }
     }
 
     /// Says what was done, in words that follow the rollback's name.

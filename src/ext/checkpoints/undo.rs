@@ -1,6 +1,6 @@
 //! Undoes a saved session's last changes, unless somebody has worked on those files since.
 
-use super::attempt::own_file;
+use super::attempt::{Attempt, own_file};
 use super::copy::survey::{Change, Options, Sink};
 use super::copy::{Checkpoint, Scope, moves};
 use super::git::repository::{INDEX, Repository, is_index};
@@ -94,10 +94,12 @@ pub fn undo(
     let since = undo.run.since;
     let text = format!("undoing the changes since line {since}");
     journal.writer.record(&Record::Note { text })?;
-    let mut rollback = Rollback::new(&gate, gate::Rollback::Undo, project, &journal.writer);
+    let attempt = Attempt::new(journal.writer.store.as_ref(), &journal.writer.id);
+    let mut rollback = Rollback::new(&gate, gate::Rollback::Undo, project, attempt);
     let repositories = undo.run.surveyed.as_ref().map(|_| &undo.run.other.repositories[..]);
     undo.saved.roll_back(&mut rollback, repositories, &|sink| undo.changes(sink, &mut |_| {}));
-    let recorded = rollback.record(since).and(sign(settings, &journal.writer));
+    let recorded = journal.writer.record_durably(&rollback.sync(since));
+    let recorded = recorded.and(sign(settings, &journal.writer));
     for line in rollback.report.left_lines() {
         tell(line);
     }

@@ -203,7 +203,9 @@ fn add_others(values: &mut Values, git: &Checkpoint) {
     for part in PARTS {
         for (name, _) in list(&git.root.join(part)).unwrap_or_default() {
             let name = name.to_string_lossy();
-            if !values.contains_key(&format!("{SESSION_BRANCHES}{name}")) {
+            // A session's branch is named after the start of its worktree's name.
+            let branch = format!("{SESSION_BRANCHES}{}", name.get(..8).unwrap_or(&name));
+            if !values.contains_key(&branch) {
                 values.insert(format!("{part}{name}"), "present".into());
             }
         }
