@@ -15,7 +15,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-const UNLINKED: &str = "it is back, but no longer a hard link to its names outside the project";
+const UNLINKED: &str = "it is back, but no longer a hard link to its ignored or outside names";
 const NO_ROOM: &str = "it may hold the only copy of an older file, and there is no room to keep it";
 
 type FileTime = fn(&Metadata) -> io::Result<SystemTime>;

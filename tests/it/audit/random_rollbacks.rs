@@ -147,11 +147,11 @@ fn all_is_as_before_or_the_difference_is_named() {
             );
         }
         // Naming is no way out for what can be put back.
+        let is_uncopied =
+            |name: &str| ["data", ".env", ".log", ".git"].iter().any(|it| name.contains(it));
         for name in named {
-            assert!(
-                ["data", ".env", ".log", ".git"].iter().any(|it| name.contains(it)),
-                "{name}\n{story}"
-            );
+            let mut links = before.iter().filter_map(|it| it.strip_suffix(&format!("\tis {name}")));
+            assert!(is_uncopied(name) || links.any(is_uncopied), "{name}\n{story}");
         }
         if place.has("../survived") && !place.read("../survived").is_empty() {
             assert_ne!(

@@ -102,4 +102,5 @@ def test_one_chore_over_50_repositories() -> None:
         logs = [log.read_text() for log in place.project.glob("out/*.log")]
         assert sum("has the changes to 1 file" in log for log in logs) == 48
         status = 'for r in r*; do git -C "$r" status -s; git -C "$r" log -1 --format=%s; done'
-        assert sorted(run(place, "sh", "-c", status)[1]) == ["Use HTTPS in links"] * 48 + ["one"] * 2
+        subjects = sorted(run(place, "sh", "-c", status)[1])
+        assert subjects == ["Use HTTPS in links"] * 48 + ["one"] * 2
