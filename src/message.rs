@@ -368,6 +368,10 @@ impl Reply {
         texts.collect()
     }
 
+    pub(crate) fn is_blank(&self) -> bool {
+        self.calls().next().is_none() && self.text().trim().is_empty()
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.blocks.iter().filter_map(|block| match block {
             Block::Call(call) => Some(call),

@@ -3,6 +3,7 @@
 use super::conversation::Conversation;
 use super::extension::TurnResult;
 use super::handle::AgentHandle;
+use super::model::encoder::{Body, Encoder};
 use super::session::SessionHandle;
 use crate::api::{Ending, Kind, Summary};
 use crate::base::lock;
@@ -11,6 +12,7 @@ use crate::config::model::Model;
 use crate::journal::Journal;
 use crate::journal::record::{Record, RequestSettings};
 use crate::journal::views::history::History;
+use crate::journal::views::payloads::Purpose;
 use crate::message::{Reply, UserMessage};
 use crate::tools::ToolEnv;
 use crate::tools::registry::OfferedTool;
@@ -26,6 +28,7 @@ pub struct TurnContext<'a> {
     pub(super) tools: Vec<OfferedTool>,
     /// A call that may change something has run.
     pub(super) has_acted: bool,
+    encoder: Encoder,
 }
 
 impl<'a> TurnContext<'a> {
@@ -48,6 +51,7 @@ impl<'a> TurnContext<'a> {
             conversation,
             tools: Vec::new(),
             has_acted: false,
+            encoder: Encoder::default(),
         }
     }
 
@@ -84,6 +88,11 @@ impl<'a> TurnContext<'a> {
     /// Replaces the conversation's history, as after a checkout.
     pub fn replace_history(&mut self, history: History) {
         self.conversation.journal = Journal::on(self.conversation.journal.writer.clone(), history);
+        self.encoder = Encoder::default();
+    }
+
+    pub fn request_body(&mut self, purpose: Option<&Purpose>) -> Option<Body> {
+        self.encoder.next(self.conversation.journal.history(), purpose)
     }
 
     pub fn request_settings(&self) -> TurnResult<&RequestSettings> {

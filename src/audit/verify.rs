@@ -1,6 +1,7 @@
 //! Checks what can be checked of a journal with nothing but its files.
 
 use super::{JournalRef, MAX_DEPTH};
+use crate::agent::model::encoder::Encoder;
 use crate::agent::model::request_body::request_body;
 use crate::base::text::{clip, count};
 use crate::base::{VERSION, sha256};
@@ -177,8 +178,8 @@ fn check(
             vouched = heads.peek().is_none().then_some(cursor.seq());
         }
     };
-    let (session, calls, agents) = Default::default();
-    let mut checker = Checker { journal, options, verified, session, calls, agents };
+    let (session, calls, agents, encoder) = Default::default();
+    let mut checker = Checker { journal, options, verified, session, calls, agents, encoder };
     if options.chain_only {
         while cursor.reader.next_link().map_err(|cause| format!("{}: {cause}", path.display()))? {
             pass(&cursor);
@@ -241,6 +242,7 @@ struct Checker<'a> {
     /// The calls that are allowed and have no result yet, and whether each has its intent.
     calls: Vec<(String, bool)>,
     agents: Vec<Agent>,
+    encoder: Encoder,
 }
 
 impl Checker<'_> {
@@ -254,9 +256,11 @@ impl Checker<'_> {
         self.verified.blobs.extend(cursor.reader.blob.clone().into_iter().chain(media));
         match record {
             Record::Session { id, .. } | Record::Fork { id, .. } => self.session.clone_from(id),
-            Record::Request { sha256: recorded, purpose, bytes } => {
-                let body = request_body(history, purpose.as_ref());
-                let is_same = body.is_some_and(|it| it.len() == *bytes && sha256(&it) == *recorded);
+            Record::Checkout { .. } => self.encoder = Encoder::default(),
+            Record::Request { sha256, purpose, bytes } => {
+                let body = self.encoder.next(history, purpose.as_ref());
+                let is_same =
+                    body.is_some_and(|it| it.bytes.len() == *bytes && it.sha256 == *sha256);
                 self.request(is_same, history)?
             }
             Record::Permission { call, allowed, .. } => {

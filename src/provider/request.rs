@@ -19,9 +19,10 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// Returns the messages without the empty replies, which strict APIs refuse.
     pub(super) fn turns(&self) -> Vec<&'a Message> {
-        let is_blank =
-            |reply: &Reply| reply.calls().next().is_none() && reply.text().trim().is_empty();
-        self.messages.iter().filter(|message| !message.reply().is_some_and(is_blank)).collect()
+        self.messages
+            .iter()
+            .filter(|message| !message.reply().is_some_and(Reply::is_blank))
+            .collect()
     }
 }
 

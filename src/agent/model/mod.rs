@@ -1,6 +1,7 @@
 //! Gets a step's reply, from the model or from a recording. Only a whole reply, or the text of one
 //! that the user interrupted, enters the history.
 
+pub mod encoder;
 mod redact;
 mod repair;
 pub mod request;

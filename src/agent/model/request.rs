@@ -1,13 +1,12 @@
 //! Sends one request to the model, with its retries.
 
+use super::encoder::Body;
 use super::redact::DeltaMasker;
-use super::request_body::request_body;
 use crate::agent::context::{TurnContext, no_model};
 use crate::agent::conversation::Conversation;
 use crate::agent::extension::{Hooks, TurnResult};
 use crate::api::{Compaction, Delta, Ending, Fault, Kind, Provenance};
 use crate::base::cancel::Cancelled;
-use crate::base::sha256;
 use crate::gate::Origin;
 use crate::journal::record::Record;
 use crate::journal::views::payloads::Purpose;
@@ -15,7 +14,6 @@ use crate::message::{Reply, estimate_tokens};
 use crate::provider::failure::{self, Failure};
 use crate::provider::reply_builder::ReplyBuilder;
 use crate::provider::retry;
-use std::sync::Arc;
 
 /// A reply as far as it came, and whether it is whole.
 type Streamed = (Reply, Result<(), Failure>);
@@ -36,7 +34,7 @@ pub(super) fn with_retries(
     hooks: &mut Hooks,
     purpose: Option<Purpose>,
 ) -> TurnResult<Streamed> {
-    let body = Arc::new(request_body(turn.history(), purpose.as_ref()).ok_or_else(no_model)?);
+    let body = turn.request_body(purpose.as_ref()).ok_or_else(no_model)?;
     let settings = turn.settings();
     // A summary has a fallback, which is better than a long wait.
     let allowed = if purpose.is_some() { settings.retries.min(1) } else { settings.retries };
@@ -60,32 +58,32 @@ pub(super) fn with_retries(
 /// Returns the record of a request, and the event that announces it.
 pub fn describe_request(
     turn: &TurnContext,
-    body: &[u8],
+    Body { bytes, sha256 }: &Body,
     purpose: Option<Purpose>,
 ) -> TurnResult<(Record, Kind)> {
-    let sha256 = sha256(body);
     let aside = purpose.is_some();
     let mut provenance = None;
     if turn.session().shared.capabilities.provenance {
         let messages = if aside { &[] } else { &turn.history().messages[..] };
-        provenance = Some(Provenance::of(turn.model()?, body, sha256.clone(), messages).into());
+        provenance = Some(Provenance::of(turn.model()?, bytes, sha256.clone(), messages).into());
     }
-    let record = Record::Request { sha256, bytes: body.len(), purpose };
+    let record = Record::Request { sha256: sha256.clone(), bytes: bytes.len(), purpose };
     Ok((record, Kind::Requesting { aside, provenance }))
 }
 
 fn send(
     turn: &mut TurnContext,
     hooks: &mut Hooks,
-    body: &Arc<Vec<u8>>,
+    body: &Body,
     purpose: Option<Purpose>,
 ) -> TurnResult<Streamed> {
     let agent = turn.agent;
+    let bytes = &body.bytes;
     let model = turn.model()?.clone();
     let earlier = turn.history().requests;
     let is_auxiliary = purpose.is_some();
     let is_summary = matches!(purpose, Some(Purpose::Summary { .. }));
-    let tokens = if is_auxiliary { estimate_tokens(body.len()) } else { turn.history().tokens() };
+    let tokens = if is_auxiliary { estimate_tokens(bytes.len()) } else { turn.history().tokens() };
     let (record, event) = describe_request(turn, body, purpose)?;
     let Conversation { client, journal, .. } = &mut *turn.conversation;
     let client = client.as_mut().ok_or_else(no_model)?;
@@ -93,7 +91,7 @@ fn send(
     let permit = permit.map_err(|denied| Ending::journal_failure(denied.into()))?;
     agent.emit(event);
     let session = &agent.session.shared.id;
-    log::info!("request {} of session {session}: {} bytes", earlier + 1, body.len());
+    log::info!("request {} of session {session}: {} bytes", earlier + 1, bytes.len());
 
     let mut masker = DeltaMasker::new(&agent.session.config.secrets);
     let mut written = 0;
@@ -120,7 +118,7 @@ fn send(
     let mut builder = ReplyBuilder::new(&journal.history().call_ids, &mut show);
     let position = if is_auxiliary { None } else { Some(earlier) };
     let streamed =
-        client.stream(permit, &model.id, body.clone(), position, &mut builder, &agent.cancel);
+        client.stream(permit, &model.id, bytes.clone(), position, &mut builder, &agent.cancel);
     let mut reply = Reply { origin: model.origin(), ..builder.finish() };
     if let Some(held) = masker.finish(&mut reply)
         && !is_auxiliary

@@ -9,6 +9,7 @@ use crate::journal::views::payloads::Purpose;
 use crate::message::{BYTES_PER_TOKEN, Message, UserMessage, text_of};
 use crate::provider::Request;
 use crate::tools::label;
+use std::borrow::Cow;
 
 const NOTES_FROM_BYTES: usize = 8000;
 const MAX_NOTE_TOKENS: u64 = 500;
@@ -29,18 +30,7 @@ pub fn request_body(history: &History, purpose: Option<&Purpose>) -> Option<Vec<
     let messages = &history.messages[..];
     let all_but = |last: usize| messages.split_at_checked(messages.len().checked_sub(last)?);
     let (text, max_tokens) = match purpose {
-        None => {
-            let joined;
-            let mut messages = messages;
-            if !history.examples.is_empty() {
-                joined = [&history.examples[..], messages].concat();
-                messages = &joined;
-            }
-            let system = &settings.system_prompt();
-            let request =
-                Request { model: &settings.model, system, tools: &settings.tools, messages };
-            return Some(request.body());
-        }
+        None => return of_messages(history, messages),
         Some(Purpose::Summary { keep, transcript_bytes, max_tokens, focus }) => {
             let work = transcript(all_but(*keep)?.0, *transcript_bytes);
             let focus =
@@ -58,6 +48,20 @@ pub fn request_body(history: &History, purpose: Option<&Purpose>) -> Option<Vec<
         Model { max_output_tokens: Some(max_tokens), effort: None, ..settings.model.clone() };
     let messages = &[Message::User(UserMessage::automatic(text))];
     Some(Request { model: &model, system: SUMMARY_ROLE, tools: &[], messages }.body())
+}
+
+/// Returns the body of a request for the reply that follows `messages`.
+pub(super) fn of_messages(history: &History, messages: &[Message]) -> Option<Vec<u8>> {
+    let settings = history.setup.as_ref()?;
+    let mut messages = Cow::from(messages);
+    if !history.examples.is_empty() {
+        messages = [&history.examples[..], &messages].concat().into();
+    }
+    let system = &settings.system_prompt();
+    Some(
+        Request { model: &settings.model, system, tools: &settings.tools, messages: &messages }
+            .body(),
+    )
 }
 
 /// Returns messages as plain lines, within about `bytes`. Each message gets an equal share, and the

@@ -6,12 +6,11 @@ use crate::agent::extension::TurnResult;
 use crate::agent::handle::AgentHandle;
 use crate::agent::model::Playback;
 use crate::agent::model::request::describe_request;
-use crate::agent::model::request_body::request_body;
 use crate::agent::tool_calls::run_side_call;
 use crate::agent::turn;
 use crate::api::{AgentRun, AgentState, Cause, Compaction, Delta, Ending, Fault, Kind, Recording};
+use crate::base::lock;
 use crate::base::text::head_and_tail;
-use crate::base::{lock, sha256};
 use crate::gate::Caller;
 use crate::journal::Journal;
 use crate::journal::record::{CHECK_ID, Record};
@@ -203,12 +202,12 @@ impl Player {
         recorded: &str,
         purpose: Option<Purpose>,
     ) -> TurnResult {
-        let body = request_body(turn.history(), purpose.as_ref()).unwrap_or_default();
-        if body.is_empty() || sha256(&body) != recorded {
+        let Some(body) = turn.request_body(purpose.as_ref()).filter(|it| it.sha256 == recorded)
+        else {
             let version = turn.request_settings().map_or("", |settings| &settings.version);
             let how = format!("the request differs from the one that version {version} sent");
             return Err(self.diverged(&how));
-        }
+        };
         let (record, event) = describe_request(turn, &body, purpose)?;
         turn.record(record)?;
         turn.emit(event);

@@ -34,6 +34,8 @@ pub struct History {
     /// This counts the requests of the conversation itself, and not those for summaries.
     pub requests: u64,
     pub cost_usd: f64,
+    /// This grows with each record that may change a request elsewhere than at its end.
+    pub revision: u64,
     message_bytes: usize,
     /// This pairs the provider's last count of the context with `message_bytes` at that time.
     reported: Option<(u64, usize)>,
@@ -74,9 +76,16 @@ impl History {
 
     /// Returns this history without its conversation.
     pub fn emptied(&self) -> Self {
-        let Self { requests, cost_usd, .. } = *self;
+        let Self { requests, cost_usd, revision, .. } = *self;
         let call_ids = self.call_ids.clone();
-        Self { setup: self.setup.clone(), call_ids, requests, cost_usd, ..Self::default() }
+        Self {
+            setup: self.setup.clone(),
+            call_ids,
+            requests,
+            cost_usd,
+            revision,
+            ..Self::default()
+        }
     }
 
     fn update_call(&mut self, id: &str, mut update: impl FnMut(&mut OpenCall)) {
@@ -86,6 +95,16 @@ impl History {
     }
 
     pub fn apply(&mut self, record: Record) {
+        use Record::{Checkout, Clear, Compaction, Examples, Forget, Settings};
+        if let Settings(_)
+        | Examples { .. }
+        | Checkout { .. }
+        | Compaction(_)
+        | Forget { .. }
+        | Clear {} = record
+        {
+            self.revision += 1;
+        }
         match record {
             Record::Settings(setup) => {
                 if let Some(old) = &self.setup
