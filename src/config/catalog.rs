@@ -8,13 +8,17 @@ use crate::message::Usage;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct ModelInfo {
     pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub context_window: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_output_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub price: Option<Price>,
     /// The model takes a budget of thinking tokens, not a level of effort.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking_budget: Option<bool>,
 }
 
@@ -92,16 +96,6 @@ impl ModelInfo {
         if info.id.is_empty() { Err("a model needs an `id`".into()) } else { Ok(info) }
     }
 
-    /// Writes `models` as a list of what [`ModelInfo::parse`] reads.
-    pub fn write_all(models: &[Self], list: &mut json::List) {
-        for model in models {
-            let mut entry = list.object();
-            entry.put("id", &model.id).put_some("context_window", model.context_window);
-            entry.put_some("max_output_tokens", model.max_output_tokens);
-            entry.put_some("price", model.price).put_some("thinking_budget", model.thinking_budget);
-        }
-    }
-
     pub fn over(self, lower: &Self) -> Self {
         Self {
             id: self.id,
@@ -135,8 +129,6 @@ pub fn save(
     base_url: &str,
     models: &[ModelInfo],
 ) -> Result<(), String> {
-    let list = json::object(|list| {
-        ModelInfo::write_all(models, &mut list.put("base_url", base_url).list("models"));
-    });
+    let list = json::object(|list| _ = list.put("base_url", base_url).put("models", models));
     file::write(&saved_path(home, provider)?, &list)
 }

@@ -5,7 +5,7 @@ use super::catalog::{ModelInfo, Price};
 use super::model::EFFORTS;
 use super::paths::user_home;
 use super::{Settings, edit, env, file};
-use crate::base::json::{self, Node, Raw};
+use crate::base::json::{Node, Raw};
 use crate::base::text::{from_saved, same_name};
 use std::path::{Path, PathBuf};
 
@@ -51,7 +51,7 @@ impl Imported {
         };
         let at = |key| ["providers", &name, key];
         let protocol = get(root, "protocol");
-        let key = self.get(&at("api_key")).cloned();
+        let key = self.0.iter().find(|(path, _)| *path == at("api_key")).map(|it| it.1.clone());
         self.add(&["provider"], &Node::Text(name.as_str().into()))?;
         self.add(&at("model"), get(chosen, "model"))?;
         self.add(&at("base_url"), get(root, "base_url"))?;
@@ -101,8 +101,7 @@ impl Imported {
 
     fn add_models(&mut self, provider: &str, mut models: Vec<ModelInfo>) -> Result<(), String> {
         models.retain(|model| !model.id.is_empty());
-        let list = Raw::from_bytes(json::list(|list| ModelInfo::write_all(&models, list)));
-        self.add(&["providers", provider, "models"], &list.node())
+        self.add(&["providers", provider, "models"], &Raw::of(&models).node())
     }
 
     /// Adds `value` unless it is empty, which is how the other agents write an unset one.
@@ -115,10 +114,6 @@ impl Imported {
         self.0.retain(|(known, _)| known != path);
         self.0.push((path.iter().map(ToString::to_string).collect(), value));
         Ok(())
-    }
-
-    fn get(&self, path: &[&str]) -> Option<&Raw> {
-        self.0.iter().find(|(known, _)| known == path).map(|(_, value)| value)
     }
 }
 

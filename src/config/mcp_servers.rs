@@ -90,9 +90,8 @@ impl Settings {
 
     /// Adds a plugin's servers. If a name is taken, the plugin's own name is put before it.
     pub(super) fn add_plugin_servers(&mut self, plugin: &Plugin) -> Result<(), String> {
-        let file = plugin.servers();
         let source = format!("plugin {}", plugin.name);
-        for (name, entry) in Node::parse(&file).unwrap_or_default()["mcpServers"].entries() {
+        for (name, entry) in plugin.servers().node().entries() {
             let mut server = Server::parse(name, entry, Author::Shared, &source)?;
             if self.mcp_server(name).is_ok() {
                 server.name = format!("{}-{name}", plugin.name);

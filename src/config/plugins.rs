@@ -68,13 +68,11 @@ impl Plugin {
         self.node()[key].items().iter().map(|path| self.root().join(path.str())).collect()
     }
 
-    /// Returns the plugin's MCP servers in the form of a `.mcp.json`, with its folder filled in.
-    pub fn servers(&self) -> String {
+    /// Returns the plugin's MCP servers by name, with its folder filled in.
+    pub fn servers(&self) -> Raw {
         let root = json::to_string(&self.root().to_string_lossy());
-        let file = Raw::object(|file| {
-            file.put("mcpServers", &self.node()["mcpServers"]);
-        });
-        with_root(file.text(), &root[1..root.len() - 1])
+        let servers = json::to_string(&self.node()["mcpServers"]);
+        Raw::from_text(with_root(&servers, &root[1..root.len() - 1]))
     }
 
     pub fn hooks(&self) -> Result<Vec<hooks::Hook>, String> {

@@ -27,7 +27,7 @@ pub static ALL: &[ExtensionEntry] = &[
     ExtensionEntry { name: "checkpoints", open: checkpoints::open },
     ExtensionEntry { name: "subagents", open: always::<subagents::Subagents> },
     ExtensionEntry { name: "checklist", open: always::<checklist::Checklist> },
-    ExtensionEntry { name: "questions", open: questions::open },
+    ExtensionEntry { name: "questions", open: always::<questions::Questions> },
     ExtensionEntry { name: "goals", open: always::<goals::Goals> },
     ExtensionEntry { name: "skills", open: always::<skills::Skills> },
     ExtensionEntry { name: "memory", open: always::<memory::MemoryExtension> },

@@ -79,22 +79,20 @@ fn read_model(entry: &Node) -> ModelInfo {
         thinking[kind]["supported"].flag() == Some(true)
             || thinking.items().iter().any(|it| it.str() == kind)
     };
+    let pricing = &entry["pricing"];
+    let price = Price::listed(&pricing["prompt"], &pricing["completion"]).map(|price| Price {
+        cache_read: Price::per_million(&pricing["input_cache_read"]),
+        cache_write: Price::per_million(&pricing["input_cache_write"]),
+        ..price
+    });
     ModelInfo {
         id: entry["id"].or(&entry["name"]).or(entry).str().trim_start_matches("models/").into(),
         context_window: first(&windows.map(|key| &entry[key]))
             .or(first(&[&entry["meta"]["n_ctx"]])),
         max_output_tokens: first(&outputs.map(|key| &entry[key]))
             .or(first(&[&entry["top_provider"]["max_completion_tokens"]])),
-        price: read_price(&entry["pricing"]),
+        price,
         thinking_budget: (supports("adaptive") || supports("enabled"))
             .then(|| !supports("adaptive")),
     }
-}
-
-fn read_price(pricing: &Node) -> Option<Price> {
-    Some(Price {
-        cache_read: Price::per_million(&pricing["input_cache_read"]),
-        cache_write: Price::per_million(&pricing["input_cache_write"]),
-        ..Price::listed(&pricing["prompt"], &pricing["completion"])?
-    })
 }

@@ -11,6 +11,9 @@ use crate::message::Usage;
 use std::path::Path;
 use std::time::Duration;
 
+const REPLY_KEYS: [&str; 8] =
+    ["text", "reasoning", "calls", "delay_ms", "word_delay_ms", "stop_reason", "usage", "fault"];
+
 #[derive(Default)]
 pub struct Script {
     pub path: String,
@@ -110,19 +113,9 @@ impl Script {
 
 impl ScriptedReply {
     fn parse(reply: &Node) -> Result<Self, String> {
-        const KEYS: [&str; 8] = [
-            "text",
-            "reasoning",
-            "calls",
-            "delay_ms",
-            "word_delay_ms",
-            "stop_reason",
-            "usage",
-            "fault",
-        ];
         let mut scripted = Self { text: reply.str().into(), ..Self::default() };
         if reply.as_str().is_none() {
-            fields(reply, &KEYS, &mut |key, value| scripted.set(key, value))?;
+            fields(reply, &REPLY_KEYS, &mut |key, value| scripted.set(key, value))?;
         }
         Ok(scripted)
     }

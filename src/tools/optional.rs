@@ -17,30 +17,21 @@ const fn looks(name: &'static str, description: &'static str, params: &'static [
     Tool { looks_only: true, ..acts(name, description, params) }
 }
 
-/// Each tool stands beside the name of its extension.
-pub static TOOLS: &[(&str, Tool)] = &[
-    ("subagents", SPAWN_AGENT),
-    ("subagents", WAIT_AGENT),
-    ("subagents", LIST_AGENTS),
-    ("subagents", SEND_MESSAGE),
-    ("subagents", CLOSE_AGENT),
-    ("checklist", UPDATE_PLAN),
-    ("questions", ASK_USER),
-    ("goals", GET_GOAL),
-    ("goals", CREATE_GOAL),
-    ("goals", UPDATE_GOAL),
-    ("skills", SKILL),
-    ("memory", MEMORY_LIST),
-    ("memory", MEMORY_READ),
-    ("memory", MEMORY_WRITE),
-    ("memory", MEMORY_RECALL),
-    ("web", WEB_FETCH),
-    ("web", WEB_SEARCH),
-    ("plans", PROPOSE_PLAN),
+/// Each row has an extension's name and its tools.
+pub static TOOLS: &[(&str, &[Tool])] = &[
+    ("subagents", &[SPAWN_AGENT, WAIT_AGENT, LIST_AGENTS, SEND_MESSAGE, CLOSE_AGENT]),
+    ("checklist", &[UPDATE_PLAN]),
+    ("questions", &[ASK_USER]),
+    ("goals", &[GET_GOAL, CREATE_GOAL, UPDATE_GOAL]),
+    ("skills", &[SKILL]),
+    ("memory", &[MEMORY_LIST, MEMORY_READ, MEMORY_WRITE, MEMORY_RECALL]),
+    ("web", &[WEB_FETCH, WEB_SEARCH]),
+    ("plans", &[PROPOSE_PLAN]),
 ];
 
-pub fn find(name: &str) -> Option<&'static (&'static str, Tool)> {
-    TOOLS.iter().find(|(_, tool)| tool.answers_to(name))
+/// Finds the row that has the tool with this name.
+pub fn find(name: &str) -> Option<&'static (&'static str, &'static [Tool])> {
+    TOOLS.iter().find(|(_, tools)| tools.iter().any(|tool| tool.answers_to(name)))
 }
 
 const TARGET: Param =

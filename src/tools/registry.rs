@@ -33,7 +33,7 @@ pub fn suits(tool: &Tool, model: Option<&Model>) -> bool {
 
 /// Returns the core tools, and then the declarations of the extensions' tools.
 pub fn own_tools() -> impl Iterator<Item = &'static Tool> {
-    CORE.iter().copied().chain(optional::TOOLS.iter().map(|(_, tool)| tool))
+    CORE.iter().copied().chain(optional::TOOLS.iter().flat_map(|(_, tools)| *tools))
 }
 
 pub fn core_tool(name: &str) -> Option<&'static Tool> {

@@ -4,8 +4,8 @@
 use crate::base::text::{BOM, from_saved, from_utf16};
 use crate::sys::io::open_regular;
 use std::borrow::Cow;
-use std::fs::{File, Metadata};
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::fs::Metadata;
+use std::io::{self, BufRead, Cursor, Read};
 use std::path::Path;
 
 /// No larger file is edited, or held whole for any other reason.
@@ -159,11 +159,6 @@ pub fn read_start(path: &Path, limit: usize) -> io::Result<(String, Metadata)> {
         bytes.truncate(limit - 2);
     }
     Ok((from_saved(&bytes), metadata))
-}
-
-/// Opens a file of any size for reading in order.
-pub fn open_buffered(path: &Path) -> io::Result<BufReader<File>> {
-    Ok(BufReader::with_capacity(64 << 10, open_regular(path)?))
 }
 
 /// Streams a file's text, without its mark and with UTF-16 converted. Returns `None` if binary.

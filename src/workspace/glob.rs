@@ -56,9 +56,7 @@ fn first_pattern(pattern: &[u8]) -> (&[u8], Option<&[u8]>) {
             [b'/', below @ ..] | [b'\\', b'/', below @ ..] => {
                 return (&pattern[..pattern.len() - rest.len()], Some(below));
             }
-            [b'[', b'!' | b'^', class @ ..] | [b'[', class @ ..] => {
-                take_class(class, 0).map(|(_, rest)| rest)
-            }
+            [b'[', class @ ..] => take_class(class, 0).map(|(_, rest)| rest),
             _ => literal(rest).map(|(_, rest)| rest),
         };
         let Some(after) = after else { return (pattern, None) };
@@ -124,9 +122,6 @@ pub fn name_matches(mut pattern: &[u8], mut name: &[u8]) -> bool {
 fn take_byte(pattern: &[u8], byte: u8) -> Option<&[u8]> {
     match pattern {
         [b'?', rest @ ..] => Some(rest),
-        [b'[', b'!' | b'^', class @ ..] => {
-            take_class(class, byte).filter(|(found, _)| !found).map(|(_, rest)| rest)
-        }
         [b'[', class @ ..] => {
             take_class(class, byte).filter(|(found, _)| *found).map(|(_, rest)| rest)
         }
@@ -141,6 +136,8 @@ fn literal(pattern: &[u8]) -> Option<(u8, &[u8])> {
 
 /// Returns whether `byte` is in the class and what follows its `]`, or `None` if it has no `]`.
 fn take_class(mut class: &[u8], byte: u8) -> Option<(bool, &[u8])> {
+    let negated = matches!(class, [b'!' | b'^', ..]);
+    class = &class[usize::from(negated)..];
     let mut found = false;
     loop {
         if let Some((name, rest)) = class.strip_prefix(b"[:").and_then(|inner| {
@@ -160,7 +157,7 @@ fn take_class(mut class: &[u8], byte: u8) -> Option<(bool, &[u8])> {
             class = rest;
         }
         if let [b']', rest @ ..] = class {
-            return Some((found, rest));
+            return Some((found != negated, rest));
         }
     }
 }

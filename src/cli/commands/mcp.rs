@@ -111,7 +111,7 @@ fn show(settings: &Arc<Settings>, only: Option<&Server>, args: &Args) -> Result<
         clients.start();
         let _ = clients.settle(&Cancel::default());
     }
-    let statuses = clients.list().statuses();
+    let statuses = clients.list.statuses();
     clients.close(None);
     let fill = |entry: &mut Object, server: &Server| {
         describe(entry, server, reveals);

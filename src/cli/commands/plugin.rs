@@ -1,13 +1,13 @@
 //! `treadle plugin`: skills, commands, hooks and MCP servers from git repositories.
 
 use crate::base::cancel::Cancel;
-use crate::base::json::{self, Node, Object};
+use crate::base::json::{self, Object};
 use crate::cli::flags::{Args, Keys, PROJECT, flag};
 use crate::cli::output::{print, print_json};
 use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
 use crate::config::plugins::Plugin;
-use crate::ext::plugins::commands;
+use crate::ext::plugins::Plugins;
 
 const ACTIONS: [&str; 8] =
     ["list", "search", "install", "update", "remove", "uninstall", "enable", "disable"];
@@ -27,10 +27,8 @@ pub static COMMAND: Subcommand = Subcommand {
 
 fn run(args: &Args) -> Result<u8, Stop> {
     let (action, words) = args.action(&ACTIONS)?;
-    let settings = args.settings()?;
-    let cancel = Cancel::default();
     let global = args.has("global");
-    let store = commands::open(&settings, &cancel);
+    let store = Plugins { settings: &args.settings()?, cancel: &Cancel::default() };
     match (action, words) {
         ("list", []) => print_json(&json::list(|rows| {
             let shown = store.list().into_iter().filter(|plugin| plugin.global || !global);
@@ -42,16 +40,17 @@ fn run(args: &Args) -> Result<u8, Stop> {
             let offers = store.search(&words.join(" "))?;
             let installed = store.list();
             print_json(&json::list(|rows| {
-                for offer in offers {
-                    let is_here =
-                        installed.iter().any(|it| it.name.eq_ignore_ascii_case(&offer.name));
+                for (marketplace, entry) in offers {
+                    let entry = entry.node();
+                    let name = entry["name"].str();
+                    let is_here = installed.iter().any(|it| it.name.eq_ignore_ascii_case(name));
                     let mut row = rows.object();
-                    row.put("name", &offer.name).put("description", &offer.description);
-                    row.put("marketplace", &offer.marketplace).put("installed", &is_here);
+                    row.put("name", name).put("description", entry["description"].str());
+                    row.put("marketplace", &marketplace).put("installed", &is_here);
                 }
             }))
         }
-        (_, [what]) if action != "list" => match commands::change(&store, action, what, global)? {
+        (_, [what]) if action != "list" => match store.change(action, what, global)? {
             (_, line) if matches!(action, "remove" | "uninstall") => print(&(line + "\n")),
             (plugin, _) => print_json(&json::object(|entry| describe(entry, &plugin))),
         },
@@ -67,9 +66,7 @@ fn describe(entry: &mut Object, plugin: &Plugin) {
     for (key, value) in plugin.node().entries() {
         match &**key {
             "hooks" => entry.put(key, &hooks),
-            "mcpServers" => {
-                entry.put(key, &Node::parse(&plugin.servers()).unwrap_or_default()[&**key])
-            }
+            "mcpServers" => entry.put(key, &plugin.servers().node()),
             _ => entry.put(key, value),
         };
     }

@@ -16,7 +16,7 @@ pub mod views;
 use crate::api::{Answer, CommandError, ErrorKind, Query, QueryKind, QueryResult, RecentQuery};
 use crate::base::cancel::Cancel;
 use crate::config::paths::folder;
-use crate::ext::plugins::commands as plugins;
+use crate::ext::plugins::{self, Plugins};
 use crate::ext::skills::discover;
 
 /// Answers the queries that `serve` needs, and refuses those about plugins. Nothing that it calls
@@ -75,13 +75,12 @@ pub fn answer_all(Query { context, kind }: Query, cancel: &Cancel) -> Result<Ans
             QueryResult::Text(skills::expand(&*settings()?, &name, &arguments)?)
         }
         QueryKind::ListPlugins => {
-            let installed = plugins::open(&*settings()?, cancel).list();
+            let installed = Plugins { settings: &*settings()?, cancel }.list();
             QueryResult::Plugins(installed.iter().map(plugins::summary).collect())
         }
         QueryKind::ChangePlugin { action, name } => {
-            let settings = settings()?;
-            let store = plugins::open(&settings, cancel);
-            QueryResult::Text(plugins::change(&store, &action, &name, false)?.1)
+            let store = Plugins { settings: &*settings()?, cancel };
+            QueryResult::Text(store.change(&action, &name, false)?.1)
         }
         QueryKind::Memory(query) => memory::answer(&*settings()?, *query)?,
         QueryKind::ExportSession { id } => {

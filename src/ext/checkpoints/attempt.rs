@@ -96,10 +96,8 @@ impl Attempt {
 pub fn export(source: Source, changes: &[Change], path: &Path) -> Result<(), String> {
     let staged = path.with_added_extension("partial");
     let refuse = |path: &Path| {
-        Err(io::Error::other(format!(
-            "{} is too large for a patch; --commit can take it",
-            path.display()
-        )))
+        let cause = format!("{} is too large for a patch; --commit can take it", path.display());
+        Err(io::Error::other(cause))
     };
     let write = |target: &Path| {
         write_patch(source, changes, &refuse, &mut BufWriter::new(File::create(target)?))

@@ -36,10 +36,6 @@ impl<'a> Source<'a> {
     }
 }
 
-pub fn is_in_git(path: &Path) -> bool {
-    path.iter().any(|name| name == ".git")
-}
-
 /// Writes the patch. `keep` stores each new path that a patch cannot hold, and says where.
 pub fn write_patch(
     source: Source,
@@ -59,7 +55,7 @@ pub fn write_patch(
         let [old, new] = [&change.record.before, &change.record.after].map(|state| {
             state.as_ref().filter(|state| has_content(state) && !state.sha256.is_empty())
         });
-        let section = if is_in_git(name.as_ref()) {
+        let section = if Path::new(&name).iter().any(|part| part == ".git") {
             aside("Git's own")?
         } else {
             let old_text =

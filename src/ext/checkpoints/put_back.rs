@@ -173,12 +173,8 @@ impl<'a> Restorer<'a> {
             }
             self.shared = Some(shared);
         }
-        Ok(self
-            .shared
-            .as_ref()
-            .and_then(|it| it.get(&inode))
-            .filter(|other| *other != path)
-            .cloned())
+        let other = self.shared.as_ref().and_then(|it| it.get(&inode));
+        Ok(other.filter(|other| *other != path).cloned())
     }
 
     fn note_remade(&mut self, change: &Change, path: &Path) {

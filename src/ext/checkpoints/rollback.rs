@@ -118,9 +118,8 @@ impl<'a> Rollback<'a> {
 
     pub fn authorize(&self, paths: BTreeSet<PathBuf>) -> io::Result<Permit> {
         let effect = Effect::Restore(Restore { project: self.project.into(), paths });
-        self.gate
-            .authorize(Origin::Rollback(self.by), effect)
-            .map_err(|it| io::Error::other(String::from(it)))
+        let permit = self.gate.authorize(Origin::Rollback(self.by), effect);
+        permit.map_err(|it| io::Error::other(String::from(it)))
     }
 
     /// Names the differences in what was not copied, unless they have been taken back since.
@@ -143,15 +142,12 @@ impl<'a> Rollback<'a> {
             let done_before = self.report.files;
             self.has_lost = moves.has_lost;
             for batch in moves.found.chunks(BATCH_CHANGES) {
-                let permit = self.authorize(
-                    batch.iter().flat_map(|it| [it.now.clone(), it.home.clone()]).collect(),
-                )?;
+                let paths = batch.iter().flat_map(|it| [it.now.clone(), it.home.clone()]);
+                let permit = self.authorize(paths.collect())?;
                 // A home that holds another stray is free in the next round.
                 let is_free = |it: &&Move| {
-                    !astray
-                        .range::<&PathBuf, _>(&it.home..)
-                        .next()
-                        .is_some_and(|next| next.starts_with(&it.home))
+                    let next = astray.range::<&PathBuf, _>(&it.home..).next();
+                    !next.is_some_and(|next| next.starts_with(&it.home))
                 };
                 for stray in batch.iter().filter(is_free) {
                     self.report.files += usize::from(self.move_home(&permit, stray).is_ok());
@@ -164,11 +160,8 @@ impl<'a> Rollback<'a> {
         Ok(())
     }
 
-    fn move_home(
-        &mut self,
-        permit: &Permit,
-        Move { now, home, is_linked }: &Move,
-    ) -> io::Result<()> {
+    fn move_home(&mut self, permit: &Permit, stray: &Move) -> io::Result<()> {
+        let Move { now, home, is_linked } = stray;
         now.symlink_metadata()?;
         if home.symlink_metadata().is_ok() {
             self.set_aside(permit, home)?;
@@ -180,15 +173,9 @@ impl<'a> Rollback<'a> {
     /// Removes what stands in another's place, once there is a copy of it.
     pub fn set_aside(&mut self, permit: &Permit, path: &Path) -> io::Result<()> {
         let copy = self.attempt.keep(path)?;
-        self.report.notes.push(format!(
-            "the new {} is kept as {}",
-            visible(&self.name(path)),
-            copy.display()
-        ));
-        apply(
-            permit,
-            path,
-            if path.symlink_metadata()?.is_dir() { Step::RemoveTree } else { Step::RemoveFile },
-        )
+        let name = visible(&self.name(path));
+        self.report.notes.push(format!("the new {name} is kept as {}", copy.display()));
+        let is_folder = path.symlink_metadata()?.is_dir();
+        apply(permit, path, if is_folder { Step::RemoveTree } else { Step::RemoveFile })
     }
 }

@@ -263,9 +263,7 @@ impl Connection {
 
     /// Tells the server that the request `id` is cancelled, without waiting.
     fn send_cancel(&self, id: u64) {
-        let params = Raw::object(|params| {
-            params.put("requestId", &id);
-        });
+        let params = Raw::object(|params| _ = params.put("requestId", &id));
         let message = self.message(None, "notifications/cancelled", &params.node(), &[]);
         let _ = match &self.wire {
             Wire::Process(process) => process.send(&message.body),

@@ -57,7 +57,7 @@ impl Extension for Mcp {
     }
 
     fn describe(&self, profile: &mut Profile) {
-        profile.servers = self.0.list().clone();
+        profile.servers = self.0.list.clone();
     }
 
     fn tools(&self, _: &SessionHandle, toolset: &mut Toolset) {
@@ -65,7 +65,7 @@ impl Extension for Mcp {
     }
 
     fn prompt(&self, context: &PromptContext, prompt: &mut Prompt) {
-        for ServerStatus { name, offers, .. } in self.0.list().statuses() {
+        for ServerStatus { name, offers, .. } in self.0.list.statuses() {
             if !offers.instructions.is_empty()
                 && offers.tools.iter().any(|(_, tool)| context.offers(&tool.name))
             {
@@ -77,7 +77,7 @@ impl Extension for Mcp {
     }
 
     fn has_command(&self, name: &str) -> bool {
-        self.0.list().may_have_prompt(name)
+        self.0.list.may_have_prompt(name)
     }
 
     fn expand(&self, name: &str, arguments: &str, cancel: &Cancel) -> Result<Vec<Part>, String> {
@@ -102,7 +102,7 @@ impl Mcp {
     fn await_tools(&self, turn: &mut TurnContext) -> Result<Vec<Arc<ExternalTool>>, Cancelled> {
         self.0.settle(&turn.agent.cancel)?;
         if turn.is_main() {
-            for status in self.0.list().statuses() {
+            for status in self.0.list.statuses() {
                 if status.state.error().is_some() {
                     turn.warn_once(status.to_string());
                 }

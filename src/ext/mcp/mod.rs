@@ -32,7 +32,7 @@ pub type Watcher = Arc<dyn Fn(ServerStatus, &Cancel) + Send + Sync>;
 
 pub struct McpClients {
     peers: Mutex<Vec<Arc<McpServer>>>,
-    list: ServerList,
+    pub list: ServerList,
     watcher: Watcher,
 }
 
@@ -90,10 +90,6 @@ impl McpClients {
 
     fn peers(&self) -> Vec<Arc<McpServer>> {
         lock(&self.peers).clone()
-    }
-
-    pub fn list(&self) -> &ServerList {
-        &self.list
     }
 
     pub fn tools(&self) -> Vec<Arc<ExternalTool>> {

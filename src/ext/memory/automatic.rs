@@ -15,13 +15,6 @@ const MAX_EXTRACTED: usize = 5;
 /// A note must have this share of a message's words, since one word in common may be chance.
 const LEAST_SHARE: f32 = 0.25;
 
-pub struct Recalled {
-    /// The model is given this text.
-    pub text: String,
-    /// The text includes these notes. Earlier answers are not listed.
-    pub notes: Vec<(Kind, String)>,
-}
-
 impl Memory {
     /// Returns the store of earlier answers, which are notes named after their questions.
     pub(super) fn answers(&self) -> Self {
@@ -51,8 +44,8 @@ impl Memory {
         Ok(())
     }
 
-    /// Returns the notes and earlier answers that bear on a message.
-    pub fn recall_for(&self, message: &str) -> Option<Recalled> {
+    /// Returns a text of the notes and earlier answers that bear on a message, and the notes in it.
+    pub fn recall_for(&self, message: &str) -> Option<(String, Vec<(Kind, String)>)> {
         let notes = rank::best(message, self.current(&[]), MAX_RECALLED_NOTES, LEAST_SHARE);
         let answers = self.answers().list(&[]);
         let answers = rank::best(message, answers, MAX_RECALLED_ANSWERS, 2.0 * LEAST_SHARE);
@@ -60,10 +53,11 @@ impl Memory {
         let parts = notes.iter().map(Note::text).chain(answers.iter().map(answered));
         let text: String =
             parts.map(|it| format!("\n\n{}", clip(&it, MAX_RECALLED_BYTES))).collect();
-        (!text.is_empty()).then(|| Recalled {
-            text: format!("From memory of earlier sessions. It may be out of date.{text}"),
-            notes: notes.into_iter().map(|note| (note.kind, note.name)).collect(),
-        })
+        if text.is_empty() {
+            return None;
+        }
+        let text = format!("From memory of earlier sessions. It may be out of date.{text}");
+        Some((text, notes.into_iter().map(|note| (note.kind, note.name)).collect()))
     }
 
     /// Saves the notes that the model has extracted, and returns their names. Nobody has reviewed

@@ -68,11 +68,11 @@ fn named(notes: Vec<(NoteKind, String)>) -> Vec<(String, String)> {
 impl TurnHooks for Memory {
     fn message_recorded(&mut self, turn: &mut TurnContext, message: &UserMessage) -> TurnResult {
         if !message.automatic
-            && let Some(recalled) = self.recall_for(&message.shown())
+            && let Some((text, notes)) = self.recall_for(&message.shown())
             && is_allowed(turn, &RECALL, "recall notes")
         {
-            turn.inject_message(recalled.text)?;
-            turn.emit(Kind::Recalled(named(recalled.notes)));
+            turn.inject_message(text)?;
+            turn.emit(Kind::Recalled(named(notes)));
         }
         Ok(())
     }

@@ -81,7 +81,7 @@ fn answers_are_bounded_and_extraction_only_adds() {
         memory.index_answer(&question, &format!("It is {number}."), allow).unwrap();
     }
     assert_eq!(memory.stats().answers, 200);
-    assert!(memory.recall_for("service202 port").unwrap().text.contains("It is 202."));
+    assert!(memory.recall_for("service202 port").unwrap().0.contains("It is 202."));
     assert!(memory.recall_for("rename the parser and port its tests").is_none());
     memory.save(note("tabs", "Mine.")).unwrap();
     let reply = r#"Sure [1]: ```json

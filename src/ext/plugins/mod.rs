@@ -1,9 +1,9 @@
 //! Installs and removes plugins. Nothing of a plugin's runs here, and a plugin appears whole or not
-//! at all. Changes take effect when settings are next loaded.
+//! at all. A change may wait on the network, so it is never made on the dispatcher. It takes effect
+//! when settings are next loaded.
 
 #![allow(clippy::disallowed_methods, reason = "plugins are installed in Treadle's own folder")]
 
-pub mod commands;
 mod fetch;
 mod layout;
 mod market;
@@ -12,7 +12,7 @@ mod source;
 use crate::base::cancel::Cancel;
 use crate::base::hex;
 use crate::base::json::{self, Raw};
-use crate::base::text::{clip, nearest};
+use crate::base::text::{clip, head, nearest, one_line};
 use crate::config::Settings;
 use crate::config::file::{self, unwritable};
 use crate::config::plugins::{self, FILES, Plugin, RECORD};
@@ -30,18 +30,14 @@ pub struct Plugins<'a> {
     pub cancel: &'a Cancel,
 }
 
-/// A plugin that a marketplace offers.
-pub struct Offer {
-    pub name: String,
-    pub description: String,
-    pub marketplace: String,
-}
+/// Pairs the place of a marketplace with its entry for a plugin.
+type Offer = (String, Raw);
 
 /// A plugin to fetch.
 struct Wanted {
     source: Source,
-    /// A plugin that was asked for by name has its marketplace and its entry there.
-    listed: Option<(String, Raw)>,
+    /// A plugin that was asked for by name has the offer that was found.
+    listed: Option<Offer>,
 }
 
 /// Holds the lock on changes to plugins, and a folder to prepare the change in.
@@ -77,17 +73,34 @@ impl Plugins<'_> {
                 let about = ["name", "description", "keywords", "tags", "category"];
                 let about = about.map(|key| entry[key].to_text().to_lowercase()).join(" ");
                 if query.split_whitespace().all(|word| about.contains(word)) {
-                    let [name, description] =
-                        ["name", "description"].map(|key| entry[key].str().into());
-                    offers.push(Offer { name, description, marketplace: market.place.clone() });
+                    offers.push((market.place.clone(), Raw::of(entry)));
                 }
             }
         }
         Ok(offers)
     }
 
+    /// Does `action` to the plugin that `what` names. Returns it, and a line on what was done.
+    pub fn change(
+        &self,
+        action: &str,
+        what: &str,
+        global: bool,
+    ) -> Result<(Plugin, String), String> {
+        let (plugin, done) = match action {
+            "install" => (self.install(what, global)?, "installed"),
+            "update" => (self.update(what, global)?, "updated"),
+            "remove" | "uninstall" => (self.remove(what, global)?, "removed"),
+            "enable" => (self.set_enabled(what, global, true)?, "enabled"),
+            "disable" => (self.set_enabled(what, global, false)?, "disabled"),
+            _ => return Err("use list, install, update, uninstall, enable or disable".into()),
+        };
+        let line = format!("{done} {}", summary(&plugin));
+        Ok((plugin, line))
+    }
+
     /// Installs `what`, which is a git URL, a path, or `NAME[@MARKETPLACE]`.
-    pub fn install(&self, what: &str, global: bool) -> Result<Plugin, String> {
+    fn install(&self, what: &str, global: bool) -> Result<Plugin, String> {
         let staging = self.begin()?;
         let what = what.trim();
         let wanted = match what.contains(['/', ':']) || what.starts_with(['.', '~']) {
@@ -98,7 +111,7 @@ impl Plugins<'_> {
     }
 
     /// Fetches a plugin again from its source. It keeps its name, and stays enabled or disabled.
-    pub fn update(&self, name: &str, global: bool) -> Result<Plugin, String> {
+    fn update(&self, name: &str, global: bool) -> Result<Plugin, String> {
         let staging = self.begin()?;
         let old = self.find(name, global)?;
         let record = old.record.as_ref()?.node();
@@ -112,14 +125,14 @@ impl Plugins<'_> {
         self.put(wanted, old.global, Some(&old.name), &staging)
     }
 
-    pub fn remove(&self, name: &str, global: bool) -> Result<Plugin, String> {
+    fn remove(&self, name: &str, global: bool) -> Result<Plugin, String> {
         let staging = self.begin()?;
         let old = self.find(name, global)?;
         fs::rename(&old.folder, staging.folder.join("old")).map_err(unwritable(&old.folder))?;
         Ok(old)
     }
 
-    pub fn set_enabled(&self, name: &str, global: bool, enabled: bool) -> Result<Plugin, String> {
+    fn set_enabled(&self, name: &str, global: bool, enabled: bool) -> Result<Plugin, String> {
         let _staging = self.begin()?;
         let old = self.find(name, global)?;
         let record = old.record.as_ref()?.node();
@@ -247,6 +260,15 @@ impl Plugins<'_> {
         create_private_dir(&folder).map_err(unwritable(&all))?;
         Ok(Staging { folder, _lock: lock })
     }
+}
+
+/// Describes a plugin in one line, as in `/skills list`.
+pub fn summary(plugin: &Plugin) -> String {
+    let record = plugin.node();
+    let global = if plugin.global { ", global" } else { "" };
+    let commit = record["commit"].as_str().map_or("damaged", |commit| head(commit, 12));
+    let state = if plugin.is_enabled() { "" } else { ", off" };
+    one_line(&format!("{} ({commit}{global}{state})", plugin.name), 200)
 }
 
 fn write_record(folder: &Path, record: &Raw) -> Result<(), String> {

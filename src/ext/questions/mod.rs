@@ -1,7 +1,7 @@
 //! Questions from the model to the user, for clients that can answer them.
 
 use crate::agent::context::TurnContext;
-use crate::agent::extension::{CallError, Extension, OpenResult, Opening, ParsedCall};
+use crate::agent::extension::{CallError, Extension, ParsedCall};
 use crate::agent::link::ClientReply;
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::{ToolGroup, Toolset};
@@ -9,23 +9,16 @@ use crate::api::{Question, RequestKind};
 use crate::base::json::Node;
 use crate::tools::args;
 use crate::tools::optional::ASK_USER;
-use std::sync::Arc;
 
 const MAX_QUESTIONS: usize = 8;
 const MAX_OPTIONS: usize = 16;
 
-struct Questions;
-
-pub fn open(opening: &mut Opening) -> OpenResult {
-    if !opening.request.capabilities.questions {
-        return Ok(None);
-    }
-    Ok(Some(Arc::new(Questions)))
-}
+#[derive(Default)]
+pub struct Questions;
 
 impl Extension for Questions {
-    fn tools(&self, _: &SessionHandle, toolset: &mut Toolset) {
-        if toolset.caller.is_main() {
+    fn tools(&self, session: &SessionHandle, toolset: &mut Toolset) {
+        if session.shared.capabilities.questions && toolset.caller.is_main() {
             toolset.add(&ASK_USER, ToolGroup::Roomy);
         }
     }

@@ -96,7 +96,7 @@ fn add_folders(
             if trusted.as_ref().is_some_and(|it| !entry::may_link(it, &path, &entry.path)) {
                 let cause = "it links to outside the repository, or to Treadle's own files";
                 leave_out(registry, &path, &io::Error::other(cause));
-            } else if !has(registry, &entry) {
+            } else if !registry.entries.iter().any(|it| it.sort == *sort && it.name == entry.name) {
                 registry.entries.push(entry);
             }
         }
@@ -122,10 +122,6 @@ fn add_plugin(registry: &mut SkillRegistry, plugin: &Plugin) {
 /// Reads an entry, and warns of one that cannot be used.
 fn read(registry: &mut SkillRegistry, sort: SkillKind, path: &Path) -> Option<Skill> {
     entry::read(sort, path).inspect_err(|error| leave_out(registry, path, error)).ok()?
-}
-
-fn has(registry: &SkillRegistry, new: &Skill) -> bool {
-    registry.entries.iter().any(|entry| entry.sort == new.sort && entry.name == new.name)
 }
 
 /// Returns each path with the prefix of its name: the command `git/commit.md` is `git:commit`.

@@ -51,9 +51,7 @@ impl Decoder for Stream {
 
     fn finish(&mut self, builder: &mut ReplyBuilder) {
         if let Some(signature) = self.signature.take() {
-            builder.seal_reasoning(Raw::object(|opaque| {
-                opaque.put("signature", &signature);
-            }));
+            builder.seal_reasoning(Raw::object(|opaque| _ = opaque.put("signature", &signature)));
         }
     }
 }

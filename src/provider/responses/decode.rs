@@ -108,9 +108,7 @@ impl Stream {
                     builder.text(&texts(&item["content"]));
                 }
                 if let Some(phase) = item["phase"].as_str() {
-                    builder.seal_text(Raw::object(|opaque| {
-                        opaque.put("phase", phase);
-                    }));
+                    builder.seal_text(Raw::object(|opaque| _ = opaque.put("phase", phase)));
                 }
             }
             "reasoning" => {

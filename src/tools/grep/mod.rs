@@ -8,15 +8,16 @@ use super::output::Listing;
 use super::{CallContext, Job, Tool, file_error};
 use crate::base::text::{head, or_latin1};
 use crate::message::Outcome;
+use crate::sys::io::open_regular;
 use crate::tools::masking::masked;
-use crate::workspace::encoding::{open_buffered, text_stream};
+use crate::workspace::encoding::text_stream;
 use crate::workspace::glob::Glob;
 use crate::workspace::walk::Walk;
 use memchr::memmem::Finder;
 use memchr::{memchr, memchr_iter, memrchr};
 use prefilter::Prefilter;
 use regex_lite::Regex;
-use std::io;
+use std::io::{self, BufReader};
 use std::path::Path;
 
 pub static TOOL: Tool = Tool {
@@ -101,7 +102,8 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn file(&mut self, path: &Path) -> io::Result<()> {
-        let Some((_, stream)) = text_stream(open_buffered(path)?)? else { return Ok(()) };
+        let file = BufReader::with_capacity(64 << 10, open_regular(path)?);
+        let Some((_, stream)) = text_stream(file)? else { return Ok(()) };
         // The text is masked first, so that a search cannot spell out a secret letter by letter.
         let mut stream = masked(&self.context.secrets, stream);
         let mut block = std::mem::take(&mut self.block);

@@ -88,14 +88,10 @@ impl<'a> Writer<'a> {
             if self.batch.len() == BATCH_ENTRIES {
                 self.write_batch()?;
             }
-            if spared.contains(&inode(seen.file))
-                || (seen.file.is_dir() && fs::read_dir(seen.full).is_err())
-            {
-                self.batch.push(Entry {
-                    path: seen.path.into(),
-                    stamp: identity(seen.file),
-                    ..Entry::default()
-                });
+            let is_unreadable = || seen.file.is_dir() && fs::read_dir(seen.full).is_err();
+            if spared.contains(&inode(seen.file)) || is_unreadable() {
+                let stamp = identity(seen.file);
+                self.batch.push(Entry { path: seen.path.into(), stamp, ..Entry::default() });
                 return Ok(false);
             }
             self.plan(&seen);
@@ -130,12 +126,9 @@ impl<'a> Writer<'a> {
         })?;
         let mut out = BufWriter::new(private_file().open(self.copy)?);
         out.seek(SeekFrom::Start(self.end))?;
+        let lacks_hash = |state: &PathState| has_content(state) && state.sha256.is_empty();
         for mut entry in self.batch.drain(..) {
-            if entry
-                .state
-                .as_ref()
-                .is_some_and(|state| has_content(state) && state.sha256.is_empty())
-            {
+            if entry.state.as_ref().is_some_and(lacks_hash) {
                 self.end += append(&self.root.join(&entry.path), &mut entry, self.end, &mut out)?;
             }
             self.files += usize::from(entry.state.as_ref().is_some_and(has_content));
@@ -171,14 +164,12 @@ fn copy_planned(
 ) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, private_file().open(copy)?);
     let mut at = 0;
-    let next_share = || lock(shares).next();
+    let entries = std::iter::from_fn(|| lock(shares).next()).flatten();
     let mut options = File::options();
     // Each entry was a regular file a moment ago. A link or a pipe that has replaced one is neither
     // followed nor waited for.
     options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY);
-    for Entry { path, state, offset, size, has_holes, .. } in
-        std::iter::from_fn(next_share).flatten()
-    {
+    for Entry { path, state, offset, size, has_holes, .. } in entries {
         let Some(PathState { sha256, .. }) = state.as_mut().filter(|state| state.kind() == FILE)
         else {
             continue;

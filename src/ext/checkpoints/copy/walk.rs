@@ -120,12 +120,8 @@ impl<'a> Walk<'a> {
             });
         }
         let is_top = folder == self.root || entries.iter().any(|(name, _)| name == ".git");
-        OpenFolder {
-            folder,
-            entries: entries.into_iter(),
-            entered,
-            index: is_top.then(OnceCell::new),
-        }
+        let index = is_top.then(OnceCell::new);
+        OpenFolder { folder, entries: entries.into_iter(), entered, index }
     }
 }
 

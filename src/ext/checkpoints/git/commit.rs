@@ -207,10 +207,8 @@ impl Committer {
         refuse("these are in another repository", &nested)?;
         paths.stage(&git)?;
         taken.retain(|(path, record)| !is_same(&state_at(path), &record.after));
-        refuse(
-            "these are still changing",
-            &Vec::from_iter(taken.iter().map(|it| it.1.path.clone())),
-        )?;
+        let changing = Vec::from_iter(taken.iter().map(|it| it.1.path.clone()));
+        refuse("these are still changing", &changing)?;
         if !skipped.is_empty() {
             let note = format!("not committed, since git ignores them: {}", listed(&skipped));
             rollback.report.notes.push(note);
