@@ -249,7 +249,7 @@ impl Console {
             above.push(dim(&format!("{waiting} queued · Enter hands over the first now: {text}")));
         }
         let hints = self.candidates().take(MAX_HINTS).map(|command| {
-            let about = format!("{} · {}", command.arguments, command.description);
+            let about = format!("{} · {}", command.args, command.description);
             format!("  {}", dim(&format!("{} {}", command.name, about.trim_start())))
         });
         Footer {

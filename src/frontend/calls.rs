@@ -12,7 +12,8 @@ pub struct CallTitle {
     pub subject: String,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum CallKind {
     Read,
     Edit,

@@ -209,7 +209,8 @@ impl Controller {
 
     fn switch(&self, source: Source) -> Result<UserCommand, String> {
         let own = &self.live()?.id;
-        let is_switching = self.pending.iter().any(|it| matches!(it.1, OnReply::Switched { .. }));
+        let is_switching =
+            self.pending.open.iter().any(|it| matches!(it.1, OnReply::Switched { .. }));
         if !is_switching && matches!(&source, Source::Saved(id) if own.starts_with(id)) {
             return Ok(UserCommand::show(OnReply::Status(format!("already on session {own}"))));
         }

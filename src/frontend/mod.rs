@@ -17,7 +17,5 @@ pub use controller::Controller;
 pub use parts::*;
 pub use reports::{ContextShare, context_shares};
 pub use session::LiveSession;
-#[cfg(feature = "console")]
-pub use slash::ListedCommand;
-pub use slash::{CommandOrigin, list_commands, place_id};
+pub use slash::{ListedCommand, list_commands, place_id};
 pub use update::{Update, describe_age, describe_key, is_lookup};

@@ -57,8 +57,4 @@ impl<T> Awaiting<T> {
     pub fn take(&mut self, tag: u64) -> Option<T> {
         self.open.iter().position(|(open, _)| *open == tag).map(|at| self.open.remove(at).1)
     }
-
-    pub fn iter(&self) -> impl Iterator<Item = &(u64, T)> {
-        self.open.iter()
-    }
 }

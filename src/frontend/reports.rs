@@ -44,7 +44,7 @@ pub fn context(parts: &Breakdown) -> String {
 
 pub fn help(profile: &Profile) -> String {
     let lines = slash::list_commands(profile).into_iter().map(|command| {
-        let form = format!("{} {}", command.name, command.arguments);
+        let form = format!("{} {}", command.name, command.args);
         format!("{}: {}", form.trim(), command.description)
     });
     lines.collect::<Vec<_>>().join("\n")

@@ -11,21 +11,16 @@ use crate::config::mcp::Edit;
 use crate::config::model::EFFORTS;
 
 /// A command as `/help` and a client's completion list it.
+#[derive(serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "SlashCommand"))]
 pub struct ListedCommand {
     /// The name starts with its slash.
+    #[serde(rename = "command")]
     pub name: String,
-    pub arguments: String,
+    /// The marker says where the command comes from, unless it is built in.
+    pub marker: Option<&'static str>,
+    pub args: String,
     pub description: String,
-    pub origin: CommandOrigin,
-}
-
-#[derive(Clone, Copy)]
-pub enum CommandOrigin {
-    BuiltIn,
-    Skill,
-    Project,
-    User,
-    McpPrompt,
 }
 
 enum ParseError {
@@ -87,28 +82,28 @@ const RESERVED: [&str; 5] = ["/approve", "/trust", "/permissions", "/quit", "/ex
 pub fn list_commands(profile: &Profile) -> Vec<ListedCommand> {
     let built_in = || TABLE.iter().filter(|row| !row.2.is_empty());
     let mut all = Vec::new();
-    let mut add = |name: &str, arguments: &str, description: &str, origin| {
+    let mut add = |name: &str, arguments: &str, description: &str, marker| {
         all.push(ListedCommand {
             name: format!("/{name}"),
-            arguments: arguments.into(),
+            marker,
+            args: arguments.into(),
             description: description.into(),
-            origin,
         });
     };
     for (name, arguments, description, _) in built_in() {
-        add(&name[1..], arguments, description, CommandOrigin::BuiltIn);
+        add(&name[1..], arguments, description, None);
     }
     for entry in &profile.skills.entries {
-        let origin = match entry.sort {
-            SkillKind::Skill => CommandOrigin::Skill,
+        let marker = match entry.sort {
+            SkillKind::Skill => "SKILL",
             SkillKind::Command if built_in().any(|row| row.0[1..] == entry.name) => continue,
-            SkillKind::Command if entry.of_project => CommandOrigin::Project,
-            SkillKind::Command => CommandOrigin::User,
+            SkillKind::Command if entry.of_project => "PROJ",
+            SkillKind::Command => "CMD",
         };
-        add(&entry.name, &entry.argument_hint, &entry.description, origin);
+        add(&entry.name, &entry.argument_hint, &entry.description, Some(marker));
     }
     for prompt in profile.servers.prompts() {
-        add(&prompt.command, &prompt.hint(), &prompt.description, CommandOrigin::McpPrompt);
+        add(&prompt.command, &prompt.hint(), &prompt.description, Some("MCP"));
     }
     all
 }

@@ -27,14 +27,26 @@ mod schemas;
 pub mod text;
 pub mod transport;
 
-use crate::api::{Answer, Command, CommandError, Event, Opened};
+use crate::api::{Answer, Command, CommandError, Event, Op, Opened};
 use crate::base::json;
 use crate::base::text::printable;
 use crate::frontend::Awaiting;
 use serde::Serialize;
 use transport::lines::{self, BadLine};
 
-pub trait Protocol: Send {
+/// How a protocol takes its lines. Every JSON-RPC endpoint does so in the same way.
+pub trait LineInput {
+    /// A line can only lead to commands. Even an error goes through the engine, as a ping, so
+    /// that it keeps its place among the events.
+    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>);
+
+    /// For a protocol that quotes a line which could not be read. `start` is what was kept of it.
+    fn bad_line(&mut self, why: BadLine, _start: &[u8], commands: &mut Vec<Command>) {
+        self.line(Err(why), commands);
+    }
+}
+
+pub trait Protocol: LineInput + Send {
     /// What the journal calls its client. Answers go to the protocol that has this name.
     fn name(&self) -> &'static str;
 
@@ -45,16 +57,9 @@ pub trait Protocol: Send {
         true
     }
 
-    /// A line can only lead to commands. Even an error goes through the engine, as a ping, so
-    /// that it keeps its place among the events.
-    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>);
-
-    /// For a protocol that quotes a line which could not be read. `start` is what was kept of it.
-    fn bad_line(&mut self, why: BadLine, _start: &[u8], commands: &mut Vec<Command>) {
-        self.line(Err(why), commands);
+    fn input_closed(&mut self, commands: &mut Vec<Command>) {
+        commands.push(Command::new(0, Op::Shutdown));
     }
-
-    fn input_closed(&mut self, commands: &mut Vec<Command>);
 
     /// The most bytes in one write. Only small ones tell a slow client from one that has stopped.
     fn write_size(&self) -> usize {

@@ -169,8 +169,20 @@ macro_rules! params {
     )*};
 }
 
-/// Declares enums that are read from one of several words.
+/// Declares enums that are read from one of several words. With `for`, each variant means the one
+/// of the same name in that type.
 macro_rules! words {
+    ($name:ident for $type:ident { $($word:literal => $variant:ident),* $(,)? }) => {
+        words! { $name { $($word => $variant),* } }
+
+        impl $name {
+            pub const MEANINGS: &[(&str, $type)] = &[$(($word, $type::$variant)),*];
+
+            pub fn meaning(self) -> $type {
+                Self::MEANINGS[self as usize].1
+            }
+        }
+    };
     ($($name:ident { $($word:literal => $variant:ident),* $(,)? })*) => {$(
         #[derive(Clone, Copy, PartialEq)]
         #[cfg_attr(test, derive(schemars::JsonSchema))]

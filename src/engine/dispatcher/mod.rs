@@ -190,7 +190,9 @@ fn handle_message(dispatcher: &mut Dispatcher, message: DispatcherMsg) {
         DispatcherMsg::Worker(WorkerMsg::Withdraw(ticket)) => {
             approvals::withdraw(dispatcher, ticket)
         }
-        DispatcherMsg::JobEnded(job, result) => dispatcher.end_job(job, result),
+        DispatcherMsg::JobEnded { reply_to, held, result } => {
+            dispatcher.end_job(reply_to, held, result)
+        }
         DispatcherMsg::TurnEnded(id, conversation, summary) => {
             dispatcher.threads -= 1;
             turns::end(dispatcher, &id, conversation, summary);

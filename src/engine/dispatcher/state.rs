@@ -63,7 +63,7 @@ pub enum DispatcherMsg {
     Stop(Cause),
     Worker(WorkerMsg),
     // Each variant below is the last message of a thread that the dispatcher started.
-    JobEnded(Job, JobResult),
+    JobEnded { reply_to: ReplyTo, held: Option<String>, result: JobResult },
     TurnEnded(SessionId, Box<Conversation>, Box<Summary>),
 }
 
@@ -82,13 +82,6 @@ pub struct ReplyTo {
 pub struct Route<'a> {
     pub reply_to: ReplyTo,
     pub id: &'a SessionId,
-}
-
-/// A job's claims on the dispatcher, which end with it even if it panics.
-pub struct Job {
-    pub reply_to: ReplyTo,
-    /// The session whose commands wait for the job.
-    pub held: Option<String>,
 }
 
 /// Says when a command gets its answer. An `Err` in its place means that nothing has changed.
@@ -197,11 +190,11 @@ impl Dispatcher {
     /// Runs a job that one session's later commands wait for, even if other sessions' do not.
     pub fn job_on(&mut self, mut reply_to: ReplyTo, session: Option<&str>, work: Work) -> Handled {
         reply_to.ordered |= self.threads > MAX_OVERLAPPING;
-        let job = Job { reply_to, held: session.map(Into::into) };
+        let held = session.map(Into::into);
         let run = move || {
             let result = catch_unwind(AssertUnwindSafe(work));
             let result = result.unwrap_or_else(|_| Err(CommandError::internal()));
-            DispatcherMsg::JobEnded(job, result)
+            DispatcherMsg::JobEnded { reply_to, held, result }
         };
         self.start_thread("job", Box::new(run))?;
         self.awaited += usize::from(reply_to.ordered);
@@ -211,7 +204,8 @@ impl Dispatcher {
         Ok(Reply::Later)
     }
 
-    pub fn end_job(&mut self, Job { reply_to, held }: Job, result: JobResult) {
+    /// Ends a job's claims on the dispatcher and on the `held` session, even if it has panicked.
+    pub fn end_job(&mut self, reply_to: ReplyTo, held: Option<String>, result: JobResult) {
         self.threads -= 1;
         self.awaited -= usize::from(reply_to.ordered);
         if let Some(at) = self.held.iter().position(|id| Some(id) == held.as_ref()) {

@@ -14,7 +14,6 @@ mod turn;
 use super::jsonrpc::{
     Answered, Dialect, Endpoint, EngineRequest, Error, Incoming, Received, Translated, Unreadable,
 };
-use super::transport::lines::BadLine;
 use super::{Output, Protocol};
 use crate::api::{Answer, ClientCapabilities, Command, CommandError, Event, Kind, Open};
 use crate::base::json::Node;
@@ -118,10 +117,6 @@ impl Endpoint for Acp {
 impl Protocol for Acp {
     fn name(&self) -> &'static str {
         "acp"
-    }
-
-    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
-        self.receive_line(line, commands);
     }
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {

@@ -5,7 +5,7 @@ use crate::api::{Action, Approval, parse_diff};
 use crate::base::json::{List, Node, Object};
 use crate::base::text::one_line;
 use crate::config::paths::expand;
-use crate::frontend::{CallKind, CallTitle};
+use crate::frontend::CallTitle;
 use crate::message::{Call, Detail, Outcome};
 use crate::wire::Output;
 use std::path::Path;
@@ -41,16 +41,7 @@ impl Card<'_> {
             tool => format!("{tool} {}", label.subject),
         };
         card.put("title", one_line(&(by + &title), 300).trim_end()).put("name", &label.tool);
-        let kind = match label.kind() {
-            CallKind::Read => "read",
-            CallKind::Edit => "edit",
-            CallKind::Search => "search",
-            CallKind::Execute => "execute",
-            CallKind::Fetch => "fetch",
-            CallKind::Think => "think",
-            CallKind::Other => "other",
-        };
-        card.put("kind", kind);
+        card.put("kind", &label.kind());
         card.put_some("rawInput", Node::parse(&self.call.arguments).ok());
         if ["read", "write", "edit", "ls"].contains(&&*label.tool) && !label.subject.is_empty() {
             self.locate(&mut card.list("locations"), &expand(&label.subject), None);

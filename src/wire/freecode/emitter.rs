@@ -8,6 +8,7 @@ use crate::api::{
     ServerStatus, SessionId, Waiting,
 };
 use crate::base::json::{self, Raw};
+use crate::config::keys::name_of;
 use crate::message::Call;
 use crate::wire::Output;
 use crate::wire::jsonrpc::{notify, tag_of};
@@ -99,13 +100,8 @@ impl Emitter<'_> {
             }
             (_, Resolution::Decided(decision), _) => {
                 let decision = match decision {
-                    Decision::Deny => "deny",
-                    Decision::AllowOnce => "allow-once",
-                    Decision::AllowSession | Decision::AllowSame | Decision::AllowTool => {
-                        "allow-session"
-                    }
-                    Decision::AllowProject => "allow-project",
-                    Decision::AllowAlways => "allow-always",
+                    Decision::AllowSame | Decision::AllowTool => "allow-session",
+                    other => name_of(*other, Permission::MEANINGS),
                 };
                 let edited_rule = match own {
                     Some(OwnAnswer::Decided { edited_rule }) => edited_rule.as_deref(),

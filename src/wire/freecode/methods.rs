@@ -18,13 +18,7 @@ use crate::wire::params::{Filled, methods, params, words};
 /// Tools and servers are listed once each MCP server is connected or has failed.
 const SETTLED_PROFILE: InternalOp = InternalOp::View(View::Profile { await_servers: true });
 
-words! {
-    Permission {
-        "allow-once" => Once, "allow-session" => Session, "allow-project" => Project,
-        "allow-always" => Always, "deny" => Deny,
-    }
-    Review { "approve" => Approve, "revise" => Revise }
-}
+words! { Review { "approve" => Approve, "revise" => Revise } }
 
 params! {
     Start<'a> {
@@ -223,13 +217,7 @@ fn send(ipc: &Ipc, given: &SendMessage) -> Translated<OnReply> {
 
 fn permit(ipc: &Ipc, given: &Permit) -> EngineRequest<OnReply> {
     let request = number(given.id);
-    let decision = match given.decision {
-        Permission::Once => Decision::AllowOnce,
-        Permission::Session => Decision::AllowSession,
-        Permission::Project => Decision::AllowProject,
-        Permission::Always => Decision::AllowAlways,
-        Permission::Deny => Decision::Deny,
-    };
+    let decision = given.decision.meaning();
     let lasts = !matches!(decision, Decision::AllowOnce | Decision::Deny);
     let edited =
         given.rule.map(str::trim).filter(|rule| lasts && !rule.is_empty()).map(str::to_owned);

@@ -19,7 +19,6 @@ use super::jsonrpc::{
     Answered, Dialect, Endpoint, EngineRequest, Error, Incoming, PARSE_ERROR, Received, Responder,
     Translated, Unreadable,
 };
-use super::transport::lines::BadLine;
 use super::{Output, Protocol};
 use crate::api::{
     Answer, ClientCapabilities, Command, CommandError, Event, InternalOp, Kind, Op, Open,
@@ -262,10 +261,6 @@ impl Endpoint for Ipc {
 impl Protocol for Ipc {
     fn name(&self) -> &'static str {
         if self.sink.subscribers.is_some() { "web" } else { "ipc" }
-    }
-
-    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
-        self.receive_line(line, commands);
     }
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {

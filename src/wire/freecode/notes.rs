@@ -5,7 +5,7 @@ use crate::api::notes::{Kind, Note};
 use crate::wire::params::{Filled, params, words};
 
 words! {
-    NoteType { "user" => User, "feedback" => Feedback, "project" => Project, "reference" => Reference }
+    NoteType for Kind { "user" => User, "feedback" => Feedback, "project" => Project, "reference" => Reference }
 }
 
 params! {
@@ -21,12 +21,8 @@ params! {
     }
 }
 
-pub fn kind(word: NoteType) -> Kind {
-    [Kind::User, Kind::Feedback, Kind::Project, Kind::Reference][word as usize]
-}
-
 pub fn kinds(words: Option<Vec<NoteType>>) -> Vec<Kind> {
-    words.into_iter().flatten().map(kind).collect()
+    words.into_iter().flatten().map(NoteType::meaning).collect()
 }
 
 pub fn entry(note: Note) -> MemoryEntry {
@@ -45,7 +41,7 @@ impl NewNote<'_> {
         Note {
             name: self.name.0.into(),
             description: self.description.unwrap_or_default().into(),
-            kind: kind(self.kind),
+            kind: self.kind.meaning(),
             content: self.content.into(),
             created_at: self.created_at.unwrap_or(0),
             updated_at: self.updated_at.unwrap_or(0),

@@ -1,7 +1,7 @@
 //! The methods that need no open session. Each is a query, which reads the settings as they are then.
 
 use super::Ipc;
-use super::notes::{NewNote, NoteType, kind, kinds};
+use super::notes::{NewNote, NoteType, kinds};
 use super::on_reply::{OnReply, Portion};
 use super::types::*;
 use crate::api::{
@@ -91,15 +91,15 @@ methods! {
     };
     "skills.list": OfProject -> Vec<SkillInfo> = |ipc, it| Ok(ipc.query(it.project, QueryKind::ListSkills, OnReply::Respond));
     "memory.list": ListNotes -> Vec<MemoryEntry> = |ipc, it| {
-        memory(ipc, it.project, MemoryQuery::List(Vec::from_iter(it.kind.map(kind))))
+        memory(ipc, it.project, MemoryQuery::List(Vec::from_iter(it.kind.map(NoteType::meaning))))
     };
     "memory.get": OfNote -> Option<MemoryEntry> = |ipc, it| {
-        let get = QueryKind::Memory(MemoryQuery::Get(it.name.0.into(), kind(it.kind)).into());
+        let get = QueryKind::Memory(MemoryQuery::Get(it.name.0.into(), it.kind.meaning()).into());
         Ok(ipc.query(it.project, get, OnReply::FirstOrNull))
     };
     "memory.save": SaveNote -> () = |ipc, it| Ok(memory(ipc, it.project, MemoryQuery::Save(it.entry.note()))?.ordered());
     "memory.delete": OfNote -> bool = |ipc, it| {
-        Ok(memory(ipc, it.project, MemoryQuery::Delete(it.name.0.into(), kind(it.kind)))?.ordered())
+        Ok(memory(ipc, it.project, MemoryQuery::Delete(it.name.0.into(), it.kind.meaning()))?.ordered())
     };
     "memory.query": Query -> Vec<MemoryEntry> = |ipc, it| {
         let limit = limit(it.limit.or(Some(RECALLED_NOTES)));

@@ -47,7 +47,6 @@ struct Turn {
     calls: Vec<(Arc<Call>, Option<Instant>)>,
     usage: message::Usage,
     cost_usd: Option<f64>,
-    context: u64,
     /// The totals come after a reply's calls.
     owes_usage: bool,
 }
@@ -72,14 +71,14 @@ impl Turn {
         self.owes_usage |= replied.usage.total().is_some();
     }
 
-    fn show_usage(&mut self, emitter: &mut Emitter) {
+    fn show_usage(&mut self, context_tokens: u64, emitter: &mut Emitter) {
         if std::mem::take(&mut self.owes_usage) {
             emitter.say(Out::UsageTotals {
                 total_input_tokens: self.usage.input.unwrap_or(0),
                 total_output_tokens: self.usage.output.unwrap_or(0),
                 total_cache_read_tokens: self.usage.cache_read.unwrap_or(0),
                 total_cache_write_tokens: self.usage.cache_write,
-                context_tokens: self.context,
+                context_tokens,
                 cost_usd: self.cost_usd,
             });
         }
@@ -108,7 +107,7 @@ impl Turn {
         emitter.say(ended);
     }
 
-    fn compaction(&mut self, progress: &Compaction, emitter: &mut Emitter) {
+    fn compaction(&mut self, progress: &Compaction, tokens: u64, emitter: &mut Emitter) {
         let trigger = if self.compacts { "manual" } else { "auto" };
         if matches!(progress, Compaction::Started | Compaction::Skipped) {
             emitter.say(Out::CompactionStart { trigger });
@@ -118,8 +117,8 @@ impl Turn {
             Compaction::Ended { tokens_before, tokens_after } => {
                 (tokens_before, tokens_after, None)
             }
-            Compaction::Abandoned => (self.context, self.context, Some("interrupted")),
-            Compaction::Skipped => (self.context, self.context, Some("nothing to compact")),
+            Compaction::Abandoned => (tokens, tokens, Some("interrupted")),
+            Compaction::Skipped => (tokens, tokens, Some("nothing to compact")),
         };
         let compacted = reason.is_none();
         let ended =
@@ -150,7 +149,7 @@ impl Session {
             chose: None,
             plan: opened.state.plans.last().cloned(),
             has_cached: false,
-            turn: Turn { context: opened.context.tokens, ..Turn::default() },
+            turn: Turn::default(),
         }
     }
 
@@ -167,8 +166,7 @@ impl Session {
                 emitter.say(Out::ThinkingDelta { delta });
             }
             Kind::TurnStarted { task, .. } => {
-                let compacts = *task == Task::Compact;
-                *turn = Turn { compacts, context: turn.context, ..Turn::default() };
+                *turn = Turn { compacts: *task == Task::Compact, ..Turn::default() };
                 if !std::mem::replace(&mut self.is_busy, true) && !turn.compacts {
                     emitter.say(Out::Created { project_path: &self.info.project });
                 }
@@ -194,7 +192,7 @@ impl Session {
             Kind::Recalled(named) if !named.is_empty() => {
                 emitter.say(Out::MemoryInjected { memories: notes(named) })
             }
-            Kind::Step { .. } => turn.show_usage(emitter),
+            Kind::Step { .. } => turn.show_usage(self.live.context.tokens, emitter),
             Kind::Retrying { attempt, allowed, cause, .. } => {
                 (turn.text, turn.thinking) = Default::default();
                 let content = &format!("Trying again ({attempt} of {allowed}): {cause}");
@@ -208,7 +206,9 @@ impl Session {
             }
             Kind::Agents { changed: Some(run), .. } => emitter.agent(run, &self.live.id),
             Kind::Server(status) => emitter.server(status),
-            Kind::Compaction(progress) => turn.compaction(progress, emitter),
+            Kind::Compaction(progress) => {
+                turn.compaction(progress, self.live.context.tokens, emitter)
+            }
             Kind::Asked(request) => {
                 // It counts as denied until the gate says otherwise, which an interrupt prevents.
                 if self.is_busy && request.agent.is_none() && request.approval().is_some() {
@@ -250,7 +250,7 @@ impl Session {
         if !text.is_empty() {
             emitter.say(Out::Text { content: &text, message_id: replied.seq.to_string() });
         }
-        (turn.last_thinking, turn.context) = (thinking, replied.context.tokens);
+        turn.last_thinking = thinking;
         turn.count(replied);
         let cache_read_tokens = replied.usage.cache_read;
         let cache_write_tokens = replied.usage.cache_write;
@@ -266,9 +266,8 @@ impl Session {
 
     /// Returns the result of the call that began the turn.
     pub fn end_turn(&mut self, summary: &Summary, emitter: &mut Emitter) -> Result<Raw, String> {
-        self.turn.show_usage(emitter);
-        let next = Turn { context: summary.context.tokens, ..Turn::default() };
-        let turn = std::mem::replace(&mut self.turn, next);
+        let mut turn = std::mem::take(&mut self.turn);
+        turn.show_usage(self.live.context.tokens, emitter);
         self.is_busy = !matches!(summary.next, Next::Nothing);
         if turn.compacts {
             emitter.add(Added::TurnEnded {});

@@ -1,5 +1,6 @@
 //! FreeCode's events and results as they are on the wire.
 
+use crate::api::Decision;
 use crate::base::json::Raw;
 use crate::config::Mode;
 use crate::frontend::JournalHead;
@@ -7,6 +8,13 @@ use crate::message;
 use crate::wire::jsonrpc::structs;
 use crate::wire::params::words;
 use serde::Serialize;
+
+words! {
+    Permission for Decision {
+        "allow-once" => AllowOnce, "allow-session" => AllowSession, "allow-project" => AllowProject,
+        "allow-always" => AllowAlways, "deny" => Deny,
+    }
+}
 
 words! {
     AgentMode {

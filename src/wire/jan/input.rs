@@ -22,7 +22,7 @@ pub const LIMITS: ContentLimits = ContentLimits {
 };
 
 words! {
-    Verdict { "allow_once" => AllowOnce, "allow_always" => AllowAlways, "deny" => Deny }
+    Verdict for Decision { "allow_once" => AllowOnce, "allow_always" => AllowSession, "deny" => Deny }
 }
 
 params! {
@@ -124,11 +124,7 @@ impl User<'_> {
 
 impl Verdict {
     pub fn on(self, events: &Events, request_id: &str) -> Result<Op, String> {
-        let decision = match self {
-            Self::AllowOnce => Decision::AllowOnce,
-            Self::AllowAlways => Decision::AllowSession,
-            Self::Deny => Decision::Deny,
-        };
+        let decision = self.meaning();
         Ok(Op::Decide { request: events.number_of(PERMISSION, request_id)?, decision })
     }
 }

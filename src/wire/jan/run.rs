@@ -6,17 +6,17 @@ use super::input::{InputLine, KINDS, LIMITS};
 use super::types::{Init, InputErrorRecord, PROTOCOL_VERSION, PermissionDecisionRecord};
 use super::{host_tools, outcome};
 use crate::api::{
-    Answer, Command, CommandError, Decision, Ending, Event, Fault, Input, InternalOp, Kind, Op,
-    Open, Opened, Request, Resolution, Summary, Task,
+    Answer, Command, CommandError, Decision, Ending, Event, Input, InternalOp, Kind, Op, Open,
+    Opened, Request, Resolution, Summary, Task,
 };
 use crate::base::json::{Node, Raw};
 use crate::base::text::head;
-use crate::config::Settings;
+use crate::frontend::LiveSession;
 use crate::message::Part;
 use crate::wire::params::Param;
 use crate::wire::text::{self, TextFormatter};
 use crate::wire::transport::lines::BadLine;
-use crate::wire::{Awaiting, Output, Protocol};
+use crate::wire::{Awaiting, LineInput, Output, Protocol};
 use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,14 +53,8 @@ pub struct Run {
     awaiting: Awaiting<OnReply>,
     /// The session to open, or why the settings could not be read.
     open: Result<Open, String>,
-    /// These are the settings as the session has them, which a worktree changes.
-    settings: Option<Arc<Settings>>,
     task: Option<Input>,
-    session: String,
-    saved: bool,
-    model: Option<String>,
-    /// The requests that wait for the person at the keyboard, who is being asked the first.
-    asked: Vec<Arc<Request>>,
+    session: Option<LiveSession>,
     /// The result is held from the end of the turn until it is written.
     result: Option<Raw>,
     exit_code: Option<u8>,
@@ -79,13 +73,9 @@ impl Run {
             text: TextFormatter::new(),
             events: Events::new("aborted"),
             awaiting: Awaiting::new(),
-            settings: open.as_ref().ok().map(|it| it.settings.clone()),
             open,
             task: Some(task),
-            session: String::new(),
-            saved: false,
-            model: None,
-            asked: Vec::new(),
+            session: None,
             result: None,
             exit_code: None,
         }
@@ -97,11 +87,9 @@ impl Run {
 
     fn opened(&mut self, opened: Opened, out: &mut Output) {
         let profile = &opened.profile;
-        self.session = opened.id.to_string();
-        self.saved = opened.saved;
-        self.settings = Some(profile.settings.clone());
+        self.session = Some(LiveSession::new(&opened));
         let model = match &profile.model {
-            Ok(model) => self.model.insert(model.id.clone()),
+            Ok(model) => &model.id,
             Err(cause) => {
                 for warning in &profile.notices {
                     self.text.warn(warning, out);
@@ -138,8 +126,7 @@ impl Run {
     }
 
     fn cannot_start(&mut self, cause: String, out: &mut Output) {
-        let ending = Ending::Failed(Fault::Setup, cause);
-        self.finish(&Summary { ending, ..Summary::default() }, out);
+        self.finish(&Summary { ending: Ending::setup_failure(cause), ..Summary::default() }, out);
     }
 
     fn show(&mut self, kind: &Kind, out: &mut Output) {
@@ -162,19 +149,24 @@ impl Run {
             (_, Kind::TurnEnded(summary)) => out.line(&outcome::last_event(summary)),
             _ => {}
         }
-        self.events.translate(&self.session, kind, &mut |event| out.line(event));
+        let id = self.session.as_ref().map_or("", |session| &session.id);
+        self.events.translate(id, kind, &mut |event| out.line(event));
     }
 
     fn finish(&mut self, summary: &Summary, out: &mut Output) {
+        let session = self.session.as_ref();
         // At the end Jan reports only the start of the id.
-        let session = head(&self.session, 8);
-        let settings = self.settings.as_deref();
+        let id = session.map_or("", |session| head(&session.id, 8));
+        // The session's own settings come first, since a worktree changes them.
+        let settings = session.map(|session| &*session.profile.settings);
+        let settings = settings.or(self.open.as_ref().ok().map(|open| &*open.settings));
         if self.format == Format::Text {
-            self.text.finish(summary, session, out);
+            self.text.finish(summary, id, out);
         } else {
-            let session = (self.saved || summary.journal.is_some()).then_some(session);
-            self.result =
-                Some(Raw::of(&outcome::result(summary, session, self.model.as_deref(), settings)));
+            let is_saved = session.is_some_and(|it| it.is_saved) || summary.journal.is_some();
+            let model = session.and_then(LiveSession::model).map(|model| &*model.id);
+            let result = outcome::result(summary, is_saved.then_some(id), model, settings);
+            self.result = Some(Raw::of(&result));
         }
         self.exit_code = Some(outcome::exit_code(summary, settings.is_some_and(|it| it.strict)));
         out.commands.push(self.command(Op::Shutdown, OnReply::Conclude));
@@ -195,19 +187,47 @@ impl Run {
         self.command(op, OnReply::Line { start: head(&quoted, most).into(), truncated, fault })
     }
 
+    /// Returns the request that the person at the keyboard is being asked.
+    fn asked(&self) -> Option<&Arc<Request>> {
+        self.session.as_ref()?.requests.first()
+    }
+
     /// Subagents can ask at the same time, and an answer must go to the prompt that was shown.
     fn follow_prompts(&mut self, kind: &Kind, out: &mut Output) {
-        let shown = self.asked.first().map(|request| request.number);
-        match kind {
-            Kind::Asked(request) => self.asked.push(request.clone()),
-            Kind::Settled { request, .. } => self.asked.retain(|it| it.number != request.number),
-            _ => {}
-        }
-        if let Some(request) = self.asked.first()
+        let Some(session) = &mut self.session else { return };
+        let shown = session.requests.first().map(|request| request.number);
+        session.apply(kind);
+        if let Some(request) = session.requests.first()
             && Some(request.number) != shown
             && let Some(approval) = request.approval()
         {
             self.text.prompt(&request.call, approval, out);
+        }
+    }
+}
+
+impl LineInput for Run {
+    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
+        let line = line.unwrap_or_default();
+        if self.stdin == Stdin::Keyboard {
+            let decision = text::decision(line).unwrap_or(Decision::Deny);
+            if let Some(request) = self.asked() {
+                commands.push(Command::new(0, Op::Decide { request: request.number, decision }));
+            }
+        } else if !line.trim().is_empty() {
+            let parsed =
+                Node::parse(line).map_err(|error| format!("the line is not JSON: {error}"));
+            let op = parsed.and_then(|given| InputLine::read(&given)?.op(&self.events));
+            commands.push(self.host_line(op, line.as_bytes(), true));
+        }
+    }
+
+    fn bad_line(&mut self, why: BadLine, start: &[u8], commands: &mut Vec<Command>) {
+        match self.stdin {
+            Stdin::Host => {
+                commands.push(self.host_line(Err(why.to_string()), start, why != BadLine::TooLong))
+            }
+            _ => self.line(Err(why), commands),
         }
     }
 }
@@ -227,31 +247,7 @@ impl Protocol for Run {
     fn reads_input(&self) -> bool {
         // A run in the background must not touch the terminal unless it has to, and a host's
         // lines need a turn to go to.
-        !self.asked.is_empty() || (self.stdin == Stdin::Host && self.task.is_none())
-    }
-
-    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
-        let line = line.unwrap_or_default();
-        if self.stdin == Stdin::Keyboard {
-            let decision = text::decision(line).unwrap_or(Decision::Deny);
-            if let Some(request) = self.asked.first() {
-                commands.push(Command::new(0, Op::Decide { request: request.number, decision }));
-            }
-        } else if !line.trim().is_empty() {
-            let parsed =
-                Node::parse(line).map_err(|error| format!("the line is not JSON: {error}"));
-            let op = parsed.and_then(|given| InputLine::read(&given)?.op(&self.events));
-            commands.push(self.host_line(op, line.as_bytes(), true));
-        }
-    }
-
-    fn bad_line(&mut self, why: BadLine, start: &[u8], commands: &mut Vec<Command>) {
-        match self.stdin {
-            Stdin::Host => {
-                commands.push(self.host_line(Err(why.to_string()), start, why != BadLine::TooLong))
-            }
-            _ => self.line(Err(why), commands),
-        }
+        self.asked().is_some() || (self.stdin == Stdin::Host && self.task.is_none())
     }
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {

@@ -6,9 +6,9 @@ use super::responder::{Responder, SharedBatch};
 use crate::api::{Answer, Command, CommandError, Op, SessionId};
 use crate::base::json::{Node, Raw};
 use crate::base::lock;
-use crate::wire::Output;
 use crate::wire::params::BadParam;
 use crate::wire::transport::lines::BadLine;
+use crate::wire::{LineInput, Output};
 
 /// An id is echoed whatever its size, so a long one is refused.
 const MAX_ID_BYTES: usize = 1024;
@@ -92,12 +92,6 @@ pub trait Endpoint: Sized {
         self.incoming().submit(request, commands);
     }
 
-    fn receive_line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
-        if !(Self::DIALECT.skips_blank_lines && line.is_ok_and(|line| line.trim().is_empty())) {
-            self.receive(parse(line), &SharedBatch::default(), commands);
-        }
-    }
-
     /// Takes a message or a batch, whose responses are gathered in `batch`.
     fn receive(
         &mut self,
@@ -163,6 +157,14 @@ pub trait Endpoint: Sized {
                 self.finish_error(&mut error);
                 responder.respond(Err(error), out);
             }
+        }
+    }
+}
+
+impl<E: Endpoint> LineInput for E {
+    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
+        if !(E::DIALECT.skips_blank_lines && line.is_ok_and(|line| line.trim().is_empty())) {
+            self.receive(parse(line), &SharedBatch::default(), commands);
         }
     }
 }

@@ -95,12 +95,12 @@ impl<T> Incoming<T> {
     }
 
     pub fn has_any_on(&self, session: &str) -> bool {
-        self.requests.iter().any(|(_, call)| call.session.as_deref() == Some(session))
+        self.requests.open.iter().any(|(_, call)| call.session.as_deref() == Some(session))
     }
 
     /// Visits what the protocol means to do for each request, with the session that it names.
     pub fn iter(&self) -> impl Iterator<Item = (Option<&str>, &T)> {
-        self.requests.iter().filter_map(|(_, call)| match &call.next {
+        self.requests.open.iter().filter_map(|(_, call)| match &call.next {
             Next::Protocol(on_reply) => Some((call.session.as_deref(), on_reply)),
             Next::Respond(_) => None,
         })

@@ -1,12 +1,12 @@
 //! Writes JuCode's lines, and builds the events that both a turn and a command can lead to.
 
 use super::tool_calls;
-use super::types::{Agent, Goal, Hunk, McpServer, McpTool, Out, SlashCommand, Step};
+use super::types::{Agent, Goal, Hunk, McpServer, McpTool, Out, Step};
 use crate::api::{
     self, AgentRun, AgentState, ContextUsage, Deferred, Plan, Profile, Request, Waiting,
 };
 use crate::base::{json, now_ms};
-use crate::frontend::{CallTitle, CommandOrigin, Controller, LiveSession, list_commands};
+use crate::frontend::{CallTitle, Controller, LiveSession, list_commands};
 use crate::message::Usage;
 use crate::wire::Output;
 
@@ -153,19 +153,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn commands(&mut self, profile: &Profile) {
-        let commands = list_commands(profile).into_iter().map(|command| SlashCommand {
-            command: command.name,
-            marker: match command.origin {
-                CommandOrigin::BuiltIn => None,
-                CommandOrigin::Skill => Some("SKILL"),
-                CommandOrigin::Project => Some("PROJ"),
-                CommandOrigin::User => Some("CMD"),
-                CommandOrigin::McpPrompt => Some("MCP"),
-            },
-            args: command.arguments,
-            description: command.description,
-        });
-        self.emit(Out::CommandList { commands: &commands.collect::<Vec<_>>() });
+        self.emit(Out::CommandList { commands: &list_commands(profile) });
     }
 
     pub fn servers(&mut self, profile: &Profile) {

@@ -5,15 +5,15 @@ use super::turn::TurnDisplay;
 use super::types::{Out, PROTOCOL};
 use super::{ops, updates};
 use crate::api::{
-    Answer, ClientCapabilities, Command, CommandError, Ending, Event, Fault, Input, Kind, Next, Op,
-    Open, Summary,
+    Answer, ClientCapabilities, Command, CommandError, Ending, Event, Input, Kind, Next, Op, Open,
+    Summary,
 };
 use crate::base::VERSION;
 use crate::config::Mode;
 use crate::config::import::desktop_file;
 use crate::frontend::{Controller, OnReply, Update, UserCommand, is_lookup, journal_head};
 use crate::wire::transport::lines::BadLine;
-use crate::wire::{Output, Protocol};
+use crate::wire::{LineInput, Output, Protocol};
 
 pub struct Serve {
     controller: Controller,
@@ -60,7 +60,7 @@ impl Serve {
     fn cannot_start(&mut self, cause: String, out: &mut Output) {
         self.emitter(out).error(&cause);
         if self.is_headless {
-            let ending = Ending::Failed(Fault::Setup, cause);
+            let ending = Ending::setup_failure(cause);
             self.finish_headless(&Summary { ending, ..Summary::default() }, out);
         } else {
             self.exit_code = 1;
@@ -86,6 +86,17 @@ impl Serve {
     }
 }
 
+impl LineInput for Serve {
+    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
+        let command = match line {
+            Ok(line) if line.trim().is_empty() => return,
+            Ok(line) => ops::read(line, &self.controller),
+            Err(bad) => Err(format!("invalid command: {bad}")),
+        };
+        commands.push(self.controller.submit(command));
+    }
+}
+
 impl Protocol for Serve {
     fn name(&self) -> &'static str {
         "serve"
@@ -102,19 +113,6 @@ impl Protocol for Serve {
     /// Input waits for the first session, whose skills decide what a slash command means.
     fn reads_input(&self) -> bool {
         !self.is_headless && self.controller.session.is_some()
-    }
-
-    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
-        let command = match line {
-            Ok(line) if line.trim().is_empty() => return,
-            Ok(line) => ops::read(line, &self.controller),
-            Err(bad) => Err(format!("invalid command: {bad}")),
-        };
-        commands.push(self.controller.submit(command));
-    }
-
-    fn input_closed(&mut self, commands: &mut Vec<Command>) {
-        commands.push(Command::new(0, Op::Shutdown));
     }
 
     fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {

@@ -1,7 +1,7 @@
 //! JuCode's events as they are on the wire.
 
 use crate::base::json::Raw;
-use crate::frontend::{ContextShare, JournalHead, sent};
+use crate::frontend::{ContextShare, JournalHead, ListedCommand, sent};
 use serde::Serialize;
 
 pub const PROTOCOL: u32 = 2;
@@ -26,7 +26,7 @@ pub enum Out<'a> {
     },
     ModelStatus(&'a ModelStatus),
     CommandList {
-        commands: &'a [SlashCommand],
+        commands: &'a [ListedCommand],
     },
     ApprovalMode {
         mode: &'a str,
@@ -244,13 +244,6 @@ sent! {
     pub struct McpTool<'a> {
         pub name: &'a str,
         pub description: &'a str,
-    }
-
-    pub struct SlashCommand {
-        pub command: String,
-        pub marker: Option<&'static str>,
-        pub args: String,
-        pub description: String,
     }
 
     pub struct Hunk<'a> {

@@ -9,7 +9,6 @@ use super::jsonrpc::{
     Answered, Dialect, Endpoint, EngineRequest, Error, Incoming, PARSE_ERROR, Received, Responder,
     Translated, Unreadable,
 };
-use super::transport::lines::BadLine;
 use super::{Output, Protocol};
 use crate::api::{Answer, Command, CommandError, Event, InternalOp, Op, Open};
 use crate::base::json::{Node, Raw};
@@ -148,10 +147,6 @@ impl Protocol for McpServer {
 
     fn reads_input(&self) -> bool {
         self.tools.is_some()
-    }
-
-    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
-        self.receive_line(line, commands);
     }
 
     fn input_closed(&mut self, commands: &mut Vec<Command>) {

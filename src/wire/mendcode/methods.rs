@@ -184,7 +184,7 @@ fn owned(given: Option<Filled>) -> Option<String> {
 
 fn choices(names: [Option<Filled>; 3], policy: Option<Policy>) -> SessionMetadata {
     let [model, effort, agent] = names.map(owned);
-    let mode = policy.map(Policy::mode);
+    let mode = policy.map(Policy::meaning);
     SessionMetadata { model, effort, agent, mode, ..SessionMetadata::default() }
 }
 

@@ -151,10 +151,6 @@ impl Protocol for AppServer {
         "app-server"
     }
 
-    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
-        self.receive_line(line, commands);
-    }
-
     fn input_closed(&mut self, commands: &mut Vec<Command>) {
         self.incoming.has_ended = true;
         commands.push(Command::new(0, Op::Ping));

@@ -10,26 +10,13 @@ use std::borrow::Cow;
 pub const PROTOCOL: &str = "mendcode-app-server@1";
 
 words! {
-    Policy { "ask" => Ask, "edits" => Edits, "smart" => Smart, "full" => Full, "plan" => Plan }
-}
-
-/// In the order of [`Policy`].
-const POLICIES: [(&str, Mode); 5] = [
-    ("ask", Mode::Manual),
-    ("edits", Mode::AutoEdit),
-    ("smart", Mode::Auto),
-    ("full", Mode::FullAccess),
-    ("plan", Mode::Plan),
-];
-
-impl Policy {
-    pub fn mode(self) -> Mode {
-        POLICIES[self as usize].1
+    Policy for Mode {
+        "ask" => Manual, "edits" => AutoEdit, "smart" => Auto, "full" => FullAccess, "plan" => Plan,
     }
 }
 
 pub fn policy_name(mode: Mode) -> &'static str {
-    name_of(mode, &POLICIES)
+    name_of(mode, Policy::MEANINGS)
 }
 
 structs! {

@@ -13,7 +13,6 @@ use crate::base::text::clip;
 use crate::wire::jsonrpc::{
     Answered, Dialect, Endpoint, EngineRequest, Error, Incoming, Received, Translated, nothing,
 };
-use crate::wire::transport::lines::BadLine;
 use crate::wire::{Output, Protocol};
 use session::{Session, Turn};
 use std::time::Duration;
@@ -257,14 +256,6 @@ impl Protocol for Rpc {
 
     fn write_size(&self) -> usize {
         libc::PIPE_BUF
-    }
-
-    fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
-        self.receive_line(line, commands);
-    }
-
-    fn input_closed(&mut self, commands: &mut Vec<Command>) {
-        commands.push(Command::new(0, Op::Shutdown));
     }
 
     fn answer(&mut self, tag: u64, result: Result<Answer, CommandError>, out: &mut Output) {
