@@ -20,6 +20,8 @@ fn main() {
     let script = Path::new(&variable("OUT_DIR")).join("discard.ld");
     std::fs::write(&script, DISCARD_UNWIND_TABLES).expect("cannot write to OUT_DIR");
     let mut wanted = vec![format!("-T{}", script.display()), "-Wl,--icf=all".into()];
+    // Journals name the build by this.
+    wanted.push("-Wl,--build-id".into());
     if !variable("CARGO_CFG_TARGET_FEATURE").contains("crt-static") {
         // Otherwise the unwinder is one more library to load, for Treadle and for each command.
         wanted.push("-Wl,--push-state,--whole-archive,-lgcc_eh,--pop-state".into());

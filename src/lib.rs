@@ -41,6 +41,7 @@ mod message;
 mod net;
 mod policy;
 mod provider;
+mod sandbox;
 mod sys;
 mod tools;
 mod wire;
@@ -55,7 +56,7 @@ pub use engine::Engine;
 /// Call this first in `main`. Commands run under a supervisor that is the same program started
 /// again, and in that process this function does not return.
 pub fn init() {
-    sys::supervisor::enter_if_asked();
+    sys::supervisor::enter_if_asked(sandbox::start);
 }
 
 /// Runs the `treadle` command line.

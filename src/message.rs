@@ -131,6 +131,12 @@ pub struct Outcome {
     /// This says how a call that is an error has failed. Read it with [`Outcome::failure`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) failure: Option<CallFailure>,
+    /// A command was seen to do this. `journal::views::observed` has its form.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) observed: Option<Raw>,
+    /// The user should be told this. It is not saved.
+    #[serde(skip)]
+    pub(crate) notices: Vec<String>,
     /// A host attached this for its own display. It is neither saved nor shown to the model.
     #[serde(skip)]
     pub host_details: Option<Raw>,

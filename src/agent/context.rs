@@ -40,6 +40,7 @@ impl<'a> TurnContext<'a> {
             jobs: conversation.jobs.clone(),
             window: Mutex::default(),
             cancel: agent.cancel.clone(),
+            may_escalate: agent.session.may_escalate(),
         };
         lock(&env.scope.extra_readable)
             .extend(conversation.journal.history().attached.iter().map(Into::into));
@@ -116,6 +117,11 @@ impl<'a> TurnContext<'a> {
 
     /// Adds a record to the agent's journal, and returns its `seq`.
     pub fn record(&mut self, record: Record) -> TurnResult<u64> {
+        if let Record::Result(result) | Record::SideResult(result) = &record {
+            for notice in &result.outcome.notices {
+                self.warn_once(notice.clone());
+            }
+        }
         let seq = self.conversation.journal.record(record).map_err(Ending::journal_failure)?;
         if self.is_main() {
             *lock(&self.session().shared.context_usage) = self.history().context_usage();

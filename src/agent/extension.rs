@@ -11,6 +11,7 @@ use crate::api::{
     Request, Summary,
 };
 use crate::base::cancel::{Cancel, Cancelled};
+use crate::base::json::Object;
 use crate::config::model::Model;
 use crate::config::{Mode, Settings};
 use crate::gate::{ApprovalReply, Caller, Denied, Permit};
@@ -59,6 +60,7 @@ pub struct CallSite<'a> {
 /// A session that is being opened.
 pub struct Opening<'a> {
     pub request: &'a Open,
+    pub table: &'static [ExtensionEntry],
     /// An extension may change the settings, as a worktree does when it moves the project.
     pub settings: Arc<Settings>,
     pub journal: &'a Journal,
@@ -89,6 +91,9 @@ pub trait Extension: Send + Sync {
     fn tools(&self, session: &SessionHandle, toolset: &mut Toolset) {}
 
     fn prompt(&self, context: &PromptContext, prompt: &mut Prompt) {}
+
+    /// Adds to what the journal says of the circumstances of a turn.
+    fn add_facts(&self, turn: &TurnContext, facts: &mut Object) {}
 
     /// Returns folders outside the project that the model may read.
     fn readable_folders(&self) -> Vec<PathBuf> {

@@ -2,6 +2,7 @@
 
 use super::context::TurnContext;
 use super::extension::{PromptContext, TurnResult};
+use crate::base::json::{Object, Raw};
 use crate::base::{VERSION, lock};
 use crate::config::Mode;
 use crate::config::model::Model;
@@ -9,6 +10,7 @@ use crate::gate::Gate;
 use crate::gate::effect::process::shell_program;
 use crate::journal::record::{Record, RequestSettings, Section};
 use crate::journal::views::payloads::Guards;
+use crate::sys::machine;
 use crate::tools::registry::OfferedTool;
 use crate::workspace::prompt::{self, Prompt};
 
@@ -65,18 +67,32 @@ pub(super) fn record(turn: &mut TurnContext, model: Model) -> TurnResult {
     for warning in prompt.warnings {
         turn.warn_once(warning);
     }
-    let Guards { sandbox, rules, hooks } = guards(turn);
+    let Guards { sandbox, network, rules, hooks } = guards(turn);
+    let mut facts = None;
+    if turn.is_main() && !settings.ephemeral {
+        facts = Some(Raw::object(|it| add_facts(turn, it)));
+    }
     turn.record_settings(RequestSettings {
         version: VERSION.into(),
         project,
         model,
         mode: session.mode(),
         sandbox,
+        network,
+        facts,
         rules,
         hooks,
         prompt: prompt.sections,
         tools: turn.tools.iter().map(OfferedTool::spec).collect(),
     })
+}
+
+fn add_facts(turn: &TurnContext, facts: &mut Object) {
+    facts.put("account", &machine::account()).put("uid", &machine::user_id());
+    facts.put("kernel", &machine::kernel_fact("osrelease")).put("build_id", &machine::build_id());
+    for extension in turn.session().extensions() {
+        extension.add_facts(turn, facts);
+    }
 }
 
 /// Records what the next call is held to, if that has changed since the journal last said.
@@ -98,6 +114,7 @@ fn guards(turn: &TurnContext) -> Guards {
     let latest = lock(&turn.session().shared.latest_settings).clone();
     Guards {
         sandbox: turn.settings().sandbox(),
+        network: Some(turn.settings().network()),
         rules: latest.rules.iter().map(|rule| masked(rule)).collect(),
         hooks: turn.settings().hooks.iter().map(|hook| masked(hook)).collect(),
     }

@@ -2,33 +2,33 @@
 //! its agents and jobs share. Whatever reads the disk here never runs on the dispatcher.
 
 use super::budget::Spending;
-use super::extension::{Extension, ExtensionEntry, Opening};
+use super::extension::{Extension, Opening};
 use super::link::EngineLink;
 use super::link::inbox::Inbox;
 use super::sandbox_gaps;
 use super::toolset::Toolset;
 use crate::api::{
-    ClientCapabilities, ConfigChange, HostTool, Kind, Profile, ServerList, SessionId,
+    Cause, ClientCapabilities, ConfigChange, HostTool, Kind, Profile, ServerList, SessionId,
 };
 use crate::base::cancel::Cancel;
 use crate::base::lock;
 use crate::base::text::clip;
 use crate::config::model::Model;
-use crate::config::{Mode, Sandbox, Settings};
+use crate::config::{Mode, Settings};
 use crate::gate::{Caller, Gate, SessionGate, signing};
 use crate::journal::store::new_id;
 use crate::journal::views::history::ContextUsage;
 use crate::journal::writer::JournalWriter;
+use crate::policy::Policy;
 use crate::policy::rules::Rules;
 use crate::policy::secrets::Secrets;
-use crate::policy::{Policy, sandbox};
+use crate::sandbox::remove_session_folder;
 use crate::tools::external::ExternalTool;
 use crate::tools::output::Spill;
 use crate::tools::registry::{self, OfferedTool};
 use crate::tools::shell::background::Jobs;
 use crate::workspace::repository_root;
 use crate::workspace::scope::real_path;
-use std::fs;
 use std::sync::{Arc, Mutex};
 
 #[derive(Clone)]
@@ -55,6 +55,10 @@ pub struct SessionShared {
     pub journal: Arc<JournalWriter>,
     pub gate: Arc<SessionGate>,
     pub capabilities: ClientCapabilities,
+    /// The client answers requests.
+    answers: bool,
+    /// The dispatcher has interrupted the running turn, for this cause.
+    pub interrupted: Mutex<Option<Cause>>,
     pub engine: Arc<EngineLink>,
     /// The inbox of the session's own agent.
     pub inbox: Arc<Inbox>,
@@ -72,9 +76,7 @@ impl ResolvedConfig {
     /// Resolves the settings. It fails if they ask for what this machine cannot provide.
     pub fn new(settings: Arc<Settings>) -> Result<Self, String> {
         let mut warnings = settings.warnings.clone();
-        if settings.sandbox() != Sandbox::Off {
-            warnings.extend(sandbox_gaps::warnings(&settings, sandbox::require(&settings)?));
-        }
+        warnings.extend(sandbox_gaps::warnings(&settings)?);
         registry::check_names(settings.tools.as_deref().unwrap_or_default())?;
         Ok(Self {
             rules: Rules::of(&settings)?.into(),
@@ -86,14 +88,10 @@ impl ResolvedConfig {
 }
 
 impl SessionHandle {
-    /// Opens a session with the extensions of `table`. They start nothing until they are told to.
-    pub fn open(
-        opening: &mut Opening,
-        table: &[ExtensionEntry],
-        mode: Mode,
-    ) -> Result<Self, String> {
+    /// Opens a session with the extensions of its table. They start nothing until they are told to.
+    pub fn open(opening: &mut Opening, mode: Mode) -> Result<Self, String> {
         let mut extensions = Vec::new();
-        for entry in table {
+        for entry in opening.table {
             if let Some(extension) = (entry.open)(opening)? {
                 extensions.push((entry.name, extension));
             }
@@ -113,6 +111,8 @@ impl SessionHandle {
             gate: SessionGate::new(journal.clone(), policy, spill.clone(), temp).into(),
             journal,
             capabilities: opening.request.capabilities,
+            answers: opening.request.answers,
+            interrupted: Mutex::default(),
             engine: opening.engine.clone(),
             inbox: Arc::default(),
             jobs: Arc::default(),
@@ -151,6 +151,13 @@ impl SessionHandle {
 
     pub fn mode(&self) -> Mode {
         self.shared.gate.mode()
+    }
+
+    /// Says whether anybody could let a command leave the sandbox.
+    pub fn may_escalate(&self) -> bool {
+        let settings = &self.config.settings;
+        settings.sandbox_required_by().is_none()
+            && (settings.allow_escalation || self.shared.answers)
     }
 
     /// Sends an event without waiting for the client.
@@ -205,7 +212,7 @@ impl SessionHandle {
     }
 
     pub fn tools(&self, model: Option<&Model>, caller: &Caller) -> Vec<OfferedTool> {
-        let mut toolset = Toolset::new(&self.config.settings, model, caller);
+        let mut toolset = Toolset::new(&self.config.settings, model, caller, self.may_escalate());
         toolset.external.extend(self.host_tools.iter().map(|tool| ExternalTool::of_host(tool)));
         for extension in self.extensions() {
             extension.tools(self, &mut toolset);
@@ -240,10 +247,9 @@ impl SessionHandle {
 }
 
 impl Drop for SessionShared {
-    #[allow(clippy::disallowed_methods, reason = "the temporary folder is Treadle's own")]
     fn drop(&mut self) {
         self.jobs.stop_all();
-        let _ = fs::remove_dir_all(&self.gate.temp);
+        remove_session_folder(&self.gate.temp);
         let mut notices: Vec<_> =
             self.extensions.iter().rev().filter_map(|(_, extension)| extension.close()).collect();
         if let Err(cause) = signing::sign(&lock(&self.latest_settings), &self.journal) {

@@ -34,14 +34,18 @@ pub enum ToolGroup {
 
 impl<'a> Toolset<'a> {
     /// Starts with the core tools.
-    pub fn new(settings: &'a Settings, model: Option<&'a Model>, caller: &'a Caller) -> Self {
+    pub fn new(
+        settings: &'a Settings,
+        model: Option<&'a Model>,
+        caller: &'a Caller,
+        may_escalate: bool,
+    ) -> Self {
         let mut toolset =
             Self { settings, model, caller, builtin: Vec::new(), external: Vec::new() };
-        let may_escalate =
-            settings.sandbox() != Sandbox::Off && settings.sandbox_required_by().is_none();
+        let confined = if may_escalate { &shell::CONFINED } else { &shell::CONFINED_FOR_GOOD };
         for tool in registry::CORE {
-            if may_escalate && tool.name == shell::TOOL.name {
-                toolset.add(&shell::ESCALATING, ToolGroup::Core);
+            if settings.sandbox() != Sandbox::Off && tool.name == shell::TOOL.name {
+                toolset.add(confined, ToolGroup::Core);
             } else if registry::suits(tool, model) || toolset.is_named(tool) {
                 toolset.add(tool, ToolGroup::Core);
             }

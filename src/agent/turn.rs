@@ -220,8 +220,12 @@ impl<'a, 'b> Turn<'a, 'b> {
     fn conclude(mut self, mut ending: Ending) {
         let turn = &mut *self.context;
         let shared = &turn.session().shared;
-        if let Ending::Failed(_, message) = &mut ending {
-            turn.env.secrets.mask(message);
+        match &mut ending {
+            Ending::Failed(_, message) => turn.env.secrets.mask(message),
+            Ending::Interrupted(cause) if turn.is_main() => {
+                *cause = lock(&shared.interrupted).unwrap_or(*cause)
+            }
+            _ => {}
         }
         turn.summary.ending = ending;
         if turn.is_main() {
@@ -239,8 +243,13 @@ impl<'a, 'b> Turn<'a, 'b> {
             hooks.turn_ended(turn);
         }
         let writer = turn.conversation.journal.writer.clone();
+        for (job, observed) in turn.env.jobs.take_observed() {
+            turn.summary.fail_unless(writer.record(&Record::Observed { job, observed }).map(drop));
+        }
+        let strict = turn.settings().strict;
+        let recorded_code = turn.summary.exit_code(strict);
         if writer.head().is_some() {
-            let end = end_record(&turn.summary.ending, turn.history());
+            let end = end_record(&turn.summary.ending, turn.history(), recorded_code);
             let recorded = if turn.is_main() {
                 signing::record_and_sign(&turn.env, Some(&end))
             } else {
@@ -251,12 +260,18 @@ impl<'a, 'b> Turn<'a, 'b> {
         for hooks in &mut self.hooks {
             hooks.end_recorded(turn);
         }
+        let code = turn.summary.exit_code(strict);
+        if code != recorded_code && writer.head().is_some() {
+            // The turn has failed already, so a failure to say so changes nothing.
+            let _ = signing::record_and_sign(&turn.env, Some(&Record::Exit { code }));
+        }
         turn.summary.journal = writer.head();
         turn.summary.context = turn.session().context_usage();
     }
 }
 
-fn end_record(ending: &Ending, history: &History) -> Record {
+fn end_record(ending: &Ending, history: &History, exit_code: u8) -> Record {
+    let exit_code = Some(exit_code);
     let outcome = match ending {
         Ending::Done(_) => "done",
         Ending::TurnCap(_) => "turn_cap",
@@ -265,8 +280,13 @@ fn end_record(ending: &Ending, history: &History) -> Record {
         Ending::Interrupted(_) => "interrupted",
         Ending::Failed(fault, message) => {
             let fault = Some(name_of(*fault, &Fault::NAMES).into());
-            return Record::End { outcome: "failed".into(), error: Some(message.clone()), fault };
+            return Record::End {
+                outcome: "failed".into(),
+                error: Some(message.clone()),
+                fault,
+                exit_code,
+            };
         }
     };
-    Record::End { outcome: outcome.into(), error: None, fault: None }
+    Record::End { outcome: outcome.into(), error: None, fault: None, exit_code }
 }

@@ -44,6 +44,8 @@ pub struct Summary {
     /// The kind and name of each note that was saved.
     pub(crate) remembered: Vec<(String, String)>,
     pub(crate) context: ContextUsage,
+    /// The turn that is being replayed had this exit code.
+    pub(crate) recorded_exit_code: u8,
 }
 
 #[derive(Debug, Default)]
@@ -125,6 +127,23 @@ impl Summary {
             && self.ending.problem().is_none()
         {
             self.ending = Ending::journal_failure(cause);
+        }
+    }
+
+    /// Returns the code with which `run` exits after this turn.
+    pub(crate) fn exit_code(&self, strict: bool) -> u8 {
+        match self.ending {
+            Ending::OverBudget if strict => 54,
+            Ending::Done(_) if strict && !self.denied.is_empty() => 55,
+            Ending::Done(_)
+            | Ending::OverBudget
+            | Ending::Interrupted(Cause::User | Cause::Promotion) => self.recorded_exit_code,
+            Ending::TurnCap(_) => 53,
+            Ending::Failed(Fault::Unmet, _) => 3,
+            Ending::Interrupted(Cause::Timeout) => 124,
+            Ending::Interrupted(Cause::Signal(number)) => 128 + number as u8,
+            Ending::Interrupted(Cause::ClientGone) => 128 + libc::SIGPIPE as u8,
+            Ending::Interrupted(_) | Ending::Failed(..) => 1,
         }
     }
 

@@ -1,10 +1,11 @@
 //! Exports one page that needs nothing else and runs no script. All text goes through [`escaped`].
 
 use super::steps::for_each_step;
+use super::text::limit;
 use super::timeline::{Entry, EntryKind, entries};
 use super::totals::Totals;
-use super::{JournalRef, Sink, Verdict};
-use crate::base::text::{head_and_tail, printable};
+use super::{JournalRef, Sink, Verdict, facts};
+use crate::base::text::{diff_lines, head_and_tail, one_line, printable};
 use crate::base::time::iso;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
@@ -15,35 +16,39 @@ fn escaped(text: &str) -> String {
     pairs.iter().fold(printable(text), |text, (sign, name)| text.replace(*sign, name))
 }
 
-pub fn export(journal: &JournalRef, verdict: &Verdict, out: Sink) -> Result<(), String> {
+pub fn export(
+    journal: &JournalRef,
+    verdict: &Verdict,
+    is_full: bool,
+    out: Sink,
+) -> Result<(), String> {
     let totals = Totals::of(journal);
     let mut page = include_str!("page.html").replace("$ID", &escaped(&totals.id));
+    let cut = |text: &str| one_line(text, limit(300, is_full));
     let card = |good: bool, title: &str, text: &str| {
         let class = if good { "good" } else { "bad" };
         format!("<div class=\"card {class}\"><h2>{title}</h2><p>{}</p></div>", escaped(text))
     };
-    page += &format!("<p class=\"task\">{}</p><section class=\"pair\">", escaped(&totals.task));
-    page += &card(
-        totals.went_well,
-        if totals.went_well { "The run finished" } else { "The run did not finish well" },
-        if totals.went_well && !totals.answer.is_empty() { &totals.answer } else { &totals.ending },
-    );
+    page +=
+        &format!("<p class=\"task\">{}</p><section class=\"pair\">", escaped(&cut(&totals.task)));
+    let went_well = totals.outcome == "done" && !totals.has_failed() && !totals.is_damaged;
+    let title = if went_well { "The run finished" } else { "The run did not finish well" };
+    let told = if went_well && !totals.answer.is_empty() { &totals.answer } else { &totals.ending };
+    page += &card(went_well, title, &format!("{}\n{}", facts::verdict(&totals), cut(told)));
     page += &match verdict {
         Ok(verified) => {
             let mut lines = vec![
                 format!("{} lines chained; {}.", verified.lines, verified.findings()),
                 format!("Head: {}", verified.head),
+                format!("Signature: {}.", facts::signature(journal, verdict)),
             ];
-            if let Some(signer) = &verified.signer {
-                lines.push(format!("Signed by {signer}."));
-            }
             lines.extend(verified.notes.iter().map(|note| format!("Note: {note}.")));
             card(true, "The journal verifies", &lines.join("\n"))
         }
         Err(problem) => card(false, "The journal fails verification", problem),
     };
     page += "</section><dl>";
-    for (name, fact) in totals.facts() {
+    for (name, fact) in facts::facts(&totals, is_full) {
         page += &format!("<dt>{name}</dt><dd>{}</dd>", escaped(&fact));
     }
     page += "</dl><h2>Files changed</h2>";
@@ -69,9 +74,9 @@ pub fn export(journal: &JournalRef, verdict: &Verdict, out: Sink) -> Result<(), 
     page += &chart("Cost by turn", "", &totals.turns, 2..3, &|usd| format!("${usd:.4}"));
     page += "</div></section>";
     out(page.as_bytes())?;
-    timeline("Timeline", journal, out)?;
+    timeline("Timeline", journal, is_full, out)?;
     for (path, agent) in &totals.agents {
-        timeline(&format!("Subagent {path}"), agent, out)?;
+        timeline(&format!("Subagent {path}"), agent, is_full, out)?;
     }
     out(b"</main></html>\n")
 }
@@ -119,30 +124,30 @@ fn chart(
     chart + "</div>"
 }
 
-fn timeline(title: &str, journal: &JournalRef, out: Sink) -> Result<(), String> {
+fn timeline(title: &str, journal: &JournalRef, is_full: bool, out: Sink) -> Result<(), String> {
     out(format!("<h2>{}</h2><ol>", escaped(title)).as_bytes())?;
     let visited = for_each_step(journal, &mut |step| {
-        let time = iso(step.at);
-        let clock = time.get(11..19).unwrap_or("");
-        let when = format!("<time title=\"{time}, line {}\">{clock}</time>", step.seq);
-        entries(&step).iter().try_for_each(|entry| out(row(&when, entry).as_bytes()))
+        entries(&step).iter().try_for_each(|entry| out(row(step.seq, entry, is_full).as_bytes()))
     });
     let damage =
         visited.err().map(|cause| format!("<p class=\"card bad\">{}</p>", escaped(&cause)));
     out(format!("</ol>{}", damage.unwrap_or_default()).as_bytes())
 }
 
-fn row(when: &str, entry: &Entry) -> String {
-    let Entry { kind, title, remark, body, is_diff } = entry;
-    let heading = format!("<strong>{}</strong> <small>{}</small>", escaped(title), escaped(remark));
-    let mut body = escaped(&head_and_tail(body.trim_end(), MAX_BODY_BYTES));
+fn row(seq: u64, entry: &Entry, is_full: bool) -> String {
+    let Entry { at, kind, title, remark, body, is_diff, .. } = entry;
+    let time = iso(*at);
+    let when = format!("<time title=\"{time}, line {seq}\">{}</time>", &time[11..]);
+    let title = escaped(&one_line(title, limit(200, is_full)));
+    let heading = format!("<strong>{title}</strong> <small>{}</small>", escaped(remark));
+    let mut body = escaped(&head_and_tail(body.trim_end(), limit(MAX_BODY_BYTES, is_full)));
     if *is_diff {
-        let paint = |line: &str| match line.as_bytes() {
-            [b'+', ..] if !line.starts_with("+++ ") => format!("<ins>{line}</ins>"),
-            [b'-', ..] if !line.starts_with("--- ") => format!("<del>{line}</del>"),
+        let paint = |(sign, line): (char, &str)| match sign {
+            '+' => format!("<ins>{line}</ins>"),
+            '-' => format!("<del>{line}</del>"),
             _ => line.into(),
         };
-        body = body.split_inclusive('\n').map(paint).collect();
+        body = diff_lines(&body).into_iter().map(paint).collect();
     }
     let open =
         if *is_diff || matches!(kind, EntryKind::User | EntryKind::Model) { " open" } else { "" };

@@ -4,17 +4,16 @@
 pub mod atif;
 pub mod bundle;
 pub mod commit;
+pub mod facts;
 pub mod html;
-pub mod manifest;
 pub mod otlp;
-pub mod pin;
 #[cfg(test)]
 mod properties;
 pub mod prune;
 mod steps;
 mod text;
 mod timeline;
-mod totals;
+pub mod totals;
 pub mod verify;
 
 use crate::journal::store::Store;

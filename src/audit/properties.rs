@@ -104,8 +104,8 @@ fn fuzz_journal() {
         };
         let verdict = verify(&journal, &VerifyOptions::default());
         let _ = Transcript::read(&journal.store, "", Window::LATEST);
-        let _ = audit::show(&journal, &verdict, &mut count);
-        let _ = audit::html::export(&journal, &verdict, &mut count);
+        let _ = audit::show(&journal, &verdict, true, &mut count);
+        let _ = audit::html::export(&journal, &verdict, true, &mut count);
         if let Ok(verified) = &verdict {
             let _ = audit::atif::export(verified, &mut count);
             let _ = audit::otlp::export(verified, &mut count);

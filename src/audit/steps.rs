@@ -23,6 +23,9 @@ pub struct Step {
 pub struct CallRecord {
     pub call: Call,
     pub decision: Option<(bool, DecidedBy)>,
+    who: Option<String>,
+    /// The journal is broken before this call's story ends.
+    pub is_cut_off: bool,
     /// The call needed approval for this reason.
     pub asked: Option<String>,
     /// Only these hunks were allowed.
@@ -62,7 +65,9 @@ impl CallRecord {
     }
 
     pub fn permission(&self) -> String {
-        let Some((allowed, by)) = &self.decision else { return "not run".into() };
+        let Some((allowed, by)) = &self.decision else {
+            return if self.is_cut_off { "unknown" } else { "not run" }.into();
+        };
         let verdict = match (allowed, &self.hunks) {
             (true, Some(hunks)) => format!("allowed in part ({})", hunks.join(", ")),
             (true, None) => "allowed".into(),
@@ -70,6 +75,7 @@ impl CallRecord {
             _ => "denied".into(),
         };
         let mut text = format!("{verdict} {}", by_whom(by));
+        text.extend(self.who.as_ref().map(|who| format!(" ({who})")));
         if let Some(why) = &self.asked {
             text += &format!("; asked because {why}");
         }
@@ -97,13 +103,16 @@ pub fn for_each_step(
     visit: &mut dyn FnMut(Step) -> Result<(), String>,
 ) -> Result<(), String> {
     let mut cursor = Cursor::open(&journal.store, &journal.id)?;
-    let mut held = VecDeque::new();
+    let mut held = VecDeque::<Step>::new();
     let mut requested_at = 0;
     loop {
         let record = match cursor.take() {
             Ok(Some(record)) => record,
             end => {
-                for step in held {
+                for mut step in held {
+                    for entry in &mut step.calls {
+                        entry.is_cut_off = end.is_err();
+                    }
                     visit(step)?;
                 }
                 return end.map(drop);
@@ -111,6 +120,9 @@ pub fn for_each_step(
         };
         let seq = cursor.seq();
         let at = cursor.reader.at;
+        if let Record::Request { .. } = record {
+            requested_at = at;
+        }
         let open = |call: &Call| CallRecord {
             call: call.clone(),
             began: at,
@@ -118,11 +130,11 @@ pub fn for_each_step(
             ..CallRecord::default()
         };
         match record {
-            Record::Request { .. } => requested_at = at,
             Record::Intent { .. } | Record::Asked { .. } => {}
-            Record::Permission { call, allowed, by, asked, hunks, grant } => {
+            Record::Permission { call, allowed, by, who, asked, hunks, grant } => {
                 if let Some(entry) = open_call(&mut held, &call) {
                     entry.decision = Some((allowed, by));
+                    entry.who = who;
                     entry.asked = asked;
                     entry.began = at;
                     entry.ended = at;

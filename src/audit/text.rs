@@ -1,30 +1,53 @@
 //! Writes the report for a terminal.
 
+use super::facts::{facts, signature};
 use super::steps::for_each_step;
 use super::timeline::{Entry, EntryKind, describe, entries};
 use super::totals::Totals;
 use super::{JournalRef, Sink, Verdict};
-use crate::base::text::{one_line, printable};
+use crate::base::text::{head_and_tail, one_line, printable};
 use crate::base::time::iso;
 
-pub fn show(journal: &JournalRef, verdict: &Verdict, out: Sink) -> Result<(), String> {
+/// Returns `bytes`, or no limit for a full report.
+pub(super) fn limit(bytes: usize, is_full: bool) -> usize {
+    if is_full { usize::MAX } else { bytes }
+}
+
+pub fn show(
+    journal: &JournalRef,
+    verdict: &Verdict,
+    is_full: bool,
+    out: Sink,
+) -> Result<(), String> {
     let totals = Totals::of(journal);
     let mut print = |line: String| out((printable(line.trim_end()) + "\n").as_bytes());
-    let verdict = match verdict {
-        Ok(verified) => format!("verified; head {}", verified.head),
+    let mut facts = facts(&totals, is_full);
+    let checked = match verdict {
+        Ok(verified) => {
+            format!("verified; head {}; {}", verified.head, signature(journal, verdict))
+        }
         Err(problem) => format!("FAILS VERIFICATION: {problem}"),
     };
-    let changes = totals.changes.iter().map(|change| ("File", describe(change)));
-    for (name, fact) in totals.facts().into_iter().chain([("Journal", verdict)]).chain(changes) {
-        print(format!("{name:<9}{}", one_line(&fact, 400)))?;
+    // Nothing is to be believed of a journal that fails.
+    facts.insert(usize::from(verdict.is_ok()), ("Journal", checked));
+    for (name, fact) in
+        facts.into_iter().chain(totals.changes.iter().map(|it| ("File", describe(it))))
+    {
+        print(format!("{name:<9}{}", one_line(&fact, limit(1000, is_full))))?;
     }
     let mut timeline = |heading: String, journal| -> Result<(), String> {
         print(heading)?;
         // The verdict has said what is wrong with a journal that cannot be read to its end.
         let _ = for_each_step(journal, &mut |step| {
-            let time = iso(step.at);
-            let when = format!("{:>5} {}", step.seq, time.get(11..19).unwrap_or(""));
-            entries(&step).iter().try_for_each(|entry| print(format!("{when} {}", row(entry))))
+            for entry in entries(&step) {
+                let clock = iso(entry.at).split_off(11);
+                print(format!("{:>5} {clock} {}", step.seq, row(&entry, is_full)))?;
+                let body = if is_full || entry.is_shown { &*entry.body } else { "" };
+                for line in head_and_tail(body, limit(4000, is_full)).lines() {
+                    print(format!("{:22}│ {line}", ""))?;
+                }
+            }
+            Ok(())
         });
         Ok(())
     };
@@ -35,14 +58,14 @@ pub fn show(journal: &JournalRef, verdict: &Verdict, out: Sink) -> Result<(), St
     Ok(())
 }
 
-fn row(Entry { kind, title, remark, body, .. }: &Entry) -> String {
-    let title = one_line(title, 400);
+fn row(Entry { kind, title, remark, body, .. }: &Entry, is_full: bool) -> String {
+    let cut = |text| one_line(text, limit(300, is_full));
     let mark = match *kind {
-        EntryKind::User | EntryKind::Model => return format!("{title}: {}", one_line(body, 300)),
-        _ if remark.is_empty() => return title,
+        EntryKind::User | EntryKind::Model if !is_full => return format!("{title}: {}", cut(body)),
+        _ if remark.is_empty() => return cut(title),
         EntryKind::Call => '✓',
-        EntryKind::Note => '…',
+        EntryKind::Note | EntryKind::User | EntryKind::Model => '…',
         EntryKind::Failure | EntryKind::Denied => '✗',
     };
-    format!("  {mark} {title} · {}", one_line(remark, 300))
+    format!("  {mark} {} · {}", cut(title), cut(remark))
 }

@@ -47,6 +47,21 @@ pub fn one_line(text: &str, bytes: usize) -> String {
     printable(&clip(text.trim(), bytes)).replace('\n', " ⏎ ")
 }
 
+/// Pairs each line of a diff with `+` or `-` if it is added or removed, and else with a space. A
+/// file's two headers are known by the hunk after them, since a removed line can look like one.
+pub fn diff_lines(diff: &str) -> Vec<(char, &str)> {
+    let lines: Vec<_> = diff.split_inclusive('\n').collect();
+    let mut marked: Vec<_> =
+        lines.iter().map(|line| (line.chars().next().unwrap_or(' '), *line)).collect();
+    for (at, three) in lines.windows(3).enumerate() {
+        if three.iter().zip(["--- ", "+++ ", "@@"]).all(|(line, start)| line.starts_with(start)) {
+            marked[at].0 = ' ';
+            marked[at + 1].0 = ' ';
+        }
+    }
+    marked
+}
+
 /// Returns the length of `bytes` without a character that is still incomplete at its end.
 pub fn complete_len(bytes: &[u8]) -> usize {
     let unfinished = |back: usize| match bytes[bytes.len() - back] {

@@ -40,28 +40,32 @@ impl Mode {
     }
 }
 
-/// The sandbox's levels are ordered from least to most confined.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sandbox {
     #[default]
     Off,
     WorkspaceWrite,
     ReadOnly,
+    /// Credentials are hidden too.
+    Strict,
+    StrictReadOnly,
 }
 
 impl Sandbox {
-    const NAMES: [(&str, Self); 4] = [
+    const NAMES: [(&str, Self); 6] = [
         ("off", Self::Off),
         ("workspace-write", Self::WorkspaceWrite),
         ("read-only", Self::ReadOnly),
+        ("strict", Self::Strict),
+        ("strict-read-only", Self::StrictReadOnly),
         ("full-access", Self::Off),
     ];
 
     /// Returns the level that `setting` gives. Plain "on" keeps a stricter level that is set.
     pub fn with(self, setting: &Node) -> Result<Self, String> {
         match setting.flag() {
-            Some(true) => Ok(self.max(Self::WorkspaceWrite)),
+            Some(true) => Ok(self.and(Self::WorkspaceWrite)),
             Some(false) => Ok(Self::Off),
             None => one_of(setting.to_text().trim(), &Self::NAMES),
         }
@@ -69,5 +73,23 @@ impl Sandbox {
 
     pub fn name(self) -> &'static str {
         name_of(self, &Self::NAMES)
+    }
+
+    pub fn is_read_only(self) -> bool {
+        matches!(self, Self::ReadOnly | Self::StrictReadOnly)
+    }
+
+    pub fn is_strict(self) -> bool {
+        matches!(self, Self::Strict | Self::StrictReadOnly)
+    }
+
+    /// Returns the level that confines as both do.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (level, Self::Off) | (Self::Off | Self::WorkspaceWrite, level) => level,
+            (level, Self::WorkspaceWrite) => level,
+            _ if self == other => self,
+            _ => Self::StrictReadOnly,
+        }
     }
 }

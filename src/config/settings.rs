@@ -57,6 +57,9 @@ pub struct Settings {
     /// An unset sandbox is off, but only an explicit level can conflict with the system policy.
     pub(crate) sandbox: Option<Sandbox>,
     pub(crate) sandbox_network: bool,
+    /// Confined commands may reach these hosts, and then no others.
+    pub(crate) allow_net: Vec<String>,
+    pub(crate) observe: bool,
     pub(crate) allow_escalation: bool,
     /// These variables hold secrets. A name may have wildcards.
     pub(crate) secret_env: Vec<String>,
@@ -105,6 +108,16 @@ impl Settings {
     }
 
     pub(crate) fn sandbox(&self) -> Sandbox {
-        self.sandbox.unwrap_or_default()
+        let implied =
+            if self.allow_net.is_empty() { Sandbox::Off } else { Sandbox::WorkspaceWrite };
+        self.sandbox.unwrap_or(implied)
+    }
+
+    /// Lists the hosts that commands may reach. `*` is any.
+    pub(crate) fn network(&self) -> Vec<String> {
+        if self.sandbox() == Sandbox::Off || (self.sandbox_network && self.allow_net.is_empty()) {
+            return vec!["*".into()];
+        }
+        self.allow_net.clone()
     }
 }

@@ -5,19 +5,21 @@ use super::keys::{fields, flag, names, text, texts};
 use super::rule::{Rule, RuleKind, Target};
 use super::{Mode, Sandbox, Settings, env, file};
 use crate::base::json::Node;
+use crate::base::url::checked_host;
 use std::path::Path;
 use ureq::http::Uri;
 
 const SYSTEM_FILE: &str = "/etc/treadle/policy.json";
 /// This variable names a further policy, which adds to the system's and replaces nothing.
 const FURTHER_FILE: &str = "TREADLE_POLICY";
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 11] = [
     "$schema",
     "deny",
     "ask",
     "max_mode",
     "sandbox",
     "sandbox_network",
+    "allow_net",
     "add_dirs",
     "require_journal",
     "allowed_hosts",
@@ -31,6 +33,7 @@ pub struct SystemPolicy {
     pub max_mode: Option<Mode>,
     pub sandbox: Sandbox,
     sandbox_network: bool,
+    allow_net: Vec<String>,
     add_dirs: bool,
     pub require_journal: bool,
     /// Each entry is `host` or `*.suffix`, with or without `:port`.
@@ -38,6 +41,14 @@ pub struct SystemPolicy {
 }
 
 impl SystemPolicy {
+    fn lets_commands_reach(&self, entry: &str) -> bool {
+        let (host, port) = split_port(entry);
+        let port = port.and_then(|port| port.parse().ok()).unwrap_or(0);
+        self.sandbox == Sandbox::Off
+            || self.sandbox_network
+            || lists_host(&self.allow_net, host, port)
+    }
+
     /// Says whether `rule` exceeds `max_mode`: allowing every command or edit amounts to a higher mode.
     fn is_lifted_by(&self, rule: &Rule) -> bool {
         let amounts_to = match rule.target {
@@ -60,6 +71,19 @@ impl Settings {
         }
         if let Some(mode) = self.mode {
             self.permit_mode(mode)?;
+        }
+        let objector =
+            |host: &String| self.policies.iter().find(|it| !it.lets_commands_reach(host));
+        if let Some((host, policy)) = self.allow_net.iter().find_map(|it| Some((it, objector(it)?)))
+        {
+            let file = &policy.file;
+            return Err(format!(
+                "{file}: allow_net: this policy does not let commands reach {host}; drop it from --allow-net or the setting"
+            ));
+        }
+        if self.allow_net.is_empty() && !self.sandbox_network {
+            let listed = self.policies.iter().flat_map(|it| &it.allow_net);
+            self.allow_net = listed.filter(|it| objector(it).is_none()).cloned().collect();
         }
         Ok(())
     }
@@ -84,11 +108,15 @@ impl Settings {
             "max_mode" => Mode::parse(&text(value)?).map(|mode| policy.max_mode = Some(mode)),
             "sandbox" => Sandbox::Off.with(value).map(|level| policy.sandbox = level),
             "sandbox_network" => flag(value).map(|on| policy.sandbox_network = on),
+            "allow_net" => reachable_hosts(value).map(|hosts| policy.allow_net = hosts),
             "add_dirs" => flag(value).map(|on| policy.add_dirs = on),
             "require_journal" => flag(value).map(|on| policy.require_journal = on),
             "allowed_hosts" => hosts(value).map(|hosts| policy.allowed_hosts = Some(hosts)),
             _ => Ok(()),
         })?;
+        if !policy.allow_net.is_empty() {
+            policy.sandbox = policy.sandbox.and(Sandbox::WorkspaceWrite);
+        }
         let confined = policy.sandbox != Sandbox::Off;
         if confined && self.sandbox == Some(Sandbox::Off) {
             return Err("sandbox: this policy requires the sandbox, so it cannot be turned off; drop --no-sandbox or the setting".into());
@@ -107,7 +135,7 @@ impl Settings {
             );
         }
         if confined {
-            self.sandbox = self.sandbox.max(Some(policy.sandbox));
+            self.sandbox = Some(self.sandbox().and(policy.sandbox));
         }
         self.policies.push(policy);
         Ok(())
@@ -155,21 +183,54 @@ fn hosts(value: &Node) -> Result<Vec<String>, String> {
     Ok(hosts.iter().map(|host| host.to_ascii_lowercase()).collect())
 }
 
+fn split_port(entry: &str) -> (&str, Option<&str>) {
+    match entry.rsplit_once(':') {
+        Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, Some(port)),
+        _ => (entry, None),
+    }
+}
+
+/// Parses the entries of `allow_net` into their one spelling.
+pub fn reachable_hosts(value: &Node) -> Result<Vec<String>, String> {
+    let mut entries = Vec::new();
+    for entry in names(value)? {
+        let bad = || {
+            format!(
+                "`{entry}` is not a host; write example.com, *.example.com:443 or 127.0.0.1:5432"
+            )
+        };
+        let (host, port) = split_port(&entry);
+        let port = port.map(str::parse::<u16>).transpose().map_err(|_| bad())?;
+        let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+        let (wildcard, host) = host.split_at(if host.starts_with("*.") { 2 } else { 0 });
+        let host = checked_host(host).or(checked_host(&format!("[{host}]"))).ok_or_else(bad)?;
+        if host == "localhost" {
+            entries.extend([format!("127.0.0.1{port}"), format!("[::1]{port}")]);
+        }
+        entries.push(format!("{wildcard}{host}{port}"));
+    }
+    Ok(entries)
+}
+
+/// Says whether an entry covers a host, which is in lower case, and in brackets if it is IPv6.
+pub fn lists_host(entries: &[String], host: &str, port: u16) -> bool {
+    let names = [&format!("{host}:{port}"), host.trim_matches(['[', ']']), host];
+    entries.iter().any(|entry| match entry.strip_prefix('*') {
+        Some(suffix) => names.iter().any(|name| name.ends_with(suffix)),
+        None => names.contains(&entry.as_str()),
+    })
+}
+
 /// Refuses an address that a policy does not list. Every connection passes here, a proxy's too.
 pub fn permit_host(policies: &[SystemPolicy], address: &Uri) -> Result<(), String> {
     let host = address.host().unwrap_or_default().to_ascii_lowercase();
     let port =
         address.port_u16().unwrap_or(if address.scheme_str() == Some("https") { 443 } else { 80 });
-    let names = [format!("{host}:{port}"), host.trim_matches(['[', ']']).into(), host];
-    let covers = |entry: &String| match entry.strip_prefix('*') {
-        Some(suffix) => names.iter().any(|name| name.ends_with(suffix)),
-        None => names.contains(entry),
-    };
     for policy in policies {
-        if policy.allowed_hosts.as_ref().is_some_and(|hosts| !hosts.iter().any(covers)) {
+        if policy.allowed_hosts.as_ref().is_some_and(|hosts| !lists_host(hosts, &host, port)) {
             return Err(format!(
-                "{}: allowed_hosts: this policy does not let Treadle contact {}; use a listed host",
-                policy.file, names[0]
+                "{}: allowed_hosts: this policy does not let Treadle contact {host}:{port}; use a listed host",
+                policy.file
             ));
         }
     }

@@ -9,7 +9,7 @@ use super::mcp::Author;
 use super::model::EFFORTS;
 use super::provider::{Provider, checked_name, checked_url};
 use super::rule::{Rule, RuleKind};
-use super::{Mode, Settings, file, hooks, paths};
+use super::{Mode, Settings, file, hooks, paths, system};
 use crate::base::json::{Node, Raw};
 use crate::base::text::same_name;
 use std::path::Path;
@@ -158,9 +158,16 @@ static ROWS: &[Key] = &[
     }),
     key("sandbox", |s, v| s.sandbox().with(v).map(|level| s.sandbox = Some(level)))
         .env("TREADLE_SANDBOX")
-        .option("[=LEVEL]", "Confine commands: workspace-write, or read-only"),
+        .option(
+            "[=LEVEL]",
+            "Confine commands: workspace-write, read-only, strict or strict-read-only",
+        ),
     key("sandbox_network", |s, v| flag(v).map(|on| s.sandbox_network = on))
-        .switch("Let confined commands use the network"),
+        .switch("Let confined commands reach any host"),
+    key("allow_net", |s, v| system::reachable_hosts(v).map(|hosts| s.allow_net.extend(hosts)))
+        .option("HOST[:PORT]", "Confine commands, and let them reach this host; repeatable"),
+    key("observe", |s, v| flag(v).map(|on| s.observe = on))
+        .switch("Record what unconfined commands run, write and reach"),
     key("allow_escalation", |s, v| flag(v).map(|on| s.allow_escalation = on))
         .switch("Let a command leave the sandbox when the model asks"),
     key("secret_env", |s, v| names(v).map(|names| s.secret_env.extend(names)))

@@ -5,6 +5,7 @@ pub mod checkpoints;
 mod deferred;
 mod editor_buffers;
 mod goals;
+pub mod manifest;
 pub mod mcp;
 #[cfg_attr(not(feature = "ipc"), allow(dead_code, reason = "only its clients manage notes"))]
 pub mod memory;
@@ -37,6 +38,7 @@ pub static ALL: &[ExtensionEntry] = &[
     ExtensionEntry { name: "small_model", open: always::<small_model::SmallModel> },
     ExtensionEntry { name: "deferred", open: deferred::open },
     ExtensionEntry { name: "editor_buffers", open: editor_buffers::open },
+    ExtensionEntry { name: "manifest", open: manifest::open },
     ExtensionEntry { name: "replay", open: replay::open },
 ];
 

@@ -15,9 +15,9 @@ use crate::journal::writer::JournalWriter;
 use crate::message::Call;
 use crate::policy::assess::Assessor;
 use crate::policy::rules::Rules;
-use crate::policy::sandbox::{self, Confinement};
 use crate::policy::secrets::Secrets;
-use crate::policy::{Policy, Verdict};
+use crate::policy::{Policy, Verdict, sandbox};
+use crate::sandbox::confinement::Confinement;
 use crate::workspace::file_edit::FileEdit;
 use crate::workspace::scope::Scope;
 use std::path::{Path, PathBuf};
@@ -30,8 +30,8 @@ pub struct Gate {
     pub scope: Scope,
     pub(super) session: Arc<SessionGate>,
     private: OnceLock<Vec<PathBuf>>,
-    /// The sandbox is set up for the first command that needs it.
-    pub(super) sandbox: OnceLock<Result<Confinement, String>>,
+    /// The sandbox is set up for the first command that needs it, and again for new rules.
+    pub(super) sandbox: Mutex<Option<(Arc<Rules>, Arc<Confinement>)>>,
 }
 
 /// Proof that an effect was allowed and recorded. It cannot be copied, and it owns the effect, so
@@ -101,7 +101,7 @@ impl Gate {
             scope,
             session,
             private: OnceLock::new(),
-            sandbox: OnceLock::new(),
+            sandbox: Mutex::default(),
         }
     }
 

@@ -18,7 +18,7 @@ pub struct SessionGate {
     pub(super) journal: Arc<JournalWriter>,
     /// The folder of long outputs, which the model may read.
     pub(super) spill: PathBuf,
-    /// The private temporary folder of confined commands, which is made when first needed.
+    /// The sandbox keeps its temporary files and its notes here. It is made when first needed.
     pub temp: PathBuf,
     /// The running turn's checkpoint, on which supervisors note when their commands ended.
     pub checkpoint_path: Mutex<Option<PathBuf>>,

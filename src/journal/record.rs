@@ -6,6 +6,7 @@ use super::views::path_change::{
 };
 use super::views::payloads::{AgentRun, Deferred, Goal, Plan, SessionMetadata, Step};
 use super::views::payloads::{Compaction, DroppedContent, Example, Guards, Purpose};
+use crate::base::json::Raw;
 use crate::config::model::Model;
 use crate::config::{Mode, Sandbox};
 use crate::message::{Call, CallResult, FileChange, Media, Part, Reply, ToolSpec, UserMessage};
@@ -74,6 +75,9 @@ pub enum Record {
         call: String,
         allowed: bool,
         by: DecidedBy,
+        /// If a client answered, this account was behind it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        who: Option<String>,
         /// It had to be asked about for this reason.
         #[serde(skip_serializing_if = "Option::is_none")]
         asked: Option<String>,
@@ -108,6 +112,18 @@ pub enum Record {
         /// The kind of the error.
         #[serde(skip_serializing_if = "Option::is_none")]
         fault: Option<String>,
+        /// `run` exits with this code, unless an `exit` follows.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        exit_code: Option<u8>,
+    },
+    /// Something failed after the turn's `end`, such as its commit.
+    Exit {
+        code: u8,
+    },
+    /// A command in the background was seen to do this since its result, or its last such record.
+    Observed {
+        job: i32,
+        observed: Raw,
     },
     /// A call that a client made, and its result. They are no part of the conversation.
     SideCall(Call),
@@ -145,6 +161,8 @@ pub enum Record {
         id: String,
         allowed: bool,
         by: DecidedBy,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        who: Option<String>,
     },
     /// A subagent has started or ended.
     Agent(Box<AgentRun>),
@@ -167,6 +185,9 @@ pub enum Record {
         more: bool,
         #[serde(default, skip_serializing_if = "OtherChanges::is_empty")]
         other: OtherChanges,
+        /// Commands made these edits. Keys are masked.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        diff: String,
     },
     Commit(PlannedCommit),
     /// The changes that began on line `since` were taken back, and are kept in `patch`.
@@ -219,12 +240,17 @@ pub struct RequestSettings {
     pub model: Model,
     pub mode: Mode,
     pub sandbox: Sandbox,
+    /// Commands may reach these hosts, or with `*` any. Version 0.1.0 did not record this.
+    pub network: Option<Vec<String>>,
     /// Each reads like `deny read(*.pem) (its source)`.
     pub rules: Vec<String>,
     /// Each reads like `event: command`.
     pub hooks: Vec<String>,
     pub prompt: Vec<Section>,
     pub tools: Vec<ToolSpec>,
+    /// These facts, such as who runs the session, are for the record alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub facts: Option<Raw>,
 }
 
 /// A piece of the system prompt. `source` is a file's path or the name of a built-in piece.
@@ -271,6 +297,15 @@ impl DecidedBy {
         Self::Client("--check".into())
     }
 
+    /// Names whoever was behind a client's answer. A pipe or a terminal is the account's own.
+    pub(crate) fn who(&self) -> Option<String> {
+        match self {
+            Self::Client(client) if client == "web" => Some("a holder of the web token".into()),
+            Self::Client(_) => Some(crate::sys::machine::account()),
+            _ => None,
+        }
+    }
+
     pub(crate) fn deferral(action: &str) -> Self {
         Self::Nobody([Self::DEFERRED, action].concat())
     }
@@ -282,7 +317,16 @@ impl DecidedBy {
 
 impl Record {
     pub fn denial(call: &str, by: DecidedBy, asked: Option<String>) -> Self {
-        Self::Permission { call: call.into(), allowed: false, by, asked, hunks: None, grant: None }
+        let who = by.who();
+        Self::Permission {
+            call: call.into(),
+            allowed: false,
+            by,
+            who,
+            asked,
+            hunks: None,
+            grant: None,
+        }
     }
 
     pub fn media(&self) -> Vec<&Media> {

@@ -5,7 +5,7 @@
 pub mod client;
 #[cfg(test)]
 mod properties;
-mod proxy;
+pub mod proxy;
 pub mod resolver;
 #[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
 pub mod tls;

@@ -2,7 +2,7 @@
 //! worker; the result holds in any mode, so the dispatcher can judge it again without waiting.
 
 use super::rules::{Access, Fit, Rules};
-use super::shell::{self, Form, Part, Word};
+use super::shell::{self, Form, Part, Search, Word};
 use super::{Action, EffectClass, expansion};
 use crate::config::rule::{Rule, RuleKind, Target};
 use crate::config::system::SystemPolicy;
@@ -10,7 +10,7 @@ use crate::config::{Mode, Sandbox, Settings};
 use crate::journal::record::DecidedBy;
 use crate::workspace::git_index::GitIndex;
 use crate::workspace::scope::{Scope, real_path};
-use std::cell::LazyCell;
+use crate::workspace::walk::Walk;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -69,8 +69,14 @@ impl Assessment {
     }
 }
 
-fn is_secret_file(path: &Path) -> bool {
+pub fn is_secret_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_bytes().starts_with(b".env")) && !path.is_dir()
+}
+
+/// A search may pass over such a file, which shows only what to put in a real one.
+fn is_template(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|it| ["example", "sample", "template", "dist"].iter().any(|end| it == *end))
 }
 
 pub struct Assessor<'a> {
@@ -193,7 +199,7 @@ impl<'a> Work<'a> {
     fn file_tool(&mut self, access: Access, path: &Path) {
         self.path(access, path, path.exists());
         let sandbox = self.with.settings.sandbox();
-        if access == Access::Write && sandbox == Sandbox::ReadOnly {
+        if access == Access::Write && sandbox.is_read_only() {
             self.deny(DecidedBy::Guard("the sandbox is read-only".into()));
         } else if sandbox != Sandbox::Off && self.with.is_private(access, path) {
             self.deny(DecidedBy::Guard(
@@ -289,7 +295,7 @@ impl<'a> Work<'a> {
             && part.words.first().is_some_and(|program| program.text == "git");
         for (at, word) in part.trees.iter().enumerate() {
             // Git's last tree is the repository, of which it shows only what it tracks.
-            contained &= self.read_tree(word, is_git && at + 1 == part.trees.len());
+            contained &= self.read_tree(word, &part.search, is_git && at + 1 == part.trees.len());
         }
         for word in &part.writes {
             self.write(word, part);
@@ -322,24 +328,46 @@ impl<'a> Work<'a> {
         paths.iter().all(|path| self.with.scope.holds(path) || path == Path::new("/dev/null"))
     }
 
-    fn read_tree(&mut self, word: &Word, only_tracked: bool) -> bool {
+    fn read_tree(&mut self, word: &Word, search: &Search, only_tracked: bool) -> bool {
         let mut whole = true;
+        let Assessor { rules, scope, .. } = self.with;
+        let is_guarded = |file: &Path| {
+            let ruled = |kind| rules.on_path(kind, "", Access::Read, file).is_some();
+            (is_secret_file(file) && !is_template(file))
+                || ruled(RuleKind::Deny)
+                || ruled(RuleKind::Ask)
+        };
         for folder in self.resolve(word).unwrap_or_default() {
-            let index = LazyCell::new(|| GitIndex::above(&folder));
-            let rules = &self.with.rules;
-            let is_guarded = |file: &Path| {
-                let ruled = |kind| rules.on_path(kind, "", Access::Read, file).is_some();
-                is_secret_file(file) || ruled(RuleKind::Deny) || ruled(RuleKind::Ask)
-            };
-            // An ignored `.env` must not stand in the way of `git diff`.
-            let is_untracked = |file: &Path| {
-                index.as_ref().is_some_and(|it| !it.has(file, false) && !it.has(file, true))
-            };
+            let mut guarded = Vec::new();
+            let mut stays_inside = true;
+            let mut skips_ignored = search.skips_ignored && expansion::only_git_ignores(&folder);
             whole &= expansion::visit(&folder, &mut |file| {
-                if is_guarded(file) && !(only_tracked && is_untracked(file)) {
-                    self.path(Access::Read, file, true);
+                skips_ignored &= !expansion::RIPGREP_FILES.iter().any(|name| file.ends_with(name));
+                if search.follows_links && file.is_symlink() {
+                    stays_inside &= real_path(file).is_ok_and(|it| {
+                        it.starts_with(&folder) && !is_guarded(&it) && !it.is_dir()
+                    });
+                }
+                if is_guarded(file) && search.reads(file.strip_prefix(&folder).unwrap_or(file)) {
+                    guarded.push(file.to_path_buf());
                 }
             });
+            whole &= stays_inside;
+            // An ignored `.env` must not stand in the way of `git diff`, nor of `rg`.
+            if only_tracked
+                && !guarded.is_empty()
+                && let Some(index) = GitIndex::above(&folder)
+            {
+                guarded.retain(|file| index.has(file, false) || index.has(file, true));
+            } else if skips_ignored
+                && !guarded.is_empty()
+                && let Ok(walk) = Walk::new(&folder, &scope.project)
+            {
+                guarded = walk.map(|entry| entry.path).filter(|file| is_guarded(file)).collect();
+            }
+            for file in guarded {
+                self.path(Access::Read, &file, true);
+            }
         }
         if !whole {
             self.doubt(self.with.rules.tightening(&|target| *target == Target::Reading));

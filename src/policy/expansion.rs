@@ -1,12 +1,16 @@
 //! Finds the files that a command's words stand for, as the shell would.
 
 use super::shell::{Form, Part, Word};
+use crate::config::env;
 use crate::config::paths::expand;
 use crate::workspace::glob::name_matches;
+use crate::workspace::repository_root;
 use crate::workspace::scope::real_path;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+/// These can make ripgrep read what git ignores.
+pub const RIPGREP_FILES: [&str; 2] = [".ignore", ".rgignore"];
 const MAX_MATCHES: usize = 10_000;
 const MAX_VISITED: usize = 200_000;
 
@@ -102,6 +106,14 @@ pub fn changed(part: &Part, word: &Word, path: &Path) -> Vec<PathBuf> {
         _ => None,
     };
     narrower.unwrap_or(vec![path.into()])
+}
+
+/// Says whether ripgrep skips all that git ignores in `folder`, unless that has one of its own files.
+pub fn only_git_ignores(folder: &Path) -> bool {
+    let has_own = |above: &Path| RIPGREP_FILES.iter().any(|name| above.join(name).exists());
+    repository_root(folder).is_some()
+        && env("RIPGREP_CONFIG_PATH").is_none()
+        && !folder.ancestors().any(has_own)
 }
 
 /// Calls `see` on everything below `folder`, ignored or not. Returns false if there was too much.

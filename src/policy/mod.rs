@@ -2,7 +2,7 @@
 //! in every mode, and whatever is not known to be allowed asks.
 
 pub mod assess;
-mod expansion;
+pub mod expansion;
 #[cfg(test)]
 mod properties;
 pub mod rules;

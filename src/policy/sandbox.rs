@@ -1,20 +1,28 @@
-//! What the sandbox lets a command touch.
+//! What the sandbox hides from commands.
 
-use crate::config::{Sandbox, Settings, import};
-use crate::sys::folder::children;
-use crate::sys::io::create_private_dir;
-use crate::sys::sandbox::{self, Access, Ruleset};
-use crate::workspace::scope::{Scope, real_path};
-use std::io;
-use std::path::{Path, PathBuf};
+use super::rules::Rules;
+use crate::config::paths::expand;
+use crate::config::{Settings, import};
+use crate::sys::landlock;
+use crate::workspace::scope::real_path;
+use std::ffi::OsStr;
+use std::path::PathBuf;
 
-const HARMLESS_DEVICES: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
-
-/// The sandbox of one turn's commands.
-pub struct Confinement {
-    pub ruleset: Ruleset,
-    pub temp: PathBuf,
-}
+/// The strict sandbox hides these.
+const CREDENTIAL_FILES: &str = "~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.config/gcloud ~/.kube ~/.oci \
+    ~/.docker/config.json ~/.config/containers/auth.json ~/.netrc ~/.git-credentials \
+    ~/.config/git/credentials ~/.config/gh ~/.config/glab-cli ~/.npmrc ~/.yarnrc.yml ~/.pypirc \
+    ~/.cargo/credentials ~/.cargo/credentials.toml ~/.gem/credentials ~/.m2/settings.xml \
+    ~/.gradle/gradle.properties ~/.pgpass ~/.my.cnf ~/.vault-token ~/.terraform.d ~/.config/op \
+    ~/.password-store ~/.local/share/keyrings ~/.config/rclone ~/.cache/huggingface/token \
+    ~/.claude/.credentials.json ~/.claude.json ~/.codex/auth.json ~/.gemini ~/.bash_history \
+    ~/.zsh_history ~/.mozilla ~/.config/google-chrome ~/.config/chromium /run/secrets";
+/// It also hides the files that these variables name.
+const CREDENTIAL_PATHS: &str = "GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE \
+    AWS_WEB_IDENTITY_TOKEN_FILE KUBECONFIG NETRC";
+/// It removes each variable that has a word which ends in one of these.
+const CREDENTIAL_WORDS: &str = "KEY KEYS TOKEN SECRET SECRETS PASSWORD PASSWD PASSPHRASE AUTH \
+    CREDENTIAL CREDENTIALS COOKIE JWT DSN";
 
 /// Lists Treadle's own folders, and the files of the keys that it knows of.
 pub fn private_paths(settings: &Settings) -> Vec<PathBuf> {
@@ -37,7 +45,7 @@ pub fn private_paths(settings: &Settings) -> Vec<PathBuf> {
 
 /// Returns Landlock's version, or the error for a sandbox that was asked for and cannot be had.
 pub fn require(settings: &Settings) -> Result<i64, String> {
-    sandbox::version().map_err(|error| {
+    landlock::version().map_err(|error| {
         let way_out = match settings.sandbox_required_by() {
             Some(file) => format!("since {file} requires it"),
             None => "or pass --no-sandbox".into(),
@@ -49,41 +57,23 @@ pub fn require(settings: &Settings) -> Result<i64, String> {
     })
 }
 
-impl Confinement {
-    #[allow(clippy::disallowed_methods, reason = "these two folders are Treadle's own")]
-    pub fn new(settings: &Settings, scope: &Scope, temp: &Path) -> Result<Self, String> {
-        require(settings)?;
-        let build = || {
-            let ruleset = Ruleset::new(settings.sandbox_network)?;
-            ruleset.allow(Path::new("/"), Access::List)?;
-            allow_reading(&ruleset, Path::new("/"), &private_paths(settings));
-            create_private_dir(temp)?;
-            ruleset.allow(&real_path(temp)?, Access::Write)?;
-            create_private_dir(&scope.spill)?;
-            ruleset.allow(&scope.spill, Access::Read)?;
-            let in_project =
-                if settings.sandbox() == Sandbox::ReadOnly { Access::Read } else { Access::Write };
-            for root in [&scope.project].into_iter().chain(&scope.added) {
-                ruleset.allow(root, in_project)?;
-            }
-            for device in HARMLESS_DEVICES {
-                // A small root may lack it.
-                let _ = ruleset.allow(Path::new(device), Access::Write);
-            }
-            io::Result::Ok(Self { ruleset, temp: temp.into() })
-        };
-        build().map_err(|error| format!("cannot set the sandbox up: {error}"))
+/// Lists the paths that commands must not read. One inside a writable folder cannot be hidden.
+pub fn hidden_paths(settings: &Settings, rules: &Rules) -> Vec<PathBuf> {
+    let mut hidden = rules.denied_outside();
+    if settings.sandbox().is_strict() {
+        hidden.extend(CREDENTIAL_FILES.split(' ').map(expand));
+        hidden.extend(CREDENTIAL_PATHS.split(' ').filter_map(std::env::var_os).map(PathBuf::from));
+        hidden.retain(|path| path.is_absolute());
     }
+    let real = hidden.iter().filter_map(|path| real_path(path).ok());
+    real.chain(private_paths(settings)).collect()
 }
 
-/// Landlock can only allow. To leave one folder out, everything beside the way to it is allowed.
-fn allow_reading(ruleset: &Ruleset, path: &Path, private: &[PathBuf]) {
-    if !private.iter().any(|hidden| hidden.starts_with(path)) {
-        // What cannot be opened stays forbidden.
-        let _ = ruleset.allow(path, Access::Read);
-    } else if !private.iter().any(|hidden| hidden == path) {
-        for child in children(path).iter() {
-            allow_reading(ruleset, child, private);
-        }
-    }
+/// Says whether a variable looks like a credential, by its name or by a password in its URL.
+pub fn is_credential(name: &OsStr, value: &OsStr) -> bool {
+    let name = name.to_string_lossy().to_ascii_uppercase();
+    let is_telling = |word: &str| CREDENTIAL_WORDS.split(' ').any(|end| word.ends_with(end));
+    let has_login = |rest: &str| rest.split('/').next().is_some_and(|host| host.contains('@'));
+    (name.split('_').any(is_telling) && !name.starts_with("GIT_CONFIG_KEY_"))
+        || value.to_string_lossy().split("://").skip(1).any(has_login)
 }

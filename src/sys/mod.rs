@@ -12,12 +12,16 @@ pub mod charset;
 pub mod date;
 pub mod folder;
 pub mod io;
+pub mod landlock;
+pub mod machine;
 pub mod modes;
 pub mod password;
 pub mod process;
-pub mod sandbox;
+pub mod seccomp;
 pub mod signal;
+pub mod socket;
 pub mod supervisor;
+pub mod syscalls;
 #[cfg(feature = "console")]
 pub mod terminal;
 #[cfg(feature = "app-server")]

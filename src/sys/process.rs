@@ -2,8 +2,8 @@
 //! other way, so dropping a [`Supervised`] leaves no process behind.
 
 use super::io::readable;
-use super::sandbox::Ruleset;
-use super::supervisor::{self, MARK, SANDBOXES, kill, processes};
+use super::landlock::Ruleset;
+use super::supervisor::{self, CONFINED, MARK, kill, processes};
 use crate::base::cancel::Cancel;
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
@@ -17,7 +17,7 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// These reads are enough to empty both pipes, and so few that a process left behind cannot keep
+/// These reads are enough to empty the pipes, and so few that a process left behind cannot keep
 /// a finished command from being reported.
 const DRAIN_READS: u32 = 64;
 
@@ -27,6 +27,8 @@ pub struct Launch<'a> {
     pub folder: &'a Path,
     pub environment: &'a [(OsString, OsString)],
     pub sandbox: Option<&'a Ruleset>,
+    /// With any of these, the supervisor watches the program. A sandbox needs them.
+    pub orders: &'a [OsString],
 }
 
 /// This is the exit code of a program that ran to its end, and the start of what it printed.
@@ -39,7 +41,7 @@ pub struct Finished {
 pub struct Supervised {
     pid: libc::pid_t,
     control: Arc<UnixStream>,
-    pipes: [Option<PipeReader>; 2],
+    pipes: [Option<PipeReader>; 3],
     /// The supervisor's report is held back here until the output before it has been read.
     report: Option<(Step<'static>, u32)>,
     buffer: Vec<u8>,
@@ -49,6 +51,8 @@ pub struct Supervised {
 pub enum Step<'a> {
     /// These bytes came from standard output (0) or standard error (1).
     Output(usize, &'a [u8]),
+    /// The supervisor has reported what it saw.
+    Report(&'a [u8]),
     /// The program has ended. If others that it started still run, more steps follow.
     Exited {
         code: i32,
@@ -101,7 +105,7 @@ impl Launch<'_> {
                 Step::Output(stream, bytes) if streams[stream].len() < limit => {
                     streams[stream].extend_from_slice(bytes)
                 }
-                Step::Output(..) => {}
+                Step::Output(..) | Step::Report(_) => {}
                 Step::Exited { code, .. } => {
                     let [stdout, stderr] =
                         streams.map(|bytes| String::from_utf8_lossy(&bytes).into());
@@ -122,9 +126,12 @@ impl Launch<'_> {
         let (stdout, stdout_end) = io::pipe()?;
         let (stderr, stderr_end) = io::pipe()?;
         let (control, control_end) = UnixStream::pair()?;
-        let sandbox = SANDBOXES[self.sandbox.map_or(0, |ruleset| 1 + usize::from(ruleset.network))];
-        let fixed = ["treadle".as_ref(), MARK.as_ref(), sandbox.as_ref(), self.folder.as_os_str()];
-        let args = fixed.iter().chain(self.command).map(|arg| arg.as_bytes().to_vec());
+        let sandbox = if self.sandbox.is_some() { CONFINED } else { "open" };
+        let count = self.orders.len().to_string();
+        let mut args = ["treadle", MARK, sandbox].map(OsStr::new).to_vec();
+        args.extend([self.folder.as_os_str(), count.as_ref()]);
+        args.extend(self.orders.iter().map(OsString::as_os_str));
+        let args = args.iter().chain(self.command).map(|arg| arg.as_bytes().to_vec());
         let environment = self
             .environment
             .iter()
@@ -135,12 +142,14 @@ impl Launch<'_> {
             stderr_end.as_raw_fd(),
             control_end.as_raw_fd(),
         ];
+        let report = if self.orders.is_empty() { None } else { Some(io::pipe()?) };
+        descriptors.extend(report.as_ref().map(|(_, end)| end.as_raw_fd()));
         if let Some(ruleset) = self.sandbox {
             descriptors.push(ruleset.descriptor.as_raw_fd());
         }
         let pid =
             spawn(supervisor::program()?, args.collect(), environment.collect(), descriptors)?;
-        let pipes = [Some(stdout), Some(stderr)];
+        let pipes = [Some(stdout), Some(stderr), report.map(|(reader, _)| reader)];
         Ok(Supervised {
             pid,
             control: Arc::new(control),
@@ -203,11 +212,12 @@ impl Supervised {
     /// Waits for the next thing to happen, at most until the given time.
     pub fn next(&mut self, until: Option<Instant>) -> Step<'_> {
         loop {
-            let [out, err] = [0, 1].map(|i| self.pipes[i].as_ref().map_or(-1, AsRawFd::as_raw_fd));
+            let [out, err, seen] =
+                self.pipes.each_ref().map(|it| it.as_ref().map_or(-1, AsRawFd::as_raw_fd));
             let ready = if let Some((step, reads)) = &mut self.report {
-                let ready = readable([out, err], Some(Instant::now()));
+                let ready = readable([out, err, seen], Some(Instant::now()));
                 *reads += 1;
-                if ready == [false; 2] || *reads > DRAIN_READS {
+                if ready == [false; 3] || *reads > DRAIN_READS {
                     let step = *step;
                     self.report = None;
                     return step;
@@ -216,15 +226,17 @@ impl Supervised {
             } else if until.is_some_and(|until| until <= Instant::now()) {
                 return Step::TimeUp;
             } else {
-                let [out, err, reported] = readable([out, err, self.control.as_raw_fd()], until);
+                let [out, err, seen, reported] =
+                    readable([out, err, seen, self.control.as_raw_fd()], until);
                 if reported {
                     self.report = Some((self.read_report(), 0));
                 }
-                [out, err]
+                [out, err, seen]
             };
-            // Errors first: they are the rarer, and a flood of output must not starve them.
+            // Reports and errors first: they are the rarer, and a flood of output must not starve them.
             let Some(stream) = ready.iter().rposition(|ready| *ready) else { continue };
             match self.pipes[stream].as_mut().map(|pipe| pipe.read(&mut self.buffer)) {
+                Some(Ok(count @ 1..)) if stream == 2 => return Step::Report(&self.buffer[..count]),
                 Some(Ok(count @ 1..)) => return Step::Output(stream, &self.buffer[..count]),
                 _ => self.pipes[stream] = None,
             }

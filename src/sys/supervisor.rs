@@ -1,9 +1,10 @@
 //! The process that stands between Treadle and each command: this binary again, as a
 //! subreaper. It must never exit while a process below it lives.
 //!
-//! It is started as `treadle __supervise SANDBOX FOLDER PROGRAM ARGS…` with a socket on
-//! descriptor 3, and on 4 the Landlock rules for the program, if it is to be confined.
-//! When the program ends it writes two bytes there, the exit code and whether other processes
+//! It is started as `treadle __supervise SANDBOX FOLDER N ORDERS… PROGRAM ARGS…` with a socket on
+//! descriptor 3. With N orders it watches the program, and reports on 4. If SANDBOX is `confined`,
+//! 5 has the program's Landlock rules.
+//! When the program ends it writes two bytes to the socket, the exit code and whether other processes
 //! are left, and it exits once none is.
 //! End of file on the socket, which the kernel delivers even after `kill -9`, or a
 //! termination signal makes it end everything below.
@@ -26,9 +27,9 @@ pub(super) const MARK: &str = "__supervise";
 /// gone. After `kill -9` that is the only record of how long they could change files.
 pub const CHECKPOINT_VARIABLE: &str = "TREADLE_WITNESS";
 const CONTROL: c_int = 3;
-const RULESET: c_int = 4;
-/// SANDBOX is one of these: no sandbox, one without the network, or one with it.
-pub(super) const SANDBOXES: [&str; 3] = ["open", "offline", "online"];
+const REPORT: c_int = 4;
+const RULESET: c_int = 5;
+pub(super) const CONFINED: &str = "confined";
 /// Programs have this long to act on SIGTERM, so that git and its like can remove their lock files.
 const GRACE: Duration = Duration::from_millis(200);
 /// After this time, what is left is beyond SIGKILL: another user's, or stuck in the kernel.
@@ -36,12 +37,16 @@ const GIVE_UP: Duration = Duration::from_secs(2);
 
 static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 
+/// Sets up the watching of a command, from its orders and the pipe for its reports.
+type Watch = fn(&[OsString], File, &mut Command) -> Result<()>;
+
 /// Becomes a supervisor and never returns, if this process was started as one.
-pub fn enter_if_asked() {
+pub fn enter_if_asked(watch: Watch) {
     let mut args = std::env::args_os();
     let own_name = args.next().unwrap_or_default();
     if args.next().is_some_and(|first| first == MARK) {
-        let failed = supervise(args).inspect_err(|error| eprintln!("treadle: {error}")).is_err();
+        let failed =
+            supervise(args, watch).inspect_err(|error| eprintln!("treadle: {error}")).is_err();
         std::process::exit(failed.into());
     }
     PROGRAM.get_or_init(|| {
@@ -59,7 +64,7 @@ pub(super) fn program() -> Result<&'static PathBuf> {
     PROGRAM.get().ok_or_else(|| Error::other("call treadle::init() first in main"))
 }
 
-fn supervise(mut args: impl Iterator<Item = OsString>) -> Result<()> {
+fn supervise(mut args: impl Iterator<Item = OsString>, watch: Watch) -> Result<()> {
     // SAFETY: the calls take integers. Descriptor 3 is checked to be open, and nothing else in
     // this new process owns it.
     let mut control = unsafe {
@@ -71,7 +76,10 @@ fn supervise(mut args: impl Iterator<Item = OsString>) -> Result<()> {
         // It stays open until the exit, so that an error is printed before its end is seen.
         std::mem::ManuallyDrop::new(File::from_raw_fd(CONTROL))
     };
-    let [sandbox, folder, program] = [(); 3].map(|()| args.next().unwrap_or_default());
+    let [sandbox, folder, count] = [(); 3].map(|()| args.next().unwrap_or_default());
+    let count = count.to_string_lossy().parse().map_err(Error::other)?;
+    let orders: Vec<_> = args.by_ref().take(count).collect();
+    let program = args.next().unwrap_or_default();
     let signals = receive_signals()?;
     let mut command = Command::new(&program);
     command.args(args).current_dir(folder).process_group(0).env_remove(CHECKPOINT_VARIABLE);
@@ -79,10 +87,16 @@ fn supervise(mut args: impl Iterator<Item = OsString>) -> Result<()> {
     if let Some(file) = &checkpoint {
         let _ = file.lock_shared();
     }
-    // SAFETY: the process has one thread, so the child may run any code before exec.
-    unsafe {
-        command.pre_exec(move || prepare_child(sandbox != SANDBOXES[0], sandbox == SANDBOXES[2]))
-    };
+    if count > 0 {
+        // SAFETY: descriptor 4 is checked to be open, and nothing else in this process owns it.
+        let report = unsafe {
+            checked(libc::fcntl(REPORT, libc::F_SETFD, libc::FD_CLOEXEC))?;
+            File::from_raw_fd(REPORT)
+        };
+        watch(&orders, report, &mut command)?;
+    }
+    // SAFETY: the child makes only system calls before exec.
+    unsafe { command.pre_exec(move || prepare_child(sandbox == CONFINED)) };
     let child = command.spawn().map_err(|error| {
         Error::other(format!("cannot start {}: {error}", program.to_string_lossy()))
     })?;
@@ -130,13 +144,13 @@ fn receive_signals() -> Result<File> {
 }
 
 /// Runs in the child before `exec`. Only the child is confined, so the supervisor is out of reach.
-fn prepare_child(confined: bool, network: bool) -> Result<()> {
+fn prepare_child(confined: bool) -> Result<()> {
     // SAFETY: the set is valid.
     checked(unsafe {
         libc::sigprocmask(libc::SIG_SETMASK, &signal_set(&[]), std::ptr::null_mut())
     })?;
     if confined {
-        super::sandbox::enter(RULESET, network)?;
+        super::landlock::enter(RULESET)?;
         // SAFETY: nothing in this process uses the descriptor again. Left open, it would let the
         // program add to the rules of later commands.
         checked(unsafe { libc::close(RULESET) })?;

@@ -19,10 +19,12 @@ pub struct Param {
     pub required: bool,
     about: &'static str,
     aliases: &'static [&'static str],
+    /// The model is told of the parameter.
+    is_listed: bool,
 }
 
 pub const fn required(name: &'static str, kind: ParamKind) -> Param {
-    Param { name, kind, required: true, about: "", aliases: &[] }
+    Param { name, kind, required: true, about: "", aliases: &[], is_listed: true }
 }
 
 pub const fn optional(name: &'static str, kind: ParamKind) -> Param {
@@ -47,6 +49,10 @@ impl Param {
     /// Adds the names that other agents use. Letter case and underscores never matter.
     pub const fn or(self, aliases: &'static [&'static str]) -> Self {
         Self { aliases, ..self }
+    }
+
+    pub const fn unlisted(self) -> Self {
+        Self { is_listed: false, ..self }
     }
 
     fn answers_to(&self, key: &str) -> bool {
@@ -75,7 +81,7 @@ impl Param {
 pub fn schema(params: &[Param]) -> Raw {
     Raw::object(|schema| {
         let mut properties = schema.put("type", "object").object("properties");
-        for param in params {
+        for param in params.iter().filter(|param| param.is_listed) {
             let mut property = properties.object(param.name);
             property.put("type", param.type_name());
             if let ParamKind::List(items) = param.kind {
@@ -96,7 +102,7 @@ pub fn usage(tool: &str, params: &[Param]) -> String {
         let note = if param.required { "" } else { " (optional)" };
         format!("\"{}\": {}{note}", param.name, param.type_name())
     };
-    let params: Vec<_> = params.iter().map(describe).collect();
+    let params: Vec<_> = params.iter().filter(|param| param.is_listed).map(describe).collect();
     format!("Call {tool} again with {{{}}}.", params.join(", "))
 }
 

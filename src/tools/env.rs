@@ -23,6 +23,8 @@ pub struct ToolEnv {
     /// The model's window is in tokens. An overflow can reveal it in the middle of a turn.
     pub window: Mutex<Option<u64>>,
     pub cancel: Cancel,
+    /// Somebody could let a command leave the sandbox.
+    pub may_escalate: bool,
 }
 
 /// Holds what one call may use.

@@ -3,7 +3,7 @@
 
 use super::Output;
 use crate::api::{AgentState, Approval, Cause, Decision, Delta, Ending, Kind, Summary};
-use crate::base::text::{count, one_line, printable};
+use crate::base::text::{count, diff_lines, one_line, printable};
 use crate::config::env;
 use crate::frontend::CallTitle;
 use crate::message::{Call, Detail, Outcome};
@@ -118,11 +118,8 @@ impl TextFormatter {
                 count(*lines, "line")
             }
             Some(Detail::Changed { diff, .. }) => {
-                let [added, removed] = [("+", "+++ "), ("-", "--- ")].map(|(sign, header)| {
-                    diff.lines()
-                        .filter(|line| line.starts_with(sign) && !line.starts_with(header))
-                        .count()
-                });
+                let [added, removed] = ['+', '-']
+                    .map(|sign| diff_lines(diff).iter().filter(|it| it.0 == sign).count());
                 format!("+{added} -{removed}")
             }
             Some(Detail::Ran { exit_code: Some(code), .. }) => format!("exit {code}"),

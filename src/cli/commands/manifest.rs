@@ -2,12 +2,12 @@
 
 use super::run::{FLAGS, host_tools};
 use crate::api::Open;
-use crate::audit::manifest::Manifest;
-use crate::audit::pin;
 use crate::cli::flags::Keys;
 use crate::cli::output::print_json;
 use crate::cli::session;
 use crate::cli::subcommand::Subcommand;
+use crate::ext::ALL;
+use crate::ext::manifest::{Manifest, pin};
 
 pub static COMMAND: Subcommand = Subcommand {
     name: "manifest",
@@ -17,10 +17,10 @@ pub static COMMAND: Subcommand = Subcommand {
     settings: Keys::All,
     run: |args| {
         let open = Open { host_tools: host_tools(args)?, ..session::open(args)? };
-        print_json(Manifest::of(&open)?.document().as_bytes())
+        print_json(Manifest::of(&open, ALL)?.document().as_bytes())
     },
 };
 
 pub fn check_pin(open: &Open, pinned: &str) -> Result<(), String> {
-    pin::require(&Manifest::of(open)?, pinned)
+    pin::require(&Manifest::of(open, ALL)?, pinned)
 }

@@ -40,7 +40,7 @@ pub static COMMAND: Subcommand = Subcommand {
         flag("port", "PORT", "For http [any that is free]"),
         flag("token", "TOKEN", "For http; or TREADLE_MCP_TOKEN [made up, and printed]"),
     ]],
-    settings: Keys::Only(&["add_dirs", "deny", "sandbox_network", "trust", "bare"]),
+    settings: Keys::Only(&["add_dirs", "deny", "sandbox_network", "allow_net", "trust", "bare"]),
     run,
 };
 
@@ -86,6 +86,9 @@ fn open(args: &Args) -> Result<Open, Stop> {
     // Nobody can be asked, so whatever this mode asks about is refused.
     let mode = if writes || runs { Mode::AutoEdit } else { Mode::Manual };
     let sandbox = if writes { Sandbox::WorkspaceWrite } else { Sandbox::ReadOnly };
+    let settings = args.settings()?;
+    let sandbox =
+        if settings.sandbox().is_strict() { sandbox.and(Sandbox::Strict) } else { sandbox };
     let mut changes = vec![
         ("tools", tools.join(",")),
         ("approval_mode", mode.name().into()),
@@ -95,7 +98,6 @@ fn open(args: &Args) -> Result<Open, Stop> {
     if runs {
         changes.push(("sandbox", sandbox.name().into()));
     }
-    let settings = args.settings()?;
     let mut settings = settings.read_again(&settings.project, &changes)?;
     let given: Vec<_> =
         args.setting_values("add_dirs").flat_map(|it| folder(&expand(it.trim()))).collect();

@@ -15,8 +15,14 @@ use crate::config::rule::RuleKind;
 use crate::config::trust::Trust;
 use crate::config::{Mode, Sandbox, Settings, hooks};
 use crate::engine::service::models::known_models;
+use crate::policy::rules::Rules;
 use crate::policy::sandbox;
-use std::path::Path;
+use crate::sandbox::cannot_watch;
+use crate::sandbox::confinement::writable;
+use crate::sys::landlock::SIGNALS_VERSION;
+use crate::sys::socket::tcp_listener;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
 
 pub static COMMAND: Subcommand = Subcommand {
     name: "status",
@@ -30,6 +36,7 @@ pub static COMMAND: Subcommand = Subcommand {
 fn run(args: &Args) -> Result<u8, Stop> {
     let settings = args.settings()?;
     let landlock = (settings.sandbox() != Sandbox::Off).then(|| sandbox::require(&settings));
+    let gaps = sandbox_gaps::warnings(&settings);
     let report = json::object(|report| {
         report.put("version", VERSION).put("project", &settings.project.to_string_lossy());
         report
@@ -44,14 +51,13 @@ fn run(args: &Args) -> Result<u8, Stop> {
         add_sandbox(&mut report.object("sandbox"), &settings, landlock.as_ref());
         add_guards(report, &settings);
         add_extensions(report, &settings);
-        let version = landlock.iter().flatten();
-        let of_sandbox = version.flat_map(|version| sandbox_gaps::warnings(&settings, *version));
-        let warnings: Vec<_> = settings.warnings.iter().cloned().chain(of_sandbox).collect();
+        let of_sandbox = gaps.clone().unwrap_or_default();
+        let warnings = [&settings.warnings[..], &of_sandbox].concat();
         report.put("warnings", &warnings);
     });
     // A hook's command or a rule may hold a key.
     print_masked(&settings, &report)?;
-    Ok(landlock.transpose().map(|_| 0)?)
+    Ok(gaps.map(|_| 0)?)
 }
 
 fn add_model(report: &mut Object, settings: &Settings) {
@@ -94,20 +100,42 @@ fn add_sandbox(entry: &mut Object, settings: &Settings, landlock: Option<&Result
         .put("backend", if version.is_some() { "landlock+seccomp" } else { "none" })
         .put("level", settings.sandbox().name())
         .put("available", &sandbox::require(settings).is_ok())
-        .put("network", &(version.is_none() || settings.sandbox_network))
+        .put("network", &(settings.network() == ["*"]))
+        .put("allow_net", &settings.allow_net)
+        .put("observed", &((version.is_some() || settings.observe) && cannot_watch().is_none()))
+        .put("missing", &missing(settings))
         .put_some("required_by", settings.sandbox_required_by())
         .put_some("error", landlock.and_then(|found| found.as_ref().err()));
     let Some(version) = version else { return };
-    let mut writable = Vec::new();
-    if settings.sandbox() == Sandbox::WorkspaceWrite {
-        let roots = [&settings.project].into_iter().chain(&settings.add_dirs);
-        writable.extend(roots.map(|root| root.display().to_string()));
-    }
+    let shown =
+        |paths: Vec<PathBuf>| Vec::from_iter(paths.iter().map(|it| it.display().to_string()));
+    let mut hidden = sandbox::hidden_paths(settings, &Rules::of(settings).unwrap_or_default());
+    hidden.retain(|path| path.exists());
     entry
         .put("landlock_version", version)
-        .put("writable", &writable)
+        .put("writable", &shown(writable(settings)))
+        .put("hidden", &shown(hidden))
         .put("allow_escalation", &settings.allow_escalation)
         .put("not_stopped", &sandbox_gaps::not_stopped(*version));
+}
+
+/// Lists what this machine lacks for the whole of the sandbox.
+#[allow(clippy::disallowed_methods, reason = "this listener takes no connection")]
+fn missing(settings: &Settings) -> Vec<String> {
+    let mut missing = Vec::from_iter(cannot_watch());
+    match sandbox::require(settings) {
+        Ok(version @ ..SIGNALS_VERSION) => {
+            missing.push(format!("Landlock has only version {version}"))
+        }
+        Ok(_) => {}
+        Err(cause) => missing.push(cause),
+    }
+    let probe = TcpListener::bind("127.0.0.1:0");
+    if probe.as_ref().ok().and_then(|it| tcp_listener(it.local_addr().ok()?)).is_none() {
+        missing
+            .push("sock_diag finds no listener, so commands cannot reach their own servers".into());
+    }
+    missing
 }
 
 fn add_extensions(report: &mut Object, settings: &Settings) {

@@ -1,7 +1,11 @@
 //! `treadle threads`: the saved sessions, as Jan's threads.
 
+use crate::audit::JournalRef;
 use crate::audit::prune::{self, Pruned, Retention};
+use crate::audit::totals::Totals;
 use crate::base::json::{self, Node, Object};
+use crate::base::now_ms;
+use crate::base::time::{iso, seconds_at};
 use crate::cli::flags::{Args, Keys, flag};
 use crate::cli::output::print_json;
 use crate::cli::session::own_store;
@@ -13,7 +17,9 @@ use crate::journal::views::listing::find_session;
 use crate::journal::views::session_info::{self, SessionInfo};
 use crate::journal::views::tree;
 use crate::message::Message;
+use crate::policy::expansion::tidy;
 use crate::wire::jan::messages;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub static COMMAND: Subcommand = Subcommand {
@@ -22,6 +28,9 @@ pub static COMMAND: Subcommand = Subcommand {
     about: "Show, delete or prune saved sessions. The start of an id is enough",
     flags: &[&[
         flag("project", "DIR", "List only this project's"),
+        flag("touched", "PATH", "list: those that changed this file, or one below it"),
+        flag("since", "AGE|DATE", "list: those written since, such as 7d or 2026-01-31 (UTC)"),
+        flag("failed", "", "list: those whose last turn failed"),
         flag("older-than", "AGE", "prune: those last written before this, such as 30d"),
         flag("max-size", "SIZE", "prune: the oldest, until the rest fit in this, such as 2G"),
         flag("dry-run", "", "prune: only say what would go"),
@@ -32,9 +41,9 @@ pub static COMMAND: Subcommand = Subcommand {
 
 fn run(args: &Args) -> Result<u8, Stop> {
     let (action, words) = args.action(&["list", "get", "messages", "delete", "prune"])?;
-    for (flag, owner) in
-        [("project", "list"), ("older-than", "prune"), ("max-size", "prune"), ("dry-run", "prune")]
-    {
+    let of_list = ["project", "touched", "since", "failed"].map(|flag| (flag, "list"));
+    let of_prune = ["older-than", "max-size", "dry-run"].map(|flag| (flag, "prune"));
+    for (flag, owner) in of_list.into_iter().chain(of_prune) {
         // Ignoring one of these flags would delete more than was asked for.
         if args.has(flag) && action != owner && ["delete", "prune"].contains(&action) {
             let cause = format!("--{flag} is for `threads {owner}`; nothing was removed");
@@ -43,21 +52,14 @@ fn run(args: &Args) -> Result<u8, Stop> {
     }
     let store = own_store()?;
     let id = match (action, words) {
-        ("list", []) => {
-            let project = args.has("project").then(|| args.project()).transpose()?;
-            return print_json(&json::list(|rows| {
-                for it in session_info::list(&store, project.as_deref()) {
-                    describe(&mut rows.object(), &store, &it);
-                }
-            }));
-        }
+        ("list", []) => return list(args, &store),
         ("prune", []) => return prune(args, &store),
         ("list" | "prune", _) => return Err(COMMAND.misused()),
         _ => find_session(&store, COMMAND.one_id(words)?)?,
     };
     print_json(&match action {
         "get" => session_info::describe(&store, &id)
-            .map(|it| json::object(|thread| describe(thread, &store, &it)))?,
+            .map(|it| json::object(|thread| describe(thread, &store, &it, &totals(&store, &it))))?,
         "messages" => conversation(&store, &id)?,
         _ => {
             let retention = Retention { session: Some(id.clone()), ..Retention::default() };
@@ -71,7 +73,35 @@ fn run(args: &Args) -> Result<u8, Stop> {
     })
 }
 
-fn describe(thread: &mut Object, store: &Store, it: &SessionInfo) {
+fn list(args: &Args, store: &Store) -> Result<u8, Stop> {
+    let project = args.has("project").then(|| args.project()).transpose()?;
+    let since = args.value("since", moment)?.unwrap_or(0);
+    let mut touched = None;
+    if let Some(path) = args.text("touched") {
+        touched = Some(tidy(&args.project()?, &path));
+    }
+    print_json(&json::list(|rows| {
+        for it in session_info::list(store, project.as_deref()).filter(|it| it.updated_at >= since)
+        {
+            let totals = totals(store, &it);
+            let has = |path: &PathBuf| {
+                totals
+                    .touched
+                    .iter()
+                    .any(|file| Path::new(&it.project).join(file).starts_with(path))
+            };
+            if touched.as_ref().is_none_or(has) && (totals.has_failed() || !args.has("failed")) {
+                describe(&mut rows.object(), store, &it, &totals);
+            }
+        }
+    }))
+}
+
+fn totals(store: &Store, it: &SessionInfo) -> Totals {
+    Totals::skimmed(&JournalRef { store: store.clone(), id: it.id.clone() })
+}
+
+fn describe(thread: &mut Object, store: &Store, it: &SessionInfo, totals: &Totals) {
     thread.put("id", &it.id).put("object", "thread").put("title", it.title());
     thread.put("created", &(it.created_at / 1000)).put("updated", &(it.updated_at / 1000));
     thread.object("model").put("id", &it.model).put("provider", &it.provider);
@@ -79,6 +109,11 @@ fn describe(thread: &mut Object, store: &Store, it: &SessionInfo) {
     more.put("project", &it.project).put("turns", &it.turns).put("unfinished", &it.unfinished);
     more.put_some("forked_from", it.forked_from.as_ref()).put_some("parent", it.parent.as_ref());
     more.put("journal", &store.path(&it.id).to_string_lossy());
+    let outcome =
+        if totals.outcome == "done" && totals.has_failed() { "failed" } else { &totals.outcome };
+    more.put("outcome", outcome).put("exit_code", &totals.exit_code);
+    more.put("rolled_back", &totals.taken_back.is_some()).put("tokens", &totals.usage);
+    more.put("cost_usd", &totals.cost_usd).put("files", &totals.touched);
 }
 
 /// Returns the active branch since the last reset, including what a compaction has taken out.
@@ -134,6 +169,28 @@ fn age(value: &Node) -> Result<Duration, String> {
         Some(seconds) if !value.str().contains('M') => Ok(Duration::from_secs_f64(seconds)),
         _ => Err("give an age with its unit: s, m (minutes), h, d or w, as in 30d".into()),
     }
+}
+
+/// Parses an age, or a date with or without a time, into milliseconds since 1970.
+fn moment(value: &Node) -> Result<u64, String> {
+    if let Ok(age) = age(value) {
+        return Ok(now_ms().saturating_sub(age.as_millis() as u64));
+    }
+    let text = value.str().trim().trim_end_matches('Z').replace(' ', "T");
+    let whole = format!("{text}{}", "0000-00-00T00:00:00".get(text.len().max(10)..).unwrap_or(""));
+    let numbers: Vec<_> = whole
+        .split(['-', 'T', ':'])
+        .filter_map(|it| it.parse::<u16>().ok().map(u64::from))
+        .collect();
+    let ms = numbers
+        .first_chunk()
+        .zip(numbers.last_chunk())
+        .and_then(|(day, time)| seconds_at(*day, *time))
+        .map(|it| it * 1000);
+    let ms = ms.filter(|ms| iso(*ms).starts_with(&whole));
+    ms.ok_or(
+        "give an age such as 7d, or a time in UTC such as 2026-01-31 or 2026-01-31T09:05".into(),
+    )
 }
 
 fn size(value: &Node) -> Result<u64, String> {

@@ -7,6 +7,7 @@ use crate::api::{
     Cause, Command, CommandError, Decision, ErrorKind, Hunk, InternalOp, Kind, RequestKind,
     Resolution, Response, SessionId,
 };
+use crate::base::lock;
 use crate::base::text::clip;
 use crate::config::rule::{Rule, RuleKind};
 use crate::gate::{ApprovalReply, PermissionDecision};
@@ -206,7 +207,8 @@ pub fn withdraw(dispatcher: &mut Dispatcher, ticket: usize) {
         return;
     };
     let id = dispatcher.requests[at].session.clone();
-    let cause = dispatcher.entry(&id).ok().and_then(|entry| entry.interrupted);
+    let cause =
+        dispatcher.entry(&id).ok().and_then(|entry| *lock(&entry.session.shared.interrupted));
     // The agent goes on when its channel closes, which is after the event.
     remove(dispatcher, at, Resolution::Withdrawn(cause.unwrap_or(Cause::Timeout)));
 }

@@ -56,8 +56,8 @@ pub fn configure(dispatcher: &mut Dispatcher, route: Route, change: ConfigChange
         let profile = session.profile();
         then(move |dispatcher| {
             let entry = dispatcher.entry(&session.shared.id)?;
-            if !entry.is_idle()
-                && entry.session.config.settings.sandbox() != session.config.settings.sandbox()
+            let [old, new] = [&entry.session, &session].map(|it| &it.config.settings);
+            if !entry.is_idle() && (old.sandbox(), old.network()) != (new.sandbox(), new.network())
             {
                 let notice =
                     "what is running keeps its sandbox; the new one holds from the next turn";

@@ -7,6 +7,7 @@ use crate::agent::requirements;
 use crate::agent::session::SessionHandle;
 use crate::api::{Answer, Cause, Command, CommandError, ErrorKind, Kind, SessionId, Summary};
 use crate::base::cancel::Cancel;
+use crate::base::lock;
 use crate::base::spawn;
 use crate::engine::table::EngineTable;
 use crossbeam_channel::Sender;
@@ -48,7 +49,6 @@ pub struct SessionEntry {
     /// The ticket of the input that started the latest turn.
     pub ticket: u64,
     pub cancel: Cancel,
-    pub interrupted: Option<Cause>,
     /// Somebody answers the session's requests.
     pub is_answered: bool,
     pub is_attended: bool,
@@ -249,7 +249,6 @@ impl SessionEntry {
             conversation: Some(conversation),
             ticket: 0,
             cancel: Cancel::default(),
-            interrupted: None,
             is_answered,
             is_attended: true,
             side_calls: Vec::new(),
@@ -263,7 +262,7 @@ impl SessionEntry {
 
     pub fn interrupt(&mut self, cause: Cause) {
         if !self.is_idle() {
-            self.interrupted.get_or_insert(cause);
+            lock(&self.session.shared.interrupted).get_or_insert(cause);
             self.cancel.cancel();
         }
         if cause != Cause::Promotion {

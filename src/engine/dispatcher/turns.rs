@@ -11,6 +11,7 @@ use crate::api::{
     QueueOp, SessionId, Summary, Task,
 };
 use crate::base::cancel::Cancel;
+use crate::base::lock;
 use crate::base::text::count;
 use crate::gate::Caller;
 use crossbeam_channel::bounded;
@@ -122,7 +123,7 @@ pub fn begin(dispatcher: &mut Dispatcher, id: &SessionId, input: Input) {
     let Ok(entry) = dispatcher.entry(id) else { return };
     let Some(conversation) = entry.conversation.take() else { return };
     entry.cancel = Cancel::default();
-    entry.interrupted = None;
+    *lock(&entry.session.shared.interrupted) = None;
     entry.ticket = input.ticket;
     let session = entry.session.clone();
     let inbox = session.shared.inbox.clone();
@@ -167,6 +168,7 @@ pub fn end(
         let notice = "the turn ended before it read a follow-up; send that again";
         session.emit(Kind::Notice(notice.into()));
     }
+    let interrupted = *lock(&session.shared.interrupted);
     let closing = entry.closing.take();
     let waiting = entry.queue.waiting();
     let mut next = None;
@@ -178,10 +180,10 @@ pub fn end(
         }
     } else if let Some(input) = entry.queue.pop() {
         next = Some((Next::Queue(waiting), input));
-    } else if entry.interrupted.is_none() {
+    } else if interrupted.is_none() {
         next = session.extensions().find_map(|extension| extension.next_turn(session, &summary));
     }
-    if let (Ending::Interrupted(cause), Some(actual)) = (&mut summary.ending, entry.interrupted) {
+    if let (Ending::Interrupted(cause), Some(actual)) = (&mut summary.ending, interrupted) {
         // With no next turn, the message that was to take this one's place has been taken back.
         *cause = if actual == Cause::Promotion && next.is_none() { Cause::User } else { actual };
     }

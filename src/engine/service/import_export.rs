@@ -75,7 +75,7 @@ pub fn import(settings: &Settings, session: SessionImport) -> Result<String, Str
         archived: Some(false),
         ..SessionMetadata::default()
     }))?;
-    let end = Record::End { outcome: "done".into(), error: None, fault: None };
+    let end = Record::End { outcome: "done".into(), error: None, fault: None, exit_code: None };
     let mut has_begun = false;
     for ImportedMessage { is_user, mut text } in session.messages {
         if text.trim().is_empty() {

@@ -32,7 +32,7 @@ pub struct Inherited {
 pub fn load(
     open: &Open,
     inherited: Inherited,
-    extensions: &[ExtensionEntry],
+    extensions: &'static [ExtensionEntry],
     engine: &Arc<EngineLink>,
 ) -> Result<(SessionHandle, Box<Conversation>, Box<Opened>), CommandError> {
     let is_fresh = inherited.mode.is_none();
@@ -85,9 +85,15 @@ pub fn load(
     let mode = label.as_ref().and_then(|label| label.mode).or(inherited.mode).or(saved_mode);
     let mode = mode.unwrap_or(settings.mode_or(open.default_mode));
 
-    let mut opening =
-        Opening { request: open, settings, journal: &journal, engine, notices: Vec::new() };
-    let session = SessionHandle::open(&mut opening, extensions, mode)?;
+    let mut opening = Opening {
+        request: open,
+        table: extensions,
+        settings,
+        journal: &journal,
+        engine,
+        notices: Vec::new(),
+    };
+    let session = SessionHandle::open(&mut opening, mode)?;
     let notices = opening.notices;
     let mut conversation = Box::new(Conversation::new(journal, session.shared.jobs.clone()));
     let mut profile = session.profile_with(conversation.connect(&session.config.settings));

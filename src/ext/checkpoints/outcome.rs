@@ -6,6 +6,7 @@ use super::copy::moves;
 use super::copy::survey::{BATCH_CHANGES, Change, Found, Options, Sink};
 use super::git::commit::{Committer, Prepared};
 use super::git::repository::Repository;
+use super::patch::readable_diff;
 use super::rollback::{Rollback, listed};
 use super::tracked::Saved;
 use crate::agent::context::TurnContext;
@@ -16,13 +17,17 @@ use crate::journal::blobs::Blobs;
 use crate::journal::record::Record;
 use crate::journal::views::path_change::{Leftover, OtherChanges, PathState};
 use crate::message::FileChange;
+use crate::policy::assess::is_secret_file;
 use crate::workspace::encoding::visible;
+use std::cell::Cell;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 /// With more changed files than this, keeping the whole checkpoint is quicker than a blob for each.
 const MAX_SNAPSHOTS: usize = 200;
+
+const MAX_DIFF_BYTES: usize = 4 << 20;
 
 const NO_COMMIT: &str = "--commit: nothing was committed, because";
 
@@ -35,6 +40,7 @@ pub struct Outcome {
     prepared: Option<Prepared>,
     /// The file tools made these changes.
     by_tools: Vec<FileChange>,
+    diff_bytes: Cell<usize>,
     stage: Stage,
 }
 
@@ -49,23 +55,19 @@ fn is_to_be_undone(turn: &TurnContext) -> bool {
     turn.settings().atomic && turn.summary.is_failure(turn.settings().strict)
 }
 
-/// Records a batch of changes. Only the turn's last has the `other` ones.
-fn record(
-    turn: &TurnContext,
-    batch: &[Change],
-    snapshots: bool,
-    other: Option<OtherChanges>,
-) -> Result<(), String> {
-    let files = batch.iter().map(|it| it.record.clone()).collect();
-    let more = other.is_none();
-    let record = Record::Changes { files, snapshots, more, other: other.unwrap_or_default() };
-    turn.session().shared.journal.record(&record).map(drop)
-}
-
 impl Outcome {
     pub fn new(gate: Arc<Gate>, saved: Saved, since: u64, committer: Option<Committer>) -> Self {
         let stage = Stage::Running;
-        Self { gate, saved, since, committer, prepared: None, by_tools: Vec::new(), stage }
+        Self {
+            gate,
+            saved,
+            since,
+            committer,
+            prepared: None,
+            by_tools: Vec::new(),
+            diff_bytes: Cell::new(0),
+            stage,
+        }
     }
 
     pub fn before_end(&mut self, turn: &mut TurnContext) {
@@ -108,6 +110,62 @@ impl Outcome {
         }
     }
 
+    /// Records a batch of changes. Only the turn's last has the `other` ones.
+    fn record(
+        &self,
+        turn: &TurnContext,
+        batch: &[Change],
+        snapshots: bool,
+        other: Option<OtherChanges>,
+    ) -> Result<(), String> {
+        let files = batch.iter().map(|it| it.record.clone()).collect();
+        let more = other.is_none();
+        let other = other.unwrap_or_default();
+        let diff =
+            if self.saved.blobs.is_some() { self.diff_of_commands(batch) } else { String::new() };
+        turn.session()
+            .shared
+            .journal
+            .record(&Record::Changes { files, snapshots, more, other, diff })
+            .map(drop)
+    }
+
+    /// Returns the edits that the file tools' own records do not show.
+    fn diff_of_commands(&self, batch: &[Change]) -> String {
+        let mut diff = String::new();
+        let mut left_out = 0;
+        for change in batch {
+            let Some(FileChange { path, before, after, .. }) = change.record.of_file() else {
+                continue;
+            };
+            if self
+                .by_tools
+                .iter()
+                .any(|it| (&it.path, &it.before, &it.after) == (&path, &before, &after))
+            {
+                continue;
+            } else if self.diff_bytes.get() > MAX_DIFF_BYTES {
+                left_out += 1;
+                continue;
+            }
+            let real = change.path(&self.saved.project);
+            let shown = if self.gate.may_show("read", &real, true) && !is_secret_file(&real) {
+                readable_diff(self.saved.source(), change).ok_or("it is not text, or too large")
+            } else {
+                Err("it may hold secrets")
+            };
+            let mut shown =
+                shown.unwrap_or_else(|why| format!("# {} is not shown: {why}\n", visible(&path)));
+            self.gate.secrets.mask(&mut shown);
+            self.diff_bytes.set(self.diff_bytes.get() + shown.len());
+            diff += &shown;
+        }
+        if left_out > 0 {
+            diff += &format!("# {left_out} more are not shown: a turn's diffs end after 4 MiB\n");
+        }
+        diff
+    }
+
     fn survey(&self, unlocks: bool, sink: Sink) -> io::Result<Found> {
         let options = Options { unlocks, with_uncopied: true, protected: Some(self.gate.rules()) };
         self.saved.survey(&self.by_tools, &options, sink)
@@ -117,7 +175,7 @@ impl Outcome {
     fn keep(&mut self, turn: &mut TurnContext) -> Result<(), String> {
         let mut all = Vec::new();
         let surveyed = self.survey(false, &mut |batch| {
-            record(turn, &batch, false, None).map_err(io::Error::other)?;
+            self.record(turn, &batch, false, None).map_err(io::Error::other)?;
             all.extend(batch);
             Ok(())
         });
@@ -152,7 +210,7 @@ impl Outcome {
             needed.extend(self.saved.files.as_ref().map(|it| it.path.clone()));
         }
         self.stage = Stage::Recorded(needed);
-        record(
+        self.record(
             turn,
             &all[recorded..],
             snapshots,
@@ -256,14 +314,14 @@ impl Outcome {
         let is_unrecorded = matches!(self.stage, Stage::Running);
         let Found { rest, uncopied } = self.survey(true, &mut |batch| {
             if is_unrecorded {
-                let _ = record(turn, &batch, false, None);
+                let _ = self.record(turn, &batch, false, None);
             }
             sink(batch)
         })?;
         if is_unrecorded {
             let repositories = self.saved.repository_changes(&self.gate);
             let other = OtherChanges { uncopied: uncopied.clone(), has_moves: false, repositories };
-            let _ = record(turn, &rest, false, Some(other));
+            let _ = self.record(turn, &rest, false, Some(other));
         }
         sink(rest).map(|()| uncopied)
     }

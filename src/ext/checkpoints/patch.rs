@@ -78,6 +78,18 @@ pub fn write_patch(
     out.flush()
 }
 
+/// Returns a change as people read it, if it is to a text file that is not too large.
+pub fn readable_diff(source: Source, change: &Change) -> Option<String> {
+    let mut patch = Vec::new();
+    let too_large = |_: &Path| Err(io::ErrorKind::FileTooLarge.into());
+    write_patch(source, std::slice::from_ref(change), &too_large, &mut patch).ok()?;
+    if patch.len() > 1 << 20 || patch.contains(&0) {
+        None
+    } else {
+        Some(String::from_utf8_lossy(&patch).into())
+    }
+}
+
 fn text(content: impl Read) -> io::Result<Option<String>> {
     let mut bytes = Vec::new();
     content.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;

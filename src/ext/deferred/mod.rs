@@ -113,7 +113,12 @@ impl Extension for Actions {
         })?;
         let by = DecidedBy::Client(client.into());
         // The decision is recorded first, so that a crash never makes the call run a second time.
-        journal.record_durably(&Record::Decided { id, allowed: allow, by: by.clone() })?;
+        journal.record_durably(&Record::Decided {
+            id,
+            allowed: allow,
+            who: by.who(),
+            by: by.clone(),
+        })?;
         if decided.len() > MAX_ACTIONS {
             decided.remove(0);
         }

@@ -92,7 +92,7 @@ impl Process {
                 Step::Output(0, bytes) => lines.feed(bytes, &mut |line| self.take(line)),
                 Step::Output(_, bytes) => keep_last(&mut lock(&self.log), bytes, LOG_BYTES),
                 Step::Exited { code, .. } => break format!("it exited with code {code}"),
-                Step::Gone | Step::TimeUp => break "it is not running".into(),
+                Step::Gone | Step::Report(_) | Step::TimeUp => break "it is not running".into(),
             }
         };
         lines.feed(b"\n", &mut |line| self.take(line));

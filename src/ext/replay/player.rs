@@ -41,7 +41,7 @@ impl Playback for Player {
         let last = turn.history().messages.last().and_then(Message::reply);
         let stop_reason = last.map_or("stop".into(), |reply| reply.stop_reason.clone());
         Err(match self.cue(turn)? {
-            Some(Record::End { outcome, error, fault }) => match &**outcome {
+            Some(Record::End { outcome, error, fault, .. }) => match &**outcome {
                 "done" => Ending::Done(stop_reason),
                 "turn_cap" => Ending::TurnCap(turn.summary.steps),
                 "over_budget" => Ending::OverBudget,
@@ -116,7 +116,9 @@ impl Player {
         if matches!(ending, Ending::Failed(Fault::Diverged, _)) || self.cursor.is_damaged {
             return Err(ending);
         }
-        self.take()?;
+        if let Some(Record::End { exit_code, .. }) = self.take()? {
+            turn.summary.recorded_exit_code = exit_code.unwrap_or(0);
+        }
         Ok(ending)
     }
 
@@ -188,6 +190,7 @@ impl Player {
                     self.execute(turn.agent, &call, &result.outcome)?;
                 }
             }
+            Record::Exit { code } => turn.summary.recorded_exit_code = *code,
             Record::Checklist { steps } => turn.emit(Kind::Checklist(steps.clone())),
             Record::Note { text } => turn.emit(Kind::Notice(text.clone())),
             _ => {}

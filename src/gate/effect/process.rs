@@ -5,7 +5,9 @@ use crate::base::cancel::Cancel;
 use crate::base::lock;
 use crate::config::Sandbox;
 use crate::gate::authorize::{Gate, Permit};
-use crate::policy::sandbox::Confinement;
+use crate::policy::sandbox::is_credential;
+use crate::sandbox::Mode;
+use crate::sandbox::confinement::{self, Confinement};
 use crate::sys::process::Launch;
 pub use crate::sys::process::{Finished, Step, Stopper, Supervised, find_program};
 use crate::sys::supervisor::CHECKPOINT_VARIABLE;
@@ -13,10 +15,11 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 const MAX_CAPTURED_BYTES: usize = 1 << 20;
+const PROXIES: [&str; 3] = ["http_proxy", "https_proxy", "all_proxy"];
 /// Nobody is there to answer a pager, an editor or a password prompt.
 const UNATTENDED: [(&str, &str); 7] = [
     ("PAGER", "cat"),
@@ -59,7 +62,7 @@ pub(super) fn launch<T>(
         return Err(io::Error::other(WRONG_PERMIT));
     };
     let command: Vec<_> = command.iter().map(OsString::as_os_str).collect();
-    start(Launch { command: &command, folder, environment, sandbox: None })
+    start(Launch { command: &command, folder, environment, sandbox: None, orders: &[] })
 }
 
 /// Starts the permitted command. If there is a sandbox, only a permit to escalate gets it outside.
@@ -76,21 +79,46 @@ pub fn start_shell(permit: Permit, gate: &Gate) -> Result<Supervised, String> {
     if let Some(path) = &*lock(&gate.session.checkpoint_path) {
         set_variable(&mut environment, CHECKPOINT_VARIABLE, path.as_os_str());
     }
-    let mut sandbox = None;
-    if escalate.is_none() && gate.settings.sandbox() != Sandbox::Off {
-        let set_up = || Confinement::new(&gate.settings, &gate.scope, &gate.session.temp);
-        let confinement = gate.sandbox.get_or_init(set_up).as_ref()?;
-        set_variable(&mut environment, "TMPDIR", confinement.temp.as_os_str());
-        sandbox = Some(&confinement.ruleset);
+    let level = gate.settings.sandbox();
+    let mut confinement = None;
+    let mut orders = Vec::new();
+    if escalate.is_none() && level != Sandbox::Off {
+        let confinement = confinement.insert(confinement_of(gate)?);
+        // The supervisor needs the user's proxy, and gives the command its own in its place.
+        let has_proxy = !gate.settings.allow_net.is_empty();
+        let is_replaced =
+            |name: &OsStr| has_proxy && PROXIES.iter().any(|it| name.eq_ignore_ascii_case(it));
+        if level.is_strict() {
+            environment.retain(|(name, value)| is_replaced(name) || !is_credential(name, value));
+        }
+        for (name, folder) in &confinement.variables {
+            set_variable(&mut environment, name, folder.as_os_str());
+        }
+        orders.clone_from(&confinement.orders);
+    } else if gate.settings.observe {
+        orders = confinement::orders(Mode::Observe, Path::new(""), &[]);
     }
     let command = [shell_program().as_os_str(), "-c".as_ref(), command.as_ref()];
     let launch = Launch {
         command: &command,
         folder: &gate.scope.project,
         environment: &environment,
-        sandbox,
+        sandbox: confinement.as_ref().map(|it| &it.ruleset),
+        orders: &orders,
     };
     launch.start().map_err(|error| format!("cannot start a shell: {error}"))
+}
+
+fn confinement_of(gate: &Gate) -> Result<Arc<Confinement>, String> {
+    let rules = gate.rules();
+    let mut made = lock(&gate.sandbox);
+    if let Some((old, confinement)) = &*made
+        && Arc::ptr_eq(old, &rules)
+    {
+        return Ok(confinement.clone());
+    }
+    let confinement = Confinement::new(&gate.settings, &rules, &gate.scope, &gate.session.temp)?;
+    Ok(made.insert((rules, confinement.into())).1.clone())
 }
 
 pub fn set_variable(environment: &mut Vec<(OsString, OsString)>, name: &str, value: &OsStr) {

@@ -139,7 +139,8 @@ impl History {
             Record::Intent { call, files } => {
                 self.update_call(&call, |open| open.intent = Some(files.clone()))
             }
-            Record::Result(result) => {
+            Record::Result(mut result) => {
+                result.outcome.observed = None;
                 self.open_calls.retain(|open| open.call.id != result.call);
                 self.note_seen(result.outcome.detail.as_ref());
                 self.push(Message::Result(result));

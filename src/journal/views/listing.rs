@@ -29,6 +29,11 @@ impl<'a> LineHeader<'a> {
         Some(Self { seq: seq.parse().ok()?, at: at.parse().ok()?, kind, line })
     }
 
+    /// Says whether the record has this text, or is in a blob and so may have it.
+    pub fn may_hold(&self, text: &str) -> bool {
+        [text, "\"blob\""].iter().any(|it| memchr::memmem::find(self.line, it.as_bytes()).is_some())
+    }
+
     pub fn record(&self, blobs: &Blobs) -> Result<Record, String> {
         decode(self.line, blobs)
     }

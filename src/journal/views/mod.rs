@@ -4,6 +4,7 @@ pub mod cursor;
 pub mod fold;
 pub mod history;
 pub mod listing;
+pub mod observed;
 pub mod path_change;
 pub mod payloads;
 pub mod session_info;

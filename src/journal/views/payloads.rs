@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Guards {
     pub sandbox: Sandbox,
+    pub network: Option<Vec<String>>,
     pub rules: Vec<String>,
     pub hooks: Vec<String>,
 }

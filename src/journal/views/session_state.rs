@@ -65,9 +65,8 @@ impl SessionState {
                 self.unreported.retain(|it| !text_of(&message.parts).contains(&it.action.id))
             }
             Record::Settings(settings) => {
-                let RequestSettings { sandbox, rules, hooks, .. } = &**settings;
-                self.guards =
-                    Some(Guards { sandbox: *sandbox, rules: rules.clone(), hooks: hooks.clone() });
+                let RequestSettings { sandbox, network, rules, hooks, .. } = (**settings).clone();
+                self.guards = Some(Guards { sandbox, network, rules, hooks });
             }
             Record::Guards(guards) => self.guards = Some(guards.clone()),
             Record::Agent(run) => self.note_agent((**run).clone()),

@@ -2,8 +2,28 @@
 
 use super::Rules;
 use crate::config::rule::{Rule, RuleKind, Target};
-use crate::policy::shell::{Form, Word};
+use crate::policy::shell::{Form, Word, among};
 use crate::workspace::glob::name_matches;
+
+/// Each row has a program, a subcommand if that matters, and groups of words that mean the same.
+#[rustfmt::skip]
+const SPELLINGS: [(&str, &str, &str); 15] = [
+    ("", "", "python python3 | pip pip3"),
+    ("rm cp mv ln git npm docker podman", "", "-f --force"),
+    ("rm cp scp", "", "-r -R --recursive"),
+    ("chmod chown chgrp", "", "-R --recursive"),
+    ("sed", "", "-i --in-place"),
+    ("kill pkill killall", "", "-9 -KILL -SIGKILL"),
+    ("git", "push", "-f --force --mirror + | -d --delete --prune :"),
+    ("git", "branch tag", "-d --delete -D | -f --force -D"),
+    ("git", "commit", "-n --no-verify | -a --all"),
+    ("git", "add stage", "-A --all | add stage"),
+    ("git", "checkout switch", "-f --force --discard-changes"),
+    ("npm pnpm yarn bun", "", "install i add | uninstall remove rm un | -g --global"),
+    ("curl", "", "-X --request | -d --data | -T --upload-file | -k --insecure | -F --form"),
+    ("docker podman", "", "rm remove | -v --volume | -a --all"),
+    ("apt apt-get", "", "apt apt-get | remove purge"),
+];
 
 /// Whether a rule matches a command whose words are not all known.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,11 +66,14 @@ impl Rules {
                 return Fit::Yes;
             }
             let (wanted, open_ended) = split_pattern(pattern);
+            let same = |word: &str| spellings(name, &wanted, word);
             match wanted.split_first() {
                 Some((first, rest))
-                    if name_matches(base_name(first).as_bytes(), name.as_bytes()) =>
+                    if same(base_name(first))
+                        .iter()
+                        .any(|it| name_matches(it.as_bytes(), name.as_bytes())) =>
                 {
-                    fit_arguments(rest, arguments, open_ended)
+                    fit_arguments(rest, arguments, open_ended, &same)
                 }
                 _ => Fit::No,
             }
@@ -117,25 +140,48 @@ fn matches_line(pattern: &str, line: &str) -> bool {
     matches("") || (open_ended && matches(" *"))
 }
 
-/// Options may come anywhere and short ones may be merged, so `git push --force` is found in
-/// `git -C x push origin --force`, and `rm -rf` in `rm -f -r`.
-fn fit_arguments(wanted: &[&str], given: &[Word], open_ended: bool) -> Fit {
+/// Returns a word of a rule, and the others that mean the same to the program.
+fn spellings(program: &str, rule: &[&str], word: &str) -> Vec<String> {
+    let applies =
+        |list: &str, words: &[&str]| list.is_empty() || words.iter().any(|it| among(list, it));
+    let rows = SPELLINGS.iter().filter(|row| applies(row.0, &[program]) && applies(row.1, rule));
+    // `-D` stands for two options, so a rule against it is none against either alone.
+    let groups =
+        rows.flat_map(|row| row.2.split(" | ")).filter(|it| among(it, word) && word != "-D");
+    groups.flat_map(|group| group.split(' ')).chain([word]).map(String::from).collect()
+}
+
+/// Options may come anywhere, short ones may be merged and long ones cut short. So `git push
+/// --force` is found in `git -C x push origin -f`, and `rm -rf` in `rm -f --recurs`.
+fn fit_arguments(
+    wanted: &[&str],
+    given: &[Word],
+    open_ended: bool,
+    same: &dyn Fn(&str) -> Vec<String>,
+) -> Fit {
     let is_option = |text: &str| text.len() > 1 && text.starts_with('-');
     let is_short = |text: &str| is_option(text) && !text.starts_with("--");
-    let has_letter =
-        |letter| given.iter().any(|word| is_short(&word.text) && word.text.contains(letter));
-    let has_option = |option: &&str| {
-        if is_short(option) {
-            return option.chars().all(has_letter);
+    let is_spelled = |option: &String, Word { text, .. }: &Word| match option.len() {
+        2 if is_short(option) => is_short(text) && text.contains(&option[1..]),
+        _ => {
+            text.starts_with(option)
+                || (text.len() > 2 && !is_short(text) && option.starts_with(text))
         }
-        given.iter().any(|word| word.text.starts_with(option))
     };
+    let has =
+        |option: &str| same(option).iter().any(|it| given.iter().any(|word| is_spelled(it, word)));
+    let has_letter =
+        |letter| has(&format!("-{letter}")) || (letter == 'D' && has("-d") && has("-f"));
+    let has_option =
+        |option: &&str| has(option) || (is_short(option) && option[1..].chars().all(has_letter));
     let all_literal = |words: &[Word]| words.iter().all(|word| word.form == Form::Literal);
     let mut operands = wanted.iter().filter(|word| !is_option(word)).peekable();
     let mut fits = wanted.iter().filter(|word| is_option(word)).all(has_option);
     for (at, word) in given.iter().enumerate().filter(|(_, word)| !is_option(&word.text)) {
         let may_be_a_value = at > 0 && is_option(&given[at - 1].text);
-        let matches = |wanted: &&&str| name_matches(wanted.as_bytes(), word.text.as_bytes());
+        let matches = |wanted: &&&str| {
+            same(wanted).iter().any(|it| name_matches(it.as_bytes(), word.text.as_bytes()))
+        };
         if operands.next_if(matches).is_some() {
             continue;
         }

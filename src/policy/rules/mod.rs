@@ -105,6 +105,12 @@ impl Rules {
         self.all_on_path(kind, tool, access, path).next()
     }
 
+    /// Lists what the deny rules on reading cover outside the project, as far as it has a place.
+    pub fn denied_outside(&self) -> Vec<PathBuf> {
+        let reading = self.of_kind(RuleKind::Deny).filter(|it| it.0.target == Target::Reading);
+        reading.flat_map(|it| &it.1).flat_map(|it| it.paths_outside(&self.project)).collect()
+    }
+
     pub fn protects(&self, path: &Path) -> bool {
         self.on_path(RuleKind::Deny, "", Access::Write, path).is_some()
     }

@@ -3,6 +3,7 @@
 use crate::config::Settings;
 use crate::config::paths::expand;
 use crate::config::rule::{Rule, RuleKind, Target};
+use crate::policy::expansion::visit;
 use crate::workspace::glob::Glob;
 use crate::workspace::scope::real_path;
 use std::os::unix::ffi::OsStrExt;
@@ -88,6 +89,23 @@ impl PathPattern {
     /// Returns the same pattern below `to`, if this one is below `from`.
     fn moved(&self, from: &Path, to: &Path) -> Option<Self> {
         Some(Self { base: to.join(self.base.strip_prefix(from).ok()?), ..self.clone() })
+    }
+
+    /// Lists the paths that the pattern covers now. A name at any depth would take a search of
+    /// the whole disk, and is left out. A folder that is too large to search is covered whole.
+    pub fn paths_outside(&self, project: &Path) -> Vec<PathBuf> {
+        if self.base.starts_with(project) || (self.base == *"/" && self.below.is_some()) {
+            return Vec::new();
+        }
+        let mut found = Vec::new();
+        let is_covered = |path: &Path| self.covers(path, false);
+        let mut see = |path: &Path| {
+            if is_covered(path) && !path.parent().is_some_and(is_covered) {
+                found.push(path.to_path_buf());
+            }
+        };
+        let covers_all = is_covered(&self.base.join("\u{1}"));
+        if covers_all || !visit(&self.base, &mut see) { vec![self.base.clone()] } else { found }
     }
 
     /// Says whether the pattern matches `path` or a folder above it.

@@ -6,10 +6,13 @@ mod options;
 mod programs;
 #[cfg(test)]
 mod properties;
+mod search;
 mod syntax;
 mod table;
 mod words;
 mod wrappers;
+
+pub use search::Search;
 
 /// Substitutions and wrappers may nest this deep.
 const MAX_DEPTH: usize = 24;
@@ -33,6 +36,7 @@ pub struct Part {
     pub reads: Vec<Word>,
     /// The command may read any file below these folders.
     pub trees: Vec<Word>,
+    pub search: Search,
     /// The command shows only the names and sizes of these files or folders.
     pub lists: Vec<Word>,
     /// The command is known to write, create or remove these files.
@@ -134,7 +138,7 @@ impl Word {
 }
 
 /// Says whether `name` is in the space-separated `list`.
-fn among(list: &str, name: &str) -> bool {
+pub fn among(list: &str, name: &str) -> bool {
     list.split_ascii_whitespace().any(|entry| entry == name)
 }
 

@@ -22,8 +22,11 @@ impl Arguments {
         let mut parsed = Self::default();
         let mut args = args.iter();
         while let Some(arg) = args.next() {
-            parsed.uncertain |= arg.may_hide_option();
-            let option = arg.literal().and_then(|text| text.strip_prefix('-'));
+            // Whatever these expand to is the same option, with a name that fits the pattern.
+            let is_filter = arg.form == Form::Glob && arg.text.starts_with("--include=");
+            parsed.uncertain |= arg.may_hide_option() && !is_filter;
+            let literal = if is_filter { Some(&*arg.text) } else { arg.literal() };
+            let option = literal.and_then(|text| text.strip_prefix('-'));
             let Some(option) = option.filter(|option| !option.is_empty()) else {
                 parsed.operands.push(arg.clone());
                 if leading {

@@ -2,8 +2,8 @@
 
 use super::options::Arguments;
 use super::syntax::KEYWORDS;
-use super::table::{GIT, Operands, PROGRAMS, Safety};
-use super::{Analyzer, Effect, Form, Part, Word, among};
+use super::table::{GIT, Operands, PROGRAMS, Safety, VERSIONED};
+use super::{Analyzer, Effect, Form, Part, Search, Word, among};
 use regex_lite::Regex;
 use std::sync::LazyLock;
 
@@ -51,6 +51,12 @@ fn only_reads(name: &str, args: &[Word], part: &mut Part) -> bool {
     if name == "git" {
         return git(args, part);
     }
+    if among(VERSIONED, name) && matches!(args, [only] if only.literal() == Some("--version"))
+        || matches!((name, args), ("node" | "npm", [only]) if only.text == "-v")
+        || matches!((name, args), ("ps", [only]) if among("aux -ef", &only.text))
+    {
+        return true;
+    }
     let Some(&(_, safety, mut role, allowed)) = PROGRAMS.iter().find(|row| among(row.0, name))
     else {
         return false;
@@ -74,22 +80,40 @@ fn only_reads(name: &str, args: &[Word], part: &mut Part) -> bool {
         let is_literal = paths[0].form == Form::Literal;
         scripts.push(if is_literal { paths.remove(0) } else { paths[0].clone() });
     }
-    let mut defaults_to_here = among("ls du rg", name);
+    let mut defaults_to_here = among("ls du rg tree", name);
     match name {
-        "rg" => role = if parsed.has("files") { Operands::Lists } else { Operands::Trees },
+        "rg" => {
+            role = if parsed.has("files") { Operands::Lists } else { Operands::Trees };
+            part.search.skips_ignored = read_only && !parsed.has("g glob iglob no-ignore");
+        }
         "grep" | "egrep" | "fgrep"
             if parsed.has("r R d recursive dereference-recursive directories") =>
         {
             role = Operands::Trees;
             defaults_to_here = true;
+            part.search = Search::of_grep(&parsed);
         }
+        "diff" => part.search.follows_links = true,
+        "strings" => read_only &= !args.iter().any(|it| it.text.starts_with('@')),
+        "awk" | "gawk" | "mawk" => {
+            read_only &= !parsed.has("f") && scripts.iter().all(awk_only_prints)
+        }
+        "jq" => {
+            let loads = |word: &Word| {
+                ["import", "include", "modulemeta"].iter().any(|it| word.text.contains(it))
+            };
+            read_only &= !parsed.has("f") && !args.iter().any(loads);
+        }
+        "hostname" => read_only &= paths.is_empty(),
+        "printenv" => read_only &= !paths.is_empty(),
+        "unzip" => read_only &= args.first().is_some_and(|first| first.text == "-l"),
         "sed" => {
             read_only &= !parsed.has("f file") && scripts.iter().all(sed_only_prints);
             if parsed.has("i in-place") {
                 part.writes.extend_from_slice(&paths);
             }
         }
-        "uniq" => {
+        "uniq" | "xxd" => {
             // Where options must come first, one that follows the input names the output.
             read_only &= paths.last().is_none_or(|last| args.last() == Some(last));
             read_only &= paths.iter().all(|path| path.form == Form::Literal);
@@ -108,6 +132,8 @@ fn only_reads(name: &str, args: &[Word], part: &mut Part) -> bool {
             part.writes.extend(parsed.values("f file"))
         }
         "tar" => {
+            // A name with a colon is on another machine.
+            read_only &= parsed.has("t list") && !args.iter().any(|it| it.text.contains(':'));
             part.reads.extend(parsed.values("f file"));
             if parsed.has("x extract") {
                 let folder = parsed.values("C directory").pop();
@@ -133,6 +159,14 @@ fn only_reads(name: &str, args: &[Word], part: &mut Part) -> bool {
     read_only
 }
 
+/// Says whether an awk program can only print. Before any `print`, `>` and `|` are operators.
+fn awk_only_prints(script: &Word) -> bool {
+    let Some(script) = script.literal() else { return false };
+    let printing = script.split_once("print").unwrap_or_default().1;
+    !printing.contains(['>', '|'])
+        && !["system", "getline", "ARG", "SYMTAB", "@", "\\\n"].iter().any(|it| script.contains(it))
+}
+
 /// Says whether a sed script only selects and substitutes. Versions differ on a `/` in brackets.
 fn sed_only_prints(script: &Word) -> bool {
     static PLAIN: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -150,6 +184,9 @@ fn git(args: &[Word], part: &mut Part) -> bool {
     part.enters = folders.pop();
     let mut read_only =
         !global.unlisted && !global.uncertain && !global.has("c") && folders.is_empty();
+    if global.values("c").iter().any(|it| it.text.to_lowercase().starts_with("alias.")) {
+        part.words.insert(1, Word::new("$ALIAS", Form::Dynamic));
+    }
     let Some((command, args)) = global.operands.split_first() else { return read_only };
     let command = command.literal().unwrap_or_default();
     let Some((_, allowed)) = GIT.iter().find(|(names, _)| among(names, command)) else {
@@ -161,11 +198,25 @@ fn git(args: &[Word], part: &mut Part) -> bool {
     let summary = parsed.has("s name-only name-status no-patch numstat quiet shortstat stat");
     let lists =
         parsed.operands.is_empty() || parsed.has(if command == "tag" { "l list" } else { "list" });
+    let first = parsed.operands.first().map_or("", |it| &it.text);
+    // `stash` and its like take their action from their very first argument.
+    let action = args.first().map_or("", |it| &it.text);
     let shows_content = match command {
+        "remote" if action == "get-url" => return read_only,
+        "worktree" => return read_only && action == "list",
+        "symbolic-ref" => return read_only && parsed.operands.len() == 1,
+        "config" => {
+            part.reads.push(Word::new(".git/config", Form::Literal));
+            let is_plain = among("user core branch", first.split('.').next().unwrap_or_default());
+            return read_only && is_plain && (args.len() == 1 || action == "--get");
+        }
+        "stash" if !among("list show", action) => return false,
+        "reflog" if !among("show HEAD", first) && !first.is_empty() => return false,
+        "stash" | "reflog" | "log" => patches,
+        "cat-file" => true,
         // With an operand, these subcommands create or change something.
         "branch" | "tag" | "remote" => return read_only && lists,
         "diff" | "show" => patches || !summary,
-        "log" => patches,
         _ => command == "grep",
     };
     // An operand may be a revision, a path, or `revision:path`.

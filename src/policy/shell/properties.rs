@@ -45,7 +45,9 @@ const READINGS: &[(&str, &str)] = &[
     ("{ pwd; } >>f", "+pwd | = w:f"),
     ("cd a >f", "= w:f | =cd,a e:a"),
     ("cat ~ ~/a '~/b' ~c", "+cat,~/,~/a,D('~/b'),D(~c) r:~/,~/a,D('~/b'),D(~c)"),
-    ("ls '*'a* {a,b} $'c' ${d}", "+ls,G(\\*a*),D({a,b}),D($'c'),D(${d}) l:G(\\*a*),D({a,b}),D($'c'),D(${d})"),
+    ("ls '*'a* {a,'b'} $'c' ${d}", "+ls,G(\\*a*),D({a,'b'}),D($'c'),D(${d}) l:G(\\*a*),D({a,'b'}),D($'c'),D(${d})"),
+    ("cat a{,.*}", "+cat,a,G(a.*) r:a,G(a.*),a{,.*}"),
+    ("setsid -w rm a", "?setsid,-w,rm,a | =-w,rm,a | =rm,a | =a"),
     ("echo \"$(rm a)\" `rm b`", "+echo,D(\"$(rm a)\"),D(`rm b`) | ?rm,a w:a | ?rm,b w:b"),
     ("cat <(rm a)", "+cat,D(<(rm a)) r:D(<(rm a)) | ?rm,a w:a"),
     ("cat >f <<'E'\n$(rm a)\nE\npwd", "+cat w:f | +pwd"),
@@ -64,7 +66,7 @@ const READINGS: &[(&str, &str)] = &[
     ("sort -ro b a", "+sort,-ro,b,a r:a w:b"),
     ("uniq a b", "+uniq,a,b r:a w:b"),
     ("sed -i.bak s/a/b/ f", "?sed,-i.bak,s/a/b/,f r:f w:f"),
-    ("grep -R a", "?grep,-R,a t:."),
+    ("grep -R a", "+grep,-R,a t:."),
     ("rg -f p a", "+rg,-f,p,a r:p t:a"),
     ("rg a*", "+rg,G(a*) t:G(a*),."),
     ("git -C a show HEAD:.env", "+git,-C,a,show,HEAD:.env r:.env t:HEAD:.env,. e:a"),
@@ -100,7 +102,7 @@ fn options_that_write_or_run_are_unknown() {
     let commands = "git -c a=b log ¦ git log --output=f ¦ git diff --ext-diff ¦ git branch a ¦ \
         git grep -O a ¦ rg --pre a b ¦ date -s a ¦ date 0101 ¦ sed 'w f' ¦ sed s/a/b/e ¦ sed -f a ¦ \
         sort --o=f ¦ sort $x ¦ sort * ¦ sort -k $x ¦ uniq a* ¦ find -L ¦ find $x ¦ find -fprint f ¦ \
-        xargs sort ¦ diff -r a b ¦ file -C ¦ head -5c f ¦ /bin/../a/ls ¦ export PATH=. ¦ \
+        xargs sort ¦ file -C ¦ head -5c f ¦ /bin/../a/ls ¦ export PATH=. ¦ \
         unset PATH ¦ read IFS ¦ for PATH in .; do ls; done ¦ LC_ALL=zh_CN.GBK ¦ a=1 ls ¦ bash f";
     for command in commands.split(" ¦ ") {
         let reading = read(command);
@@ -167,6 +169,11 @@ const CALLS: &[(&str, &[&str])] = &[
     ("printf", &["%s", "%d", "a", "\"$y\"", "-v"]),
     ("test", &["-f", "a", "=", "-v", "'z[$(rm a)]'"]),
     ("tee", &["a", "-a"]),
+    ("awk", &["'NR>1'", "'{print}'", "'{print > \"b\"}'", "'{print \";\" | \"rm a\"}'", "a", "-F:", "*",
+        "'{system(\"rm a\")}'", "'{\"rm a\" | getline}'", "-v", "x=1"]),
+    ("git", &["stash", "list", "show", "push", "reflog", "expire", "config", "user.name", "--get", "new",
+        "worktree", "add", "symbolic-ref", "HEAD", "refs/heads/new", "-q"]),
+    ("tar", &["tf", "cf", "xf", "-t", "-c", "-f", "a", "b"]),
 ];
 
 #[rustfmt::skip]

@@ -90,6 +90,12 @@ impl<'a> Parser<'a> {
                     continue;
                 } else if words.is_empty() && is_assignment(&bare) {
                     assignments.push(word);
+                } else if let Some(expanded) = alternatives(&word, &bare)
+                    && !words.is_empty()
+                {
+                    words.extend(expanded);
+                    // To sh, the braces are part of a name.
+                    frame.reads.push(Word::new(&bare, Form::Literal));
                 } else {
                     words.push(word);
                 }
@@ -267,6 +273,24 @@ impl<'a> Parser<'a> {
         self.analyzer.opaque = true;
         text
     }
+}
+
+/// Expands a word such as `src/{a,b}.rs`, if it has nothing else that a shell would act on.
+fn alternatives(word: &Word, bare: &str) -> Option<Vec<Word>> {
+    let (before, rest) = bare.split_once('{')?;
+    let (inside, after) = rest.split_once('}')?;
+    let is_plain = |text: &str| text.chars().all(|c| is_name_char(c) || ",./-*".contains(c));
+    if word.text != bare
+        || bare.len() > 500
+        || !inside.contains(',')
+        || ![before, inside, after].into_iter().all(is_plain)
+    {
+        return None;
+    }
+    let texts =
+        inside.split(',').map(|it| format!("{before}{it}{after}")).filter(|it| !it.is_empty());
+    let form = |text: &str| if text.contains('*') { Form::Glob } else { Form::Literal };
+    Some(texts.map(|text| Word::new(&text, form(&text))).collect())
 }
 
 fn is_assignment(bare: &str) -> bool {

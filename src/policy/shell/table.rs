@@ -58,9 +58,9 @@ pub const PROGRAMS: &[(&str, Safety, Operands, &str)] = &[
     ("sort", Guarded, Reads, "-bCcdfghiMnRrsuVz -kt= -o> key= numeric-sort output> reverse unique"),
     ("uniq", Guarded, Reads, "-cDdiuz -fsw= count repeated unique"),
     // `-r` is missing because it follows links.
-    ("diff", Guarded, Trees, "-aBbciNpqstuwy -CIUWx= brief color exclude= side-by-side unified"),
+    ("diff", Guarded, Trees, "-aBbciNpqrstuwy -CIUWx= brief color exclude= recursive side-by-side unified"),
     ("sed", Guarded, Filter, "-Enrsuz -e= -f< expression= file< quiet regexp-extended silent"),
-    ("grep egrep fgrep", Guarded, Filter, "-0123456789abcEFGHhIiLlnoPqrsvwxZz -ABCem= -f< \
+    ("grep egrep fgrep", Guarded, Filter, "-0123456789abcEFGHhIiLlnoPqRrsvwxZz -ABCem= -f< \
         after-context= before-context= binary-files= color colour context= count exclude= \
         exclude-dir= extended-regexp file< files-with-matches files-without-match fixed-strings \
         ignore-case include= invert-match line-buffered line-number max-count= no-filename null \
@@ -71,13 +71,28 @@ pub const PROGRAMS: &[(&str, Safety, Operands, &str)] = &[
         ignore-case invert-match json line-number max-columns= max-count= max-depth= multiline \
         no-filename no-heading no-ignore no-messages null only-matching pcre2 quiet regexp= \
         replace= smart-case sort= stats type= type-not= vimgrep with-filename word-regexp"),
-    ("awk gawk jq", Untrusted, Filter, "-Fv= -f<"),
-    ("base64 hexdump less more strings xxd zcat source .", Untrusted, Reads, ""),
+    ("awk gawk mawk", Guarded, Filter, "-Fv= -f<"),
+    ("jq", Guarded, Filter, "-acejMnrRSs -f< arg= argjson= compact-output indent= raw-output slurp \
+        sort-keys tab"),
+    ("base64 zcat", Guarded, Reads, "-d -w= decode"),
+    ("hexdump strings", Guarded, Reads, "-aC -ns="),
+    ("column fold expand", Guarded, Reads, "-t -sw="),
+    ("xxd", Guarded, Reads, "-p -cgls="),
+    ("tree", Guarded, Lists, "-adfFhis -ILP= charset= dirsfirst gitignore noreport prune"),
+    ("df free uptime", Guarded, Text, "-ghikmT"),
+    ("arch expr getconf groups locale lscpu printenv hostname", Guarded, Text, ""),
+    ("less more source .", Untrusted, Reads, ""),
     ("tee rm rmdir unlink shred chmod chown", Untrusted, Writes, ""),
     ("touch mkdir truncate", Untrusted, Writes, "-dt= -r< mode= size="),
     ("cp mv ln install", Untrusted, Trees, "-t> target-directory>"),
-    ("tar", Untrusted, Trees, "-Cf= -TX< directory= exclude= file="),
+    ("tar", Guarded, Trees, "-jJtvz -Cf= -TX< directory= exclude= file= list"),
+    ("unzip", Guarded, Reads, "-l"),
 ];
+
+/// These only print their version when that is all that they are asked. Cargo, Go and Yarn are
+/// missing, since a project can make them fetch or run another version of themselves.
+pub const VERSIONED: &str = "bash cc clang cmake curl docker g++ gcc java jq make node npm perl php \
+    pip pip3 python python3 rg ruby";
 
 /// `git log`, `diff` and `show` share these options.
 const GIT_HISTORY: &str = "-0123456789bCiMpRsUuwz -GnS= abbrev abbrev-commit after= all \
@@ -101,6 +116,15 @@ pub const GIT: &[(&str, &str)] = &[
         sort= verbose"),
     ("tag", "-l contains= list sort="),
     ("remote", "-v verbose"),
+    ("stash reflog worktree", GIT_HISTORY),
+    ("config", "get"),
+    ("symbolic-ref", "-q short"),
+    ("cat-file", "-epst"),
+    ("shortlog", "-0123456789ens all no-merges since="),
+    ("describe", "abbrev always long tags"),
+    ("diff-tree", "-r name-only name-status no-commit-id stat"),
+    ("check-ignore cherry count-objects name-rev show-ref", "-Hqv heads tags"),
+    ("for-each-ref", "count= format= sort="),
 ];
 
 /// These tests and actions of `find` only look. Those in `FIND_VALUED` take a value.
@@ -122,6 +146,12 @@ pub const WRAPPERS: &[(&str, &str)] = &[
     ("builtin busybox exec nohup", ""),
     ("sudo doas", "-EHn -gu="),
 ];
+
+/// These also start a command, somewhere among their arguments. Deny rules look for it there.
+pub const LAUNCHERS: &str = "setsid ionice chrt taskset prlimit flock watch strace ltrace unbuffer \
+    script su runuser setpriv chroot nsenter unshare fakeroot parallel xvfb-run chronic valgrind \
+    perf systemd-run tmux screen pkexec sg ssh npx pnpm yarn npm bunx uv uvx poetry pipenv bundle \
+    conda python python3 direnv dotenv mise";
 
 /// These builtins evaluate text, or change how later commands are read or found.
 pub const EVALUATORS: &str = ". alias bind compgen complete declare enable eval fc getopts hash \

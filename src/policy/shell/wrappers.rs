@@ -1,8 +1,12 @@
 //! Analyses programs that start others. A wrapper gets a part, and so does what it starts.
 
 use super::options::Arguments;
-use super::table::{FIND_PLAIN, FIND_VALUED, WRAPPERS};
+use super::table::{FIND_PLAIN, FIND_VALUED, LAUNCHERS, WRAPPERS};
 use super::{Analyzer, Effect, Form, Part, Word, among};
+
+const MAX_GUESSES: usize = 16;
+/// Whatever a found file is called, these only read it.
+const READERS: &str = "cat du file grep head ls md5sum sha256sum stat tail wc";
 
 impl Analyzer {
     /// Returns the effect of `name` itself, if it is a wrapper.
@@ -13,6 +17,9 @@ impl Analyzer {
         if among("sh bash dash ash ksh mksh zsh fish csh tcsh", name) {
             self.opaque |= !among("sh bash dash ash", name);
             return Some(self.shell(args, part));
+        }
+        if among(LAUNCHERS, name) {
+            self.guess_commands(name, args);
         }
         let (_, allowed) = WRAPPERS.iter().find(|(names, _)| among(names, name))?;
         let parsed = Arguments::parse(args, allowed, true, part);
@@ -51,6 +58,29 @@ impl Analyzer {
         }
         self.run(&command);
         Some(if frames { Effect::Frame } else { Effect::Unknown })
+    }
+
+    /// Adds each command that `args` may hold as a frame, which rules can deny and need not allow.
+    fn guess_commands(&mut self, name: &str, args: &[Word]) {
+        let is_python = name.starts_with("python");
+        let was_opaque = self.opaque;
+        let first = self.parts.len();
+        for (at, word) in args.iter().enumerate().take(MAX_GUESSES) {
+            if is_python && (at == 0 || args[at - 1].text != "-m") {
+                continue;
+            } else if word.text.contains(char::is_whitespace) {
+                self.inner_script(std::slice::from_ref(word));
+            }
+            self.parts.push(Part { words: args[at..].into(), ..Part::default() });
+        }
+        for part in &mut self.parts[first..] {
+            *part = Part {
+                words: std::mem::take(&mut part.words),
+                effect: Effect::Frame,
+                ..Part::default()
+            };
+        }
+        self.opaque = was_opaque;
     }
 
     fn shell(&mut self, args: &[Word], part: &mut Part) -> Effect {
@@ -109,6 +139,12 @@ impl Analyzer {
                     // Busybox ends the command at any `+`.
                     read_only &= word.text != "+";
                     command.push(word.clone());
+                }
+                let is_reader = command.first().is_some_and(|it| among(READERS, &it.text));
+                // The files that are found are judged as this part's trees.
+                if is_reader && command.pop_if(|last| last.text == "{}").is_some() {
+                    command.push(Word::new("/dev/null", Form::Literal));
+                    part.search.follows_links = true;
                 }
                 mark_replaced(&mut command, "{}");
                 self.run(&command);

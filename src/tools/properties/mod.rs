@@ -25,6 +25,7 @@ impl Project {
         let project = folder.path().canonicalize().unwrap();
         let spill = project.join("spill");
         let env = ToolEnv {
+            may_escalate: false,
             gate: Gate::without_session(&Settings::inert(project)),
             spill: Arc::new(Spill::new(spill, true)),
             jobs: Arc::default(),

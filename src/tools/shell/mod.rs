@@ -1,15 +1,19 @@
 //! `shell`: a command under the supervisor, with no input and no terminal.
 
 pub mod background;
+mod observation;
+
 use super::args::{Args, Param, ParamKind, optional, required};
 use super::output::{HeadTailBuffer, Log, keep_last};
 use super::{CallContext, Job, Tool};
+use crate::base::lock;
 use crate::base::text::complete_len;
 use crate::config::Sandbox;
 use crate::gate::effect::process::{Step, start_shell};
 use crate::gate::{Effect, Gate, Permit};
 use crate::message::{Detail, Outcome};
 use background::Running;
+use observation::{Observer, refusals};
 use std::time::{Duration, Instant};
 
 pub static TOOL: Tool = Tool {
@@ -21,12 +25,18 @@ pub static TOOL: Tool = Tool {
     prepare,
 };
 
-/// This is offered in place of [`TOOL`] where there is a sandbox that a command may ask to leave.
-pub static ESCALATING: Tool = Tool {
+/// This is offered in place of [`TOOL`] where there is a sandbox.
+pub static CONFINED: Tool = Tool {
     description: "Run a shell command in the project folder, in a sandbox that limits writing \
         and the network.",
     params: &PARAMS,
     ..TOOL
+};
+
+/// This is offered where nobody could let a command leave. A call that asks to is still judged.
+pub static CONFINED_FOR_GOOD: Tool = Tool {
+    params: &[PARAMS[0], PARAMS[1], PARAMS[2], PARAMS[3].unlisted(), PARAMS[4].unlisted()],
+    ..CONFINED
 };
 
 const PARAMS: [Param; 5] = [
@@ -76,9 +86,8 @@ const BACKGROUND_WATCH: Duration = Duration::from_millis(250);
 /// Live output is sent at most this often, and this much of it, however fast it comes.
 const LIVE_INTERVAL: Duration = Duration::from_millis(50);
 const LIVE_BYTES: usize = 32 << 10;
-/// Programs report with these words what the sandbox refuses.
-const BLOCKED: [&str; 4] =
-    ["ermission denied", "not permitted", "ould not resolve", "name resolution"];
+/// Reads are not observed, so these words are the only sign that one was refused.
+const DENIED: &str = "ermission denied";
 
 enum End {
     Exited { code: i32, others_left: bool },
@@ -102,9 +111,13 @@ fn run(permit: Permit, request: Request, context: &CallContext) -> Result<Outcom
         timeout.unwrap_or(context.settings.shell_timeout)
     };
     let process = start_shell(permit, context)?;
-    let mut running = Running { process, maskers: Default::default(), log: Log::new(context) };
+    let observer = Observer::new(&context.scope.project);
+    let mut running =
+        Running { process, maskers: Default::default(), log: Log::new(context), observer };
     let mut streams = [(); 2].map(|()| HeadTailBuffer::new(context.output_limit()));
     let end = watch(&mut running, &mut streams, Instant::now() + timeout, context);
+
+    let observed = std::mem::take(&mut *lock(&running.observer.observed));
 
     // Each stream gets half of the room, and whatever the other does not need.
     let limit = context.output_limit();
@@ -135,19 +148,20 @@ fn run(permit: Permit, request: Request, context: &CallContext) -> Result<Outcom
     } else if truncated {
         note(running.log.whereabouts());
     }
-    if confined
+    let (stopped, notices) = refusals(&observed, context);
+    let way_out = if context.may_escalate {
+        "; if it must, run it again with escalate and a justification"
+    } else {
+        ""
+    };
+    if !stopped.is_empty() {
+        let stopped = stopped.join(", ");
+        note(format!("the sandbox refused {stopped}. Temporary files go in $TMPDIR{way_out}"));
+    } else if confined
         && !matches!(end, End::Exited { code: 0, .. })
-        && BLOCKED.iter().any(|sign| stderr.contains(sign) || stdout.contains(sign))
+        && (stderr.contains(DENIED) || stdout.contains(DENIED))
     {
-        let way_out = if context.settings.sandbox_required_by().is_none() {
-            "; if it must, run it again with escalate and a justification"
-        } else {
-            ""
-        };
-        note(format!(
-            "the sandbox may have blocked this: it limits writing, and the network. Temporary \
-             files go in $TMPDIR{way_out}"
-        ));
+        note(format!("the sandbox may have refused this: it hides some files{way_out}"));
     }
     let exit_code = if let End::Exited { code, .. } = end { Some(code) } else { None };
     match end {
@@ -163,7 +177,16 @@ fn run(permit: Permit, request: Request, context: &CallContext) -> Result<Outcom
     let is_error = exit_code.map_or(job.is_none(), |code| code != 0);
     let detail =
         Detail::Ran { exit_code, timed_out, job, stdout: stdout.len(), stderr: stderr.len() };
-    Ok(Outcome { text, is_error, truncated, detail: Some(detail), ..Outcome::default() })
+    let observed = observed.stored();
+    Ok(Outcome {
+        text,
+        is_error,
+        truncated,
+        detail: Some(detail),
+        observed,
+        notices,
+        ..Outcome::default()
+    })
 }
 
 fn watch(
@@ -174,7 +197,7 @@ fn watch(
 ) -> End {
     let stopper = running.process.stopper();
     let _stop_on_cancel = context.cancel.on_cancel(move || stopper.stop());
-    let Running { process, maskers, log } = running;
+    let Running { process, maskers, log, observer } = running;
     let mut live = Live::default();
     let mut masked = Vec::new();
     let mut take = |stream: usize, bytes: &[u8], live: &mut Live| {
@@ -187,6 +210,7 @@ fn watch(
     let end = loop {
         match process.next(Some(live.due().map_or(deadline, |due| due.min(deadline)))) {
             Step::Output(stream, bytes) => take(stream, bytes, &mut live),
+            Step::Report(bytes) => observer.push(&context.secrets, bytes),
             Step::Exited { code, others_left } => break End::Exited { code, others_left },
             Step::Gone => break End::Stopped,
             Step::TimeUp if Instant::now() >= deadline => break End::TimeUp,

@@ -53,7 +53,7 @@ pub fn result<'a>(
         changes: changes(summary),
         attempt: summary.attempt.as_ref().map(|it| it.to_string_lossy()),
         project: settings.map(|it| it.project.to_string_lossy()),
-        exit_code: exit_code(summary, settings.is_some_and(|it| it.strict)),
+        exit_code: summary.exit_code(settings.is_some_and(|it| it.strict)),
         check: summary.check.as_ref().map(|it| CheckResult {
             command: it.command.clone(),
             passed: it.passed,
@@ -63,20 +63,6 @@ pub fn result<'a>(
         not_restored: (!summary.not_restored.is_empty())
             .then(|| summary.not_restored.iter().map(left).collect()),
         commit: summary.commit.as_deref(),
-    }
-}
-
-pub fn exit_code(summary: &Summary, strict: bool) -> u8 {
-    match summary.ending {
-        Ending::OverBudget if strict => 54,
-        Ending::Done(_) if strict && !summary.denied.is_empty() => 55,
-        Ending::Done(_) | Ending::OverBudget | Ending::Interrupted(Cause::User) => 0,
-        Ending::TurnCap(_) => 53,
-        Ending::Failed(Fault::Unmet, _) => 3,
-        Ending::Interrupted(Cause::Timeout) => 124,
-        Ending::Interrupted(Cause::Signal(number)) => 128 + number as u8,
-        Ending::Interrupted(Cause::ClientGone) => 128 + libc::SIGPIPE as u8,
-        Ending::Interrupted(_) | Ending::Failed(..) => 1,
     }
 }
 

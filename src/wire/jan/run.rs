@@ -168,7 +168,7 @@ impl Run {
             let result = outcome::result(summary, is_saved.then_some(id), model, settings);
             self.result = Some(Raw::of(&result));
         }
-        self.exit_code = Some(outcome::exit_code(summary, settings.is_some_and(|it| it.strict)));
+        self.exit_code = Some(summary.exit_code(settings.is_some_and(|it| it.strict)));
         out.commands.push(self.command(Op::Shutdown, OnReply::Conclude));
     }
 

@@ -6,7 +6,7 @@ use source::{Graph, ROOT, Source, circles};
 use std::collections::BTreeSet;
 
 /// A folder imports only folders that come later.
-const LAYERS: &str = "cli console wire frontend engine audit ext agent tools provider gate api \
+const LAYERS: &str = "cli console wire frontend engine audit ext agent tools provider gate sandbox api \
     policy net workspace journal config message sys base";
 
 /// The files under each of the first paths may not refer to any of the second.
@@ -19,8 +19,9 @@ const BORDERS: [(&[&str], &[&str]); 2] = [
 ];
 
 /// The trusted core is all below these paths, less `journal/views/`.
-const TRUSTED: [&str; 10] = [
+const TRUSTED: [&str; 11] = [
     "gate/",
+    "sandbox/",
     "policy/",
     "net/",
     "journal/",
@@ -140,7 +141,7 @@ fn the_source_and_the_trusted_core_keep_to_their_budgets() {
     let all: usize = source.0.keys().map(|file| source.lines(file)).sum();
     let trusted: usize = trusted_files(&source).iter().map(|file| source.lines(file)).sum();
     println!("{all} lines in src/, and {trusted} in the trusted core");
-    assert!(all <= 60_000 && trusted <= 8_000);
+    assert!(all <= 60_000 && trusted <= 9_000);
 }
 
 /// The tour's rows begin with a file and its count of lines. `make tour` rewrites the counts.

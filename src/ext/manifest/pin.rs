@@ -1,6 +1,6 @@
 //! Holds a run to a manifest that was printed earlier, and says what differs.
 
-use super::manifest::Manifest;
+use super::document::Manifest;
 use crate::base::is_sha256;
 use crate::base::json::{self, Node};
 use crate::base::text::clip;

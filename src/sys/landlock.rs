@@ -1,11 +1,9 @@
-//! Landlock for files and signals, and seccomp for sockets. Neither needs a privilege or a helper
-//! program, and nothing can lift either once it is applied.
+//! Landlock, for files and signals. It needs no privilege, and nothing can lift it once applied.
 
 use super::checked;
-use libc::seccomp_data;
+use super::syscalls::ARCHITECTURES;
 use std::fs::File;
 use std::io::Result;
-use std::mem::offset_of;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -35,13 +33,12 @@ pub enum Access {
 /// A ruleset forbids all that it does not allow. It is built once, and applied to each command.
 pub struct Ruleset {
     pub(super) descriptor: OwnedFd,
-    pub(super) network: bool,
     handled: u64,
 }
 
 /// Returns the kernel's version of Landlock, or why there can be no sandbox.
 pub fn version() -> Result<i64> {
-    if ARCHITECTURE == 0 {
+    if ARCHITECTURES.is_empty() {
         return Err(std::io::Error::other("this processor is unsupported"));
     }
     let allow = libc::SECCOMP_RET_ALLOW;
@@ -58,7 +55,7 @@ pub fn version() -> Result<i64> {
 }
 
 impl Ruleset {
-    pub fn new(network: bool) -> Result<Self> {
+    pub fn new() -> Result<Self> {
         let version = version()?;
         let rights = match version {
             1 => 13,
@@ -83,10 +80,10 @@ impl Ruleset {
             OwnedFd::from_raw_fd(checked(libc::fcntl(
                 created.as_raw_fd(),
                 libc::F_DUPFD_CLOEXEC,
-                5,
+                6,
             ))?)
         };
-        Ok(Self { descriptor, network, handled: attributes[0] })
+        Ok(Self { descriptor, handled: attributes[0] })
     }
 
     /// Allows `access` to a path and all below it. A link gains nothing: its target's rules apply.
@@ -118,69 +115,20 @@ impl Ruleset {
     }
 }
 
-/// This is seccomp's name for the processor, or 0 for one that the filter was not written for.
-const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") {
-    0xC000_003E
-} else if cfg!(target_arch = "aarch64") {
-    0xC000_00B7
-} else {
-    0
-};
-
-/// Confines this process and all that it starts.
-pub(super) fn enter(ruleset: RawFd, network: bool) -> Result<()> {
-    let mut filter = socket_filter(network);
-    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
-    // SAFETY: the calls take integers, and a pointer to a program that outlives them.
+/// Confines this process and all that it starts. It must have a seccomp filter already.
+pub(super) fn enter(ruleset: RawFd) -> Result<()> {
+    const VERSION_3: u32 = 0x2008_0522;
+    // With these, root could undo what keeps its servers on the loopback.
+    const NET_ADMIN_AND_RAW: u32 = 1 << 12 | 1 << 13;
+    let mut header = [VERSION_3, 0];
+    let mut sets = [0u32; 6];
+    // SAFETY: the arrays are laid out as the kernel's header and its two triples of sets are.
     unsafe {
-        checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))?;
         checked(libc::syscall(libc::SYS_landlock_restrict_self, ruleset, 0))?;
-        checked(libc::syscall(
-            libc::SYS_seccomp,
-            libc::SECCOMP_SET_MODE_FILTER,
-            0,
-            &raw const program,
-        ))
-        .map(drop)
+        checked(libc::syscall(libc::SYS_capget, &raw mut header, &raw mut sets))?;
+        for set in &mut sets[..3] {
+            *set &= !NET_ADMIN_AND_RAW;
+        }
+        checked(libc::syscall(libc::SYS_capset, &raw mut header, &raw const sets)).map(drop)
     }
-}
-
-/// Builds the seccomp filter.
-/// Landlock stops neither UDP nor Unix sockets, through which a command could reach a daemon that
-/// acts for it. So no socket may be made, but internet ones where the network is granted.
-fn socket_filter(network: bool) -> [libc::sock_filter; 17] {
-    const ALLOW: u8 = 15;
-    const REFUSE: u8 = 16;
-    const X32_CALLS: u32 = 0x4000_0000;
-    let step = |code: u32, k: u32| libc::sock_filter { code: code as u16, jt: 0, jf: 0, k };
-    let load = |offset: usize| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32);
-    // Jumps are written as "at this line, if so go to that line, else to that one".
-    let jump = |at: u8, test: u32, k: u32, yes: u8, no: u8| libc::sock_filter {
-        jt: yes - at - 1,
-        jf: no - at - 1,
-        ..step(libc::BPF_JMP | test, k)
-    };
-    let equal = |at, k, yes, no| jump(at, libc::BPF_JEQ, k, yes, no);
-    let if_network = if network { ALLOW } else { REFUSE };
-    [
-        load(offset_of!(seccomp_data, arch)),
-        equal(1, ARCHITECTURE, 2, REFUSE),
-        load(offset_of!(seccomp_data, nr)),
-        jump(3, libc::BPF_JGE, X32_CALLS, REFUSE, 4),
-        // io_uring makes sockets without a system call.
-        equal(4, libc::SYS_io_uring_setup as u32, REFUSE, 5),
-        equal(5, libc::SYS_socket as u32, 6, 10),
-        load(offset_of!(seccomp_data, args)),
-        equal(7, libc::AF_INET as u32, if_network, 8),
-        equal(8, libc::AF_INET6 as u32, if_network, 9),
-        equal(9, libc::AF_NETLINK as u32, if_network, REFUSE),
-        equal(10, libc::SYS_socketpair as u32, 11, ALLOW),
-        // A pair is a pipe by another name, unless it is for datagrams, which can be sent anywhere.
-        load(offset_of!(seccomp_data, args) + size_of::<u64>()),
-        step(libc::BPF_ALU | libc::BPF_AND, 0xF),
-        equal(13, libc::SOCK_STREAM as u32, ALLOW, 14),
-        equal(14, libc::SOCK_SEQPACKET as u32, ALLOW, REFUSE),
-        step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW),
-        step(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32),
-    ]
 }

@@ -1,7 +1,7 @@
 //! Works out, offline, everything that would govern a run. Nothing in the manifest depends on where
 //! the checkout is, on its ordinary files, on the task or on a key.
 
-use crate::agent::extension::{Opening, PromptContext};
+use crate::agent::extension::{ExtensionEntry, Opening, PromptContext};
 use crate::agent::link::EngineLink;
 use crate::agent::sandbox_gaps;
 use crate::agent::session::SessionHandle;
@@ -26,13 +26,14 @@ use ureq::http::Uri;
 pub struct Manifest(Raw);
 
 impl Manifest {
-    pub fn of(open: &Open) -> Result<Self, String> {
+    pub fn of(open: &Open, table: &'static [ExtensionEntry]) -> Result<Self, String> {
         // Nothing is started or saved until a session is told to, except a worktree.
         let offline = Settings { worktree: Some(false), ..(*open.settings).clone() };
         let engine = EngineLink::new(Box::new(drop));
         let journal = Journal::ephemeral();
         let mut opening = Opening {
             request: open,
+            table,
             settings: offline.into(),
             journal: &journal,
             engine: &engine,
@@ -40,7 +41,7 @@ impl Manifest {
         };
         let settings = &*open.settings;
         let mode = settings.mode_or(open.default_mode);
-        let session = SessionHandle::open(&mut opening, crate::ext::ALL, mode)?;
+        let session = SessionHandle::open(&mut opening, mode)?;
         let (model, endpoint) = settings.model_with_or_without_key()?;
         let offered = session.tools(Some(&model), &Caller::Model);
         let caller = &Caller::Model;
@@ -187,7 +188,9 @@ fn add_guards(it: &mut Object, settings: &Settings) {
     }
     it.object("sandbox")
         .put("level", settings.sandbox().name())
-        .put("network", &(landlock.is_none() || settings.sandbox_network))
+        .put("network", &(settings.network() == ["*"]))
+        .put("allow_net", &settings.allow_net)
+        .put("observe", &settings.observe)
         .put("allow_escalation", &settings.allow_escalation)
         .put("not_stopped", &landlock.map(sandbox_gaps::not_stopped));
     let folders = settings.add_dirs.iter().map(|it| portable(settings, &it.to_string_lossy()));
@@ -276,7 +279,12 @@ mod tests {
         match key {
             "providers" => r#"{"openai": {"base_url": "http://127.0.0.1:1"}}"#,
             "provider" => r#""ollama""#,
-            "model" | "secret_env" | "system_prompt" | "append_system_prompt" | "check" => r#""x""#,
+            "model"
+            | "allow_net"
+            | "secret_env"
+            | "system_prompt"
+            | "append_system_prompt"
+            | "check" => r#""x""#,
             "base_url" | "web_search_url" => r#""http://127.0.0.1:2""#,
             "api_type" => r#""gemini""#,
             "headers" | "subagent_models" => r#"{"a": "b"}"#,
@@ -310,7 +318,8 @@ mod tests {
         let mut plain = Settings::load(folder.path(), &flags).unwrap();
         plain.bare = false;
         plain.home = Default::default();
-        let digest = |settings| Manifest::of(&Open::new(settings)).unwrap().digest();
+        let digest =
+            |settings| Manifest::of(&Open::new(settings), crate::ext::ALL).unwrap().digest();
 
         let mut unseen = Vec::new();
         for key in KEYS.iter().filter(|key| !NOT_SHOWN.contains(&key.name)) {
