@@ -33,11 +33,11 @@ pub fn verdict(totals: &Totals) -> String {
 
 pub fn signature(journal: &JournalRef, verdict: &Verdict) -> String {
     match verdict.as_ref().ok().and_then(|it| it.signer.as_ref()) {
-        Some(signer) => format!("signed by {signer}"),
+        Some(signer) => format!("yes, by {signer}"),
         None if signature_of(&journal.store.path(&journal.id)).exists() => {
-            "it has a signature, which --signers checks".into()
+            "not checked: it has a signature, which --signers checks".into()
         }
-        None => "it is unsigned, so whoever can write it can forge it".into(),
+        None => "no: the journal is unsigned, so whoever can write it can forge it".into(),
     }
 }
 
@@ -77,15 +77,6 @@ pub fn facts(totals: &Totals, is_full: bool) -> Vec<(&'static str, String)> {
         ("Read", read),
         ("Written", written),
     ]);
-    if totals.unobserved > 0 {
-        let commands = count(totals.unobserved, "command");
-        facts.push(("Note", format!("{commands} ran unobserved, and may have reached or written anything; --observe records that")));
-    }
-    if totals.has_untracked {
-        let gap =
-            "files that commands changed are not listed with hashes; --track-changes finds them";
-        facts.push(("Note", gap.into()));
-    }
     facts.extend([
         ("Session", totals.id.clone()),
         ("Project", totals.project.clone()),
@@ -96,6 +87,15 @@ pub fn facts(totals: &Totals, is_full: bool) -> Vec<(&'static str, String)> {
         ("Cost", totals.cost_usd.map_or("no price is known".into(), |usd| format!("${usd:.4}"))),
     ]);
     facts.extend(totals.origins.iter().cloned());
+    if totals.unobserved > 0 {
+        let commands = count(totals.unobserved, "command");
+        facts.push(("Note", format!("{commands} ran unobserved, and may have reached or written anything; --observe records that")));
+    }
+    if totals.has_untracked {
+        let gap =
+            "files that commands changed are not listed with hashes; --track-changes finds them";
+        facts.push(("Note", gap.into()));
+    }
     facts.retain(|(_, fact)| !fact.is_empty());
     facts
 }

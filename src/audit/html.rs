@@ -40,7 +40,7 @@ pub fn export(
             let mut lines = vec![
                 format!("{} lines chained; {}.", verified.lines, verified.findings()),
                 format!("Head: {}", verified.head),
-                format!("Signature: {}.", facts::signature(journal, verdict)),
+                format!("Signed: {}.", facts::signature(journal, verdict)),
             ];
             lines.extend(verified.notes.iter().map(|note| format!("Note: {note}.")));
             card(true, "The journal verifies", &lines.join("\n"))

@@ -22,14 +22,13 @@ pub fn show(
     let totals = Totals::of(journal);
     let mut print = |line: String| out((printable(line.trim_end()) + "\n").as_bytes());
     let mut facts = facts(&totals, is_full);
-    let checked = match verdict {
+    match verdict {
         Ok(verified) => {
-            format!("verified; head {}; {}", verified.head, signature(journal, verdict))
+            facts.insert(1, ("Signed", signature(journal, verdict)));
+            facts.push(("Journal", format!("verified; head {}", verified.head)));
         }
-        Err(problem) => format!("FAILS VERIFICATION: {problem}"),
-    };
-    // Nothing is to be believed of a journal that fails.
-    facts.insert(usize::from(verdict.is_ok()), ("Journal", checked));
+        Err(problem) => facts.insert(0, ("Journal", format!("FAILS VERIFICATION: {problem}"))),
+    }
     for (name, fact) in
         facts.into_iter().chain(totals.changes.iter().map(|it| ("File", describe(it))))
     {

@@ -6,6 +6,7 @@ use super::text::{clip, one_line, percent_decode};
 use regex_lite::{Regex, RegexBuilder};
 use serde_json::Number;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
+use std::collections::BTreeSet;
 
 const MAX_FAULTS: usize = 10;
 const MAX_DEPTH: usize = 300;
@@ -269,10 +270,10 @@ impl<'a> Checker<'a> {
             }
         }
         if self.thorough && schema["uniqueItems"] == Node::Bool(true) {
-            let mut forms: Vec<_> = items.iter().map(|item| self.canonical(item)).collect();
-            forms.sort_unstable();
-            if let Some(pair) = forms.windows(2).find(|pair| pair[0] == pair[1]) {
-                self.fault(&format!("expected unique items, got {} twice", clip(&pair[0], 80)));
+            let mut forms = BTreeSet::new();
+            let mut all = items.iter().map(|item| self.canonical(item));
+            if let Some(form) = all.find(|form| !forms.insert(form.clone())) {
+                self.fault(&format!("expected unique items, got {} twice", clip(&form, 80)));
             }
         }
     }

@@ -10,6 +10,7 @@ pub static TREADLE: Program = Program {
     known_commands: &NAMES,
     engine: &table::FULL,
     check_pin: Some(manifest::check_pin),
+    serve_schema: Some(crate::wire::jucode::SCHEMA),
     #[cfg(feature = "web")]
     listen: Some(web::listen),
     #[cfg(not(feature = "web"))]
@@ -22,6 +23,7 @@ pub static TREADLE_CORE: Program = Program {
     known_commands: &NAMES,
     engine: &table::CORE,
     check_pin: None,
+    serve_schema: None,
     listen: None,
 };
 

@@ -17,6 +17,7 @@ pub struct Program {
     pub check_pin: Option<CheckPin>,
     /// Carries out `--listen`, if the binary has that flag.
     pub listen: Option<Listen>,
+    pub serve_schema: Option<&'static str>,
 }
 
 type CheckPin = fn(&Open, &str) -> Result<(), String>;

@@ -14,6 +14,7 @@ mod task;
 mod watch;
 
 use crate::base::spawn;
+use crate::sys::machine;
 use crate::sys::seccomp::{self, ALLOW, Answer, Listener, Notification, REFUSE};
 use crate::sys::syscalls::Call;
 pub use shared::remove_session_folder;
@@ -74,12 +75,15 @@ fn judge(watch: &Watch, call: &Notification) -> Result<Answer> {
 
 /// Says why no supervisor could watch a command here, if none could.
 pub fn cannot_watch() -> Option<String> {
-    let probe = crate::base::spawn_with_result(|| Listener::install(&[], ALLOW).err());
-    if let Some(error) = probe.ok()?.recv().ok()? {
+    static REFUSAL: OnceLock<Option<Error>> = OnceLock::new();
+    // A filter binds only its own thread, which then ends.
+    let probe = || _ = REFUSAL.get_or_init(|| Listener::install(&[], ALLOW).err());
+    spawn("probe", probe).ok()?.join().ok()?;
+    if let Some(error) = REFUSAL.get()? {
         return Some(format!("seccomp gives no listener ({error}), as inside another sandbox"));
     }
-    let scope = crate::sys::machine::kernel_fact("yama/ptrace_scope");
-    if scope == "3" || (scope == "2" && crate::sys::machine::user_id() != 0) {
+    let scope = machine::kernel_fact("yama/ptrace_scope");
+    if scope == "3" || (scope == "2" && machine::user_id() != 0) {
         return Some(format!("kernel.yama.ptrace_scope is {scope}, and must be at most 1"));
     }
     None

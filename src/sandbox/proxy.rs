@@ -2,15 +2,18 @@
 //! takes only connections that the supervisor has made itself, so no other process can use it.
 
 use super::watch::Watch;
+use crate::base::text::percent_decode;
 use crate::base::url::checked_host;
 use crate::base::{lock, spawn};
 use crate::config::system::lists_host;
 use crate::journal::views::observed::Act;
+use crate::net::proxy;
 use crate::net::resolver::is_public;
 use crate::sys::socket::Socket;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use std::io::{self, BufRead, BufReader, Error, Read, Result, Write};
 use std::net::{IpAddr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::os::fd::OwnedFd;
 use std::process::Command;
 use std::sync::Mutex;
 use ureq::http::Uri;
@@ -52,7 +55,7 @@ pub fn accept(watch: &Watch, socket: &Socket, address: &[u8]) -> Result<TcpStrea
         _ if socket.option(libc::SO_TYPE)? != libc::SOCK_STREAM => return Err(watch.refuse("udp")),
         _ => {}
     }
-    let own = TcpStream::from(std::os::fd::OwnedFd::from(socket.0.try_clone()?)).local_addr()?;
+    let own = TcpStream::from(OwnedFd::from(socket.0.try_clone()?)).local_addr()?;
     loop {
         let (client, from) = listener.accept()?;
         if (from.ip(), from.port()) == (own.ip().to_canonical(), own.port()) {
@@ -93,7 +96,7 @@ fn forward(watch: &Watch, mut client: BufReader<TcpStream>) -> Result<()> {
     let port = uri.port_u16().unwrap_or(if is_tunnel { 443 } else { 80 });
     let target = format!("{host}:{port}");
     let url = format!("{}://{target}", if is_tunnel { "https" } else { "http" });
-    let upstream = crate::net::proxy::choose(&url.parse().map_err(Error::other)?);
+    let upstream = proxy::choose(&url.parse().map_err(Error::other)?);
     let upstream = upstream.map_err(Error::other)?;
     let mut server = BufReader::new(open(watch, &host, port, upstream.as_ref())?);
     watch.report(Act::Reached, &target);
@@ -194,6 +197,6 @@ fn open(watch: &Watch, host: &str, port: u16, upstream: Option<&Proxy>) -> Resul
 
 fn login(proxy: &Proxy) -> Option<String> {
     let pair = format!("{}:{}", proxy.username()?, proxy.password().unwrap_or_default());
-    let pair = BASE64_STANDARD.encode(crate::base::text::percent_decode(&pair));
+    let pair = BASE64_STANDARD.encode(percent_decode(&pair));
     Some(format!("proxy-authorization: Basic {pair}\r\n"))
 }

@@ -11,6 +11,7 @@ use crate::journal::views::observed::Act;
 use crate::sys::folder::{children, list};
 use crate::sys::seccomp::{Answer, Listener, Notification};
 use crate::sys::socket::{Socket, tcp_listener, unix_name};
+use crate::sys::syscalls::Call;
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_DGRAM, SOCK_SEQPACKET, SOCK_STREAM};
 use std::fs::{self, File};
 use std::io::{Error, Result};
@@ -124,7 +125,7 @@ pub fn listen(watch: &Watch, call: &Notification) -> Result<Answer> {
 /// Reports where a call goes that needs no guard: any under `--observe`, and a datagram.
 pub fn observe(watch: &Watch, call: &Notification) -> Result<Answer> {
     let task = Task(call.thread);
-    let at = if call.call == crate::sys::syscalls::Call::Sendto { 4 } else { 1 };
+    let at = if call.call == Call::Sendto { 4 } else { 1 };
     match parse(&mut task.read(call.args[at], call.args[at + 1]).unwrap_or_default()) {
         Some(Address::Internet(address)) if watch.mode == Mode::Offline => {
             return Err(watch.refuse(&format!("udp {address}")));

@@ -10,7 +10,7 @@ use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
 use crate::config::paths::Home;
 use crate::sys::io::create_private_dir;
-use crate::wire::jucode::{SCHEMA, Serve};
+use crate::wire::jucode::Serve;
 use crate::wire::transport::stdio;
 use std::sync::{Arc, Mutex};
 
@@ -29,7 +29,10 @@ pub static COMMAND: Subcommand = Subcommand {
     ],
     settings: Keys::All,
     run: |args| {
-        if args.has("schema") { print(SCHEMA) } else { serve(args, chat_or_project(args)?, None) }
+        if args.has("schema") {
+            return print(args.program.serve_schema.ok_or_else(|| args.program.lacks("--schema"))?);
+        }
+        serve(args, chat_or_project(args)?, None)
     },
 };
 

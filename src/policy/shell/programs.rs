@@ -84,7 +84,7 @@ fn only_reads(name: &str, args: &[Word], part: &mut Part) -> bool {
     match name {
         "rg" => {
             role = if parsed.has("files") { Operands::Lists } else { Operands::Trees };
-            part.search.skips_ignored = read_only && !parsed.has("g glob iglob no-ignore");
+            part.search.skips_ignored = read_only && !parsed.has("g glob iglob no-ignore u");
         }
         "grep" | "egrep" | "fgrep"
             if parsed.has("r R d recursive dereference-recursive directories") =>

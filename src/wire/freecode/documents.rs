@@ -1,9 +1,10 @@
 //! FreeCode's document for a session that travels: the conversation as plain text, and the
 //! project's notes.
 
+use super::names;
 use super::notes::{NewNote, entries};
+use super::stored::Marks;
 use super::types::{Export, FlatMessage, SessionMeta};
-use super::{Ipc, names, stored};
 use crate::api::{Entry, ImportedMessage, Item, SessionExport, SessionImport};
 use crate::base::json::Node;
 use crate::base::now_ms;
@@ -17,10 +18,10 @@ params! {
     Document<'a> { version: u64, metadata: Metadata<'a>, messages: Vec<Said<'a>>, memories: Option<Vec<NewNote<'a>>> }
 }
 
-pub fn export(session: SessionExport, ipc: &Ipc) -> Export {
+pub fn export(session: SessionExport, marks: &Marks) -> Export {
     Export {
         version: 1,
-        metadata: SessionMeta { model: None, ..stored::own_meta(ipc, session.info) },
+        metadata: SessionMeta { model: None, ..marks.meta(session.info) },
         messages: session.entries.iter().filter_map(flatten).collect(),
         memories: entries(session.notes),
         exported_at: now_ms(),

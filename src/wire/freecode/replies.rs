@@ -115,6 +115,7 @@ fn take_on(ipc: &mut Ipc, id: &str, sent: &Sent) {
 }
 
 fn queried(ipc: &Ipc, on_reply: OnReply, result: QueryResult) -> Translated<OnReply> {
+    let marks = stored::Marks { open: &ipc.sessions, current: ipc.marked.as_deref() };
     Ok(EngineRequest::reply(match (on_reply, result) {
         (OnReply::Start(mode), QueryResult::Start { project, model }) => {
             let label = SessionMetadata {
@@ -137,7 +138,7 @@ fn queried(ipc: &Ipc, on_reply: OnReply, result: QueryResult) -> Translated<OnRe
             return Ok(ipc.query(None, read, OnReply::Interrupted));
         }
         (OnReply::Upload { url, key }, QueryResult::Export(export)) => {
-            let json = json::to_string(&documents::export(export, ipc)).into();
+            let json = json::to_string(&documents::export(export, &marks)).into();
             let upload = QueryKind::UploadSession { url: url.clone(), key, json };
             return Ok(ipc.query(None, upload, OnReply::Uploaded(url)));
         }
@@ -153,6 +154,6 @@ fn queried(ipc: &Ipc, on_reply: OnReply, result: QueryResult) -> Translated<OnRe
             let import = QueryKind::ImportSession(session.into());
             return Ok(ipc.query(None, import, on_reply));
         }
-        (on_reply, result) => results::format(result, &on_reply, ipc),
+        (on_reply, result) => results::format(result, &on_reply, &marks),
     }))
 }

@@ -2,8 +2,9 @@
 
 use super::notes::{entries, entry};
 use super::on_reply::OnReply;
+use super::stored::{self, Marks};
 use super::types::*;
-use super::{Ipc, documents, names, stored};
+use super::{documents, names};
 use crate::api::{
     ConfigSummary, EndpointSummary, Profile, QueryResult, ServerState, Skill, SkillKind,
 };
@@ -17,17 +18,15 @@ use crate::wire::jsonrpc::Error;
 
 const HIDDEN: &str = "[hidden]";
 
-pub fn format(result: QueryResult, on_reply: &OnReply, ipc: &Ipc) -> Raw {
+pub fn format(result: QueryResult, on_reply: &OnReply, marks: &Marks) -> Raw {
     match (result, on_reply) {
-        (QueryResult::Sessions(found), _) => {
-            list(found.into_iter().map(|it| stored::own_meta(ipc, it)))
-        }
+        (QueryResult::Sessions(found), _) => list(found.into_iter().map(|it| marks.meta(it))),
         (QueryResult::ClaudeSessions(found), _) => list(found.into_iter().map(|(info, file)| {
             SessionMeta { full_path: Some(file.to_string_lossy().into()), ..stored::meta(info) }
         })),
         (QueryResult::Session(saved), OnReply::Interrupted) => Raw::of(&stored::interrupted(saved)),
         (QueryResult::Session(saved), _) => Raw::of(&stored::plain_history(&saved)),
-        (QueryResult::Export(session), _) => Raw::of(&documents::export(session, ipc)),
+        (QueryResult::Export(session), _) => Raw::of(&documents::export(session, marks)),
         (QueryResult::DailyUsage(days), _) => list(days.into_iter().map(day)),
         (QueryResult::Models(known), _) => {
             list(known.providers.into_iter().flat_map(|it| it.1).map(model))

@@ -1,8 +1,9 @@
 //! Saved sessions in FreeCode's shapes: the rows of a list, and a conversation's messages.
 
+use super::names;
 use super::on_reply::Portion;
+use super::session::Session;
 use super::types::{History, Interrupted, Live, Message, Part, SessionMeta, Usage};
-use super::{Ipc, names};
 use crate::api::{Entry, Item, SavedSession, SessionInfo, SessionStatus, Transcript};
 use crate::base::now_ms;
 use crate::frontend::{diff_of, reasoning};
@@ -11,11 +12,19 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 const CARRY_ON: &str = "Your last turn was interrupted. Carry on from where it stopped.";
 
-/// Adds what only the protocol knows of one of Treadle's own sessions.
-pub fn own_meta(ipc: &Ipc, info: SessionInfo) -> SessionMeta {
-    let is_running = ipc.session(&info.id).is_some_and(|it| it.is_busy);
-    let current = (ipc.marked.as_deref() == Some(&info.id)).then_some(true);
-    SessionMeta { running: is_running.then_some(true), current, ..meta(info) }
+/// What only the protocol knows of the sessions in a list.
+pub struct Marks<'a> {
+    pub open: &'a [Session],
+    /// The session that `session.switch` named last.
+    pub current: Option<&'a str>,
+}
+
+impl Marks<'_> {
+    pub fn meta(&self, info: SessionInfo) -> SessionMeta {
+        let is_running = self.open.iter().any(|it| it.info.id == info.id && it.is_busy);
+        let current = (self.current == Some(&info.id)).then_some(true);
+        SessionMeta { running: is_running.then_some(true), current, ..meta(info) }
+    }
 }
 
 pub fn meta(info: SessionInfo) -> SessionMeta {

@@ -11,6 +11,7 @@ mod prune;
 mod random_rollbacks;
 mod released;
 mod replay;
+mod report;
 mod rollback;
 mod verify;
 

@@ -1,11 +1,14 @@
 //! What may run, and on whose word. Guards are tried only on files and servers that a test makes.
 
+mod everyday;
 mod grants;
 mod hooks;
 mod modes;
+mod observed;
 mod rules;
 mod sandbox;
 mod secrets;
+mod sockets;
 mod system;
 mod trust;
 
@@ -76,6 +79,17 @@ fn trial_of(place: &Place, run: &mut Command, cases: &[(Made, Fate)]) -> Trial {
     let listed = result["permission_denials"].as_array().map_or(0, Vec::len);
     assert_eq!(listed, cases.iter().filter(|case| case.1 != Runs).count());
     Trial { told, by: decisions.iter().map(|decision| decision["by"].clone()).collect(), run }
+}
+
+/// Returns a call that runs a Python program, which has `socket` and `os` at hand.
+fn python(program: &str) -> Made {
+    sh(&format!("python3 - <<'END'\nimport os\nfrom socket import *\n{program}\nEND"))
+}
+
+/// Runs calls that all get past the rules, and returns what the model was told of each.
+#[track_caller]
+fn told(place: &Place, flags: &[&str], made: impl IntoIterator<Item = Made>) -> Vec<String> {
+    trial(place, flags, &Vec::from_iter(made.into_iter().map(|made| (made, Runs)))).told
 }
 
 /// The run must end before it contacts the model. Returns its message.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import footprint
 import rollback
+import sandbox
 from rig import Figures
 
 
@@ -43,7 +44,7 @@ MEASUREMENTS = {
     "size": Measurement(
         footprint.size,
         [
-            Row("Binary, MB", "mb", 4.3, gated=True),
+            Row("Binary, MB", "mb", 4.4, gated=True),
             Row("`treadle-core`, MB", "core_mb", 3.0, gated=True),
         ],
     ),
@@ -137,6 +138,19 @@ MEASUREMENTS = {
             Row("Rolling back 200,000 deleted files: peak RSS, MiB", "peak_mib", 40),
             Row("Rolling back 200,000 deleted files: the whole run, s", "wall_s"),
         ],
+        with_rivals=False,
+    ),
+    "sandbox": Measurement(
+        sandbox.cost,
+        [
+            Row("The sandbox adds to a command, ms", "command_ms", 1),
+            Row("The sandbox adds to a compile of 200 C files, %", "compile_percent", 5),
+        ],
+        with_rivals=False,
+    ),
+    "verify": Measurement(
+        sandbox.verify,
+        [Row("`audit verify` of 5,000 rounds: CPU, s", "cpu_s", 2)],
         with_rivals=False,
     ),
     "grep": Measurement(

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::vec;
 
 /// These names in git's own folder hold what is staged, what git runs, and an unfinished operation.
-const GIT_STATE: &str = "index sharedindex.* config config.worktree hooks info *.lock MERGE_* \
+const GIT_STATE: &str = "commondir index sharedindex.* config config.worktree hooks info *.lock MERGE_* \
     SQUASH_MSG AUTO_MERGE CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD BISECT_* rebase-* sequencer";
 
 #[derive(Clone, Copy, PartialEq)]

@@ -94,7 +94,8 @@ impl Committer {
         let git = &self.git;
         let mut own_files = repository.changed_files().map_err(|error| error.to_string())?;
         // Git runs outside the sandbox, and its settings can name programs.
-        let has_new_settings = own_files.iter().any(|it| it.record.path.starts_with("config"));
+        let is_setting = |path: &str| path.starts_with("config") || path == "commondir";
+        let has_new_settings = own_files.iter().any(|it| is_setting(&it.record.path));
         let is_confined = rollback.gate.settings.sandbox() != Sandbox::Off;
         if is_confined && (has_new_settings || !repository.exists()) {
             return Err("a confined command changed git's settings".into());
