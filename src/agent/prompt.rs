@@ -4,8 +4,8 @@ use super::context::TurnContext;
 use super::extension::{PromptContext, TurnResult};
 use crate::base::json::{Object, Raw};
 use crate::base::{VERSION, lock};
-use crate::config::Mode;
 use crate::config::model::Model;
+use crate::config::{Mode, Sandbox};
 use crate::gate::Gate;
 use crate::gate::effect::process::shell_program;
 use crate::journal::record::{Record, RequestSettings, Section};
@@ -64,7 +64,18 @@ pub(super) fn record(turn: &mut TurnContext, model: Model) -> TurnResult {
     let context =
         PromptContext { session, model: &model, caller: &turn.agent.caller, tools: &turn.tools };
     let prompt = build(&context, &turn.env, earlier.map_or(&[], |earlier| &earlier.prompt));
-    for warning in prompt.warnings {
+    let mut warnings = prompt.warnings;
+    if let Some(was) = earlier.map(|it| it.sandbox)
+        && was != Sandbox::Off
+        && settings.sandbox.is_none()
+        && settings.sandbox() == Sandbox::Off
+    {
+        warnings.push(format!(
+            "this session was confined, and is not now; --sandbox={} keeps it so",
+            was.name()
+        ));
+    }
+    for warning in warnings {
         turn.warn_once(warning);
     }
     let Guards { sandbox, network, rules, hooks } = guards(turn);

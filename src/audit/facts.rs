@@ -21,9 +21,11 @@ pub fn verdict(totals: &Totals) -> String {
     let mut parts = vec![word.to_owned()];
     parts.extend(totals.exit_code.map(|code| format!("exit code {code}")));
     parts.extend(totals.taken_back.clone());
-    for (number, noun) in
-        [(totals.denied, "denied call"), (totals.failed_commands, "failed command")]
-    {
+    for (number, noun) in [
+        (totals.denied, "denied call"),
+        (totals.failed_commands, "failed command"),
+        (totals.failed_turns, "earlier failed turn"),
+    ] {
         if number > 0 {
             parts.push(count(number, noun));
         }
@@ -68,15 +70,20 @@ pub fn facts(totals: &Totals, is_full: bool) -> Vec<(&'static str, String)> {
             format!("{}, {bytes} bytes, to {address}", count(*requests, "request")),
         ));
     }
-    let [reached, refused, read, written] =
-        [&totals.reached, &totals.refused, &totals.read, &totals.written]
-            .map(|it| listed(&mut it.iter()));
-    facts.extend([
+    let Totals { reached, local, refused, read, written, .. } = totals;
+    let lists = [
         ("Reached", reached),
+        ("Local", local),
         ("Refused", refused),
         ("Read", read),
-        ("Written", written),
-    ]);
+        ("Touched", written),
+    ];
+    facts.extend(lists.map(|(name, list)| (name, listed(&mut list.iter()))));
+    if totals.is_damaged {
+        facts.push(("Note", "these lines cover only what comes before the broken one".into()));
+    } else if totals.has_omissions {
+        facts.push(("Note", "a command did more than its record has room for".into()));
+    }
     facts.extend([
         ("Session", totals.id.clone()),
         ("Project", totals.project.clone()),

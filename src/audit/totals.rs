@@ -36,6 +36,8 @@ pub struct Totals {
     pub check: String,
     pub sandboxes: Vec<String>,
     is_confined: bool,
+    is_offline: bool,
+    pub failed_turns: usize,
     /// These lines say who ran the session, on what, and from which commit.
     pub origins: Vec<(&'static str, String)>,
     is_tracked: bool,
@@ -54,12 +56,18 @@ pub struct Totals {
     /// Each provider has its number of requests, and their bytes.
     pub sent: Vec<(String, usize, usize)>,
     pub reached: BTreeSet<String>,
+    /// Commands reached these addresses on this machine, which need not have been their own.
+    pub local: BTreeSet<String>,
     pub refused: BTreeSet<String>,
     pub read: BTreeSet<String>,
     /// Commands were seen to write or remove these files of the project.
     pub written: BTreeSet<String>,
     /// These files were changed at some point, even if that was taken back.
     pub touched: BTreeSet<String>,
+    /// Of those, commands removed or moved these, with all below them.
+    pub removed: BTreeSet<String>,
+    /// A command did more than its record lists.
+    pub has_omissions: bool,
     pub changes: Vec<FileChange>,
     /// Each subagent's journal is paired with the subagent's path.
     pub agents: Vec<(String, JournalRef)>,
@@ -85,7 +93,10 @@ impl Totals {
         totals.changes.retain(|change| change.before != change.after);
         if totals.is_damaged {
             totals.ending = "unknown, since a line of the journal is broken".into();
+        } else if totals.outcome == "done" && totals.has_failed() {
+            totals.ending = "the model finished, but the run failed".into();
         }
+        totals.sandboxes.dedup();
         totals
     }
 
@@ -160,6 +171,7 @@ impl Totals {
                 let model = &settings.model;
                 self.provider = format!("{} ({})", model.base_url, model.provider);
                 self.is_confined = settings.sandbox != Sandbox::Off;
+                self.is_offline = settings.network.as_ref().is_some_and(Vec::is_empty);
             }
             Record::Request { bytes, .. } => {
                 if self.sent.last().is_none_or(|it| it.0 != self.provider) {
@@ -171,7 +183,9 @@ impl Totals {
                     *sent = sent.saturating_add(*bytes);
                 }
             }
-            Record::Effect { origin, what: RecordedEffect::Fetch { address } } => {
+            Record::Effect { origin, what: RecordedEffect::Fetch { address } }
+                if address != "://" =>
+            {
                 self.reached.insert(format!("{address} (for {origin})"));
             }
             Record::User(message) => {
@@ -204,7 +218,10 @@ impl Totals {
                 self.reached.insert(format!("the MCP server {server}"));
             }
         }
-        let Some(outcome) = &entry.outcome else { return };
+        let Some(outcome) = &entry.outcome else {
+            self.unobserved += usize::from(call.tool == "shell" && entry.decision.is_some());
+            return;
+        };
         self.count_observed(outcome.observed.as_ref());
         match &outcome.detail {
             Some(Detail::Read { path, .. }) => drop(self.read.insert(path.clone())),
@@ -227,14 +244,19 @@ impl Totals {
                 || address.parse::<SocketAddr>().is_ok_and(|it| it.ip().is_loopback())
         };
         for (name, act) in Act::NAMES {
+            self.has_omissions |= !observed[&*format!("{name}_omitted")].is_null();
             for subject in observed[name].items().iter().map(Node::str) {
                 let is_in_project = !subject.starts_with('/') && !subject.starts_with(".git/");
                 match act {
                     Act::Reached if !is_local(subject) => {
                         self.reached.insert(format!("{subject} (by a command)"))
                     }
+                    Act::Reached if !self.is_offline => self.local.insert(subject.into()),
                     Act::RefusedWrite | Act::RefusedAddress => self.refused.insert(subject.into()),
                     Act::Wrote | Act::Removed if is_in_project => {
+                        if act == Act::Removed {
+                            self.removed.insert(subject.into());
+                        }
                         self.touched.insert(subject.into());
                         self.written.insert(subject.into())
                     }
@@ -262,10 +284,9 @@ impl Totals {
             }
             Record::Fork { id, .. } => self.id.clone_from(id),
             Record::Settings(settings) => self.take_settings(settings),
-            Record::Guards(guards) => {
-                add_new(&mut self.sandboxes, sandbox(guards.sandbox, &guards.network))
-            }
+            Record::Guards(guards) => self.sandboxes.push(sandbox(guards.sandbox, &guards.network)),
             Record::User(message) => {
+                self.failed_turns += usize::from(self.outcome != "unfinished" && self.has_failed());
                 self.outcome = "unfinished".into();
                 self.ending = "no end is recorded".into();
                 self.exit_code = None;
@@ -302,7 +323,7 @@ impl Totals {
 
     fn take_settings(&mut self, settings: &RequestSettings) {
         add_new(&mut self.models, format!("{}/{}", settings.model.provider, settings.model.id));
-        add_new(&mut self.sandboxes, sandbox(settings.sandbox, &settings.network));
+        self.sandboxes.push(sandbox(settings.sandbox, &settings.network));
         let facts = settings.facts.as_ref().map(Raw::node).unwrap_or_default();
         let git = &facts["git"];
         let tree = match git["dirty"].flag() {

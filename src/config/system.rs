@@ -5,6 +5,7 @@ use super::keys::{fields, flag, names, text, texts};
 use super::rule::{Rule, RuleKind, Target};
 use super::{Mode, Sandbox, Settings, env, file};
 use crate::base::json::Node;
+use crate::base::text::same_name;
 use crate::base::url::checked_host;
 use std::path::Path;
 use ureq::http::Uri;
@@ -114,7 +115,8 @@ impl Settings {
             "allowed_hosts" => hosts(value).map(|hosts| policy.allowed_hosts = Some(hosts)),
             _ => Ok(()),
         })?;
-        if !policy.allow_net.is_empty() {
+        if root.entries().iter().any(|(key, value)| same_name(key, "allow_net") && !value.is_null())
+        {
             policy.sandbox = policy.sandbox.and(Sandbox::WorkspaceWrite);
         }
         let confined = policy.sandbox != Sandbox::Off;

@@ -30,7 +30,7 @@ pub struct Gate {
     pub scope: Scope,
     pub(super) session: Arc<SessionGate>,
     private: OnceLock<Vec<PathBuf>>,
-    /// The sandbox is set up for the first command that needs it, and again for new rules.
+    /// The sandbox is set up for the first command that needs it, and again when it is stale.
     pub(super) sandbox: Mutex<Option<(Arc<Rules>, Arc<Confinement>)>>,
 }
 

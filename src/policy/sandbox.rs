@@ -73,7 +73,9 @@ pub fn hidden_paths(settings: &Settings, rules: &Rules) -> Vec<PathBuf> {
 pub fn is_credential(name: &OsStr, value: &OsStr) -> bool {
     let name = name.to_string_lossy().to_ascii_uppercase();
     let is_telling = |word: &str| CREDENTIAL_WORDS.split(' ').any(|end| word.ends_with(end));
+    let is_short_for = |word: &str| ["PASS", "PAT", "PWD"].contains(&word);
     let has_login = |rest: &str| rest.split('/').next().is_some_and(|host| host.contains('@'));
     (name.split('_').any(is_telling) && !name.starts_with("GIT_CONFIG_KEY_"))
+        || name.split('_').skip(1).any(is_short_for)
         || value.to_string_lossy().split("://").skip(1).any(has_login)
 }

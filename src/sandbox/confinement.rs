@@ -15,6 +15,7 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// A command has no terminal but one that it has made, so `/dev/tty` is never the user's.
 const HARMLESS_DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty"];
@@ -37,6 +38,8 @@ pub struct Confinement {
     /// The supervisor gets these, as [`super::watch::Watch::new`] takes them.
     pub orders: Vec<OsString>,
     pub variables: Vec<(&'static str, PathBuf)>,
+    /// The entries of these folders were allowed one by one, as they were at these times.
+    split: Vec<(PathBuf, Option<SystemTime>)>,
 }
 
 /// Lists the folders, other than the sandbox's own, in which commands may write.
@@ -44,22 +47,25 @@ pub fn writable(settings: &Settings) -> Vec<PathBuf> {
     if settings.sandbox().is_read_only() {
         return Vec::new();
     }
-    let git = linked_git_folders(&settings.project).unwrap_or_default();
-    [vec![settings.project.clone()], settings.add_dirs.clone(), git].concat()
+    let mut folders = [std::slice::from_ref(&settings.project), &settings.add_dirs].concat();
+    if let Some([own, common]) = linked_git_folders(&settings.project) {
+        let shared =
+            ["objects", "refs", "logs", "reftable", "lfs", "rr-cache"].map(|it| common.join(it));
+        folders.extend(shared.into_iter().filter(|it| it.is_dir()).chain([own]));
+    }
+    folders
 }
 
-/// Lists where git writes for a linked worktree. A command can rewrite the project's `.git` file,
-/// so the folder that it names must lie outside, and point back.
-fn linked_git_folders(project: &Path) -> Option<Vec<PathBuf>> {
+/// Returns a linked worktree's own git folder, and its repository's. A command can rewrite the
+/// project's `.git` file, so the folder that it names must lie outside, and point back.
+fn linked_git_folders(project: &Path) -> Option<[PathBuf; 2]> {
     let own = git_folder(project).filter(|own| !own.starts_with(project))?;
     let common = own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?;
     let back = String::from_utf8(read_limited(&own.join("gitdir"), 8 << 10).ok()?).ok()?;
     if own.join(back.trim_end()).parent()?.canonicalize().ok()? != project {
         return None;
     }
-    let shared =
-        ["objects", "refs", "logs", "reftable", "lfs", "rr-cache"].map(|it| common.join(it));
-    Some(shared.into_iter().filter(|it| it.is_dir()).chain([own.clone()]).collect())
+    Some([own.clone(), common.into()])
 }
 
 impl Confinement {
@@ -95,7 +101,8 @@ impl Confinement {
         }
         let ruleset = Ruleset::new()?;
         ruleset.allow(Path::new("/"), Access::List)?;
-        allow_reading(&ruleset, Path::new("/"), hidden);
+        let mut split = Vec::new();
+        allow_reading(&ruleset, Path::new("/"), hidden, &mut split);
         for root in [&scope.project, &scope.spill].into_iter().chain(&scope.added) {
             ruleset.allow(root, Access::Read)?;
         }
@@ -122,14 +129,30 @@ impl Confinement {
             variables.push(("GOMODCACHE", caches.join("GOPATH/pkg/mod")));
         }
         let mode = if settings.network() == ["*"] { Mode::Online } else { Mode::Offline };
-        let mut orders = orders(mode, &private, &settings.allow_net);
+        let [own_git, common_git] = linked_git_folders(&settings.project).unwrap_or_default();
+        let common_git = if writable.contains(&own_git) { common_git } else { PathBuf::new() };
+        let mut orders = orders(mode, &private, &settings.allow_net, &common_git);
         orders.extend(writable.into_iter().map(OsString::from));
-        Ok(Self { ruleset, orders, variables })
+        Ok(Self { ruleset, orders, variables, split })
+    }
+
+    /// Says whether a file has appeared that the rules should let commands read.
+    pub fn is_stale(&self) -> bool {
+        self.split.iter().any(|(folder, time)| changed_at(folder) != *time)
     }
 }
 
-pub fn orders(mode: Mode, registry: &Path, hosts: &[String]) -> Vec<OsString> {
-    vec![name_of(mode, &Mode::NAMES).into(), registry.into(), hosts.join(",").into()]
+fn changed_at(folder: &Path) -> Option<SystemTime> {
+    folder.metadata().ok()?.modified().ok()
+}
+
+pub fn orders(mode: Mode, registry: &Path, hosts: &[String], common_git: &Path) -> Vec<OsString> {
+    vec![
+        name_of(mode, &Mode::NAMES).into(),
+        registry.into(),
+        hosts.join(",").into(),
+        common_git.into(),
+    ]
 }
 
 /// Mirrors a folder with links to its files, which a command can read and replace but not change.
@@ -144,13 +167,19 @@ fn link_files(from: &Path, to: &Path) {
 }
 
 /// Landlock can only allow. To leave one folder out, everything beside the way to it is allowed.
-fn allow_reading(ruleset: &Ruleset, path: &Path, hidden: &[PathBuf]) {
+fn allow_reading(
+    ruleset: &Ruleset,
+    path: &Path,
+    hidden: &[PathBuf],
+    split: &mut Vec<(PathBuf, Option<SystemTime>)>,
+) {
     if !hidden.iter().any(|hidden| hidden.starts_with(path)) {
         // What cannot be opened stays forbidden.
         let _ = ruleset.allow(path, Access::Read);
     } else if !hidden.iter().any(|hidden| hidden == path) {
+        split.push((path.into(), changed_at(path)));
         for child in children(path).iter() {
-            allow_reading(ruleset, child, hidden);
+            allow_reading(ruleset, child, hidden, split);
         }
     }
 }

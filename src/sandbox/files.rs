@@ -88,8 +88,10 @@ fn open(watch: &Watch, path: &Path, flags: i32, mode: u64) -> Option<Result<Answ
     {
         return Some(opened.map(|file| Answer::Opened(file.into(), flags)));
     }
+    if STREAMS.split(' ').any(|stream| path.starts_with(stream)) {
+        return None;
+    }
     match path.canonicalize() {
-        _ if STREAMS.split(' ').any(|stream| path.starts_with(stream)) => None,
         Ok(real) if real.is_dir() || flags & O_EXCL != 0 => None,
         Ok(real) => note(watch, Act::Wrote, real),
         Err(_) if flags & O_CREAT != 0 => note(watch, Act::Wrote, located(path)?),
@@ -116,6 +118,8 @@ fn rename(watch: &Watch, old: &Path, new: &Path) -> Option<Result<Answer>> {
     let [old, new] = [located(old)?, located(new)?];
     if !exists(&old) {
         return None;
+    } else if let Some(done) = shared::rename(watch, &old, &new) {
+        return Some(done);
     } else if !watch.may_write(&old) {
         return note(watch, Act::Removed, old);
     } else if watch.may_write(&new) {

@@ -50,6 +50,10 @@ fn serve(watch: &'static Watch, listener: &'static Listener) {
     loop {
         match listener.receive() {
             Ok(call @ Notification { call: Call::Connect, .. }) if watch.mode != Mode::Observe => {
+                if sockets::leads_nowhere(&call) {
+                    listener.answer(&call, Err(Error::from_raw_os_error(libc::ENOENT)));
+                    continue;
+                }
                 // A connection can take minutes, and other calls must not wait for it.
                 let connect = move || sockets::connect(watch, &call, listener);
                 if spawn("connect", connect).is_err() {

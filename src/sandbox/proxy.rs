@@ -31,8 +31,9 @@ pub fn listen(command: &mut Command) -> Result<TcpListener> {
         let name = format!("{name}_proxy");
         command.env(name.to_ascii_uppercase(), value).env(name, value);
     }
-    // npm prefers its own settings to the usual variables.
+    // npm prefers its own settings to the usual variables, and Node heeds them only if told to.
     command.env("npm_config_proxy", &url).env("npm_config_https_proxy", &url);
+    command.env("NODE_USE_ENV_PROXY", "1");
     Ok(listener)
 }
 
@@ -189,7 +190,10 @@ fn open(watch: &Watch, host: &str, port: u16, upstream: Option<&Proxy>) -> Resul
     match upstream {
         None => TcpStream::connect(&addresses[..]),
         Some(proxy) if proxy.protocol() == ProxyProtocol::Http => {
-            TcpStream::connect((proxy.host().trim_matches(['[', ']']), proxy.port()))
+            let (host, port) = (proxy.host().trim_matches(['[', ']']), proxy.port());
+            let failed =
+                |error| Error::other(format!("cannot reach your proxy {host}:{port}: {error}"));
+            TcpStream::connect((host, port)).map_err(failed)
         }
         Some(_) => Err(Error::other("commands can only use a proxy whose URL begins with http://")),
     }

@@ -1,5 +1,5 @@
-//! Terminals and shared memory. Landlock could only open all of `/dev/pts` and `/dev/shm`, the
-//! user's own included, so the supervisor opens for a command just what its session has made.
+//! Terminals, shared memory and git's packed refs. Landlock could only open their whole folders,
+//! with what others keep there, so the supervisor acts on just these files for a command.
 
 use super::task::Task;
 use super::watch::{Mode, Watch};
@@ -14,6 +14,8 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 const MEMORY: &str = "/dev/shm";
+/// Git needs these to delete any ref, even in a linked worktree.
+const PACKED_REFS: [&str; 3] = ["packed-refs", "packed-refs.lock", "packed-refs.new"];
 
 /// Opens the path if it is the session's own, or about to be.
 pub fn open(watch: &Watch, path: &Path, flags: i32, mode: u32) -> Option<Result<File>> {
@@ -27,6 +29,8 @@ pub fn open(watch: &Watch, path: &Path, flags: i32, mode: u32) -> Option<Result<
         return Some(open_with(0).and_then(|master| register_terminal(watch, master)));
     } else if path.parent()? == "/dev/pts" && watch.owns("pts", &terminal_name(path)?) {
         return Some(open_with(0));
+    } else if is_packed_refs(watch, path) {
+        return Some(open_with(libc::O_NOFOLLOW));
     }
     let name = memory_name(watch, path)?;
     let opened = if watch.owns("shm", name) {
@@ -37,6 +41,10 @@ pub fn open(watch: &Watch, path: &Path, flags: i32, mode: u32) -> Option<Result<
         return None;
     };
     Some(opened.inspect(|_| watch.report(Act::Wrote, &path.to_string_lossy())))
+}
+
+fn is_packed_refs(watch: &Watch, path: &Path) -> bool {
+    PACKED_REFS.iter().any(|name| path == watch.common_git.join(name))
 }
 
 /// The kernel reuses a terminal's number, so its name here also has the time when it was made.
@@ -66,9 +74,19 @@ pub fn link(watch: &Watch, old: &Path, new: &Path) -> Option<Result<Answer>> {
 }
 
 pub fn remove(watch: &Watch, path: &Path) -> Option<Result<Answer>> {
-    fs::remove_file(watch.registered("shm").join(memory_name(watch, path)?)).ok()?;
+    if !is_packed_refs(watch, path) {
+        fs::remove_file(watch.registered("shm").join(memory_name(watch, path)?)).ok()?;
+    }
     watch.report(Act::Removed, &path.to_string_lossy());
     Some(fs::remove_file(path).map(|()| Answer::Done))
+}
+
+pub fn rename(watch: &Watch, old: &Path, new: &Path) -> Option<Result<Answer>> {
+    if !is_packed_refs(watch, old) || !is_packed_refs(watch, new) {
+        return None;
+    }
+    watch.report(Act::Wrote, &new.to_string_lossy());
+    Some(fs::rename(old, new).map(|()| Answer::Done))
 }
 
 /// Removes a session's private folder, and the shared memory that its commands left.

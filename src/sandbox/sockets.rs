@@ -144,6 +144,15 @@ pub fn observe(watch: &Watch, call: &Notification) -> Result<Answer> {
     Ok(Answer::Continue)
 }
 
+/// Says whether a `connect` names a file that does not exist. The C library makes such calls for
+/// each look-up of a user, so they are worth answering at once.
+pub fn leads_nowhere(call: &Notification) -> bool {
+    let task = Task(call.thread);
+    let address = parse(&mut task.read(call.args[1], call.args[2]).unwrap_or_default());
+    let Some(Address::Unix(name)) = address else { return false };
+    !name.starts_with(b"\0") && task.path(libc::AT_FDCWD, &name).is_ok_and(|it| !it.exists())
+}
+
 /// Answers a `connect`. If it went to the proxy, this goes on to serve the connection.
 pub fn connect(watch: &Watch, call: &Notification, listener: &Listener) {
     let mut client = None;

@@ -30,6 +30,8 @@ pub struct Watch {
     /// The session's supervisors note here what is its own. No command can write to it.
     registry: PathBuf,
     pub hosts: Vec<String>,
+    /// The project is a linked worktree of the repository that has this folder, unless it is empty.
+    pub common_git: PathBuf,
     writable: Vec<PathBuf>,
     pub proxy: Option<TcpListener>,
     /// Each socket that was made for the command is kept with its process, until it is in use.
@@ -43,15 +45,16 @@ impl Mode {
 }
 
 impl Watch {
-    /// `orders` are the mode, the registry, the hosts with commas, and the writable folders.
+    /// `orders` are the mode, the registry, the hosts with commas, git's folder and the writable folders.
     pub fn new(orders: &[OsString], report: File) -> Result<Self> {
-        let [mode, registry, hosts, writable @ ..] = orders else {
+        let [mode, registry, hosts, common_git, writable @ ..] = orders else {
             return Err(ErrorKind::InvalidInput.into());
         };
         Ok(Self {
             mode: one_of(&mode.to_string_lossy(), &Mode::NAMES).map_err(Error::other)?,
             registry: registry.into(),
             hosts: hosts.to_string_lossy().split_terminator(',').map(String::from).collect(),
+            common_git: common_git.into(),
             writable: writable.iter().map(PathBuf::from).collect(),
             proxy: None,
             lent: Mutex::default(),

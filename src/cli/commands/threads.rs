@@ -22,6 +22,8 @@ use crate::wire::jan::messages;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+const MAX_FILES: usize = 100;
+
 pub static COMMAND: Subcommand = Subcommand {
     name: "threads",
     operands: "list | get ID | messages ID | delete ID | prune",
@@ -84,11 +86,12 @@ fn list(args: &Args, store: &Store) -> Result<u8, Stop> {
         for it in session_info::list(store, project.as_deref()).filter(|it| it.updated_at >= since)
         {
             let totals = totals(store, &it);
+            let whole = |file| Path::new(&it.project).join(file);
+            // A session whose record was cut may have touched any of its project's files.
             let has = |path: &PathBuf| {
-                totals
-                    .touched
-                    .iter()
-                    .any(|file| Path::new(&it.project).join(file).starts_with(path))
+                totals.touched.iter().any(|file| whole(file).starts_with(path))
+                    || totals.removed.iter().any(|folder| path.starts_with(whole(folder)))
+                    || (totals.has_omissions && path.starts_with(&it.project))
             };
             if touched.as_ref().is_none_or(has) && (totals.has_failed() || !args.has("failed")) {
                 describe(&mut rows.object(), store, &it, &totals);
@@ -113,7 +116,9 @@ fn describe(thread: &mut Object, store: &Store, it: &SessionInfo, totals: &Total
         if totals.outcome == "done" && totals.has_failed() { "failed" } else { &totals.outcome };
     more.put("outcome", outcome).put("exit_code", &totals.exit_code);
     more.put("rolled_back", &totals.taken_back.is_some()).put("tokens", &totals.usage);
-    more.put("cost_usd", &totals.cost_usd).put("files", &totals.touched);
+    more.put("cost_usd", &totals.cost_usd)
+        .put("files", &Vec::from_iter(totals.touched.iter().take(MAX_FILES)));
+    more.put("files_cut", &(totals.has_omissions || totals.touched.len() > MAX_FILES));
 }
 
 /// Returns the active branch since the last reset, including what a compaction has taken out.
@@ -176,7 +181,7 @@ fn moment(value: &Node) -> Result<u64, String> {
     if let Ok(age) = age(value) {
         return Ok(now_ms().saturating_sub(age.as_millis() as u64));
     }
-    let text = value.str().trim().trim_end_matches('Z').replace(' ', "T");
+    let text = value.str().trim().split(['.', 'Z']).next().unwrap_or_default().replace(' ', "T");
     let whole = format!("{text}{}", "0000-00-00T00:00:00".get(text.len().max(10)..).unwrap_or(""));
     let numbers: Vec<_> = whole
         .split(['-', 'T', ':'])

@@ -96,7 +96,7 @@ pub fn start_shell(permit: Permit, gate: &Gate) -> Result<Supervised, String> {
         }
         orders.clone_from(&confinement.orders);
     } else if gate.settings.observe {
-        orders = confinement::orders(Mode::Observe, Path::new(""), &[]);
+        orders = confinement::orders(Mode::Observe, Path::new(""), &[], Path::new(""));
     }
     let command = [shell_program().as_os_str(), "-c".as_ref(), command.as_ref()];
     let launch = Launch {
@@ -114,6 +114,7 @@ fn confinement_of(gate: &Gate) -> Result<Arc<Confinement>, String> {
     let mut made = lock(&gate.sandbox);
     if let Some((old, confinement)) = &*made
         && Arc::ptr_eq(old, &rules)
+        && !confinement.is_stale()
     {
         return Ok(confinement.clone());
     }

@@ -19,7 +19,7 @@ const SPELLINGS: [(&str, &str, &str); 15] = [
     ("git", "commit", "-n --no-verify | -a --all"),
     ("git", "add stage", "-A --all | add stage"),
     ("git", "checkout switch", "-f --force --discard-changes"),
-    ("npm pnpm yarn bun", "", "install i add | uninstall remove rm un | -g --global"),
+    ("npm pnpm yarn bun", "", "install i add | uninstall remove rm un | publish pub | -g --global"),
     ("curl", "", "-X --request | -d --data | -T --upload-file | -k --insecure | -F --form"),
     ("docker podman", "", "rm remove | -v --volume | -a --all"),
     ("apt apt-get", "", "apt apt-get | remove purge"),

@@ -11,6 +11,7 @@ use crate::base::text::complete_len;
 use crate::config::Sandbox;
 use crate::gate::effect::process::{Step, start_shell};
 use crate::gate::{Effect, Gate, Permit};
+use crate::journal::views::observed::Act;
 use crate::message::{Detail, Outcome};
 use background::Running;
 use observation::{Observer, refusals};
@@ -156,7 +157,9 @@ fn run(permit: Permit, request: Request, context: &CallContext) -> Result<Outcom
     };
     if !stopped.is_empty() {
         let stopped = stopped.join(", ");
-        note(format!("the sandbox refused {stopped}. Temporary files go in $TMPDIR{way_out}"));
+        let has_writes = !observed.list(Act::RefusedWrite).is_empty();
+        let advice = if has_writes { ". Temporary files go in $TMPDIR" } else { "" };
+        note(format!("the sandbox refused {stopped}{advice}{way_out}"));
     } else if confined
         && !matches!(end, End::Exited { code: 0, .. })
         && (stderr.contains(DENIED) || stdout.contains(DENIED))

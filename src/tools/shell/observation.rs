@@ -2,6 +2,7 @@
 
 use crate::base::lock;
 use crate::base::text::clip;
+use crate::config::paths::user_home;
 use crate::gate::Gate;
 use crate::journal::views::observed::{Act, Observed};
 use crate::policy::secrets::Secrets;
@@ -10,8 +11,14 @@ use std::sync::{Arc, Mutex};
 
 const MAX_TOLD: usize = 5;
 /// Programs try these as a matter of course, and do as well without. They are only recorded.
-const ROUTINE: [&str; 5] =
-    ["__pycache__", "/nscd/", "/systemd/userdb/", "/.package-cache", "/.global-cache"];
+const ROUTINE: [&str; 6] = [
+    "__pycache__",
+    "/nscd/",
+    "/systemd/userdb/",
+    "/.package-cache",
+    "/.global-cache",
+    ".git/index.lock",
+];
 
 pub(super) struct Observer {
     pub observed: Arc<Mutex<Observed>>,
@@ -73,6 +80,8 @@ pub(super) fn refusals(observed: &Observed, gate: &Gate) -> (Vec<String>, Vec<St
             None
         } else if path.starts_with(&gate.scope.project) {
             Some("--sandbox=workspace-write".into())
+        } else if user_home().is_some_and(|home| home.starts_with(path.with_file_name(""))) {
+            Some("only --no-sandbox".into())
         } else {
             Some(format!("--add-dir {folder}"))
         };
@@ -80,9 +89,14 @@ pub(super) fn refusals(observed: &Observed, gate: &Gate) -> (Vec<String>, Vec<St
     }
     for address in told(Act::RefusedAddress) {
         let (what, flag) = match address.strip_prefix("udp ") {
-            Some(server) if server.ends_with(":53") => {
-                ("looking a name up".into(), "--allow-net HOST, for an HTTP client,".into())
-            }
+            Some(server) if server.ends_with(":53") && !gate.settings.allow_net.is_empty() => (
+                "a name look-up by a client that ignores HTTPS_PROXY".into(),
+                "--allow-net with the host's address".into(),
+            ),
+            Some(server) if server.ends_with(":53") => (
+                "looking a name up".into(),
+                "--allow-net with the host that the command names".into(),
+            ),
             Some(server) => (format!("UDP to {server}"), "--sandbox-network".into()),
             None if address.starts_with(['/', '@']) => {
                 (format!("the socket {address}"), "only --no-sandbox".into())

@@ -76,6 +76,8 @@ fn a_run_that_failed_and_was_rolled_back_says_so_everywhere() {
         bundle.contains("--- note") && !bundle.contains("hidden-word") && !bundle.contains("+K=v")
     );
     treadle(&place, &["replay", "../b.tar"]).exited(55);
+    scripted(&place, json!({"replies": ["Done."], "repeat": true}), &["-c"]).finish().exited(0);
+    assert_in_order(&show(&place, &[]), &["ok; exit code 0", "1 earlier failed turn"]);
 }
 
 #[test]
@@ -104,7 +106,7 @@ fn the_report_names_the_network_cuts_nothing_when_full_and_guesses_nothing_past_
         &[
             "network open only to example.test:443",
             "Refused  /",
-            "Written  made",
+            "Touched  made",
             "Seen: programs 3",
         ],
     );
@@ -155,7 +157,7 @@ fn sessions_are_listed_by_what_they_did_and_verified_together() {
         ("--touched=./src", vec![&good]),
         ("--touched=sr", vec![]),
         ("--since=1h", vec![&bad, &good]),
-        ("--since=2020-02-29", vec![&bad, &good]),
+        ("--since=2020-02-29T10:32:09.460Z", vec![&bad, &good]),
         ("--since=2999-01-01T09:05", vec![]),
     ] {
         assert_eq!(Vec::from_iter(list(&[flag]).iter().map(|it| string(&it["id"]))), ids, "{flag}");

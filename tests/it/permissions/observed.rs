@@ -37,6 +37,9 @@ fn programs_files_and_addresses_are_recorded_with_or_without_the_sandbox() {
         assert_fits(files, json!({"wrote": wrote, "removed": ["d/e/f", "old"]}));
         let port = told[1].lines().next().unwrap();
         assert_eq!(network["reached"], json!([format!("127.0.0.1:{port}")]));
+        // Only a closed network proves that a server on this machine was the command's own.
+        let shown = place.treadle(&["audit", "show", &place.session()]).finish().stdout;
+        assert_eq!(shown.contains(&format!("Local    127.0.0.1:{port}")), flag == "--observe");
     }
     let place = Place::new();
     told(&place, &[], [sh("touch a")]);
@@ -59,6 +62,8 @@ fn the_record_is_bounded_masked_and_kept_through_a_timeout() {
         (1000, &json!(200))
     );
     assert_eq!(cut["wrote"], json!(["[secret:PIN]"]));
+    let listed = place.treadle(&["threads", "list", "--touched=1200"]).finish().stdout;
+    assert_eq!(listed.parse::<Value>().unwrap()[0]["metadata"]["files_cut"], true);
 }
 
 #[test]

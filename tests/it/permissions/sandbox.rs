@@ -178,7 +178,7 @@ fn leaving_is_offered_only_where_somebody_can_allow_it() {
         return;
     }
     for (flag, is_offered) in [("--strict", false), ("--allow-escalation", true)] {
-        let server = Server::play([shell("touch ../out"), text("ok")]);
+        let server = Server::play([shell("touch ../tmp/out"), text("ok")]);
         let run = Place::new().run(&server, &["--sandbox", flag, "go"]).exited(0);
         assert_eq!(server.request(0).json.to_string().contains("escalate"), is_offered);
         assert_eq!(server.request(1).results[0].contains("escalate"), is_offered);
@@ -255,15 +255,17 @@ fn git_works_in_a_linked_worktree_and_its_pointer_cannot_be_turned_elsewhere() {
     }
     let place = Place::new();
     place.write(place.home.join(".gitconfig"), "[user]\nname = a\nemail = a@b\n");
-    place.sh("git init -q; git commit -q --allow-empty -m one; git worktree add -q ../tree; git worktree add -q ../other");
+    place.sh("git init -q; git commit -q --allow-empty -m one; git tag old; git pack-refs; git worktree add -q ../tree; git worktree add -q ../other");
     let flags = ["--sandbox", "--project=../tree"];
     let made = [
-        sh("echo a > a; git add a && git commit -qm two && git checkout -qb next"),
+        sh(
+            "echo a > a; git add a && git commit -qm two && git checkout -qb next && git tag -d old",
+        ),
         sh("git config core.fsmonitor x || touch $(git rev-parse --git-common-dir)/hooks/x"),
         sh("sed -i s/tree$/other/ .git"),
     ];
     assert_eq!(succeeded(&told(&place, &flags, made)), [true, false, true]);
-    assert_eq!(place.sh("git log -1 --format=%s next"), "two\n");
+    assert_eq!(place.sh("git log -1 --format=%s next; git tag"), "two\n");
     assert_eq!(succeeded(&told(&place, &flags, [sh("git add a")])), [false]);
 }
 
@@ -290,13 +292,14 @@ fn the_kernel_enforces_deny_rules_outside_and_strict_hides_credentials() {
         run.envs([
             ("GH_TOKEN", "t"),
             ("PGPASSWORD", "p"),
+            ("MYSQL_PWD", "p"),
             ("DB", "pg://u:p@h/d"),
             ("GIT_AUTHOR_NAME", "a"),
         ]);
         let told = trial_of(&place, &mut run, &[(sh("sh look.sh"), Runs)]).told.concat();
         assert!(told.starts_with(&format!("no\nno\nseen\n{home}")), "{told}");
         assert_has(&told, "GIT_AUTHOR_NAME=a");
-        for variable in ["GH_TOKEN=", "PGPASSWORD=", "DB=pg"] {
+        for variable in ["GH_TOKEN=", "PGPASSWORD=", "MYSQL_PWD=", "DB=pg"] {
             assert_eq!(told.contains(variable), level == "--sandbox", "{variable}");
         }
     }
@@ -337,4 +340,33 @@ fn inside_another_sandbox_it_closes_every_socket_and_says_so() {
     assert_in_order(&told[0], &["commands go unobserved", "✗ shell", "[exit 0]"]);
     assert_in_order(&told[1], &["commands cannot be observed here", "[exit 1]"]);
     assert_in_order(&told[2], &["\"missing\"", "seccomp gives no listener"]);
+}
+
+#[test]
+fn a_file_that_appears_beside_a_hidden_one_can_be_read_by_the_next_command() {
+    if lacks_landlock() {
+        return;
+    }
+    let place = Place::new();
+    let server = Server::play([shell("true"), shell("cat ../new").held(), text("ok")]);
+    let run = place.treadle(&["run", "--sandbox", "go"]).model(&server).start();
+    server.request(1);
+    place.write("../new", "new\n");
+    server.release();
+    run.wait().exited(0);
+    assert_eq!(server.request(2).results[1], "new\n[exit 0]");
+}
+
+#[test]
+fn a_session_that_goes_on_without_its_sandbox_says_so() {
+    if lacks_landlock() {
+        return;
+    }
+    let place = Place::new();
+    let server = Server::with(|_| text("ok"));
+    place.run(&server, &["one"]).exited(0);
+    place.run(&server, &["-c", "--sandbox=strict", "two"]).exited(0);
+    assert_has(&place.run(&server, &["-c", "three"]).exited(0).stderr, "--sandbox=strict keeps it");
+    let shown = place.treadle(&["audit", "show", &place.session()]).finish().stdout;
+    assert_has(&shown, "Sandbox  off; then strict, network closed; then off\n");
 }

@@ -234,6 +234,10 @@ fn a_policy_lists_hosts_which_a_user_can_only_narrow() {
         &status(json!({"sandbox": true}), &["--allow-net=a"]).exited(1).stderr,
         "allow_net: this policy",
     );
+    assert_has(
+        &status(json!({"allow_net": []}), &["--no-sandbox"]).exited(1).stderr,
+        "requires the sandbox",
+    );
     for bad in ["https://a.test", "a:b", "a:70000", "*", "0x7f.1", "10.0.0.0/8"] {
         assert_has(&status(json!({}), &["--allow-net", bad]).stderr, "is not a host");
     }
