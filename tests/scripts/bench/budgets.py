@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import confinement
 import footprint
 import rollback
-import sandbox
 from rig import Figures
 
 
@@ -141,7 +141,7 @@ MEASUREMENTS = {
         with_rivals=False,
     ),
     "sandbox": Measurement(
-        sandbox.cost,
+        confinement.cost,
         [
             Row("The sandbox adds to a command, ms", "command_ms", 1),
             Row("The sandbox adds to a compile of 200 C files, %", "compile_percent", 5),
@@ -149,7 +149,7 @@ MEASUREMENTS = {
         with_rivals=False,
     ),
     "verify": Measurement(
-        sandbox.verify,
+        confinement.verify,
         [Row("`audit verify` of 5,000 rounds: CPU, s", "cpu_s", 2)],
         with_rivals=False,
     ),

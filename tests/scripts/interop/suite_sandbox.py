@@ -75,7 +75,7 @@ def publish(folder: Path, url: str) -> None:
     crate = tarball({"seven-1.0.0/Cargo.toml": manifest, "seven-1.0.0/src/lib.rs": source})
     digest = hashlib.sha256(crate).hexdigest()
     release = {"name": "seven", "vers": "1.0.0", "deps": [], "features": {}, "cksum": digest}
-    files = {
+    files: dict[str, str | bytes] = {
         "npm/seven": json.dumps({**about, "dist-tags": {"latest": "1.0.0"}, "versions": listed}),
         "seven.tgz": tarball({"package/package.json": json.dumps(about)}),
         "pip/seven/index.html": '<a href="/seven-1.0-py3-none-any.whl">seven</a>',
@@ -224,7 +224,7 @@ def check_tools(prepare: Callable[[], None] | None) -> None:
         for server, take in ((tcp, tcp.accept), (unix, unix.accept), (udp, lambda: udp.recv(1))):
             server.setblocking(False)
             try:
-                raise support.Failure(f"a command reached {server}: {take()}")
+                raise support.Failure(f"a command reached {server}: {take()!r}")
             except BlockingIOError:
                 pass
         left = {path.name for path in place.home.iterdir()}

@@ -1,7 +1,6 @@
 """What the sandbox and its observation cost, and the time to verify a long session."""
 
 import resource
-import statistics
 import subprocess
 
 from figures_audit import script, seconds
@@ -16,26 +15,24 @@ int f{0}(char *s) {{ int n = 0; while ((s = strchr(s, {0}))) n += printf("%s", s
 """
 
 
-def compared(place: Place, run: Command, pairs: int) -> list[tuple[float, float]]:
-    """Runs take turns, since the machine's speed drifts."""
-    return [
-        (seconds(place, run, runs=1), seconds(place, [*run, "--sandbox"], runs=1))
-        for _ in range(pairs)
-    ]
+def fastest(place: Place, run: Command, pairs: int) -> tuple[float, float]:
+    """Without the sandbox and with it. Runs take turns, and a busy host can only slow one."""
+    times = [seconds(place, it, runs=1) for _ in range(pairs) for it in (run, [*run, "--sandbox"])]
+    return min(times[::2]), min(times[1::2])
 
 
 def cost(agent: Agent) -> Figures:
     with scratch({"TREADLE_PROVIDER": "script"}) as place:
         model = script(place, [*(running(f"true {n}") for n in range(COMMANDS)), "ok"])
-        commands = compared(place, [agent.installed, "run", model, "go"], 7)
+        commands = fastest(place, [agent.installed, "run", model, "go"], 9)
         for number in range(200):
             (place.project / f"{number}.c").write_text(SOURCE.format(number))
         model = script(place, [running("rm -f *.o; cc -O2 -c *.c"), "ok"])
-        builds = compared(place, [agent.installed, "run", model, "go"], 9)
+        builds = fastest(place, [agent.installed, "run", model, "go"], 9)
         expect(len(list(place.project.glob("*.o"))) == 200, "the files were not compiled")
         return {
-            "command_ms": statistics.median(b - a for a, b in commands) * 1000 / COMMANDS,
-            "compile_percent": statistics.median(b / a - 1 for a, b in builds) * 100,
+            "command_ms": (commands[1] - commands[0]) * 1000 / COMMANDS,
+            "compile_percent": (builds[1] / builds[0] - 1) * 100,
         }
 
 
