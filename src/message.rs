@@ -76,6 +76,24 @@ pub struct Reply {
     pub usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
+    /// The provider named the cost, which is otherwise worked out from a price.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) cost_is_reported: bool,
+    /// The provider knows the request by this id.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) request_id: String,
+    /// The provider said this about why it stopped the reply.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) explanation: String,
+    /// The server left the calls in the model's text or reasoning, and Treadle read them there.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) calls_from_text: bool,
+    /// The provider finished the reply. This is not saved.
+    #[serde(skip)]
+    pub(crate) is_whole: bool,
+    /// The text ends in a call that cannot be read. This is not saved.
+    #[serde(skip)]
+    pub(crate) has_garbled_call: bool,
     /// The API wants this back with the reply as a whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opaque: Option<Raw>,
@@ -264,10 +282,17 @@ impl Message {
     }
 
     pub fn has_media(&self) -> bool {
+        self.media_weight() > 0
+    }
+
+    /// Returns the bytes of the message's media. Each counts as at least 256 KiB, since APIs limit
+    /// their number too.
+    pub(crate) fn media_weight(&self) -> usize {
+        let weight = |media: &Media| media.data.len().max(256 << 10);
         match self {
-            Self::User(user) => user.parts.iter().any(|part| part.media().is_some()),
-            Self::Result(result) => !result.outcome.media.is_empty(),
-            Self::Reply(_) => false,
+            Self::User(user) => user.parts.iter().filter_map(Part::media).map(weight).sum(),
+            Self::Result(result) => result.outcome.media.iter().map(weight).sum(),
+            Self::Reply(_) => 0,
         }
     }
 

@@ -1,7 +1,7 @@
 //! Counts what a session has spent since it was opened. Its subagents add to the same account.
 
 use crate::api::Summary;
-use crate::config::catalog::Price;
+use crate::config::model::Model;
 use crate::message::{Call, FileChange, Reply, Usage, estimate_tokens};
 use std::sync::Arc;
 
@@ -26,12 +26,12 @@ pub struct TurnUsage {
 }
 
 impl Spending {
-    /// Counts a reply, whole or not, and returns its cost if there is a price.
+    /// Counts a reply, whole or not, and returns its cost if that is known.
     pub(super) fn add(
         &mut self,
         reply: &Reply,
         request_tokens: u64,
-        price: Option<Price>,
+        model: Option<&Model>,
         is_main: bool,
     ) -> Option<f64> {
         let mut billed = reply.usage;
@@ -43,7 +43,8 @@ impl Spending {
         }
         self.tokens = self.tokens.saturating_add(billed.total().unwrap_or(0));
         self.turn.usage.add(reply.usage);
-        let cost = price?.of(&billed);
+        let reported = reply.cost_usd.filter(|_| reply.cost_is_reported);
+        let cost = reported.or_else(|| model?.cost(&billed))?;
         self.usd += cost;
         if !is_main {
             self.agents_usd += cost;

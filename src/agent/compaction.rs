@@ -11,7 +11,7 @@ use crate::base::lock;
 use crate::base::text::{clip, head_and_tail};
 use crate::journal::record::Record;
 use crate::journal::views::history::MASKED_ABOVE;
-use crate::journal::views::payloads::{Compaction, Purpose};
+use crate::journal::views::payloads::{Compaction, DroppedContent, Purpose};
 use crate::message::{Message, estimate_tokens, text_of};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,10 +27,14 @@ pub(super) enum Trigger {
 /// However little room there is, the newest reply and its results may keep this much.
 const MIN_KEPT_BYTES: usize = 1000;
 
+/// The context holds this many bytes of images at most. Each request carries them all.
+const MAX_MEDIA_WEIGHT: usize = 8 << 20;
+
 const SUMMARY_LEAD: &str =
     "[The earlier conversation was compacted to save room. Carry on with the task.]";
 
 pub(super) fn compact_if_needed(turn: &mut TurnContext) -> TurnResult {
+    drop_old_media(turn)?;
     let history = turn.history();
     // Where the fixed part alone nears the threshold, compacting at every step would gain nothing.
     let is_due = turn.model()?.context_limit().is_some_and(|limit| {
@@ -40,6 +44,31 @@ pub(super) fn compact_if_needed(turn: &mut TurnContext) -> TurnResult {
         compact(turn, Trigger::Forced, None)?;
     } else if is_due {
         compact(turn, Trigger::Routine, None)?;
+    }
+    Ok(())
+}
+
+/// Takes the oldest images out of a context that has too many. Those that the model has seen go
+/// down to half the limit, so that this is seldom due. What the user has just sent always stays.
+pub(super) fn drop_old_media(turn: &mut TurnContext) -> TurnResult {
+    let messages = &turn.history().messages;
+    if messages.iter().map(Message::media_weight).sum::<usize>() <= MAX_MEDIA_WEIGHT {
+        return Ok(());
+    }
+    let mut weight = 0;
+    let mut is_seen = false;
+    let too_much = messages.iter().rev().position(|message| {
+        is_seen |= message.is_reply();
+        let is_first = weight == 0 || matches!(message, Message::User(_));
+        weight += message.media_weight();
+        let limit = if is_seen { MAX_MEDIA_WEIGHT / 2 } else { MAX_MEDIA_WEIGHT };
+        message.has_media() && weight > limit && (is_seen || !is_first)
+    });
+    if too_much.is_some() {
+        turn.record(Record::Forget { what: DroppedContent::Media, keep: too_much })?;
+        turn.warn_once(
+            "the context holds 8 MiB of images at most, so the oldest have left it".into(),
+        );
     }
     Ok(())
 }

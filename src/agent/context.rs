@@ -13,7 +13,8 @@ use crate::journal::Journal;
 use crate::journal::record::{Record, RequestSettings};
 use crate::journal::views::history::History;
 use crate::journal::views::payloads::Purpose;
-use crate::message::{Reply, UserMessage};
+use crate::message::{Reply, ToolSpec, UserMessage};
+use crate::provider::schemas;
 use crate::tools::ToolEnv;
 use crate::tools::registry::OfferedTool;
 use std::sync::{Arc, Mutex};
@@ -59,6 +60,20 @@ impl<'a> TurnContext<'a> {
     pub fn choose_tools(&mut self, model: Option<&Model>) {
         *lock(&self.env.window) = model.and_then(|model| model.context_window);
         self.tools = self.session().tools(model, &self.agent.caller);
+        let refused = &self.conversation.refused_tools;
+        self.tools.retain(|tool| refused.iter().all(|name| name != tool.name()));
+    }
+
+    /// Returns the tools as a request to `model` declares them.
+    pub(super) fn tool_specs(&self, model: &Model) -> Vec<ToolSpec> {
+        let spec = |tool: &OfferedTool| {
+            let mut spec = tool.spec();
+            if let OfferedTool::External(_) = tool {
+                schemas::mend(&mut spec.parameters, model.api);
+            }
+            spec
+        };
+        self.tools.iter().map(spec).collect()
     }
 
     pub fn session(&self) -> &'a SessionHandle {
@@ -148,7 +163,7 @@ impl<'a> TurnContext<'a> {
     pub fn refresh_tools(&mut self) -> TurnResult {
         let settings = self.request_settings()?.clone();
         self.choose_tools(Some(&settings.model));
-        let tools = self.tools.iter().map(OfferedTool::spec).collect();
+        let tools = self.tool_specs(&settings.model);
         self.record_settings(RequestSettings { tools, ..settings })
     }
 
@@ -167,8 +182,8 @@ impl<'a> TurnContext<'a> {
 
     /// Counts a reply to a request of about `request_tokens`. Returns its cost, if that is known.
     pub fn spend(&self, reply: &Reply, request_tokens: u64) -> Option<f64> {
-        let price = self.model().ok().and_then(|model| model.price);
-        lock(&self.session().shared.spending).add(reply, request_tokens, price, self.is_main())
+        let model = self.model().ok();
+        lock(&self.session().shared.spending).add(reply, request_tokens, model, self.is_main())
     }
 }
 

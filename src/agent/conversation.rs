@@ -22,6 +22,10 @@ pub struct Conversation {
     listed: Option<Vec<ModelInfo>>,
     /// A model's origin, and the window that an overflow showed it to have.
     pub(super) learned_window: Option<(String, u64)>,
+    /// A turn asks for the loaded model's window at its start and, if need be, after one reply.
+    window_questions_left: u8,
+    /// The provider has refused these tools' schemas.
+    pub(super) refused_tools: Vec<String>,
     pub(super) jobs: Arc<Jobs>,
     /// The warnings already given, which later turns do not repeat.
     pub(super) warned: Vec<String>,
@@ -29,7 +33,16 @@ pub struct Conversation {
 
 impl Conversation {
     pub fn new(journal: Journal, jobs: Arc<Jobs>) -> Self {
-        Self { journal, client: None, listed: None, learned_window: None, jobs, warned: Vec::new() }
+        Self {
+            journal,
+            client: None,
+            listed: None,
+            learned_window: None,
+            window_questions_left: 0,
+            refused_tools: Vec::new(),
+            jobs,
+            warned: Vec::new(),
+        }
     }
 
     /// Returns the conversation of the subagent `name`. A subagent with the same model inherits all
@@ -56,6 +69,7 @@ impl Conversation {
         if self.client.as_ref().is_none_or(|client| !client.leads_to(&endpoint, &model.id)) {
             self.client = Some(Client::new(endpoint, &model.id, settings.idle_timeout)?);
             self.listed = None;
+            self.refused_tools.clear();
         }
         model.learn(self.listed.as_deref().unwrap_or_default());
         let recorded = self.journal.history().setup.as_ref().map(|setup| &setup.model);
@@ -64,7 +78,31 @@ impl Conversation {
         let learned = self.learned_window.as_ref().filter(|(origin, _)| *origin == model.origin());
         let known = learned.map(|(_, window)| *window).or(model.context_window);
         model.context_window = known.or(recorded.and_then(|old| old.context_window));
+        if let Some((dialect, old)) =
+            model.dialect.as_mut().zip(recorded.and_then(|old| old.dialect.as_ref()))
+        {
+            dialect.marks_blocks |= old.marks_blocks;
+        }
         Ok(model)
+    }
+
+    /// Asks a server that cuts prompts in silence for its window, unless it has said so this turn.
+    /// It can say only once it has loaded the model.
+    pub(super) fn ask_for_window(
+        &mut self,
+        model: &Model,
+        gate: &Gate,
+        cancel: &Cancel,
+    ) -> Option<u64> {
+        let path = model.preset().loaded_models;
+        if path.is_empty() || self.window_questions_left == 0 {
+            return None;
+        }
+        let timeout = LIST_TIMEOUT.min(gate.settings.idle_timeout);
+        let window = self.client.as_mut()?.loaded_window(path, &model.id, gate, timeout, cancel);
+        self.window_questions_left =
+            if window.is_some() { 0 } else { self.window_questions_left - 1 };
+        window.filter(|window| *window > 0)
     }
 
     /// Connects, and asks the provider once for the facts about the model that the turn lacks.
@@ -77,7 +115,10 @@ impl Conversation {
         let mut model = self.connect(settings)?;
         let lacks_window = model.context_window.is_none() && model.preset().lists_windows;
         let lacks_price = model.price.is_none() && settings.max_budget_usd.is_some();
-        if (lacks_window || lacks_price)
+        let lacks_efforts = model.effort.is_some()
+            && model.preset().lists_efforts
+            && model.dialect.as_ref().is_some_and(|it| it.efforts.is_none());
+        if (lacks_window || lacks_price || lacks_efforts)
             && self.listed.is_none()
             && let Some(client) = &mut self.client
         {
@@ -88,6 +129,11 @@ impl Conversation {
             if cancel.check().is_ok() {
                 self.listed = Some(listed);
             }
+        }
+        self.window_questions_left = 2;
+        if let Some(window) = self.ask_for_window(&model, gate, cancel) {
+            let given = settings.model()?.0.context_window;
+            model.context_window = Some(window.min(given.unwrap_or(u64::MAX)));
         }
         Ok(model)
     }

@@ -11,7 +11,6 @@ use crate::gate::effect::process::shell_program;
 use crate::journal::record::{Record, RequestSettings, Section};
 use crate::journal::views::payloads::Guards;
 use crate::sys::machine;
-use crate::tools::registry::OfferedTool;
 use crate::workspace::prompt::{self, Prompt};
 
 /// The source of a prompt that the user gave in place of ours.
@@ -86,6 +85,7 @@ pub(super) fn record(turn: &mut TurnContext, model: Model) -> TurnResult {
     turn.record_settings(RequestSettings {
         version: VERSION.into(),
         project,
+        tools: turn.tool_specs(&model),
         model,
         mode: session.mode(),
         sandbox,
@@ -94,7 +94,6 @@ pub(super) fn record(turn: &mut TurnContext, model: Model) -> TurnResult {
         rules,
         hooks,
         prompt: prompt.sections,
-        tools: turn.tools.iter().map(OfferedTool::spec).collect(),
     })
 }
 

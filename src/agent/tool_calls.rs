@@ -1,5 +1,6 @@
 //! Checks, gates, runs and records a reply's tool calls. Each call gets exactly one result.
 
+use super::compaction::drop_old_media;
 use super::context::TurnContext;
 use super::conversation::Conversation;
 use super::extension::{CallError, CallSite, Hooks, ParsedCall, TurnResult};
@@ -101,10 +102,13 @@ pub(super) fn run_all(
         for (call, start) in batch.iter().zip(started) {
             let mut outcome = outcome_of(turn, call, start);
             if playback.is_none() {
-                loop_detector.note(call, &mut outcome);
+                loop_detector.note(call, &mut outcome, &turn.env.jobs);
             }
             turn.summary.calls += 1;
             ending = ending.or(record_result(turn, call, outcome.clone()).err());
+            if playback.is_none() && !outcome.media.is_empty() {
+                ending = ending.or(drop_old_media(turn).err());
+            }
             turn.emit(Kind::CallEnded { call: call.clone(), outcome: Box::new(outcome) });
         }
         if is_suspended {

@@ -368,6 +368,11 @@ impl List<'_> {
     pub fn object(&mut self) -> Object<'_> {
         Object::open(separate(self.0))
     }
+
+    /// Goes on with the list's last item, if that is an object.
+    pub fn last_object(&mut self) -> Option<Object<'_>> {
+        self.0.ends_with(b"}").then(|| Object::reopen(self.0))
+    }
 }
 
 impl Drop for Object<'_> {

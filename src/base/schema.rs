@@ -36,6 +36,25 @@ pub fn all_faults(schema: &Node, value: &Node) -> Vec<String> {
     }
 }
 
+/// Returns the arguments anew, if any of them is JSON in a string where the schema wants no string.
+pub fn unquote(schema: &Node, arguments: &Node) -> Option<String> {
+    let mut entries = Vec::new();
+    for (key, value) in arguments.entries() {
+        let property = &schema["properties"][&**key];
+        let choices = property["anyOf"].or(property).items();
+        let takes_text = |it: &Node| {
+            it["type"].is_null() || it["type"].items().iter().any(|kind| kind.str() == "string")
+        };
+        let quoted =
+            value.as_str().filter(|_| !choices.is_empty() && !choices.iter().any(takes_text));
+        entries.push((
+            key.clone(),
+            quoted.and_then(|it| Node::parse(it).ok()).unwrap_or(value.clone()),
+        ));
+    }
+    (entries != arguments.entries()).then(|| super::json::to_string(&Node::Map(entries)))
+}
+
 /// Says why [`all_faults`] cannot enforce all of a schema. Annotations, such as `format`, are fine.
 pub fn unsupported(root: &Node) -> Option<String> {
     let mut pending = vec![root];

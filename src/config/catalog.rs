@@ -1,7 +1,8 @@
 //! Describes single models, from the user's config or from a provider's saved list.
 
 use super::file;
-use super::keys::{amount, check_names, field, fields, flag, text, tokens};
+use super::keys::{amount, check_names, field, fields, flag, one_of, text, tokens};
+use super::model::EFFORTS;
 use super::paths::Home;
 use crate::base::json::{self, Node};
 use crate::message::Usage;
@@ -20,6 +21,12 @@ pub struct ModelInfo {
     /// The model takes a budget of thinking tokens, not a level of effort.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking_budget: Option<bool>,
+    /// The model takes only these efforts, which have spaces between them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub efforts: Option<String>,
+    /// On Messages, this type of thinking turns it off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thinking_off: Option<String>,
 }
 
 /// Prices are US dollars for a million tokens. Cached tokens cost as input does unless priced.
@@ -65,6 +72,13 @@ impl Price {
         Some(Self { input, output: Self::per_million(output)?, ..Self::default() })
     }
 
+    /// Prices cached tokens, where this price does not, in the same proportion as `other`.
+    pub fn with_cache_rates_of(self, other: &Self) -> Self {
+        let scaled = |usd: Option<f64>| usd.map(|usd| usd * self.input / other.input);
+        let cache_read = self.cache_read.or(scaled(other.cache_read));
+        Self { cache_read, cache_write: self.cache_write.or(scaled(other.cache_write)), ..self }
+    }
+
     pub fn of(&self, usage: &Usage) -> f64 {
         let [input, output, read, written] =
             [usage.input, usage.output, usage.cache_read, usage.cache_write]
@@ -82,13 +96,23 @@ impl ModelInfo {
         if entry.as_str().is_some() {
             return Ok(Self { id: text(entry)?, ..info });
         }
-        let keys = ["id", "context_window", "max_output_tokens", "price", "thinking_budget"];
+        let keys = [
+            "id",
+            "context_window",
+            "max_output_tokens",
+            "price",
+            "thinking_budget",
+            "efforts",
+            "thinking_off",
+        ];
         fields(entry, &keys, &mut |key, value| {
             match key {
                 "id" => info.id = text(value)?,
                 "context_window" => info.context_window = tokens(value)?,
                 "max_output_tokens" => info.max_output_tokens = tokens(value)?,
                 "price" => info.price = Some(Price::parse(value)?),
+                "efforts" => info.efforts = Some(efforts(value)?),
+                "thinking_off" => info.thinking_off = Some(text(value)?),
                 _ => info.thinking_budget = Some(flag(value)?),
             }
             Ok(())
@@ -103,8 +127,21 @@ impl ModelInfo {
             max_output_tokens: self.max_output_tokens.or(lower.max_output_tokens),
             price: self.price.or(lower.price),
             thinking_budget: self.thinking_budget.or(lower.thinking_budget),
+            efforts: self.efforts.or_else(|| lower.efforts.clone()),
+            thinking_off: self.thinking_off.or_else(|| lower.thinking_off.clone()),
         }
     }
+}
+
+/// Parses a list of efforts, or their names in one string.
+fn efforts(value: &Node) -> Result<String, String> {
+    let mut found = Vec::new();
+    for item in value.items() {
+        for name in item.to_text().split([' ', ',']).filter(|name| !name.is_empty()) {
+            found.push(one_of(name, &EFFORTS.map(|name| (name, name)))?);
+        }
+    }
+    Ok(found.join(" "))
 }
 
 fn saved_path(home: &Home, provider: &str) -> Result<PathBuf, String> {

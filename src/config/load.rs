@@ -36,6 +36,7 @@ impl Settings {
             check_timeout: Duration::from_secs(1800),
             retry_wait: Duration::from_millis(500),
             idle_timeout: Duration::from_secs(600),
+            api_key_max_age: Duration::from_secs(300),
             shell_timeout: Duration::from_secs(120),
             ..Self::default()
         };

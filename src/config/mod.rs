@@ -6,6 +6,8 @@
 mod api;
 pub mod catalog;
 pub mod edit;
+pub mod endpoint;
+pub mod families;
 pub mod file;
 pub mod grants;
 pub mod hooks;

@@ -1,11 +1,12 @@
-//! Resolves the provider in force to the model that a turn talks to, and to its address.
+//! Resolves the provider in force to the model that a turn talks to.
 
 use super::Settings;
 pub use super::api::Api;
 use super::catalog::{self, ModelInfo, Price};
-use super::presets::{self, COMPATIBLE, PRESETS, Preset};
-use super::provider::TlsFiles;
-use crate::base::text::nearest;
+pub use super::endpoint::Endpoint;
+use super::families::{self, Habit};
+use super::presets::{self, COMPATIBLE, Preset};
+use crate::message::Usage;
 use serde::{Deserialize, Serialize};
 
 pub const SCRIPT: &str = "script";
@@ -26,23 +27,21 @@ pub struct Model {
     pub effort: Option<String>,
     pub thinking_budget: Option<bool>,
     pub price: Option<Price>,
+    /// Version 0.1.0 recorded none, and its requests must be rebuilt as it made them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<Dialect>,
 }
 
-/// Says how to reach a provider. It is never journalled or printed.
-#[derive(Clone, PartialEq)]
-pub struct Endpoint {
-    pub provider: String,
-    pub api: Api,
-    pub base_url: String,
-    /// The source is `flag or variable`, `config` or `preset`.
-    pub base_url_source: &'static str,
-    /// The base URL's query includes its `?`, and may hold a key.
-    pub query: String,
-    pub key: Option<String>,
-    pub headers: Vec<(String, String)>,
-    pub tls: TlsFiles,
-    /// The system's policies say which hosts may be contacted.
-    pub policies: Vec<super::system::SystemPolicy>,
+/// Holds the choices of the encoders since 0.1.0. A later one needs a field of its own here.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dialect {
+    /// The model takes only these efforts, which have spaces between them.
+    pub efforts: Option<String>,
+    /// On Messages, this type of thinking turns it off.
+    pub thinking_off: Option<String>,
+    pub sends_cache_key: bool,
+    /// On Messages, the last block asks for caching, and not the request as a whole.
+    pub marks_blocks: bool,
 }
 
 /// Names the variable that holds a provider's key.
@@ -50,85 +49,7 @@ pub fn key_variable(provider: &str) -> String {
     format!("{}_API_KEY", provider.to_ascii_uppercase().replace(['.', '-'], "_"))
 }
 
-/// Splits off the endpoint's own path, and says which API it belongs to.
-fn without_endpoint(address: &str) -> Option<(&str, Api)> {
-    let suffixes = [
-        ("/chat/completions", Api::Chat),
-        ("/responses", Api::Responses),
-        ("/messages", Api::Anthropic),
-    ];
-    let gemini =
-        address.rsplit_once("/models/").filter(|(_, rest)| rest.ends_with("enerateContent"));
-    let plain =
-        suffixes.into_iter().find_map(|(suffix, api)| Some((address.strip_suffix(suffix)?, api)));
-    let found = plain.or(gemini.map(|(base, _)| (base, Api::Gemini)));
-    found.filter(|(base, _)| base.matches('/').count() >= 2)
-}
-
-/// Adds the version path that people, and the providers' own SDKs, leave out.
-fn with_version(address: &str, api: Api, preset: &Preset) -> String {
-    // People paste the model list's address. Without a version before it, `/models` can be a base.
-    let versioned = |base: &&str| base.ends_with("/v1") || base.ends_with("/v1beta");
-    let address = address.strip_suffix("/models").filter(versioned).unwrap_or(address);
-    let is_origin = address.matches('/').count() == 2;
-    let path = match api {
-        Api::Anthropic if !address.ends_with("/v1") => "/v1",
-        _ if preset.name == "azure" && address.ends_with("/openai") => "/v1",
-        _ if !is_origin => "",
-        Api::Gemini => "/v1beta",
-        _ if preset.name == "azure" => "/openai/v1",
-        _ => "/v1",
-    };
-    format!("{address}{path}")
-}
-
 impl Settings {
-    pub(crate) fn endpoint(&self, name: &str) -> Result<Endpoint, String> {
-        let (configured, address_is_outside) = self.provider(name)?;
-        let preset = presets::find(name).unwrap_or(&COMPATIBLE);
-        let url = configured.base_url.as_deref().unwrap_or(preset.base_url);
-        if url.is_empty() && name != SCRIPT {
-            let addressed = PRESETS.iter().filter(|preset| !preset.base_url.is_empty());
-            let presets: Vec<_> = addressed.map(|preset| preset.name).collect();
-            let own = self.providers.iter().filter(|(_, entry)| entry.base_url.is_some());
-            let mut usable = own.map(|(name, _)| name.as_str()).chain(presets.iter().copied());
-            let hint = nearest(name, &mut usable).map(|near| format!(". Did you mean `{near}`?"));
-            return Err(format!(
-                "provider `{name}` needs --base-url or TREADLE_BASE_URL; these have their own: {}{}",
-                presets.join(", "),
-                hint.unwrap_or_default()
-            ));
-        }
-        let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
-        let address = address.trim_end_matches('/');
-        let stripped = without_endpoint(address);
-        let usual = match preset.api {
-            // Few servers but OpenAI's own have Responses, and Google has a compatible path.
-            Api::Responses if !preset.base_url.starts_with(address) => Api::Chat,
-            Api::Gemini if address.ends_with("/openai") => Api::Chat,
-            usual => usual,
-        };
-        let api = configured.api.or(stripped.map(|(_, api)| api)).unwrap_or(usual);
-        let base_url = match stripped {
-            _ if name == SCRIPT => String::new(),
-            Some((base, _)) => base.into(),
-            None => with_version(address, api, preset),
-        };
-        let in_file = if configured.base_url.is_some() { "config" } else { "preset" };
-        let base_url_source = if address_is_outside { "flag or variable" } else { in_file };
-        Ok(Endpoint {
-            provider: name.into(),
-            api,
-            base_url,
-            base_url_source,
-            query: query.into(),
-            key: configured.api_key,
-            headers: configured.headers,
-            tls: configured.tls,
-            policies: self.policies.clone(),
-        })
-    }
-
     /// Says whether `model` counts as small, and so gets fewer tools and a plainer prompt.
     pub(crate) fn is_small(&self, model: &Model) -> bool {
         self.small_model.unwrap_or(model.context_window.is_some_and(|window| window <= 16_384))
@@ -153,15 +74,14 @@ impl Settings {
         let endpoint = self.endpoint(&name)?;
         let (configured, _) = self.provider(&name)?;
         let preset = presets::find(&name).unwrap_or(&COMPATIBLE);
-        let lacks_key = preset.needs_key && endpoint.key.is_none();
-        if needs_key && lacks_key && endpoint.base_url == preset.base_url {
+        if needs_key && endpoint.lacks_key() {
             return Err(format!(
-                "provider `{name}` needs a key: set {}, or run `treadle login --provider {name}`",
-                key_variable(&name)
+                "provider `{name}` needs a key: set {}{}, or run `treadle login --provider {name}`",
+                key_variable(&name),
+                if preset.issues_tokens { " or --api-key-command" } else { "" }
             ));
         }
-        let first = configured.models.first().map(|model| model.id.clone());
-        let id = configured.model.or(first).unwrap_or_else(|| preset.model.into());
+        let id = configured.model_id(preset);
         if id.is_empty() {
             let advice = "pass --model or set TREADLE_MODEL";
             return Err(format!("no model is chosen for `{name}`: {advice}"));
@@ -181,6 +101,14 @@ impl Settings {
             effort: self.effort.map(Into::into),
             thinking_budget: own.thinking_budget,
             price: self.price.or(own.price),
+            dialect: Some(Dialect {
+                efforts: own.efforts,
+                thinking_off: own.thinking_off,
+                // A gateway behind the preset's name may refuse the field.
+                sends_cache_key: preset.takes_cache_key
+                    && (endpoint.is_makers || endpoint.api == preset.api),
+                marks_blocks: preset.marks_blocks || endpoint.base_url.contains("/publishers/"),
+            }),
             provider: name,
             id,
         };
@@ -214,6 +142,66 @@ impl Model {
         self.output_capacity = self.output_capacity.or(listed.max_output_tokens);
         self.thinking_budget = self.thinking_budget.or(listed.thinking_budget);
         self.price = self.price.or(listed.price);
+        if let Some(dialect) = &mut self.dialect {
+            dialect.efforts = dialect.efforts.take().or_else(|| listed.efforts.clone());
+            dialect.thinking_off =
+                dialect.thinking_off.take().or_else(|| listed.thinking_off.clone());
+        }
+    }
+
+    pub fn has(&self, habit: Habit) -> bool {
+        families::has(&self.id, habit)
+    }
+
+    /// Fills in what neither the user nor a list has said from the table of families, and moves the
+    /// effort to the nearest that the model takes. Returns a notice if it had to.
+    pub fn settle(&mut self) -> Option<String> {
+        if let Some(listed) = families::list_price(&self.id) {
+            let own = self.price.or(self.preset().needs_key.then_some(listed));
+            self.price = own.map(|own| own.with_cache_rates_of(&listed));
+        }
+        let thinks = self.has(Habit::ThinksUnlessTold);
+        let dialect = self.dialect.as_mut()?;
+        if dialect.efforts.is_none() {
+            dialect.efforts = families::efforts(&self.id).map(Into::into);
+            dialect.thinking_off =
+                dialect.thinking_off.take().or(thinks.then(|| "disabled".into()));
+        }
+        let wanted = self.effort.take()?;
+        self.effort = self.nearest_effort(&wanted);
+        let id = &self.id;
+        if self.api == Api::Chat && self.has(Habit::ChatToolsForbidEffort) && wanted != "none" {
+            return Some(format!(
+                "{id} cannot reason while it has tools on Chat Completions; --api-type responses \
+                 lets it"
+            ));
+        }
+        let used = self.effort.as_deref().unwrap_or("its default");
+        (used != wanted).then(|| format!("{id} does not take the effort `{wanted}`; using {used}"))
+    }
+
+    /// Returns the nearest effort that the model takes, and of two the higher.
+    pub fn nearest_effort(&self, wanted: &str) -> Option<String> {
+        let Some(taken) = self.dialect.as_ref().and_then(|it| it.efforts.as_deref()) else {
+            return Some(wanted.into());
+        };
+        let rank = |effort: &str| EFFORTS.iter().position(|it| *it == effort);
+        let distance =
+            |effort: &&str| rank(effort).unwrap_or(0).abs_diff(rank(wanted).unwrap_or(0));
+        let highest_first = EFFORTS.into_iter().rev();
+        highest_first
+            .filter(|it| taken.split(' ').any(|own| own == *it))
+            .min_by_key(distance)
+            .map(Into::into)
+    }
+
+    /// Returns the dollars that a request costs, if the model has a price.
+    pub fn cost(&self, usage: &Usage) -> Option<f64> {
+        let price = self.price?;
+        if self.dialect.is_some() && families::is_dearer(&self.id, usage.input.unwrap_or(0)) {
+            return Some(2.0 * Price { output: price.output * 0.75, ..price }.of(usage));
+        }
+        Some(price.of(usage))
     }
 
     /// Returns the size at which the context is compacted.

@@ -4,6 +4,7 @@ use super::api::Api;
 use super::catalog::ModelInfo;
 use super::keys::{fields, map, one_of, text, tokens};
 use super::paths::expand;
+use super::presets::Preset;
 use crate::base::json::Node;
 use std::path::PathBuf;
 
@@ -12,6 +13,8 @@ pub struct Provider {
     pub base_url: Option<String>,
     pub api_key: Option<String>,
     pub api_key_env: Option<String>,
+    pub api_key_command: Option<String>,
+    pub api_key_header: Option<String>,
     pub api: Option<Api>,
     pub model: Option<String>,
     pub context_window: Option<u64>,
@@ -36,7 +39,8 @@ pub struct Choice {
 impl Choice {
     /// A provider that came with a key or an address stays pinned, or they would go to another.
     pub fn begin_layer(&mut self) {
-        self.pinned &= self.given.api_key.is_some() || self.given.base_url.is_some();
+        let Provider { api_key, api_key_command, base_url, .. } = &self.given;
+        self.pinned &= api_key.is_some() || api_key_command.is_some() || base_url.is_some();
     }
 
     pub fn set_provider(&mut self, name: &str) -> Result<(), String> {
@@ -83,10 +87,12 @@ impl Providers {
 }
 
 impl Provider {
-    pub const KEYS: [&str; 12] = [
+    pub const KEYS: [&str; 14] = [
         "base_url",
         "api_key",
         "api_key_env",
+        "api_key_command",
+        "api_key_header",
         "api_type",
         "model",
         "context_window",
@@ -111,6 +117,8 @@ impl Provider {
             "base_url" => self.base_url = Some(checked_url(text(value)?)?),
             "api_key" => self.api_key = Some(checked_key(value.str())?),
             "api_key_env" => self.api_key_env = Some(text(value)?),
+            "api_key_command" => self.api_key_command = Some(text(value)?),
+            "api_key_header" => self.api_key_header = Some(checked_header(&text(value)?)?),
             "api_type" => self.api = Some(one_of(&text(value)?, &Api::NAMES)?),
             "model" => self.model = Some(text(value)?),
             "context_window" => self.context_window = tokens(value)?,
@@ -127,6 +135,12 @@ impl Provider {
         Ok(())
     }
 
+    /// Returns the id of the model that a turn would use, which is empty if there is none.
+    pub fn model_id(&self, preset: &Preset) -> String {
+        let first = self.models.first().map(|model| model.id.as_str());
+        self.model.as_deref().or(first).unwrap_or(preset.model).into()
+    }
+
     /// Fills the gaps in these settings from `lower`.
     pub fn over(mut self, lower: &Self) -> Self {
         let mut lower = lower.clone();
@@ -137,6 +151,8 @@ impl Provider {
             base_url: self.base_url.or(lower.base_url),
             api_key: self.api_key.or(lower.api_key),
             api_key_env: self.api_key_env.or(lower.api_key_env),
+            api_key_command: self.api_key_command.or(lower.api_key_command),
+            api_key_header: self.api_key_header.or(lower.api_key_header),
             api: self.api.or(lower.api),
             model: self.model.or(lower.model),
             context_window: self.context_window.or(lower.context_window),
@@ -154,11 +170,9 @@ impl Provider {
 /// Adds headers from an object or `Name: value` lines. Errors hide values, which may be keys.
 pub(super) fn add_headers(headers: &mut Vec<(String, String)>, given: &Node) -> Result<(), String> {
     let mut add = |name: &str, value: &str| {
-        let name = name.trim().to_ascii_lowercase();
+        let name = checked_header(name)?;
         let value = value.trim();
-        if name.parse::<ureq::http::HeaderName>().is_err() {
-            return Err("a header's name may have only letters, digits and `-`".to_owned());
-        } else if !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        if !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
             return Err(format!("the value of `{name}` must be one line of ASCII"));
         }
         headers.retain(|(known, _)| *known != name);
@@ -176,6 +190,14 @@ pub(super) fn add_headers(headers: &mut Vec<(String, String)>, given: &Node) -> 
         }
     }
     Ok(())
+}
+
+fn checked_header(name: &str) -> Result<String, String> {
+    let name = name.trim().to_ascii_lowercase();
+    if name.parse::<ureq::http::HeaderName>().is_err() {
+        return Err("a header's name may have only letters, digits and `-`".into());
+    }
+    Ok(name)
 }
 
 pub fn checked_name(name: &str) -> Result<String, String> {

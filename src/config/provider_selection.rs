@@ -1,8 +1,9 @@
 //! Decides which provider is in force, and merges what files, variables and flags say of it.
 
+use super::endpoint::BEARER;
 use super::keys::text;
 use super::model::{SCRIPT, key_variable};
-use super::presets::{self, COMPATIBLE, PRESETS, Preset};
+use super::presets::{self, COMPATIBLE, FIRST_PRESETS, PRESETS, Preset};
 use super::provider::{Provider, checked_name};
 use super::{Settings, env};
 use crate::base::json::Node;
@@ -11,6 +12,13 @@ const NO_MODEL: &str = "no model is configured. Set one in any of these ways:
   export OPENAI_API_KEY=…    (or ANTHROPIC_API_KEY, GEMINI_API_KEY, …)
   export TREADLE_BASE_URL=http://127.0.0.1:8080/v1 TREADLE_MODEL=NAME
   treadle login --provider NAME";
+
+/// Says where a provider's address came from.
+pub struct AddressSource {
+    /// It came from a flag or a variable.
+    pub is_outside: bool,
+    pub is_makers_variable: bool,
+}
 
 impl Settings {
     /// Takes `id`, or `provider/id`. Some providers have slashes in their own ids, so an id stays
@@ -75,11 +83,16 @@ impl Settings {
         let has_key = |preset: &&Preset| {
             env(&key_variable(preset.name)).or_else(|| env(preset.key_variable)).is_some()
         };
-        let keyed = PRESETS.iter().filter(has_key).map(|preset| preset.name.to_owned());
-        for name in keyed.chain(self.named_provider()) {
+        let keyed = PRESETS[..FIRST_PRESETS].iter().filter(has_key);
+        for name in keyed.map(|preset| preset.name.to_owned()).chain(self.named_provider()) {
             if !names.contains(&name) {
                 names.push(name);
             }
+        }
+        if names.is_empty() {
+            let usable =
+                PRESETS.iter().filter(|it| has_key(it) || env(it.token_variable).is_some());
+            names.extend(usable.map(|preset| preset.name.to_owned()));
         }
         names
     }
@@ -105,8 +118,8 @@ impl Settings {
         }
     }
 
-    /// Merges a provider's settings, and says whether its address came from outside a file.
-    pub(crate) fn provider(&self, name: &str) -> Result<(Provider, bool), String> {
+    /// Merges a provider's settings, and says where its address came from.
+    pub(crate) fn provider(&self, name: &str) -> Result<(Provider, AddressSource), String> {
         let preset = presets::find(name).unwrap_or(&COMPATIBLE);
         let in_force = self.provider_in_force().is_ok_and(|chosen| chosen == name);
         let mut from_files = self.providers.get(name).cloned().unwrap_or_default();
@@ -119,25 +132,61 @@ impl Settings {
             from_files = from_files.over(unnamed);
         }
         let jan = |variable, applies: bool| if in_force && applies { variable } else { "" };
-        let weakest_first = [
+        let own_variable = key_variable(name);
+        let mut weakest_first = vec![
+            ("api_key", preset.token_variable),
             ("api_key", jan("JAN_API_KEY", true)),
             ("api_key", preset.key_variable),
-            ("api_key", &key_variable(name)),
+            ("api_key", &own_variable),
             ("api_key", from_files.api_key_env.as_deref().unwrap_or("")),
             ("base_url", jan("JAN_BASE_URL", self.choice.named_outside_files)),
-            ("base_url", preset.url_variable),
-            ("headers", jan("JAN_CUSTOM_HEADERS", self.choice.named_outside_files)),
         ];
+        weakest_first.extend(preset.url_variables.iter().map(|variable| ("base_url", *variable)));
+        weakest_first.extend(preset.header_variables.iter().map(|it| ("headers", it.0)));
+        weakest_first.push(("headers", jan("JAN_CUSTOM_HEADERS", self.choice.named_outside_files)));
         let mut outside = Provider::default();
+        let mut is_makers_variable = false;
         for (key, variable) in weakest_first {
             let Some(value) = env(variable) else { continue };
-            let value = Node::Text(value.into());
+            let value = Node::Text(spelled_out(preset, variable, value).into());
             outside.set(key, &value).map_err(|cause| format!("{variable}: {cause}"))?;
+            is_makers_variable |= preset.url_variables.contains(&variable);
         }
         if in_force {
-            outside = self.choice.given.clone().over(&outside);
+            let given = &self.choice.given;
+            is_makers_variable &= given.base_url.is_none();
+            outside = given.clone().over(&outside);
+            if given.api_key.is_some() {
+                from_files.api_key_command = None;
+            }
         }
-        let address_is_outside = outside.base_url.is_some();
-        Ok((outside.over(&from_files), address_is_outside))
+        let source = AddressSource { is_outside: outside.base_url.is_some(), is_makers_variable };
+        let mut merged = outside.over(&from_files);
+        let token = env(preset.token_variable).filter(|_| merged.api_key_command.is_none());
+        if token.is_some_and(|token| merged.api_key.as_deref() == Some(token.trim())) {
+            merged.api_key_header.get_or_insert(BEARER.into());
+        }
+        Ok((merged, source))
+    }
+}
+
+/// Returns a maker's variable in the form of Treadle's own setting.
+fn spelled_out(preset: &Preset, variable: &str, value: String) -> String {
+    if let Some((_, header)) = preset.header_variables.iter().find(|it| it.0 == variable)
+        && !header.is_empty()
+    {
+        return format!("{header}: {value}");
+    } else if preset.needs_key || !preset.url_variables.contains(&variable) || value.contains("://")
+    {
+        return value;
+    }
+    // A local server's variable is often a bare host, or a bare port.
+    let usual = preset.base_url.split('/').nth(2).unwrap_or_default();
+    let (usual_host, usual_port) = usual.split_once(':').unwrap_or_default();
+    let value = value.trim().trim_end_matches('/');
+    match value.rsplit_once(':') {
+        Some(("", port)) => format!("http://{usual_host}:{port}"),
+        Some(_) if !value.ends_with(']') => format!("http://{value}"),
+        _ => format!("http://{value}:{usual_port}"),
     }
 }

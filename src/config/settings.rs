@@ -36,6 +36,7 @@ pub struct Settings {
     pub(crate) retries: u64,
     pub(crate) retry_wait: Duration,
     pub(crate) idle_timeout: Duration,
+    pub(crate) api_key_max_age: Duration,
     pub(crate) shell_timeout: Duration,
     pub(crate) ephemeral: bool,
     /// This command must succeed before a turn may end.

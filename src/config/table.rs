@@ -88,6 +88,13 @@ static ROWS: &[Key] = &[
     key("api_key", |s, v| s.choice.given.set("api_key", v))
         .env("TREADLE_API_KEY")
         .option("KEY", "The provider's key; a variable keeps it out of `ps`"),
+    key("api_key_command", |s, v| s.choice.given.set("api_key_command", v))
+        .env("TREADLE_API_KEY_COMMAND")
+        .option("COMMAND", "Prints a short-lived key; run again on age and on a 401"),
+    key("api_key_header", |s, v| s.choice.given.set("api_key_header", v))
+        .option("NAME", "The key's header; `authorization` makes it a bearer token"),
+    key("api_key_max_age", |s, v| seconds(v).map(|time| s.api_key_max_age = time))
+        .option("SECONDS", "How long a key from the command is used [300]"),
     key("api_type", |s, v| s.choice.given.set("api_type", v))
         .env("TREADLE_API_TYPE")
         .option("API", "chat, responses, anthropic or gemini"),

@@ -57,12 +57,16 @@ pub enum Record {
         purpose: Option<Purpose>,
     },
     Reply(Reply),
-    /// The reply to a request with a `purpose`. It is no part of the conversation.
+    /// A reply that is no part of the conversation: its request had a `purpose`, or it was refused,
+    /// empty or unfinished.
     Aside(Reply),
     Compaction(Compaction),
-    /// The provider refused something in the history, which is left out from here on.
+    /// This is left out from here on, since the provider refused it or there is too much of it.
     Forget {
         what: DroppedContent,
+        /// So many of the newest messages keep theirs.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        keep: Option<usize>,
     },
     Note {
         text: String,

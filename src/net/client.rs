@@ -2,17 +2,19 @@
 //! the user's proxy. Every wait has a time limit and ends on cancel. It follows no redirect and
 //! adds no credential.
 
+use super::connection::{BUFFER_BYTES, Dialer, Watchdog};
 use super::resolver::{CachingResolver, refuse_private_name};
+use super::tls::Tls;
 use crate::base::cancel::{Abandoned, Cancel, Cancelled, Registration};
 use crate::base::{VERSION, lock};
 use crate::config::provider::TlsFiles;
 use crate::config::system::{SystemPolicy, permit_host};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use std::io::{self, ErrorKind, Read};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use ureq::config::Config;
 use ureq::http::{self, HeaderMap, Uri};
-use ureq::unversioned::transport::DefaultConnector;
 use ureq::{Agent, BodyReader, Error, Proxy, ProxyProtocol};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -20,7 +22,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const KEEP_ALIVE: Duration = Duration::from_secs(180);
 /// The connection is kept if a body that is no longer wanted ends within this time.
 const END_OF_BODY: Duration = Duration::from_millis(250);
-const BUFFER_BYTES: usize = 32 << 10;
 
 pub struct Options<'a> {
     pub policies: &'a [SystemPolicy],
@@ -29,15 +30,18 @@ pub struct Options<'a> {
     pub idle_timeout: Duration,
     /// Refuses an address that is not on the open internet.
     pub public_only: bool,
+    /// The user's proxy is not for this server.
+    pub is_direct: bool,
 }
 
 /// Requests may overlap. Each then has a connection of its own, and one is kept.
 pub struct Net {
     origin: Uri,
     config: Config,
+    tls: Option<Tls>,
     public_only: bool,
     /// Shutting an agent down is final, so each cancel is followed by a new one.
-    idle: Mutex<Option<Agent>>,
+    idle: Mutex<Option<(Agent, Arc<Watchdog>)>>,
 }
 
 #[derive(Default)]
@@ -51,6 +55,8 @@ pub struct Request<'a> {
     pub body: Option<Arc<Vec<u8>>>,
     /// The timeout covers the whole exchange, the body included.
     pub timeout: Option<Duration>,
+    /// The response may go this long without a call of [`Response::note_progress`].
+    pub patience: Option<Duration>,
 }
 
 /// A response that is dropped before the end of its body closes the connection.
@@ -66,6 +72,7 @@ pub struct Response<'a> {
 struct Lease<'a> {
     net: &'a Net,
     agent: Agent,
+    watchdog: Arc<Watchdog>,
     reusable: bool,
     cancel: &'a Cancel,
     close_on_cancel: Option<Registration<'a>>,
@@ -98,9 +105,10 @@ pub fn permitted_proxy(policies: &[SystemPolicy], address: &Uri) -> Result<Optio
 impl Net {
     /// Makes a client for the origin of `url`. It reads the certificates, and opens no connection yet.
     pub fn new(url: &str, options: &Options) -> Result<Self, String> {
-        let &Options { policies, tls, idle_timeout, public_only } = options;
+        let &Options { policies, tls, idle_timeout, public_only, is_direct } = options;
         let origin: Uri = url.parse().map_err(|error| format!("bad URL: {error}"))?;
-        let proxy = permitted_proxy(policies, &origin)?;
+        permit_host(policies, &origin)?;
+        let proxy = if is_direct { None } else { permitted_proxy(policies, &origin)? };
         let uses_tls = origin.scheme_str() == Some("https")
             || proxy.as_ref().is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Https);
         let config = Agent::config_builder()
@@ -111,17 +119,16 @@ impl Net {
             .timeout_connect(Some(CONNECT_TIMEOUT.min(idle_timeout)))
             .timeout_per_read(Some(idle_timeout))
             .timeout_per_write(Some(idle_timeout))
-            .max_idle_age(KEEP_ALIVE)
-            .input_buffer_size(2 * BUFFER_BYTES)
-            .output_buffer_size(BUFFER_BYTES);
-        let config = if uses_tls { super::tls::configure(config, tls)? } else { config };
-        Ok(Self { origin, config: config.build(), public_only, idle: Mutex::default() })
+            .max_idle_age(KEEP_ALIVE);
+        let tls = if uses_tls { Some(Tls::new(tls)?) } else { None };
+        Ok(Self { origin, config: config.build(), tls, public_only, idle: Mutex::default() })
     }
 
     /// Returns once the headers are in, whatever the status.
     pub fn send<'a>(&'a self, request: Request, cancel: &'a Cancel) -> Result<Response<'a>, Fault> {
         let head = self.head(&request).map_err(|error| self.fault(error))?;
         let lease = self.lease(cancel);
+        lease.watchdog.set(request.patience);
         let agent = lease.agent.clone();
         let body = request.body;
         let head = agent.configure_request(head).timeout_global(request.timeout).build();
@@ -150,7 +157,14 @@ impl Net {
         let usual = request.usual.iter().copied();
         let usual =
             usual.filter(|(name, _)| !own.clone().any(|it| it.0.eq_ignore_ascii_case(name)));
-        let head = http::Request::builder().method(request.method).uri(request.url);
+        let mut head = http::Request::builder().method(request.method).uri(request.url);
+        if let Some(proxy) = self.relay()
+            && let Some(user) = proxy.username()
+        {
+            let login = format!("{user}:{}", proxy.password().unwrap_or_default());
+            let value = format!("Basic {}", BASE64_STANDARD.encode(login));
+            head = head.header("proxy-authorization", value.as_str());
+        }
         let head =
             usual.chain(own.clone()).fold(head, |head, it| head.header(it.0, it.1)).body(())?;
         // The policy and the proxy were settled for one origin.
@@ -162,16 +176,23 @@ impl Net {
         Ok(head)
     }
 
+    /// Returns the proxy that reads each request, and may answer in the server's place.
+    pub fn relay(&self) -> Option<&Proxy> {
+        self.config.proxy().filter(|_| self.origin.scheme_str() == Some("http"))
+    }
+
     fn lease<'a>(&'a self, cancel: &'a Cancel) -> Lease<'a> {
-        let agent = lock(&self.idle).take().unwrap_or_else(|| {
+        let (agent, watchdog) = lock(&self.idle).take().unwrap_or_else(|| {
             // With a proxy, the only name that is looked up is the proxy's.
             let public_only = self.public_only && self.config.proxy().is_none();
             let resolver = CachingResolver::new(public_only);
-            Agent::with_parts(self.config.clone(), DefaultConnector::default(), resolver)
+            let watchdog = Arc::<Watchdog>::default();
+            let dialer = Dialer { tls: self.tls.clone(), watchdog: watchdog.clone() };
+            (Agent::with_parts(self.config.clone(), dialer, resolver), watchdog)
         });
         let closer = agent.clone();
         let close_on_cancel = Some(cancel.on_cancel(move || closer.shutdown()));
-        Lease { net: self, agent, reusable: false, cancel, close_on_cancel }
+        Lease { net: self, agent, watchdog, reusable: false, cancel, close_on_cancel }
     }
 
     pub fn fault(&self, error: Error) -> Fault {
@@ -190,6 +211,10 @@ impl Response<'_> {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
+    }
+
+    pub fn note_progress(&self) {
+        self.lease.watchdog.note_progress();
     }
 
     /// Returns the next bytes of the body as soon as there are any, and none at the end.
@@ -242,7 +267,7 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         self.close_on_cancel = None;
         if self.reusable && self.cancel.check().is_ok() {
-            *lock(&self.net.idle) = Some(self.agent.clone());
+            *lock(&self.net.idle) = Some((self.agent.clone(), self.watchdog.clone()));
         } else {
             self.agent.clone().shutdown();
         }

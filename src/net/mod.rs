@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "connections are made here, for the gate")]
 
 pub mod client;
+mod connection;
 #[cfg(test)]
 mod properties;
 pub mod proxy;

@@ -1,12 +1,26 @@
-//! This file replaces `tls.rs` in a build without the `tls` feature.
+//! This file replaces `tls/` in a build without the `tls` feature.
 
-pub fn configure<Builder>(
-    _: Builder,
-    _: &crate::config::provider::TlsFiles,
-) -> Result<Builder, String> {
-    Err("this build has no TLS: use an http:// base URL, or build with the `tls` feature".into())
+use ureq::unversioned::transport::{ConnectionDetails, Transport};
+
+#[derive(Clone)]
+pub enum Tls {}
+
+impl Tls {
+    pub fn new(_: &crate::config::provider::TlsFiles) -> Result<Self, String> {
+        Err("this build has no TLS: use an http:// base URL, or build with the `tls` feature"
+            .into())
+    }
+
+    pub fn wrap(
+        &self,
+        _: Box<dyn Transport>,
+        _: &str,
+        _: &ConnectionDetails,
+    ) -> Result<Box<dyn Transport>, ureq::Error> {
+        match *self {}
+    }
 }
 
-pub fn is_about_a_certificate(_: &std::io::Error) -> bool {
-    false
+pub fn certificate_advice(_: &std::io::Error) -> Option<&'static str> {
+    None
 }

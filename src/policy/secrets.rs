@@ -1,13 +1,15 @@
 //! Keeps keys out of child processes' environments and out of the conversation.
 
-use crate::base::json;
+use crate::base::{json, lock};
 use crate::config::model::key_variable;
 use crate::config::presets::PRESETS;
 use crate::config::{Settings, env};
 use crate::workspace::glob::name_matches;
 use memchr::memmem;
+use std::cmp::Reverse;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Mutex;
 
 /// Shorter values are placeholders such as `none`, and masking them would garble ordinary text.
 const MIN_LENGTH: usize = 8;
@@ -15,10 +17,24 @@ const MIN_LENGTH: usize = 8;
 /// A header or query parameter with one of these in its name holds a secret.
 const CREDENTIAL_WORDS: [&str; 6] = ["auth", "key", "token", "secret", "cookie", "password"];
 
+/// These are the latest keys from key commands. Every session masks them, whichever one asked.
+static ISSUED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+const MAX_ISSUED: usize = 256;
+const ISSUED_MARKER: &str = "[secret:api_key_command]";
+
+pub fn add_issued(key: &str) {
+    let mut issued = lock(&ISSUED);
+    if key.len() >= MIN_LENGTH {
+        issued.retain(|known| known != key);
+        issued.truncate(MAX_ISSUED - 1);
+        issued.insert(0, key.into());
+    }
+}
+
 #[derive(Default)]
 pub struct Secrets {
     variables: Vec<String>,
-    /// Each value is paired with the marker that replaces it. The longest comes first.
+    /// Each value is paired with the marker that replaces it.
     values: Vec<(String, String)>,
 }
 
@@ -29,6 +45,7 @@ fn secret_variables(settings: &Settings) -> Vec<String> {
     names.extend(settings.choice.provider.as_deref().map(key_variable));
     names.extend(["treadle", "jan", "custom"].map(key_variable));
     names.extend(PRESETS.iter().map(|preset| preset.key_variable.into()));
+    names.extend(PRESETS.iter().map(|preset| preset.token_variable.into()));
     names.extend(settings.providers.iter().filter_map(|(_, entry)| entry.api_key_env.clone()));
     let upper = |text: &str| text.to_ascii_uppercase().into_bytes();
     for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
@@ -81,8 +98,7 @@ impl Secrets {
             value.lines().filter(|line| line.len() >= 2 * MIN_LENGTH && !line.starts_with("-----"));
         for form in [value, &quoted[1..quoted.len() - 1]].into_iter().chain(lines) {
             if self.values.iter().all(|(known, _)| known != form) {
-                let at = self.values.partition_point(|(known, _)| known.len() >= form.len());
-                self.values.insert(at, (form.into(), format!("[secret:{name}]")));
+                self.values.push((form.into(), format!("[secret:{name}]")));
             }
         }
     }
@@ -106,35 +122,49 @@ impl Secrets {
 
     /// Finds a marker that `new` has more of than `old`. Writing it would destroy the real value.
     pub fn marker_added<'a>(&'a self, old: &str, new: &str) -> Option<&'a str> {
-        let mut markers = self.values.iter().map(|(_, marker)| marker.as_str());
+        let mut markers =
+            self.values.iter().map(|(_, marker)| marker.as_str()).chain([ISSUED_MARKER]);
         markers.find(|marker| new.matches(marker).count() > old.matches(marker).count())
     }
 
-    fn first_in(&self, bytes: &[u8]) -> Option<(usize, &(String, String))> {
-        let found = self
-            .values
-            .iter()
-            .filter(|secret| secret.0.len() <= bytes.len())
-            .filter_map(|secret| Some((memmem::find(bytes, secret.0.as_bytes())?, secret)));
-        found.min_by_key(|(at, _)| *at)
+    /// Returns the start, the length and the marker of the first secret.
+    fn first_in(&self, bytes: &[u8]) -> Option<(usize, usize, &str)> {
+        let issued = lock(&ISSUED);
+        let own = self.values.iter().map(|(value, marker)| (value, marker.as_str()));
+        let all = own.chain(issued.iter().map(|key| (key, ISSUED_MARKER)));
+        let found =
+            all.filter(|(value, _)| value.len() <= bytes.len()).filter_map(|(value, marker)| {
+                Some((memmem::find(bytes, value.as_bytes())?, value.len(), marker))
+            });
+        found.min_by_key(|(at, length, _)| (*at, Reverse(*length)))
     }
 
     /// Copies `bytes` up to `end`, masked. Returns how far it got, since a secret may pass `end`.
     pub fn replace(&self, bytes: &[u8], end: usize, out: &mut Vec<u8>) -> usize {
         let mut done = 0;
-        while let Some((at, (value, marker))) =
-            self.first_in(&bytes[done..]).filter(|(at, _)| done + at < end)
+        while let Some((at, length, marker)) =
+            self.first_in(&bytes[done..]).filter(|(at, ..)| done + at < end)
         {
             out.extend_from_slice(&bytes[done..done + at]);
             out.extend_from_slice(marker.as_bytes());
-            done += at + value.len();
+            done += at + length;
         }
         out.extend_from_slice(&bytes[done..end.max(done)]);
         end.max(done)
     }
 
-    /// Returns the secrets' values, the longest first.
-    pub fn values(&self) -> impl Iterator<Item = &str> {
-        self.values.iter().map(|(value, _)| value.as_str())
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty() && lock(&ISSUED).is_empty()
+    }
+
+    /// Returns where the tail of `bytes` starts that more input could turn into a secret.
+    pub fn undecided_from(&self, bytes: &[u8]) -> usize {
+        let issued = lock(&ISSUED);
+        let mut from = bytes.len();
+        for value in self.values.iter().map(|(value, _)| value).chain(issued.iter()) {
+            let mut starts = bytes.len().saturating_sub(value.len() - 1)..from;
+            from = starts.find(|at| value.as_bytes().starts_with(&bytes[*at..])).unwrap_or(from);
+        }
+        from
     }
 }

@@ -34,7 +34,25 @@ pub enum Kind {
     },
     /// The provider will not take something in the history.
     Refused(DroppedContent),
+    /// The provider will not take a tool's schema. It gave the tool's index, or else perhaps its
+    /// name.
+    ToolRefused(Option<usize>),
+    EffortRefused,
+    /// The provider will not take `cache_control` at the top of a request.
+    CacheControlRefused,
+    /// The provider will not take the key.
+    Unauthorised,
+    /// The reply is whole, and is neither an answer nor a call.
+    Unanswered(Unanswered),
     Fatal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unanswered {
+    Empty,
+    /// The reply reached the output limit while the model was still thinking.
+    OutputSpent,
+    GarbledCall,
 }
 
 const NO_CREDIT: [&str; 4] = [
@@ -43,7 +61,41 @@ const NO_CREDIT: [&str; 4] = [
     "_spend_limit_exceeded",
     "_spend_limit_reached",
 ];
-const OVERFLOW: [&str; 14] = [
+const BLOCKED: [&str; 5] = [
+    "policy_violation",
+    "bio_policy",
+    "data_residency_mismatch",
+    "invalid_prompt",
+    "content_filter",
+];
+const SCHEMA_SIGNS: [&str; 6] = [
+    "invalid_function_parameters",
+    "invalid schema for function",
+    "input_schema",
+    "function_declarations[",
+    "json schema conversion failed",
+    "].function.parameters",
+];
+/// A refusal of a schema names the tool's index after one of these phrases.
+const BEFORE_TOOL: [&str; 3] = ["function_declarations[", "tools[", "tools."];
+const EFFORT_SIGNS: [&str; 6] = [
+    "reasoning_effort",
+    "reasoning.effort",
+    "output_config",
+    "thinking level",
+    "support thinking",
+    "thinking.type",
+];
+const OVERFLOW: [&str; 23] = [
+    "input is too long",
+    "too many input tokens",
+    "greater than the context length",
+    "context length of only",
+    "longer than the context length",
+    "exceeds the context length",
+    "maximum prompt length is",
+    "longer than the model's context length",
+    "max_new_tokens",
     "exceed context limit",
     "maximum allowed number of output",
     "max_tokens is too large",
@@ -65,14 +117,17 @@ const REASONING_SIGNS: [&str; 5] =
     ["encrypted_content", "encrypted content", "'rs_", "signature", "thinking block"];
 const MEDIA_SIGNS: [&str; 5] = ["image", "multimodal", "modal", "vision", "pdf"];
 /// An overflow message names the window after one of these phrases.
-const BEFORE_WINDOW: [&str; 4] = [
+const BEFORE_WINDOW: [&str; 7] = [
+    "context length of only ",
+    "maximum prompt length is ",
+    "model's context length (",
     "maximum context length is ",
     "tokens > ",
     "maximum number of tokens allowed (",
     "for model with ",
 ];
 /// This table gives a status to errors inside a 200, which have none of their own.
-const STATUS_OF_TYPE: [(&str, u16); 8] = [
+const STATUS_OF_TYPE: [(&str, u16); 7] = [
     ("rate_limit", 429),
     ("authentication", 401),
     ("invalid_api_key", 401),
@@ -80,7 +135,6 @@ const STATUS_OF_TYPE: [(&str, u16); 8] = [
     ("not_found", 404),
     ("billing", 402),
     ("invalid_", 400),
-    ("content_filter", 400),
 ];
 
 impl From<Cancelled> for Failure {
@@ -157,15 +211,25 @@ impl Failure {
 
         let (kind, advice) = if NO_CREDIT.iter().any(|sign| codes.contains(sign)) || status == 402 {
             (Kind::Fatal, "Add credit or raise the spending limit with the provider.")
+        } else if BLOCKED.iter().any(|sign| codes.contains(sign)) {
+            (Kind::Fatal, "The provider's policy blocks this request; reword it in a new session.")
         } else if violations.any(|violation| violation["quotaId"].str().contains("PerDay")) {
             (Kind::Fatal, "The daily quota is used up; wait for tomorrow or choose another model.")
         } else if status == 413 || (!rate_limited && says(&OVERFLOW)) {
             // A 413 about rate limits exceeds a whole minute's budget, so waiting cannot help.
-            let window = error["n_ctx"].count().or_else(|| named_window(&everything));
+            let window =
+                error["n_ctx"].count().or_else(|| number_after(&BEFORE_WINDOW, &everything));
             let advice = "Shorten the message, or use a model with a larger window.";
             (Kind::Overflow { window, blames_output: says(&OUTPUT_SIGNS) }, advice)
         } else if rate_limited {
             (Kind::Passing, "Wait, or raise the rate limit with the provider.")
+        } else if matches!(status, 400 | 422 | 500) && says(&SCHEMA_SIGNS) {
+            let index = number_after(&BEFORE_TOOL, &everything).map(|index| index as usize);
+            (Kind::ToolRefused(index), "Mend the tool's schema, or leave it out with --deny.")
+        } else if status == 400 && says(&["cache_control"]) {
+            (Kind::CacheControlRefused, advice_for(status))
+        } else if matches!(status, 400 | 422) && says(&EFFORT_SIGNS) {
+            (Kind::EffortRefused, "Choose another --effort or --api-type.")
         } else if matches!(status, 400 | 404) && says(&REASONING_SIGNS) {
             let advice = "Start a new session, or choose another model.";
             (Kind::Refused(DroppedContent::Reasoning), advice)
@@ -174,9 +238,11 @@ impl Failure {
             (Kind::Refused(DroppedContent::Media), advice)
         } else if matches!(status, 408 | 409 | 500..) || codes.contains("tool_use_failed") {
             (Kind::Passing, "Try again later.")
-        } else {
+        } else if matches!(status, 401 | 403) || says(&["api_key_invalid"]) {
             // Gemini answers a bad key with 400.
-            (Kind::Fatal, advice_for(if says(&["api_key_invalid"]) { 401 } else { status }))
+            (Kind::Unauthorised, "Check the API key (TREADLE_API_KEY) and what it may use.")
+        } else {
+            (Kind::Fatal, advice_for(status))
         };
         let lead = http_status.map_or("the provider failed during its reply".into(), |code| {
             format!("the provider answered {code}")
@@ -186,6 +252,7 @@ impl Failure {
         let message = format!("{lead}{colon}{}. {advice}", explanation.trim_end_matches('.'));
         let mut delays = details.iter().map(|detail| detail["retryDelay"].str());
         let delay = delays.find_map(|delay| delay.strip_suffix('s')?.parse().ok());
+        let delay = delay.or_else(|| super::retry::wait_in_words(&everything));
         let wait = delay.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         Self { kind, message, status: http_status, wait }
     }
@@ -197,15 +264,14 @@ fn advice_for(status: u16) -> &'static str {
             "Redirects are not followed, so that the key stays where it belongs; set the base URL \
              to the new address."
         }
-        401 | 403 => "Check the API key (TREADLE_API_KEY) and what it may use.",
         404 | 405 => "Check the model's name, the base URL and the API type.",
         407 => "Put the proxy's user and password in its URL.",
         _ => "Check that the model and the API type suit this server.",
     }
 }
 
-fn named_window(message: &str) -> Option<u64> {
-    BEFORE_WINDOW.iter().find_map(|lead| {
+fn number_after(leads: &[&str], message: &str) -> Option<u64> {
+    leads.iter().find_map(|lead| {
         let after = message.split_once(lead)?.1.chars().filter(|c| *c != ',');
         after.take_while(char::is_ascii_digit).collect::<String>().parse().ok()
     })

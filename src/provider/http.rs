@@ -1,19 +1,34 @@
 //! Sends a provider's requests over [`Net`], and words each failure as what to do next.
 
+use super::Client;
 use super::failure::Failure;
 use crate::base::cancel::{Cancel, Cancelled};
+use crate::base::text::one_line;
+use crate::config::endpoint::{BEARER, is_claude_on_vertex};
 use crate::config::model::{Api, Endpoint};
-use crate::config::presets;
 use crate::gate::Permit;
 use crate::gate::effect::network;
 use crate::net::client::{Fault, Net, Options, Request};
+use crate::net::tls::certificate_advice;
 use std::time::Duration;
 use ureq::Error;
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
+/// Keep-alives alone stretch the idle timeout this many times.
+const PATIENCE: u32 = 3;
+const REQUEST_ID_HEADERS: [&str; 4] =
+    ["request-id", "x-request-id", "x-amzn-requestid", "apim-request-id"];
 
-/// Takes a piece of a body, which is empty at the end, and says whether it wants more.
-type Take<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool, Failure>;
+/// Takes a piece of a body, which is empty at the end.
+type Take<'a> = &'a mut dyn FnMut(&[u8]) -> Result<Fed, Failure>;
+
+/// Says what a piece of a body was.
+#[derive(PartialEq)]
+pub enum Fed {
+    Progress,
+    KeepAlive,
+    Enough,
+}
 
 pub struct Http {
     net: Net,
@@ -22,38 +37,50 @@ pub struct Http {
 
 impl Http {
     pub fn new(endpoint: &Endpoint, idle_timeout: Duration) -> Result<Self, String> {
-        let Endpoint { base_url, policies, tls, .. } = endpoint;
-        let net = Net::new(base_url, &Options { policies, tls, idle_timeout, public_only: false })?;
-        Ok(Self { net, idle_timeout })
+        let &Endpoint { ref policies, ref tls, is_direct, .. } = endpoint;
+        let options = Options { policies, tls, idle_timeout, public_only: false, is_direct };
+        Ok(Self { net: Net::new(&endpoint.base_url, &options)?, idle_timeout })
     }
 
     /// Sends `request` with the key and the API's headers. The user's own replace those of the
-    /// same name.
+    /// same name. `request_id` receives the id that the provider gives the request.
     pub fn exchange(
         &self,
         permit: &Permit,
-        endpoint: &Endpoint,
+        client: &Client,
         request: Request,
         cancel: &Cancel,
+        request_id: &mut String,
         take: Take,
     ) -> Result<(), Failure> {
-        let key = endpoint.key.as_ref().map(|key| key_header(endpoint, key));
+        let endpoint = &client.endpoint;
+        let scheme = if endpoint.key_header == BEARER { "Bearer " } else { "" };
+        let key = client.key().map(|key| format!("{scheme}{key}"));
         let mut usual = request.usual.to_vec();
-        if endpoint.api == Api::Anthropic {
+        if endpoint.api == Api::Anthropic && !is_claude_on_vertex(&endpoint.base_url) {
             usual.push(("anthropic-version", "2023-06-01"));
         }
-        if let Some((name, value)) = &key {
-            usual.push((name, value));
+        if let Some(key) = &key {
+            usual.push((&endpoint.key_header, key));
         }
-        let request = Request { usual: &usual, headers: &endpoint.headers, ..request };
+        let patience = Some(self.idle_timeout.saturating_mul(PATIENCE));
+        let request = Request { usual: &usual, headers: &endpoint.headers, patience, ..request };
         let mut response = network::send(permit, &self.net, request, cancel)
             .map_err(|fault| self.explain(fault))?;
+        let id = REQUEST_ID_HEADERS.iter().find_map(|name| response.header(name));
+        *request_id = one_line(id.unwrap_or_default(), 128);
         if !response.is_success() {
             let mut body = Vec::new();
             let _ = response.read_into(&mut body, MAX_ERROR_BYTES);
             let header = |name: &str| response.header(name).map(Into::into);
             let body = String::from_utf8_lossy(&body);
-            return Err(Failure::from_response(response.status, &body, &header));
+            let mut failure = Failure::from_response(response.status, &body, &header);
+            if let Some(proxy) = self.net.relay() {
+                let host = proxy.host();
+                failure.message +=
+                    &format!(" This came by way of the proxy {host}; NO_PROXY avoids it.");
+            }
+            return Err(failure);
         }
         loop {
             let piece = match response.piece() {
@@ -61,9 +88,12 @@ impl Http {
                 Err(fault) => return take(&[]).and(Err(self.explain(fault))),
                 Ok(piece) => piece,
             };
-            if !take(piece)? || piece.is_empty() {
+            let fed = take(piece)?;
+            if fed == Fed::Enough || piece.is_empty() {
                 response.finish();
                 return Ok(());
+            } else if fed == Fed::Progress {
+                response.note_progress();
             }
         }
     }
@@ -75,20 +105,23 @@ impl Http {
             Error::Timeout(ureq::Timeout::Connect | ureq::Timeout::Global) => Failure::connection(
                 format!("reaching {host} timed out. Check the base URL and the network."),
             ),
+            Error::Timeout(ureq::Timeout::RecvBody) => Failure::connection(format!(
+                "{host} sent only keep-alives for {PATIENCE} times the idle timeout of {silence} \
+                 s. If the model is just slow, raise --idle-timeout."
+            )),
             Error::Timeout(_) => Failure::connection(format!(
                 "{host} was silent for {silence} s, the idle timeout. If the model is just \
                  slow, raise --idle-timeout."
             )),
-            Error::Io(error) if crate::net::tls::is_about_a_certificate(&error) => {
-                Failure::fatal(format!(
-                    "TLS with {host} failed: {error}. Set SSL_CERT_FILE or ca_file for a private \
-                     authority, and client_cert if the server wants one."
-                ))
-            }
-            Error::Io(error) => Failure::connection(format!(
-                "the connection to {host} failed: {error}. Check the base URL, and that the \
-                 server is running."
-            )),
+            Error::Io(error) => match certificate_advice(&error) {
+                Some(advice) => {
+                    Failure::fatal(format!("TLS with {host} failed: {error}. {advice}"))
+                }
+                None => Failure::connection(format!(
+                    "the connection to {host} failed: {error}. Check the base URL, and that the \
+                     server is running."
+                )),
+            },
             // ureq gives the proxy's status only inside this text.
             Error::ConnectProxyFailed(cause) if cause.contains("responded 4") => {
                 Failure::fatal(format!(
@@ -104,14 +137,5 @@ impl Http {
                 "the request to {host} failed: {other}. Check the base URL and the network."
             )),
         }
-    }
-}
-
-fn key_header(endpoint: &Endpoint, key: &str) -> (&'static str, String) {
-    match (endpoint.api, presets::habits(&endpoint.provider, &endpoint.base_url).key_header) {
-        (Api::Anthropic, _) => ("x-api-key", key.into()),
-        (Api::Gemini, _) => ("x-goog-api-key", key.into()),
-        (Api::Chat | Api::Responses, "") => ("authorization", format!("Bearer {key}")),
-        (Api::Chat | Api::Responses, name) => (name, key.into()),
     }
 }

@@ -1,13 +1,14 @@
 //! Reads a provider's list of models, in any of the shapes that servers give it.
 
 use super::failure::Failure;
+use super::http::Fed;
 use super::{Client, Transport};
 use crate::base::cancel::Cancel;
 use crate::base::json::Node;
 use crate::base::text::percent_encode as encode;
 use crate::config::catalog::{ModelInfo, Price};
-use crate::config::model::Api;
-use crate::gate::{Gate, Origin};
+use crate::config::model::{Api, EFFORTS};
+use crate::gate::{Gate, Origin, Permit};
 use crate::net::client::Request;
 use std::time::Duration;
 
@@ -22,8 +23,7 @@ impl Client {
         timeout: Duration,
         cancel: &Cancel,
     ) -> Result<Vec<ModelInfo>, Failure> {
-        let permit = gate.authorize(Origin::ModelList, self.effect());
-        let permit = permit.map_err(|denied| Failure::fatal(denied.into()))?;
+        let permit = self.authorize_listing(gate, cancel)?;
         let mut models: Vec<ModelInfo> = Vec::new();
         let mut query = String::new();
         for _ in 0..MAX_PAGES {
@@ -33,15 +33,10 @@ impl Client {
                 Api::Chat | Api::Responses => "",
             };
             let url = self.url("/models", &(paging.to_owned() + &query));
-            let usual = &[("accept", "application/json")];
-            let request = Request { usual, timeout: Some(timeout), ..Request::new("GET", &url) };
-            let Transport::Http(http) = &self.transport else { break };
-            let mut page = Vec::new();
-            http.exchange(&permit, &self.endpoint, request, cancel, &mut |bytes| {
-                page.extend_from_slice(bytes);
-                Ok(page.len() <= MAX_PAGE_BYTES)
-            })?;
-            let page = String::from_utf8_lossy(&page);
+            if let Transport::Script(_) = self.transport {
+                break;
+            }
+            let page = self.get(&permit, &url, timeout, cancel)?;
             let cause = "the server's answer is not a list of models. Check the base URL.";
             let page = Node::parse(&page).map_err(|_| Failure::fatal(cause.into()))?;
             let entries = page["data"].or(&page["models"]).or(&page).items();
@@ -59,6 +54,49 @@ impl Client {
             };
         }
         Ok(models)
+    }
+
+    /// Asks the server at `path` for the window with which it has loaded a model.
+    pub fn loaded_window(
+        &mut self,
+        path: &str,
+        model: &str,
+        gate: &Gate,
+        timeout: Duration,
+        cancel: &Cancel,
+    ) -> Option<u64> {
+        let permit = self.authorize_listing(gate, cancel).ok()?;
+        let url = format!("{}{path}", self.endpoint.base_url.trim_end_matches("/v1"));
+        let page = self.get(&permit, &url, timeout, cancel).ok()?;
+        let plain = |id: &str| id.trim_end_matches(":latest").to_ascii_lowercase();
+        let page = Node::parse(&page).ok()?;
+        let mut loaded = page["models"].items().iter().map(read_model);
+        loaded.find(|it| plain(&it.id) == plain(model))?.context_window
+    }
+
+    fn authorize_listing(&mut self, gate: &Gate, cancel: &Cancel) -> Result<Permit, Failure> {
+        self.renew_key(gate, cancel)?;
+        let permit = gate.authorize(Origin::ModelList, self.effect());
+        permit.map_err(|denied| Failure::fatal(denied.into()))
+    }
+
+    fn get(
+        &self,
+        permit: &Permit,
+        url: &str,
+        timeout: Duration,
+        cancel: &Cancel,
+    ) -> Result<String, Failure> {
+        let usual = &[("accept", "application/json")];
+        let request = Request { usual, timeout: Some(timeout), ..Request::new("GET", url) };
+        let mut page = Vec::new();
+        if let Transport::Http(http) = &self.transport {
+            http.exchange(permit, self, request, cancel, &mut String::new(), &mut |bytes| {
+                page.extend_from_slice(bytes);
+                Ok(if page.len() <= MAX_PAGE_BYTES { Fed::Progress } else { Fed::Enough })
+            })?;
+        }
+        Ok(String::from_utf8_lossy(&page).into())
     }
 }
 
@@ -79,6 +117,15 @@ fn read_model(entry: &Node) -> ModelInfo {
         thinking[kind]["supported"].flag() == Some(true)
             || thinking.items().iter().any(|it| it.str() == kind)
     };
+    let thinking_off = ["disabled", "between_tools"].into_iter().find(|kind| supports(kind));
+    let levels = &entry["capabilities"]["effort"];
+    let takes = |effort: &&str| match *effort {
+        "none" => thinking_off.is_some(),
+        "minimal" => false,
+        level => levels.is_null() || levels[level]["supported"].flag() == Some(true),
+    };
+    // Only an entry that speaks of turning thinking off tells which efforts there are.
+    let is_told = supports("adaptive") && !thinking["disabled"].is_null();
     let pricing = &entry["pricing"];
     let price = Price::listed(&pricing["prompt"], &pricing["completion"]).map(|price| Price {
         cache_read: Price::per_million(&pricing["input_cache_read"]),
@@ -94,5 +141,7 @@ fn read_model(entry: &Node) -> ModelInfo {
         price,
         thinking_budget: (supports("adaptive") || supports("enabled"))
             .then(|| !supports("adaptive")),
+        efforts: is_told.then(|| EFFORTS.into_iter().filter(takes).collect::<Vec<_>>().join(" ")),
+        thinking_off: thinking_off.map(Into::into),
     }
 }

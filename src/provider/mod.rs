@@ -10,6 +10,7 @@ pub mod decoding;
 pub mod failure;
 mod gemini;
 mod http;
+mod key;
 mod listing;
 #[cfg(test)]
 mod properties;
@@ -18,16 +19,21 @@ pub mod reply_builder;
 mod request;
 mod responses;
 pub mod retry;
+pub mod schemas;
 mod script;
 pub mod sse;
+pub mod stops;
+mod text_calls;
 
 use crate::base::cancel::Cancel;
 use crate::base::text::percent_encode;
+use crate::config::endpoint::is_claude_on_vertex;
 use crate::config::model::{Api, Endpoint, SCRIPT};
 use crate::gate::{Effect, Permit};
 use crate::net::client;
 use decoding::Decoding;
 use failure::{Failure, Kind};
+use http::Fed;
 use reply_builder::ReplyBuilder;
 pub use request::{Request, output_limit};
 use std::sync::Arc;
@@ -48,6 +54,7 @@ impl Request<'_> {
 pub struct Client {
     pub endpoint: Endpoint,
     transport: Transport,
+    issued: Option<key::IssuedKey>,
 }
 
 enum Transport {
@@ -63,7 +70,7 @@ impl Client {
             SCRIPT => Transport::Script(script::Script::load(model)?),
             _ => Transport::Http(http::Http::new(&endpoint, idle_timeout)?.into()),
         };
-        Ok(Self { endpoint, transport })
+        Ok(Self { endpoint, transport, issued: None })
     }
 
     /// Says whether this client can serve `model` at `endpoint`. A script serves only itself.
@@ -95,7 +102,7 @@ impl Client {
     /// Sends `body` and streams the reply into `draft`. `position` counts the conversation's
     /// earlier requests, and is none for a request outside it.
     pub fn stream(
-        &mut self,
+        &self,
         permit: Permit,
         model: &str,
         body: Arc<Vec<u8>>,
@@ -103,27 +110,40 @@ impl Client {
         draft: &mut ReplyBuilder,
         cancel: &Cancel,
     ) -> Result<(), Failure> {
+        let id = percent_encode(model.trim_start_matches("models/"));
         let url = match self.endpoint.api {
             Api::Chat => self.url("/chat/completions", ""),
             Api::Responses => self.url("/responses", ""),
-            Api::Anthropic => self.url("/messages", ""),
-            Api::Gemini => {
-                let id = percent_encode(model.trim_start_matches("models/"));
-                self.url(&format!("/models/{id}:streamGenerateContent"), "alt=sse")
+            Api::Anthropic if is_claude_on_vertex(&self.endpoint.base_url) => {
+                self.url(&format!("/models/{}:streamRawPredict", id.replace("%40", "@")), "")
             }
+            Api::Anthropic => self.url("/messages", ""),
+            Api::Gemini => self.url(&format!("/models/{id}:streamGenerateContent"), "alt=sse"),
         };
-        let streamed = match &mut self.transport {
+        let streamed = match &self.transport {
             Transport::Script(script) => script.play(position, draft, cancel),
             Transport::Http(http) => {
+                if self.endpoint.api == Api::Chat {
+                    draft.expect_marks();
+                }
                 let mut decoding = Decoding::new(self.endpoint.api);
                 let request = client::Request {
                     usual: &[("content-type", "application/json"), ("accept", "text/event-stream")],
                     body: Some(body),
                     ..client::Request::new("POST", &url)
                 };
-                let mut feed = |bytes: &[u8]| decoding.feed(bytes, draft);
-                let streamed = http.exchange(&permit, &self.endpoint, request, cancel, &mut feed);
+                let mut feed = |bytes: &[u8]| {
+                    let before = draft.size();
+                    Ok(match decoding.feed(bytes, draft)? {
+                        false => Fed::Enough,
+                        true if draft.size() == before => Fed::KeepAlive,
+                        true => Fed::Progress,
+                    })
+                };
+                let mut id = String::new();
+                let streamed = http.exchange(&permit, self, request, cancel, &mut id, &mut feed);
                 decoding.finish(draft);
+                draft.identify(id);
                 streamed
             }
         };

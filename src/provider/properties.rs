@@ -113,7 +113,7 @@ fn a_summary_frees_the_ids_of_old_calls_and_their_numbers_are_not_used_again() {
     let mut show = |_: &mut Vec<_>| {};
     let mut draft = ReplyBuilder::new(&history.call_ids, &mut show);
     draft.open_call();
-    assert_eq!(draft.finish().calls().next().unwrap().id, "call_t501");
+    assert_eq!(draft.finish(&[]).calls().next().unwrap().id, "call_t501");
 }
 
 /// Cuts a stream into reads of a size that its length decides, and adds its end.
@@ -159,7 +159,7 @@ fn decoder(api: Api, name: &str, key: &str, more: &[&str]) {
         let mut draft = ReplyBuilder::new(&used_ids, &mut show);
         reads(bytes).all(|read| decoding.feed(read, &mut draft).unwrap_or(false));
         decoding.finish(&mut draft);
-        let reply = draft.finish();
+        let reply = draft.finish(&[]);
         if reply.blocks.is_empty() { 0 } else { json::to_string(&reply).len() }
     });
 }

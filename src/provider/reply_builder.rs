@@ -3,12 +3,15 @@
 
 use super::arguments::{clean_name, repair};
 use super::failure::Failure;
+use super::stops;
+use super::text_calls::{self, Reading, Screen};
 use crate::api::Delta;
 use crate::base::json::Raw;
-use crate::message::{Block, Call, CallIds, Passage, Reply, Usage};
+use crate::message::{Block, Call, CallIds, Passage, Reply, ToolSpec, Usage};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const MAX_BLOCKS: usize = 4096;
+const REFUSAL: &str = "refusal";
 
 /// Tracks the `<think>` tags in which local models open their text with reasoning.
 #[derive(PartialEq)]
@@ -32,6 +35,8 @@ pub struct ReplyBuilder<'a> {
     closed: bool,
     /// This text is held back, since it may be the start of a tag.
     held: String,
+    /// This is there if the server may leave the model's own marks in the text.
+    screen: Option<Screen>,
 }
 
 /// Identifies one call of the reply that is being built.
@@ -52,7 +57,12 @@ impl<'a> ReplyBuilder<'a> {
             think: Think::Undecided,
             closed: false,
             held: String::new(),
+            screen: None,
         }
+    }
+
+    pub fn expect_marks(&mut self) {
+        self.screen = Some(Screen::default());
     }
 
     pub fn text(&mut self, text: &str) {
@@ -93,10 +103,15 @@ impl<'a> ReplyBuilder<'a> {
     }
 
     fn push_text(&mut self, text: &str) {
+        self.bytes += text.len();
+        let shown = self.screen.as_mut().map_or_else(|| text.into(), |screen| screen.pass(text));
+        self.show_text(shown);
+    }
+
+    fn show_text(&mut self, text: String) {
         if !text.is_empty() {
-            self.passage(false).text.push_str(text);
-            self.bytes += text.len();
-            self.pending.push(Delta::Text(text.into()));
+            self.passage(false).text.push_str(&text);
+            self.pending.push(Delta::Text(text));
         }
     }
 
@@ -159,6 +174,8 @@ impl<'a> ReplyBuilder<'a> {
 
     pub fn open_call(&mut self) -> CallSlot {
         self.release_held();
+        // The server reads calls itself, so none in the text is meant.
+        self.read_marks(&[]);
         self.reply.blocks.push(Block::Call(Call::default()));
         CallSlot(self.reply.blocks.len() - 1)
     }
@@ -222,15 +239,40 @@ impl<'a> ReplyBuilder<'a> {
         self.reply.usage = self.reply.usage.merge(usage, |_, newer| newer);
     }
 
-    /// Records why the reply stopped. `cut` says that a token limit or a filter ended it.
-    pub fn stop(&mut self, reason: &str, cut: bool) {
-        self.reply.stop_reason = crate::base::text::head(reason, 64).into();
-        self.reply.cut = cut;
+    pub fn identify(&mut self, request_id: String) {
+        self.reply.request_id = request_id;
+    }
+
+    pub fn cost(&mut self, usd: f64) {
+        self.reply.cost_usd = Some(usd);
+        self.reply.cost_is_reported = true;
+    }
+
+    /// Records why the reply stopped. A refusal stands, whatever reason follows it.
+    pub fn stop(&mut self, reason: &str) {
+        if self.reply.stop_reason != REFUSAL {
+            self.reply.stop_reason = crate::base::text::head(reason, 64).into();
+            self.reply.cut = !stops::is_good(reason);
+        }
+    }
+
+    /// Adds to what the provider says about why it stopped the reply.
+    pub fn explain(&mut self, text: &str) {
+        self.bytes += text.len();
+        self.reply.explanation += text;
+    }
+
+    /// Takes the words with which the model declines, if there are any.
+    pub fn refuse(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.explain(text);
+            self.stop(REFUSAL);
+        }
     }
 
     /// Records that the provider wants to be asked again, to go on with this reply.
     pub fn pause(&mut self, reason: &str) {
-        self.stop(reason, false);
+        self.reply.stop_reason = reason.into();
         self.reply.paused = true;
     }
 
@@ -245,6 +287,11 @@ impl<'a> ReplyBuilder<'a> {
 
     pub fn is_complete(&self) -> bool {
         self.ended || !self.reply.stop_reason.is_empty()
+    }
+
+    /// This grows with all that the model writes, and not with keep-alives.
+    pub fn size(&self) -> usize {
+        self.bytes + self.held.len() + self.reply.blocks.len()
     }
 
     pub fn check_size(&self) -> Result<(), Failure> {
@@ -272,9 +319,42 @@ impl<'a> ReplyBuilder<'a> {
         if self.think == Think::Inside { self.reasoning(&held) } else { self.push_text(&held) }
     }
 
-    /// Returns the reply as far as it came.
-    pub fn finish(mut self) -> Reply {
+    /// Sorts the text into reasoning, answer and calls to `tools`, and shows what was held back.
+    fn read_marks(&mut self, tools: &[ToolSpec]) {
+        let Some(screen) = self.screen.take() else { return };
+        let shown = self.reply.text();
+        let mut reading = text_calls::read(&(shown.clone() + &screen.release()), tools);
+        let unshown = reading.answer.strip_prefix(&shown).map(String::from);
+        if unshown.is_none() {
+            self.reply.blocks.retain(|block| !matches!(block, Block::Text(_)));
+        }
+        self.reasoning(&reading.reasoning);
+        self.show_text(unshown.unwrap_or(reading.answer));
+        if reading.calls.is_empty()
+            && self.reply.is_blank()
+            && let Some(Block::Reasoning(thought)) =
+                self.reply.blocks.iter_mut().rfind(|block| matches!(block, Block::Reasoning(_)))
+            && let Reading { answer, calls, .. } = text_calls::read(&thought.text, tools)
+            && !calls.is_empty()
+        {
+            thought.text = answer;
+            reading.calls = calls;
+        }
+        // A call that a limit has cut short may have been followed by anything.
+        self.reply.has_garbled_call =
+            reading.is_garbled || (self.reply.cut && !reading.calls.is_empty());
+        for (name, arguments) in reading.calls.iter().take(MAX_BLOCKS) {
+            self.reply.calls_from_text = true;
+            let slot = self.open_call();
+            self.name_call(slot, "", name);
+            self.arguments(slot, arguments);
+        }
+    }
+
+    /// Returns the reply as far as it came. `tools` are those that its request offered.
+    pub fn finish(mut self, tools: &[ToolSpec]) -> Reply {
         self.release_held();
+        self.read_marks(tools);
         for slot in (0..self.reply.blocks.len()).map(CallSlot) {
             if matches!(self.reply.blocks[slot.0], Block::Call(_)) {
                 self.name_call(slot, "", "unnamed");

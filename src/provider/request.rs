@@ -1,6 +1,7 @@
 //! Holds the input of a request, and what the encoders of all APIs share.
 
 use crate::base::json::{Node, Object, Raw};
+use crate::base::sha256;
 use crate::config::model::{Api, Model};
 use crate::message::{Media, Message, Reply, ToolSpec};
 
@@ -23,6 +24,12 @@ impl<'a> Request<'a> {
             .iter()
             .filter(|message| !message.reply().is_some_and(Reply::is_blank))
             .collect()
+    }
+
+    /// Returns the key that leads requests with the same opening to the same cache.
+    pub(super) fn cache_key(&self) -> Option<String> {
+        let dialect = self.model.dialect.as_ref()?;
+        dialect.sends_cache_key.then(|| sha256(self.system.as_bytes())[..32].into())
     }
 }
 

@@ -50,6 +50,22 @@ pub fn asked_wait(header: &dyn Fn(&str) -> Option<String>) -> Option<Duration> {
     })
 }
 
+/// Returns the seconds in words such as `try again in 1m2.5s`, `in 20ms` or `in 35 seconds`.
+pub fn wait_in_words(message: &str) -> Option<f64> {
+    let leads = ["try again in ", "retry in ", "retry after "];
+    let mut rest = leads.iter().find_map(|lead| Some(message.split_once(lead)?.1))?;
+    let mut total = None;
+    loop {
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let Ok(amount) = rest[..rest.len() - after.len()].parse::<f64>() else { return total };
+        let unit = after.trim_start();
+        let units = [("ms", 0.001), ("milli", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0)];
+        let (_, seconds) = units.iter().find(|(name, _)| unit.starts_with(name))?;
+        *total.get_or_insert(0.0) += amount * seconds;
+        rest = unit.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    }
+}
+
 /// Parses a date such as `Sun, 06 Nov 1994 08:49:37 GMT` into seconds since 1970.
 fn http_date(date: &str) -> Option<u64> {
     let words: Vec<_> = date.split([' ', ':']).collect();

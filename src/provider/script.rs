@@ -174,7 +174,7 @@ impl ScriptedReply {
         builder.flush();
         let usual = if self.calls.is_empty() { "stop" } else { "tool_calls" };
         match (&self.fault, self.stop_reason.as_deref().unwrap_or(usual)) {
-            (None, reason) => builder.stop(reason, reason == "length"),
+            (None, reason) => builder.stop(reason),
             (Some(InjectedFault::Stall), _) => {
                 // Nothing is ever sent: this returns when a cancel closes the channel.
                 let _ = cancel.closed().recv();

@@ -19,6 +19,23 @@ pub struct UnixName {
     pub name: Vec<u8>,
 }
 
+/// Has the kernel probe a connection that has been quiet for `seconds`, and give it up if four
+/// probes in as many seconds again go unanswered.
+pub fn keep_alive(socket: &impl AsRawFd, seconds: c_int) -> Result<()> {
+    let socket = socket.as_raw_fd();
+    set_option(socket, libc::IPPROTO_TCP, libc::TCP_KEEPIDLE, seconds)?;
+    set_option(socket, libc::IPPROTO_TCP, libc::TCP_KEEPINTVL, seconds / 4)?;
+    set_option(socket, libc::IPPROTO_TCP, libc::TCP_KEEPCNT, 4)?;
+    set_option(socket, libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1)
+}
+
+fn set_option(socket: RawFd, level: c_int, name: c_int, value: c_int) -> Result<()> {
+    let size = size_of::<c_int>() as socklen_t;
+    // SAFETY: the pointer and the size are those of `value`.
+    checked(unsafe { libc::setsockopt(socket, level, name, (&raw const value).cast(), size) })
+        .map(drop)
+}
+
 impl Socket {
     pub fn new(domain: c_int, kind: c_int, protocol: c_int) -> Result<Self> {
         // SAFETY: the call takes integers, and the descriptor is new.
@@ -52,10 +69,7 @@ impl Socket {
     pub fn bind_to_loopback(&self) -> Result<()> {
         let name = libc::SO_BINDTOIFINDEX;
         if self.option(name)? != LOOPBACK {
-            let index = LOOPBACK.to_ne_bytes();
-            let value = index.as_ptr().cast();
-            // SAFETY: the pointer and the size are those of `index`.
-            checked(unsafe { libc::setsockopt(self.fd(), libc::SOL_SOCKET, name, value, 4) })?;
+            set_option(self.fd(), libc::SOL_SOCKET, name, LOOPBACK)?;
         }
         Ok(())
     }

@@ -20,7 +20,8 @@ pub fn client(
     public_only: bool,
 ) -> Result<Net, String> {
     let tls = &TlsFiles::default();
-    Net::new(url, &Options { policies: &settings.policies, tls, idle_timeout, public_only })
+    let policies = &settings.policies;
+    Net::new(url, &Options { policies, tls, idle_timeout, public_only, is_direct: false })
 }
 
 /// Posts `json` if there is any. `key` is one that was given for this address.

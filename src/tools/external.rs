@@ -3,6 +3,7 @@
 use super::{CallContext, Job};
 use crate::api::HostTool;
 use crate::base::json::{self, Node};
+use crate::base::schema;
 use crate::gate::Effect;
 use crate::message::{Outcome, ToolSpec};
 use crate::policy::EffectClass;
@@ -30,14 +31,19 @@ impl ExternalTool {
 
     pub(super) fn prepare(&self, arguments: &str) -> Result<Job, String> {
         let tool = self.spec.name.clone();
-        let arguments = if arguments.trim().is_empty() { "{}" } else { arguments }.to_owned();
+        let mut arguments = if arguments.trim().is_empty() { "{}" } else { arguments }.to_owned();
+        // Local models send a list or a number in quotes. A host is told of that fault instead.
+        if let Runner::Direct(_) = self.runner {
+            let given = Node::parse(&arguments).unwrap_or_default();
+            arguments = schema::unquote(&self.spec.parameters.node(), &given).unwrap_or(arguments);
+        }
         let Ok(given @ Node::Map(_)) = Node::parse(&arguments) else {
             return Err(format!("The arguments must be a JSON object. Call {tool} again."));
         };
         let effect = Effect::External { subject: json::to_string(&given), class: self.class };
         match &self.runner {
             Runner::Host(declared) => {
-                let faults = crate::base::schema::faults(&self.spec.parameters.node(), &given);
+                let faults = schema::faults(&self.spec.parameters.node(), &given);
                 if !faults.is_empty() {
                     return Err(format!(
                         "ERROR: arguments for host tool '{declared}' do not match its schema: {}",

@@ -3,19 +3,9 @@
 use crate::policy::secrets::Secrets;
 use std::io::{self, BufRead, Read};
 
-/// Returns where the tail of `bytes` starts that more input could turn into a secret.
-fn undecided_from(secrets: &Secrets, bytes: &[u8]) -> usize {
-    let longest = secrets.values().next().map_or(0, str::len);
-    let could_grow = |at: &usize| {
-        let end = &bytes[*at..];
-        secrets.values().any(|value| value.len() > end.len() && value.as_bytes().starts_with(end))
-    };
-    (bytes.len().saturating_sub(longest)..bytes.len()).find(could_grow).unwrap_or(bytes.len())
-}
-
 /// Wraps `input` in a reader that masks secrets.
 pub fn masked<'a>(secrets: &'a Secrets, input: Box<dyn BufRead + 'a>) -> Box<dyn BufRead + 'a> {
-    if secrets.values().next().is_none() {
+    if secrets.is_empty() {
         return input;
     }
     let masker = Masker::default();
@@ -33,7 +23,7 @@ impl Masker {
     pub fn push(&mut self, secrets: &Secrets, chunk: &[u8], out: &mut Vec<u8>) {
         self.held.extend_from_slice(chunk);
         let end =
-            if chunk.is_empty() { self.held.len() } else { undecided_from(secrets, &self.held) };
+            if chunk.is_empty() { self.held.len() } else { secrets.undecided_from(&self.held) };
         let done = secrets.replace(&self.held, end, out);
         self.held.drain(..done);
     }
@@ -41,7 +31,7 @@ impl Masker {
     /// Replaces `piece` by the text that is safe to pass on, as [`Masker::push`] does for bytes.
     pub fn push_text(&mut self, secrets: &Secrets, piece: &mut String) {
         let is_clear =
-            self.held.is_empty() && undecided_from(secrets, piece.as_bytes()) == piece.len();
+            self.held.is_empty() && secrets.undecided_from(piece.as_bytes()) == piece.len();
         if is_clear {
             return secrets.mask(piece);
         }

@@ -4,7 +4,7 @@
 use super::request_body::{of_messages, request_body};
 use crate::base::{hex, sha256};
 use crate::journal::views::history::History;
-use crate::journal::views::payloads::Purpose;
+use crate::journal::views::payloads::{DroppedContent, Purpose};
 use crate::message::Message;
 use crate::provider::Request;
 use sha2::{Digest, Sha256};
@@ -32,8 +32,15 @@ pub struct Encoder {
 impl Encoder {
     pub fn next(&mut self, history: &History, purpose: Option<&Purpose>) -> Option<Body> {
         let messages = &history.messages;
-        // A paused reply can change the start of a body.
-        if purpose.is_some() || messages.last().is_none_or(Message::is_reply) {
+        let dialect = history.setup.as_ref()?.model.dialect.as_ref();
+        // A paused reply can change the start of a body, and a marker for the cache moves. Images
+        // are too large to keep twice.
+        if purpose.is_some()
+            || messages.last().is_none_or(Message::is_reply)
+            || dialect.is_some_and(|it| it.marks_blocks)
+            || history.holds(DroppedContent::Media)
+        {
+            *self = Self::default();
             let bytes = request_body(history, purpose)?;
             return Some(Body { sha256: sha256(&bytes), bytes: bytes.into() });
         }

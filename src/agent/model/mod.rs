@@ -13,7 +13,7 @@ use crate::api::{Ending, Kind, Replied};
 use crate::config::model::Model;
 use crate::journal::record::Record;
 use crate::message::{Block, Call, Outcome, Reply};
-use crate::provider::failure;
+use crate::provider::failure::{self, Failure};
 use repair::Repairs;
 
 /// A recording that takes the place of the model and the tools.
@@ -36,8 +36,12 @@ pub(super) struct StepEnd {
 /// Returns the turn's model, once it is known to be usable.
 pub(super) fn connect(turn: &mut TurnContext) -> TurnResult<Model> {
     let connected = turn.conversation.connect_and_ask(&turn.env, &turn.agent.cancel);
-    let model = connected.map_err(Ending::setup_failure)?;
-    if turn.settings().max_budget_usd.is_some() && model.price.is_none() {
+    let mut model = connected.map_err(Ending::setup_failure)?;
+    if let Some(notice) = model.settle() {
+        turn.warn_once(notice);
+    }
+    let has_cost = model.price.is_some() || model.preset().reports_cost;
+    if turn.settings().max_budget_usd.is_some() && !has_cost {
         return Err(Ending::setup_failure(format!(
             "--max-budget-usd needs a price for {}/{}, and none is known; give one with --price \
              INPUT,OUTPUT (dollars for a million tokens) or under `models` in the config",
@@ -52,17 +56,49 @@ pub(super) fn ask(turn: &mut TurnContext, hooks: &mut Hooks) -> TurnResult<Reply
     let mut repairs = Repairs::default();
     loop {
         let (mut reply, streamed) = request::with_retries(turn, hooks, None)?;
-        let Err(failure) = streamed else { return Ok(reply) };
+        let checked = if streamed.is_ok() { check_window(turn)? } else { streamed };
+        let Err(failure) = checked else { return hold_to_cap(turn, reply) };
         turn.summary.answer = turn.history().paused_text() + &reply.text();
         if failure.kind == failure::Kind::Cancelled && !reply.text().trim().is_empty() {
             reply.blocks.retain(|block| matches!(block, Block::Text(_)));
             turn.record(Record::Reply(Reply { stop_reason: "interrupted".into(), ..reply }))?;
+        } else if reply.is_whole {
+            repairs.discard(turn, reply)?;
         }
         if !repairs.repair(turn, &failure)? {
             return Err(failure.into());
         }
         turn.check_budget()?;
     }
+}
+
+/// Refuses a reply whose cost is unknown, if there is a cap on spending.
+fn hold_to_cap(turn: &mut TurnContext, reply: Reply) -> TurnResult<Reply> {
+    if turn.settings().max_budget_usd.is_some() && reply.cost_usd.is_none() {
+        turn.record(Record::Aside(reply))?;
+        let cause = "the provider reported no cost, so --max-budget-usd needs --price INPUT,OUTPUT";
+        return Err(Ending::setup_failure(cause.into()));
+    }
+    Ok(reply)
+}
+
+/// Learns the window of a server that has only now loaded the model. If the request was larger, the
+/// server has cut it, and its reply is worthless.
+fn check_window(turn: &mut TurnContext) -> TurnResult<Result<(), Failure>> {
+    let model = turn.model()?.clone();
+    let Some(window) = turn.conversation.ask_for_window(&model, &turn.env, &turn.agent.cancel)
+    else {
+        return Ok(Ok(()));
+    };
+    repair::learn_window(turn, window)?;
+    if turn.history().estimate() <= window {
+        return Ok(Ok(()));
+    }
+    let message = format!(
+        "the request is larger than the server's window of {window} tokens, so it was truncated. \
+         Shorten the message, or raise the window (OLLAMA_CONTEXT_LENGTH)."
+    );
+    Ok(Err(Failure::new(failure::Kind::Overflow { window: None, blames_output: false }, message)))
 }
 
 /// Records a whole reply, and tells the client of it.
@@ -76,6 +112,7 @@ pub(super) fn keep_reply(
     turn.summary.answer = turn.history().paused_text() + &reply.text();
     turn.summary.last_usage = usage;
     warn_of_silent_cut(turn, usage.input)?;
+    warn_of_rough_cost(turn, &reply)?;
     let seq = turn.record(Record::Reply(reply))?;
     for hook in hooks.iter_mut() {
         hook.reply_recorded(turn);
@@ -99,11 +136,21 @@ pub(super) fn keep_reply(
     Ok(StepEnd { stop_reason, cut, paused })
 }
 
+fn warn_of_rough_cost(turn: &mut TurnContext, reply: &Reply) -> TurnResult {
+    let lacks_cache_price = turn.model()?.price.is_some_and(|price| price.cache_read.is_none());
+    if lacks_cache_price && reply.usage.cache_read > Some(0) && !reply.cost_is_reported {
+        let notice = "cached tokens are counted at the full price of input; --price \
+                      INPUT,OUTPUT,READ,WRITE gives them their own";
+        turn.warn_once(notice.into());
+    }
+    Ok(())
+}
+
 /// Warns if the prompt seems truncated. Ollama cuts a long one to its window, and reports success.
 fn warn_of_silent_cut(turn: &mut TurnContext, reported: Option<u64>) -> TurnResult {
     let Some(read) = reported else { return Ok(()) };
     let is_short = read.saturating_mul(2).saturating_add(1000) < turn.history().estimate();
-    if is_short && (turn.model()?.provider == "ollama" || read >= 1000) {
+    if is_short && (!turn.model()?.preset().loaded_models.is_empty() || read >= 1000) {
         turn.warn_once(
             "the server read far fewer tokens than were sent, so it has probably truncated the \
              prompt; raise its window (OLLAMA_CONTEXT_LENGTH) and set --context-window to match"

@@ -67,6 +67,8 @@ impl<'a> DeltaMasker<'a> {
                 Block::Call(call) => self.secrets.mask(&mut call.arguments),
             }
         }
+        self.secrets.mask(&mut reply.explanation);
+        self.secrets.mask(&mut reply.request_id);
         self.release()
     }
 }

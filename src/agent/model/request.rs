@@ -13,7 +13,7 @@ use crate::journal::views::payloads::Purpose;
 use crate::message::{Reply, estimate_tokens};
 use crate::provider::failure::{self, Failure};
 use crate::provider::reply_builder::ReplyBuilder;
-use crate::provider::retry;
+use crate::provider::{retry, stops};
 
 /// A reply as far as it came, and whether it is whole.
 type Streamed = (Reply, Result<(), Failure>);
@@ -39,10 +39,15 @@ pub(super) fn with_retries(
     // A summary has a fallback, which is better than a long wait.
     let allowed = if purpose.is_some() { settings.retries.min(1) } else { settings.retries };
     let mut attempt = 0;
+    let mut has_renewed_key = false;
     loop {
-        attempt += 1;
         let (reply, streamed) = send(turn, hooks, &body, purpose.clone())?;
         let Err(failure) = streamed else { return Ok((reply, Ok(()))) };
+        let client = turn.conversation.client.as_mut().ok_or_else(no_model)?;
+        if client.drop_refused_key(&failure) && !std::mem::replace(&mut has_renewed_key, true) {
+            continue;
+        }
+        attempt += 1;
         let (wait, mut cause) =
             match retry::wait_before(attempt, allowed, settings.retry_wait, failure) {
                 Ok(retry) => retry,
@@ -87,6 +92,9 @@ fn send(
     let (record, event) = describe_request(turn, body, purpose)?;
     let Conversation { client, journal, .. } = &mut *turn.conversation;
     let client = client.as_mut().ok_or_else(no_model)?;
+    if let Err(failure) = client.renew_key(&turn.env, &agent.cancel) {
+        return Ok((Reply::default(), Err(failure)));
+    }
     let permit = turn.env.authorize(Origin::Request(journal, record.into()), client.effect());
     let permit = permit.map_err(|denied| Ending::journal_failure(denied.into()))?;
     agent.emit(event);
@@ -119,14 +127,24 @@ fn send(
     let position = if is_auxiliary { None } else { Some(earlier) };
     let streamed =
         client.stream(permit, &model.id, bytes.clone(), position, &mut builder, &agent.cancel);
-    let mut reply = Reply { origin: model.origin(), ..builder.finish() };
+    let setup = journal.history().setup.as_ref().filter(|_| !is_auxiliary);
+    let tools = setup.map_or(&[][..], |setup| &setup.tools);
+    let mut reply = Reply { origin: model.origin(), ..builder.finish(tools) };
     if let Some(held) = masker.finish(&mut reply)
         && !is_auxiliary
     {
         agent.emit(Kind::Delta(held));
     }
     reply.cost_usd = turn.spend(&reply, tokens);
-    Ok((reply, streamed))
+    reply.is_whole = streamed.is_ok();
+    let continues = !turn.history().paused_text().is_empty();
+    let mut judged = streamed.and_then(|()| stops::judge(&reply, continues));
+    if let Err(failure) = &mut judged
+        && !reply.request_id.is_empty()
+    {
+        failure.message += &format!(" (request {})", reply.request_id);
+    }
+    Ok((reply, judged))
 }
 
 impl From<Failure> for Ending {

@@ -13,6 +13,7 @@ use std::borrow::Cow;
 
 const NOTES_FROM_BYTES: usize = 8000;
 const MAX_NOTE_TOKENS: u64 = 500;
+const THINKING_ROOM: u64 = 4096;
 
 const SUMMARY_ROLE: &str = "You write the notes from which a coding agent resumes its work.";
 const SUMMARY_REQUEST: &str = "Above is the agent's work so far. In plain sentences, list what \
@@ -42,12 +43,24 @@ pub fn request_body(history: &History, purpose: Option<&Purpose>) -> Option<Vec<
             (format!("{work}\n\n{NOTES_REQUEST}"), MAX_NOTE_TOKENS)
         }
     };
-    let max_tokens =
-        settings.model.max_output_tokens.map_or(max_tokens, |limit| limit.min(max_tokens));
-    let model =
-        Model { max_output_tokens: Some(max_tokens), effort: None, ..settings.model.clone() };
+    let model = for_notes(&settings.model, max_tokens);
     let messages = &[Message::User(UserMessage::automatic(text))];
     Some(Request { model: &model, system: SUMMARY_ROLE, tools: &[], messages }.body())
+}
+
+/// Returns the model as it is asked for notes: with the least effort, and room for that to think.
+fn for_notes(model: &Model, mut max_tokens: u64) -> Model {
+    let mut effort = None;
+    if let Some(dialect) = &model.dialect {
+        max_tokens += model.context_window.map_or(THINKING_ROOM, |it| THINKING_ROOM.min(it / 8));
+        effort = match (&dialect.efforts, model.effort.as_deref()) {
+            (Some(_), _) => model.nearest_effort("none"),
+            (None, None | Some("none" | "minimal")) => model.effort.clone(),
+            (None, Some(_)) => Some("low".into()),
+        };
+    }
+    let max_tokens = model.max_output_tokens.map_or(max_tokens, |limit| limit.min(max_tokens));
+    Model { max_output_tokens: Some(max_tokens), effort, ..model.clone() }
 }
 
 /// Returns the body of a request for the reply that follows `messages`.

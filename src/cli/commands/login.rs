@@ -21,6 +21,8 @@ pub(super) const TO_REACH_A_PROVIDER: Keys = Keys::Only(&[
     "model",
     "base_url",
     "api_key",
+    "api_key_command",
+    "api_key_header",
     "api_type",
     "headers",
     "ca_file",

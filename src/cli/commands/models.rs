@@ -56,7 +56,7 @@ fn run(args: &Args) -> Result<u8, Stop> {
 fn add_row(rows: &mut List, endpoint: &Endpoint, model: &ModelInfo) {
     let mut row = rows.object();
     row.put("provider", &endpoint.provider).put("api_type", endpoint.api.name());
-    row.put("base_url", &endpoint.base_url).put("has_api_key", &endpoint.key.is_some());
+    row.put("base_url", &endpoint.base_url).put("has_api_key", &endpoint.has_key());
     row.put("id", &model.id);
     if model.context_window.or(model.max_output_tokens).is_some() || model.price.is_some() {
         let a_token = |usd: f64| (usd * 1e6).round() / 1e12;

@@ -85,7 +85,7 @@ fn add_providers(report: &mut Object, settings: &Settings) {
                 .put("api_type", endpoint.api.name())
                 .put("base_url", &endpoint.base_url)
                 .put("base_url_source", endpoint.base_url_source)
-                .put("has_api_key", &endpoint.key.is_some())
+                .put("has_api_key", &endpoint.has_key())
                 .put("header_names", &endpoint.headers.iter().map(|it| &*it.0).collect::<Vec<_>>())
                 .put("models", &known_models(settings, &name).len()),
         };

@@ -33,10 +33,10 @@ pub fn endpoints(settings: &Settings) -> Vec<Endpoint> {
 
 /// Summarises the config from the fields that may be shown, so that no key or header slips in.
 pub fn describe(settings: &Settings) -> ConfigSummary {
-    let endpoint = |Endpoint { provider, base_url, key, .. }| EndpointSummary {
-        provider,
-        base_url,
-        has_key: key.is_some(),
+    let endpoint = |endpoint: Endpoint| EndpointSummary {
+        has_key: endpoint.has_key(),
+        provider: endpoint.provider,
+        base_url: endpoint.base_url,
     };
     let provider = |name: String| {
         let (set, _) = settings.provider(&name).ok()?;

@@ -100,7 +100,7 @@ pub fn log_in(gate: &Gate, provider: &str, key: &str, cancel: &Cancel) -> Result
     let name = checked_name(provider)?;
     let mut given = Provider::default();
     given.set("api_key", &Node::Text(key.into()))?;
-    let endpoint = Endpoint { key: given.api_key, ..settings.endpoint(&name)? };
+    let endpoint = Endpoint { key: given.api_key, key_command: None, ..settings.endpoint(&name)? };
     let (set, _) = settings.provider(&name)?;
     let known = usual_model(&name, &set);
     let models = try_key(gate, &mut connect(settings, endpoint.clone())?, known, cancel).map_err(
@@ -131,19 +131,14 @@ pub fn log_in(gate: &Gate, provider: &str, key: &str, cancel: &Cancel) -> Result
 
 /// Returns the model that a turn would use with this provider.
 fn usual_model(provider: &str, set: &Provider) -> Option<String> {
-    let of_preset = presets::find(provider).map(|preset| preset.model).filter(|id| !id.is_empty());
-    let first = set.models.first().map(|model| model.id.as_str());
-    set.model.as_deref().or(first).or(of_preset).map(Into::into)
+    Some(set.model_id(presets::habits(provider, ""))).filter(|id| !id.is_empty())
 }
 
 fn connect(settings: &Settings, endpoint: Endpoint) -> Result<Client, String> {
     let name = &endpoint.provider;
-    let preset = presets::find(&endpoint.provider);
     if name == SCRIPT {
         return Err("a script has no key and no list of models".into());
-    } else if endpoint.key.is_none()
-        && preset.is_some_and(|it| it.needs_key && it.base_url == endpoint.base_url)
-    {
+    } else if endpoint.lacks_key() {
         let variable = key_variable(name);
         return Err(format!(
             "it has no key: set {variable}, or run `treadle login --provider {name}`"
@@ -178,6 +173,7 @@ fn try_key(
         effort: None,
         thinking_budget: None,
         price: None,
+        dialect: Some(Default::default()),
     };
     let messages = &[Message::User(Input::text("Hi").message)];
     let body =

@@ -117,7 +117,7 @@ fn setup(session: &SessionHandle) -> Setup {
     let journal = &session.shared.journal;
     Setup {
         profile: session.profile(),
-        has_key: settings.model().is_ok_and(|(_, endpoint)| endpoint.key.is_some()),
+        has_key: settings.model().is_ok_and(|(_, endpoint)| endpoint.has_key()),
         sandbox_gaps: sandbox::require(settings).map(sandbox_gaps::not_stopped),
         shell: shell_program(),
         journal: match (journal.head(), &journal.store) {
@@ -133,7 +133,7 @@ fn providers(settings: &Settings) -> Vec<ProviderStatus> {
     let in_force = settings.provider_in_force().ok();
     let status = |name: &str, needs_key| ProviderStatus {
         name: name.into(),
-        has_key: settings.endpoint(name).is_ok_and(|endpoint| endpoint.key.is_some()),
+        has_key: settings.endpoint(name).is_ok_and(|endpoint| endpoint.has_key()),
         needs_key,
         is_in_force: in_force.as_deref() == Some(name),
     };

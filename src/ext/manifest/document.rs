@@ -121,6 +121,10 @@ fn add_model(it: &mut Object, settings: &Settings, model: &Model, endpoint: &End
         .put("api", model.api.name())
         .put("base_url", &model.base_url)
         .put("header_names", &headers)
+        .put_some(
+            "api_key_command",
+            endpoint.key_command.as_ref().map(|it| sha256(it.0.as_bytes())),
+        )
         .put("context_window", &model.context_window)
         .put("max_output_tokens", &model.max_output_tokens)
         .put("effort", &model.effort)
@@ -272,7 +276,8 @@ mod tests {
     use crate::config::table::{KEYS, find};
 
     /// The first two are secrets. The last two only decide where other settings come from.
-    const NOT_SHOWN: [&str; 4] = ["api_key", "client_key", "marketplaces", "trust"];
+    const NOT_SHOWN: [&str; 6] =
+        ["api_key", "api_key_header", "api_key_max_age", "client_key", "marketplaces", "trust"];
 
     /// Returns a value other than the default, as JSON. `FILE` stands for a file's path.
     fn example(key: &str) -> &'static str {
@@ -284,6 +289,7 @@ mod tests {
             | "secret_env"
             | "system_prompt"
             | "append_system_prompt"
+            | "api_key_command"
             | "check" => r#""x""#,
             "base_url" | "web_search_url" => r#""http://127.0.0.1:2""#,
             "api_type" => r#""gemini""#,

@@ -146,8 +146,8 @@ impl History {
                 self.push(Message::Result(result));
             }
             Record::Compaction(compaction) => self.compact(compaction),
-            Record::Forget { what } => {
-                for message in &mut self.messages {
+            Record::Forget { what, keep } => {
+                for message in self.messages.iter_mut().rev().skip(keep.unwrap_or(0)) {
                     forget(message, what);
                 }
                 self.note_rewrite();

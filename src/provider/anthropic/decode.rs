@@ -6,8 +6,6 @@ use crate::provider::codec::{Decoded, Decoder};
 use crate::provider::failure::Failure;
 use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 
-const TRUNCATING_STOPS: [&str; 3] = ["max_tokens", "model_context_window_exceeded", "refusal"];
-
 #[derive(Default)]
 pub struct Stream {
     /// Each call is paired with the index of its block.
@@ -95,7 +93,12 @@ impl Stream {
                 return Err(Failure::passing(cause.into()));
             }
             "pause_turn" => builder.pause("pause_turn"),
-            reason => builder.stop(reason, TRUNCATING_STOPS.contains(&reason)),
+            reason => builder.stop(reason),
+        }
+        let details = holder["stop_details"].or(&event["stop_details"]);
+        builder.explain(details["explanation"].str());
+        if let Some(category) = details["category"].as_str() {
+            builder.explain(&format!(" (category: {category})"));
         }
         Ok(())
     }

@@ -1,6 +1,8 @@
 //! Encodes a conversation as a Messages request.
 
 use crate::base::json::{self, List, Object, Raw};
+use crate::config::endpoint::is_claude_on_vertex;
+use crate::config::families::Habit;
 use crate::config::model::Model;
 use crate::message::{Block, Media, Message, Part, Passage, Reply};
 use crate::provider::arguments::{parsed_for_replay, plain_id};
@@ -8,18 +10,25 @@ use crate::provider::request::{Request, output_limit, thinking_tokens, write_too
 
 const MAX_ID: usize = 128;
 const MIN_THINKING_TOKENS: u64 = 1024;
-/// These models take a thinking budget, unless a model list says otherwise.
-const BUDGET_MODELS: [&str; 5] = ["claude-3", "-4-0", "-4-1", "-4-2025", "-4-5"];
 
 pub fn body(request: &Request) -> Vec<u8> {
     let model = request.model;
     let origin = model.origin();
     json::object(|body| {
         let limit = output_limit(model).unwrap_or_default();
-        body.put("model", &model.id).put("stream", &true).put("max_tokens", &limit);
+        if model.dialect.is_some() && is_claude_on_vertex(&model.base_url) {
+            body.put_text("anthropic_version", "vertex-2023-10-16");
+        } else {
+            body.put("model", &model.id);
+        }
+        body.put("stream", &true).put("max_tokens", &limit);
         write_thinking(body, model, limit);
-        // At the top level this caches up to the last message, so nothing in the history moves.
-        body.put("system", request.system).object("cache_control").put_text("type", "ephemeral");
+        body.put("system", request.system);
+        let marks_blocks = model.dialect.as_ref().is_some_and(|it| it.marks_blocks);
+        if !marks_blocks {
+            // Here it caches up to the last message, so nothing in the history moves.
+            ask_for_caching(body);
+        }
         if !request.tools.is_empty() {
             let mut tools = body.list("tools");
             for tool in request.tools {
@@ -27,22 +36,38 @@ pub fn body(request: &Request) -> Vec<u8> {
             }
         }
         let mut messages = body.list("messages");
-        for turn in request.turns().chunk_by(|a, b| a.is_reply() == b.is_reply()) {
+        let turns = request.turns();
+        let mut turns = turns.chunk_by(|a, b| a.is_reply() == b.is_reply()).peekable();
+        while let Some(turn) = turns.next() {
             let mut entry = messages.object();
             let role = if turn[0].is_reply() { "assistant" } else { "user" };
             let mut content = entry.put("role", role).list("content");
             for message in turn {
                 write_message(&mut content, message, &origin);
             }
+            if marks_blocks
+                && turns.peek().is_none()
+                && !turn[0].is_reply()
+                && let Some(mut block) = content.last_object()
+            {
+                ask_for_caching(&mut block);
+            }
         }
     })
 }
 
+fn ask_for_caching(holder: &mut Object) {
+    holder.object("cache_control").put_text("type", "ephemeral");
+}
+
 fn write_thinking(body: &mut Object, model: &Model, limit: u64) {
-    // Even `disabled` is an error on a model that lacks it, so "none" sends nothing.
-    let Some(effort) = model.effort.as_deref().filter(|effort| *effort != "none") else { return };
-    let by_name = BUDGET_MODELS.iter().any(|name| model.id.contains(name));
-    if !model.thinking_budget.unwrap_or(by_name) {
+    let Some(effort) = model.effort.as_deref() else { return };
+    if effort == "none" {
+        // Even `disabled` is an error on a model that lacks it.
+        if let Some(off) = model.dialect.as_ref().and_then(|it| it.thinking_off.as_ref()) {
+            body.object("thinking").put("type", off);
+        }
+    } else if !model.thinking_budget.unwrap_or(model.has(Habit::ThinkingBudget)) {
         body.object("thinking").put_text("type", "adaptive").put_text("display", "summarized");
         body.object("output_config")
             .put("effort", if effort == "minimal" { "low" } else { effort });

@@ -7,8 +7,9 @@ use crate::provider::codec::{Decoded, Decoder};
 use crate::provider::failure::Failure;
 use crate::provider::reply_builder::{CallSlot, ReplyBuilder};
 
+/// Mistral's reasoning comes, and goes back, as a chunk of the content.
+pub const IN_CONTENT: &str = "content";
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
-const TRUNCATING_STOPS: [&str; 4] = ["length", "model_length", "max_tokens", "content_filter"];
 
 #[derive(Default)]
 pub struct Stream {
@@ -18,6 +19,7 @@ pub struct Stream {
     echoed: String,
     /// Reasoning goes back under the name that it came with.
     reasoning_field: Option<&'static str>,
+    signature: Option<String>,
     /// These are OpenRouter's `reasoning_details`, with the pieces of each joined.
     details: Vec<Vec<(String, Field)>>,
 }
@@ -54,12 +56,15 @@ impl Decoder for Stream {
         if !usage.is_null() {
             builder.usage(read_usage(usage));
         }
+        if let Some(usd) = usage["cost"].number().filter(|usd| *usd >= 0.0) {
+            builder.cost(usd);
+        }
         match choice["finish_reason"].str() {
             "" | "null" => {}
             "error" | "insufficient_system_resource" => {
                 return Err(Failure::in_stream(choice["error"].or(&choice["finish_reason"])));
             }
-            reason => builder.stop(reason, TRUNCATING_STOPS.contains(&reason)),
+            reason => builder.stop(reason),
         }
         Ok(())
     }
@@ -78,6 +83,7 @@ impl Decoder for Stream {
             return;
         }
         builder.seal_reply(Raw::object(|opaque| {
+            opaque.put_some("signature", self.signature.as_ref());
             let mut details = opaque.put_some("field", self.reasoning_field).list("details");
             for detail in &self.details {
                 let mut entry = details.object();
@@ -101,14 +107,18 @@ impl Stream {
         }
         for part in delta["content"].items() {
             for thought in part["thinking"].items() {
+                self.reasoning_field.get_or_insert(IN_CONTENT);
                 builder.reasoning(thought["text"].or(thought).str());
+            }
+            if let Some(signature) = part["signature"].as_str() {
+                self.signature = Some(signature.into());
             }
             match part {
                 Node::Map(_) => builder.text(part["text"].str()),
                 plain => builder.text(&plain.to_text()),
             }
         }
-        builder.text(delta["refusal"].str());
+        builder.refuse(delta["refusal"].str());
         Ok(())
     }
 

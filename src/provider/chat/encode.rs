@@ -1,7 +1,9 @@
 //! Encodes a conversation as a Chat Completions request.
 
-use crate::base::json::{self, List, Object};
+use super::decode::IN_CONTENT;
+use crate::base::json::{self, List, Node, Object};
 use crate::base::sha256;
+use crate::config::families::Habit;
 use crate::config::presets::{ChatQuirks, EffortField};
 use crate::message::{Block, Media, Message, Part, Reply};
 use crate::provider::arguments::{for_replay, plain_id};
@@ -18,7 +20,8 @@ pub fn body(request: &Request) -> Vec<u8> {
         if !quirks.mistral_rules {
             body.object("stream_options").put("include_usage", &true);
         }
-        if quirks.cache_control && model.id.contains("claude") {
+        body.put_some("prompt_cache_key", request.cache_key());
+        if quirks.cache_control && model.has(Habit::CachesOnRequest) {
             body.object("cache_control").put_text("type", "ephemeral");
         }
         write_effort(body, request, quirks);
@@ -29,7 +32,9 @@ pub fn body(request: &Request) -> Vec<u8> {
             }
         }
         let out = body.list("messages");
-        let mut messages = Messages { out, quirks, origin: model.origin(), after_tool: false };
+        let alternates = model.dialect.is_some();
+        let mut messages =
+            Messages { out, quirks, origin: model.origin(), alternates, filler: None };
         messages.out.object().put_text("role", "system").put("content", request.system);
         let is_result = |message: &Message| matches!(message, Message::Result(_));
         for run in request.messages.chunk_by(|a, b| is_result(a) && is_result(b)) {
@@ -39,9 +44,7 @@ pub fn body(request: &Request) -> Vec<u8> {
 }
 
 fn write_effort(body: &mut Object, request: &Request, quirks: &ChatQuirks) {
-    // On this API, these models refuse tools unless they are told not to reason.
-    let tools_forbid = !request.tools.is_empty()
-        && ["gpt-5.6", "gpt-6"].iter().any(|name| request.model.id.starts_with(name));
+    let tools_forbid = !request.tools.is_empty() && request.model.has(Habit::ChatToolsForbidEffort);
     let effort = if tools_forbid { Some("none") } else { request.model.effort.as_deref() };
     let Some(effort) = effort else { return };
     match quirks.effort {
@@ -64,7 +67,11 @@ struct Messages<'a> {
     out: List<'a>,
     quirks: &'a ChatQuirks,
     origin: String,
-    after_tool: bool,
+    /// Many chat templates refuse a request unless, calls and results aside, user and assistant
+    /// take turns.
+    alternates: bool,
+    /// This stands in for the assistant's turn, if a user's message comes next.
+    filler: Option<&'static str>,
 }
 
 fn call_id<'a>(id: &'a str, quirks: &ChatQuirks) -> Cow<'a, str> {
@@ -90,7 +97,9 @@ impl Messages<'_> {
                     let mut entry = self.out.object();
                     entry.put_text("role", "tool").put_text("tool_call_id", &id);
                     entry.put_text("content", &result.outcome.text);
-                    self.after_tool = true;
+                    if self.alternates || self.quirks.mistral_rules {
+                        self.filler = Some("I have the tool results.");
+                    }
                     for media in &result.outcome.media {
                         attached.push(Part::Text(format!("From tool call {id}:")));
                         attached.push(Part::Media(media.clone()));
@@ -104,10 +113,12 @@ impl Messages<'_> {
     }
 
     fn user(&mut self, parts: &[Part]) {
-        if std::mem::take(&mut self.after_tool) && self.quirks.mistral_rules {
+        if let Some(words) = self.filler {
             let mut filler = self.out.object();
-            filler.put_text("role", "assistant").put_text("content", "I have the tool results.");
+            filler.put_text("role", "assistant").put_text("content", words);
+            filler.put_some("reasoning_content", self.quirks.requires_reasoning.then_some(""));
         }
+        self.filler = self.alternates.then_some("Noted.");
         let mut message = self.out.object();
         message.put_text("role", "user");
         if let [Part::Text(text)] = parts {
@@ -132,21 +143,27 @@ impl Messages<'_> {
         if text.trim().is_empty() && !has_calls {
             return;
         }
-        self.after_tool = false;
+        self.filler = None;
         let mut message = self.out.object();
-        let content = Some(text).filter(|text| !text.is_empty());
-        message.put_text("role", "assistant").put("content", &content);
+        message.put_text("role", "assistant");
         let opaque = own_opaque(&reply.opaque, own);
         let reasoning = reply.blocks.iter().filter_map(|block| match block {
             Block::Reasoning(passage) if own => Some(passage.text.as_str()),
             _ => None,
         });
+        let reasoning: String = reasoning.collect();
+        let field = opaque["field"].as_str();
+        if field == Some(IN_CONTENT) {
+            write_chunks(&mut message.list("content"), &reasoning, &opaque, &text);
+        } else {
+            message.put("content", &Some(text).filter(|text| !text.is_empty()));
+        }
         if !opaque["details"].items().is_empty() {
             message.put("reasoning_details", &opaque["details"]);
         } else if self.quirks.requires_reasoning {
-            message.put("reasoning_content", &reasoning.collect::<String>());
-        } else if let Some(field) = opaque["field"].as_str() {
-            message.put(field, &reasoning.collect::<String>());
+            message.put("reasoning_content", &reasoning);
+        } else if let Some(field) = field.filter(|field| *field != IN_CONTENT) {
+            message.put(field, &reasoning);
         }
         if has_calls {
             let mut calls = message.list("tool_calls");
@@ -163,6 +180,16 @@ impl Messages<'_> {
                 }
             }
         }
+    }
+}
+
+fn write_chunks(content: &mut List, reasoning: &str, opaque: &Node, text: &str) {
+    let mut chunk = content.object();
+    chunk.put_text("type", "thinking").put_some("signature", opaque["signature"].as_str());
+    chunk.list("thinking").object().put_text("type", "text").put("text", reasoning);
+    drop(chunk);
+    if !text.is_empty() {
+        content.object().put_text("type", "text").put("text", text);
     }
 }
 

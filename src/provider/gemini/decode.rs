@@ -10,18 +10,6 @@ use crate::provider::reply_builder::ReplyBuilder;
 const MALFORMED_STOPS: [&str; 3] =
     ["MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"];
 
-/// These stops, the output limit and the filters, leave a reply unfinished.
-const TRUNCATING_STOPS: [&str; 8] = [
-    "MAX_TOKENS",
-    "SAFETY",
-    "RECITATION",
-    "BLOCKLIST",
-    "PROHIBITED_CONTENT",
-    "SPII",
-    "LANGUAGE",
-    "OTHER",
-];
-
 #[derive(Default)]
 pub struct Stream {
     /// This API's `output` leaves the thoughts out.
@@ -32,10 +20,8 @@ impl Decoder for Stream {
     fn event(&mut self, event: &Node, builder: &mut ReplyBuilder) -> Decoded {
         self.note_usage(&event["usageMetadata"], builder);
         if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
-            return Err(Failure::fatal(format!(
-                "the provider blocked the prompt ({reason}). Reword the task, or start a new \
-                 session."
-            )));
+            builder.refuse(&format!("the prompt was blocked as {reason}. "));
+            builder.explain(event["promptFeedback"]["blockReasonMessage"].str());
         }
         let candidate = &event["candidates"][0];
         for part in candidate["content"]["parts"].items() {
@@ -45,6 +31,7 @@ impl Decoder for Stream {
         if !candidate["continuationToken"].is_null() {
             builder.seal_reply(Raw::of(&candidate["continuationToken"]));
         }
+        builder.explain(candidate["finishMessage"].str());
         match candidate["finishReason"].str() {
             "" | "FINISH_REASON_UNSPECIFIED" => {}
             reason if MALFORMED_STOPS.contains(&reason) => {
@@ -53,7 +40,7 @@ impl Decoder for Stream {
                 return Err(Failure::new(Kind::Fumbled, cause));
             }
             "CONTINUATION" => builder.pause("CONTINUATION"),
-            reason => builder.stop(reason, TRUNCATING_STOPS.contains(&reason)),
+            reason => builder.stop(reason),
         }
         Ok(())
     }

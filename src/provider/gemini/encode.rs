@@ -1,6 +1,7 @@
 //! Encodes a conversation as a Gemini request.
 
 use crate::base::json::{self, List, Object, Raw};
+use crate::config::families::Habit;
 use crate::config::model::Model;
 use crate::message::{Block, CallResult, Media, Message, Part, Reply};
 use crate::provider::arguments::parsed_for_replay;
@@ -32,7 +33,8 @@ pub fn body(request: &Request) -> Vec<u8> {
             }
         }
         let mut contents = body.list("contents");
-        let mut writer = Writer { origin: model.origin(), is_old: is_old(model), answered: None };
+        let mut writer =
+            Writer { origin: model.origin(), is_old: model.has(Habit::OldGemini), answered: None };
         // The answers to one reply's calls must be a turn of their own.
         for turn in turns.chunk_by(|a, b| std::mem::discriminant(*a) == std::mem::discriminant(*b))
         {
@@ -43,19 +45,13 @@ pub fn body(request: &Request) -> Vec<u8> {
     })
 }
 
-/// Says whether the model predates Gemini 3. Such a model's thinking is a budget, and its tool
-/// results have no images.
-fn is_old(model: &Model) -> bool {
-    ["gemini-1", "gemini-2"].iter().any(|name| model.id.contains(name))
-}
-
 fn write_config(config: &mut Object, model: &Model) {
     config.put_some("maxOutputTokens", model.max_output_tokens);
     let Some(effort) = model.effort.as_deref() else { return };
     let mut thinking = config.object("thinkingConfig");
     thinking.put("includeThoughts", &(effort != "none"));
     match effort {
-        _ if model.thinking_budget.unwrap_or(is_old(model)) => {
+        _ if model.thinking_budget.unwrap_or(model.has(Habit::OldGemini)) => {
             thinking.put("thinkingBudget", &thinking_tokens(effort))
         }
         "none" => thinking.put_text("thinkingLevel", "minimal"),

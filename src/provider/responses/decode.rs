@@ -2,6 +2,7 @@
 //! authority, and supply whatever the deltas left out.
 
 use crate::base::json::{Node, Raw};
+use crate::base::text::one_line;
 use crate::message::Usage;
 use crate::provider::codec::{Decoded, Decoder};
 use crate::provider::failure::Failure;
@@ -29,7 +30,11 @@ impl Decoder for Stream {
         let delta = event["delta"].str();
         let item = &event["item"];
         match event["type"].str().trim_start_matches("response.") {
-            "output_text.delta" | "refusal.delta" => {
+            "refusal.delta" => {
+                self.streamed_text |= !delta.is_empty();
+                builder.refuse(delta);
+            }
+            "output_text.delta" => {
                 self.streamed_text |= !delta.is_empty();
                 builder.text(delta);
             }
@@ -93,7 +98,7 @@ impl Stream {
         self.finished_items += 1;
         let texts = |parts: &Node| {
             let parts = parts.items().iter();
-            parts.map(|part| part["text"].or(&part["refusal"]).or(part).str()).collect::<String>()
+            parts.map(|part| part["text"].or(part).str()).collect::<String>()
         };
         match item["type"].str() {
             "function_call" => {
@@ -106,6 +111,9 @@ impl Stream {
             "message" => {
                 if !std::mem::take(&mut self.streamed_text) {
                     builder.text(&texts(&item["content"]));
+                    for part in item["content"].items() {
+                        builder.refuse(part["refusal"].str());
+                    }
                 }
                 if let Some(phase) = item["phase"].as_str() {
                     builder.seal_text(Raw::object(|opaque| _ = opaque.put("phase", phase)));
@@ -139,15 +147,20 @@ impl Stream {
         });
         let is = |state: &str| event.ends_with(state) || response["status"].str() == state;
         if is("failed") {
-            return Err(Failure::in_stream(&response["error"]));
+            let mut failure = Failure::in_stream(&response["error"]);
+            if let Some(id) = response["id"].as_str() {
+                failure.message += &format!(" (response {})", one_line(id, 128));
+            }
+            return Err(failure);
         }
         for item in response["output"].items().iter().skip(self.finished_items) {
             self.finish_item(&Node::Null, item, builder);
             builder.check_size()?;
         }
         match response["incomplete_details"]["reason"].as_str() {
-            reason if is("incomplete") => builder.stop(reason.unwrap_or("incomplete"), true),
-            _ => builder.stop("completed", false),
+            reason if is("incomplete") => builder.stop(reason.unwrap_or("incomplete")),
+            _ if is("cancelled") => builder.stop("cancelled"),
+            _ => builder.stop("completed"),
         }
         builder.end();
         Ok(())

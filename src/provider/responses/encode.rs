@@ -1,6 +1,7 @@
 //! Encodes a conversation as a Responses request.
 
 use crate::base::json::{self, List, Object};
+use crate::config::families::Habit;
 use crate::message::{Block, Media, Message, Part, Reply};
 use crate::provider::arguments::{for_replay, plain_id};
 use crate::provider::request::{Request, own_opaque, write_data_url, write_tool};
@@ -16,8 +17,8 @@ pub fn body(request: &Request) -> Vec<u8> {
         body.put("instructions", request.system);
         let limit = model.max_output_tokens.map(|limit| limit.max(MIN_OUTPUT_TOKENS));
         body.put_some("max_output_tokens", limit);
-        // Models that cannot reason refuse to be asked for it.
-        if !["gpt-3", "gpt-4"].iter().any(|old| model.id.starts_with(old)) {
+        body.put_some("prompt_cache_key", request.cache_key());
+        if !model.has(Habit::CannotReason) {
             body.put("include", &["reasoning.encrypted_content"]);
         }
         if let Some(effort) = &model.effort {

@@ -39,6 +39,10 @@ impl Jobs {
         Err(format!("{MAX_JOBS} background jobs are running already. Stop one with kill first."))
     }
 
+    pub fn any_is_running(&self) -> bool {
+        lock(&self.running).iter().any(|(_, _, thread)| !thread.is_finished())
+    }
+
     /// Keeps a command running, and copies its output to its log.
     pub(super) fn adopt(&self, running: Running, secrets: Arc<Secrets>) -> Result<(), String> {
         self.check_room()?;

@@ -3,12 +3,15 @@
 mod apis;
 mod context;
 mod deviations;
+mod keys;
 mod limits;
 mod llama;
 mod network;
 mod odd_streams;
 mod presets;
 mod retries;
+mod stops;
+mod strict;
 
 use crate::harness::*;
 use std::path::PathBuf;

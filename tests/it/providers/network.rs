@@ -6,7 +6,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::mpsc::{Receiver, channel};
 use std::thread;
 
-/// A CONNECT proxy that gives this answer, and whose tunnels all lead to the one server.
+/// A proxy that gives this answer, and whose tunnels and requests all lead to the one server.
 struct Proxy {
     url: String,
     heads: Receiver<String>,
@@ -20,12 +20,24 @@ impl Proxy {
         thread::spawn(move || -> io::Result<()> {
             loop {
                 let (mut client, _) = listener.accept()?;
-                let lines = BufReader::new(&client).lines().map_while(Result::ok);
-                let _ = seen.send(Vec::from_iter(lines.take_while(|it| !it.is_empty())).join("\n"));
-                write!(client, "HTTP/1.1 {answer} X\r\n\r\n")?;
+                let mut reader = BufReader::new(client.try_clone()?);
+                let lines = (&mut reader).lines().map_while(Result::ok);
+                let head = Vec::from_iter(lines.take_while(|it| !it.is_empty()));
+                let _ = seen.send(head.join("\n"));
+                let is_tunnel = head[0].starts_with("CONNECT");
+                if is_tunnel || answer != 200 {
+                    write!(client, "HTTP/1.1 {answer} X\r\ncontent-length: 0\r\n\r\n")?;
+                }
                 if answer == 200 {
-                    let server = TcpStream::connect(target)?;
-                    relay(client.try_clone()?, server.try_clone()?);
+                    let mut server = TcpStream::connect(target)?;
+                    if !is_tunnel {
+                        let kept = head.iter().filter(|it| !it.starts_with("proxy-"));
+                        server.write_all(
+                            String::from_iter(kept.map(|it| it.clone() + "\r\n")).as_bytes(),
+                        )?;
+                        server.write_all(b"\r\n")?;
+                    }
+                    relay(reader, server.try_clone()?);
                     relay(server, client);
                 }
             }
@@ -33,13 +45,13 @@ impl Proxy {
         Self { url, heads }
     }
 
-    /// The requests for a tunnel since this was last asked.
+    /// The first request of each connection since this was last asked.
     fn heard(&self) -> String {
         self.heads.try_iter().collect()
     }
 }
 
-fn relay(mut from: TcpStream, mut to: TcpStream) {
+fn relay(mut from: impl io::Read + Send + 'static, mut to: TcpStream) {
     thread::spawn(move || io::copy(&mut from, &mut to).and(to.shutdown(Shutdown::Write)));
 }
 
@@ -198,4 +210,59 @@ fn extra_headers_come_from_file_variable_and_flag_and_replace_treadles_own() {
     assert_fits(&json!(server.request(0).headers), wanted);
     assert_lacks(&json!(place.journal()).to_string(), "hunter2");
     run(&place, &server, &["--header=X-A: 1\rX-B: 2", "go"]).exited(2);
+}
+
+#[test]
+fn plain_http_goes_to_a_proxy_with_its_whole_url_and_ollamas_own_address_goes_past_it() {
+    let server = Server::play([call("ls", json!({})), text("ok"), text("ok")]);
+    let (place, proxy) = (Place::new(), Proxy::to(&server, 200));
+    command(&place, &server, &["go"]).env("http_proxy", &proxy.url).finish().exited(0);
+    assert_lacks(&proxy.heard(), "CONNECT");
+    assert!(server.requests().iter().all(|it| it.path == server.url() + "/chat/completions"));
+    let mut local = place.treadle(&["run", "--model=ollama/m", "go"]);
+    local.env("OLLAMA_HOST", server.address.to_string()).env("http_proxy", &proxy.url);
+    local.finish().exited(0);
+    assert_eq!(proxy.heard(), "");
+}
+
+#[test]
+fn keep_alives_alone_do_not_hold_a_request_for_ever() {
+    for (head, drip, words) in [("200 OK", ": ping\n\n", "keep-alives"), ("500 X", " ", "500")] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("--base-url=http://{}", listener.local_addr().unwrap());
+        thread::spawn(move || -> io::Result<()> {
+            let (mut client, _) = listener.accept()?;
+            write!(client, "HTTP/1.1 {head}\r\n\r\n")?;
+            loop {
+                client.write_all(drip.as_bytes())?;
+                thread::sleep(std::time::Duration::from_millis(10));
+            }
+        });
+        let flags = [&url, "--idle-timeout=0.5", "--retries=0", "--context-window=99999", "go"];
+        assert_has(
+            &failure(run(&Place::new(), &Server::play([]), &flags), "upstream_error"),
+            words,
+        );
+    }
+}
+
+#[test]
+fn a_connection_has_tcp_keep_alive() {
+    if lacks_strace() {
+        return;
+    }
+    let (place, server) = (Place::new(), Server::play([text("ok")]));
+    let mut traced = place.program("strace");
+    traced.args(["-f", "-e", "trace=setsockopt", env!("CARGO_BIN_EXE_treadle"), "run", "go"]);
+    assert_has(&traced.model(&server).finish().exited(0).stderr, "SO_KEEPALIVE, [1]");
+}
+
+#[test]
+#[cfg(feature = "tls")]
+fn authorities_are_read_from_ssl_cert_dir() {
+    let (place, server) = (Place::new(), Server::play_tls([text("ok")]));
+    place.write("certs/0a1b2c3d.0", std::fs::read(server.certificate()).unwrap());
+    place.write("certs/README", "No certificate");
+    let mut command = command(&place, &server, &["go"]);
+    command.env_remove("SSL_CERT_FILE").env("SSL_CERT_DIR", "missing:certs").finish().exited(0);
 }
