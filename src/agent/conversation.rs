@@ -22,6 +22,8 @@ pub struct Conversation {
     listed: Option<Vec<ModelInfo>>,
     /// A model's origin, and the window that an overflow showed it to have.
     pub(super) learned_window: Option<(String, u64)>,
+    /// The server cuts requests to this window without a word.
+    pub(super) loaded_window: Option<u64>,
     /// A turn asks for the loaded model's window at its start and, if need be, after one reply.
     window_questions_left: u8,
     /// The provider has refused these tools' schemas.
@@ -38,6 +40,7 @@ impl Conversation {
             client: None,
             listed: None,
             learned_window: None,
+            loaded_window: None,
             window_questions_left: 0,
             refused_tools: Vec::new(),
             jobs,
@@ -102,7 +105,8 @@ impl Conversation {
         let window = self.client.as_mut()?.loaded_window(path, &model.id, gate, timeout, cancel);
         self.window_questions_left =
             if window.is_some() { 0 } else { self.window_questions_left - 1 };
-        window.filter(|window| *window > 0)
+        self.loaded_window = window;
+        window
     }
 
     /// Connects, and asks the provider once for the facts about the model that the turn lacks.
@@ -130,6 +134,7 @@ impl Conversation {
                 self.listed = Some(listed);
             }
         }
+        self.loaded_window = None;
         self.window_questions_left = 2;
         if let Some(window) = self.ask_for_window(&model, gate, cancel) {
             let given = settings.model()?.0.context_window;

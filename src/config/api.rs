@@ -1,7 +1,9 @@
-//! Names the wire formats in which providers are spoken to.
+//! Names the wire formats in which providers are spoken to, and the levels of reasoning effort.
 
 use super::keys::name_of;
 use serde::{Deserialize, Serialize};
+
+pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

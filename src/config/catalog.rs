@@ -1,8 +1,8 @@
 //! Describes single models, from the user's config or from a provider's saved list.
 
+use super::api::EFFORTS;
 use super::file;
 use super::keys::{amount, check_names, field, fields, flag, one_of, text, tokens};
-use super::model::EFFORTS;
 use super::paths::Home;
 use crate::base::json::{self, Node};
 use crate::message::Usage;

@@ -2,14 +2,11 @@
 
 use super::api::Api;
 use super::families::{self, Habit};
-use super::model::SCRIPT;
-use super::presets::{self, COMPATIBLE, PRESETS, Preset, REGIONAL_HOSTS};
+use super::presets::{self, BEARER, COMPATIBLE, PRESETS, Preset, REGIONAL_HOSTS, SCRIPT};
 use super::provider::{Provider, TlsFiles};
 use super::{Settings, env};
 use crate::base::text::nearest;
 use std::time::Duration;
-
-pub const BEARER: &str = "authorization";
 
 /// Says how to reach a provider. It is never journalled or printed.
 #[derive(Clone, PartialEq)]

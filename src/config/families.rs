@@ -32,7 +32,7 @@ pub enum Habit {
 use Habit::*;
 
 /// A pattern is found anywhere in an id, unless `^` or `$` ties it to the start or the end.
-const FAMILIES: [(&str, Habit); 20] = [
+const FAMILIES: [(&str, Habit); 21] = [
     ("claude-3 -4-0 -4-1 -4-2025 -4-5", ThinkingBudget),
     ("gemini-1 gemini-2", OldGemini),
     ("^gpt-3 ^gpt-4", CannotReason),
@@ -40,7 +40,8 @@ const FAMILIES: [(&str, Habit); 20] = [
     ("claude", CachesOnRequest),
     ("^gpt-6", NeedsResponses),
     ("sonnet-5 opus-5 haiku-5-5", ThinksUnlessTold),
-    ("^gpt-3 ^gpt-4", Efforts("")),
+    ("^gpt-3 ^gpt-4 claude-3-5 claude-3-haiku claude-3-opus", Efforts("")),
+    ("gemini-2.5-pro", Efforts("minimal low medium high xhigh max")),
     ("-astra gpt-6.1-sol gpt-6.2-sol", Efforts("low medium high xhigh max")),
     ("gpt-5.5", Efforts("none low medium high xhigh max")),
     ("gpt-oss mistral-large", Efforts("low medium high")),

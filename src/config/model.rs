@@ -1,16 +1,14 @@
 //! Resolves the provider in force to the model that a turn talks to.
 
 use super::Settings;
-pub use super::api::Api;
+pub use super::api::{Api, EFFORTS};
 use super::catalog::{self, ModelInfo, Price};
 pub use super::endpoint::Endpoint;
 use super::families::{self, Habit};
+pub use super::presets::SCRIPT;
 use super::presets::{self, COMPATIBLE, Preset};
 use crate::message::Usage;
 use serde::{Deserialize, Serialize};
-
-pub const SCRIPT: &str = "script";
-pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 /// Holds what shapes a request and prices its reply. It is journalled, so it holds no secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,10 @@
 //! Lists the providers that Treadle knows by name. Whatever differs between them is data here.
 
 use super::api::Api;
-use super::endpoint::BEARER;
+
+pub const SCRIPT: &str = "script";
+/// In this header, a key goes out as a bearer token.
+pub const BEARER: &str = "authorization";
 
 pub struct Preset {
     pub name: &'static str,

@@ -1,8 +1,8 @@
 //! Decides which provider is in force, and merges what files, variables and flags say of it.
 
-use super::endpoint::BEARER;
 use super::keys::text;
 use super::model::{SCRIPT, key_variable};
+use super::presets::BEARER;
 use super::presets::{self, COMPATIBLE, FIRST_PRESETS, PRESETS, Preset};
 use super::provider::{Provider, checked_name};
 use super::{Settings, env};

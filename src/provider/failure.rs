@@ -240,7 +240,10 @@ impl Failure {
             (Kind::Passing, "Try again later.")
         } else if matches!(status, 401 | 403) || says(&["api_key_invalid"]) {
             // Gemini answers a bad key with 400.
-            (Kind::Unauthorised, "Check the API key (TREADLE_API_KEY) and what it may use.")
+            (
+                Kind::Unauthorised,
+                "Check the API key (TREADLE_API_KEY or api_key_command) and what it may use.",
+            )
         } else {
             (Kind::Fatal, advice_for(status))
         };

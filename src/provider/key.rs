@@ -3,8 +3,8 @@
 use super::Client;
 use super::failure::Failure;
 use crate::base::cancel::Cancel;
-use crate::base::now_ms;
 use crate::base::text::one_line;
+use crate::base::{now_ms, sha256};
 use crate::gate::effect::Program;
 use crate::gate::effect::process::{self, Finished};
 use crate::gate::{Effect, Gate, Origin};
@@ -52,7 +52,8 @@ impl Client {
 fn run(command: &str, timeout: Duration, gate: &Gate, cancel: &Cancel) -> Result<String, String> {
     let program = Program {
         command: ["sh", "-c", command].map(OsString::from).into(),
-        unexpanded: None,
+        // Its text may hold a secret, so the journal has the hash that the manifest has.
+        unexpanded: Some(vec![format!("sha256:{}", sha256(command.as_bytes()))]),
         folder: gate.settings.project.clone(),
         // It may need a secret to get the key with.
         environment: std::env::vars_os().collect(),
@@ -62,7 +63,7 @@ fn run(command: &str, timeout: Duration, gate: &Gate, cancel: &Cancel) -> Result
         process::run(permit, Vec::new(), timeout, cancel).map_err(|error| error.to_string())?;
     let key = stdout.trim_start_matches('\u{FEFF}').trim();
     if code != 0 {
-        return Err(format!("it exited with {code} ({})", one_line(&stderr, 400)));
+        return Err(one_line(&format!("it exited with {code} {stderr}"), 400));
     } else if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err("its output is not one word".into());
     }

@@ -23,7 +23,7 @@ pub mod schemas;
 mod script;
 pub mod sse;
 pub mod stops;
-mod text_calls;
+pub mod text_calls;
 
 use crate::base::cancel::Cancel;
 use crate::base::text::percent_encode;

@@ -194,3 +194,25 @@ data: {"candidates":[{"content":{"parts":[{"functionCall":{"id":"c1","name":"ls"
 data: {"candidates":[{"finishReason":"STOP","continuationToken":"t"}]}"#;
     decoder(Api::Gemini, "gemini", "\"candidates\"", &[stream]);
 }
+
+#[test]
+fn no_text_is_lost_to_the_screen_and_none_in_a_fence_is_a_call() {
+    use super::text_calls::{Screen, read};
+    let call = r#"{"name": "ls", "arguments": {}}"#;
+    let marks = ["<tool_call>", "</tool_call>", "<function=ls>", "</function>", "[TOOL_CALLS]"];
+    let others =
+        ["<|channel|>", "<|message|>", "to=ls", "</think>", "<", "[", "é", ".", "\n", call];
+    let tools = [crate::tools::registry::core_tool("ls").unwrap().spec()];
+    check(2000, vec(select([&marks[..], &others].concat()), 0..12), |pieces| {
+        let text = pieces.concat();
+        let mut screen = Screen::default();
+        let shown: String = text.chars().map(|it| screen.pass(&it.to_string())).collect();
+        assert!(marks.iter().step_by(2).all(|mark| !shown.contains(mark)));
+        assert_eq!(shown + &screen.release(), text);
+        assert!(read(&text, &[]).calls.is_empty());
+        read(&text, &tools);
+        let quoted = format!("See:\n```\n{text}\n```");
+        let reading = read(&quoted, &tools);
+        assert!(reading.calls.is_empty() && reading.answer == quoted);
+    });
+}

@@ -4,8 +4,8 @@ use super::failure::{Failure, Kind, Unanswered};
 use crate::base::text::one_line;
 use crate::message::Reply;
 
-const GOOD: &str = "stop end_turn stop_sequence completed complete eos eos_token end \
- tool_calls tool_call tool_use function_call";
+const GOOD: &str = "stop end_turn stop_sequence completed complete eos eos_token end";
+const CALLING: &str = "tool_calls tool_call tool_use function_call";
 const OUTPUT_LIMIT: &str = "length max_tokens max_output_tokens";
 const FULL_WINDOW: &str = "model_context_window_exceeded model_length";
 const REFUSED: &str = "refusal content_filter safety recitation blocklist prohibited_content spii \
@@ -16,7 +16,7 @@ fn is_among(reasons: &str, reason: &str) -> bool {
 }
 
 pub(super) fn is_good(reason: &str) -> bool {
-    is_among(GOOD, reason)
+    is_among(GOOD, reason) || is_among(CALLING, reason)
 }
 
 /// Says whether a whole reply may enter the conversation. `continues` says that the model has
@@ -36,7 +36,7 @@ pub fn judge(reply: &Reply, continues: bool) -> Result<(), Failure> {
         return Err(Failure::new(kind, message.into()));
     } else if reply.cut && !is_among(OUTPUT_LIMIT, reason) {
         return Err(refusal(reply));
-    } else if reply.has_garbled_call {
+    } else if reply.has_garbled_call || (is_among(CALLING, reason) && reply.calls().count() == 0) {
         return unanswered(Unanswered::GarbledCall, "wrote a tool call that cannot be read");
     } else if reply.is_blank() && reply.cut {
         return unanswered(Unanswered::OutputSpent, "spent its output limit before any answer");

@@ -108,25 +108,36 @@ pub fn read(text: &str, tools: &[ToolSpec]) -> Reading {
 /// Says whether the text from a mark on was meant as a call, and is no talk about marks.
 fn is_only_a_call(text: &str) -> bool {
     let inside = CALL_MARKS.iter().find_map(|mark| text.strip_prefix(mark)).unwrap_or_default();
-    let after = text.rsplit_once("</tool_call>").map_or("", |(_, after)| after);
+    let after = text.rsplit_once("</tool_call>").map_or("", |(_, after)| after.trim());
     (inside.trim_start().starts_with(['{', '[', '<']) || !inside.starts_with(' '))
-        && after.trim().is_empty()
+        && (after.is_empty() || opens_with(after, &CALL_MARKS).is_some())
 }
 
-/// Finds the marks that open a line outside a fence, or come straight after a full stop.
+pub fn has_call_mark(text: &str) -> bool {
+    CALL_MARKS.iter().any(|mark| text.contains(mark))
+}
+
+/// Finds the marks outside a fence that open a line, or that join a word as no writer would.
 fn unquoted<'a>(text: &'a str, marks: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
     let mut start = 0;
-    let mut is_fenced = false;
+    let mut fence = None;
     text.split_inclusive('\n').filter_map(move |line| {
         let line_start = start;
         start += line.len();
-        is_fenced ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
-        let at = marks.iter().filter_map(|mark| line.find(mark)).min().filter(|_| !is_fenced)?;
+        let opening = line.trim_start();
+        let run = &opening[..opening.len() - opening.trim_start_matches(['`', '~']).len()];
+        match fence {
+            Some(open) if run.starts_with(open) && run == opening.trim_end() => fence = None,
+            None if run.len() >= 3 => fence = Some(run),
+            _ => {}
+        }
+        let at =
+            marks.iter().filter_map(|mark| line.find(mark)).min().filter(|_| fence.is_none())?;
         let before = &line[..at];
-        let ends_sentence = before.ends_with('.')
+        let is_joined = before.ends_with(|c: char| c.is_alphanumeric() || ".!?。".contains(c))
             && !before.starts_with(['>', ' ', '\t'])
             && before.matches('`').count().is_multiple_of(2);
-        (before.is_empty() || before == " " || ends_sentence).then_some(line_start + at)
+        (before.is_empty() || before == " " || is_joined).then_some(line_start + at)
     })
 }
 
@@ -169,7 +180,7 @@ fn marked_calls<'a>(
     let mut calls = Vec::new();
     loop {
         text = text.trim_start();
-        let tags = ["<tool_call>", "</tool_call>", "<|tool_call|>"];
+        let tags = ["<tool_call>", "</tool_call>", "<|tool_call|>", "<|im_end|>", "</s>"];
         if let Some(rest) = tags.iter().find_map(|tag| text.strip_prefix(tag)) {
             text = rest;
         } else if let Some(rest) = text.strip_prefix("<function=") {
@@ -225,8 +236,10 @@ fn xml_call(function: &str, tools: &[ToolSpec]) -> Option<(String, String)> {
     while !rest.trim().is_empty() {
         let (key, value) = rest.trim_start().strip_prefix("<parameter=")?.split_once('>')?;
         let (value, after) = value.split_once("</parameter>")?;
-        let value = value.strip_prefix('\n').unwrap_or(value);
-        entries.push((key.into(), Node::Text(value.strip_suffix('\n').unwrap_or(value).into())));
+        // The line end after the tag says which kind the template adds.
+        let end = if value.starts_with("\r\n") { "\r\n" } else { "\n" };
+        let value = value.strip_prefix(end).unwrap_or(value);
+        entries.push((key.into(), Node::Text(value.strip_suffix(end).unwrap_or(value).into())));
         rest = after;
     }
     let schema = tools.iter().find(|tool| tool.name == name).map(|tool| tool.parameters.node());

@@ -14,6 +14,7 @@ use crate::config::model::Model;
 use crate::journal::record::Record;
 use crate::message::{Block, Call, Outcome, Reply};
 use crate::provider::failure::{self, Failure};
+use crate::provider::text_calls::has_call_mark;
 use repair::Repairs;
 
 /// A recording that takes the place of the model and the tools.
@@ -82,18 +83,15 @@ fn hold_to_cap(turn: &mut TurnContext, reply: Reply) -> TurnResult<Reply> {
     Ok(reply)
 }
 
-/// Learns the window of a server that has only now loaded the model. If the request was larger, the
-/// server has cut it, and its reply is worthless.
+/// Fails a reply to a request that the server has cut to its window. It may have named that window
+/// only now that it has loaded the model.
 fn check_window(turn: &mut TurnContext) -> TurnResult<Result<(), Failure>> {
     let model = turn.model()?.clone();
-    let Some(window) = turn.conversation.ask_for_window(&model, &turn.env, &turn.agent.cancel)
-    else {
-        return Ok(Ok(()));
-    };
-    repair::learn_window(turn, window)?;
-    if turn.history().estimate() <= window {
-        return Ok(Ok(()));
+    if let Some(window) = turn.conversation.ask_for_window(&model, &turn.env, &turn.agent.cancel) {
+        repair::learn_window(turn, window)?;
     }
+    let passed = turn.conversation.loaded_window.filter(|it| turn.history().estimate() > *it);
+    let Some(window) = passed else { return Ok(Ok(())) };
     let message = format!(
         "the request is larger than the server's window of {window} tokens, so it was truncated. \
          Shorten the message, or raise the window (OLLAMA_CONTEXT_LENGTH)."
@@ -113,6 +111,10 @@ pub(super) fn keep_reply(
     turn.summary.last_usage = usage;
     warn_of_silent_cut(turn, usage.input)?;
     warn_of_rough_cost(turn, &reply)?;
+    if reply.calls().next().is_none() && has_call_mark(&turn.summary.answer) {
+        let notice = "the answer has a tool call's marks in it; that was taken for a quotation";
+        turn.emit(Kind::Notice(notice.into()));
+    }
     let seq = turn.record(Record::Reply(reply))?;
     for hook in hooks.iter_mut() {
         hook.reply_recorded(turn);

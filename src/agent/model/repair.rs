@@ -31,6 +31,7 @@ impl Repairs {
     /// Records a whole reply that cannot enter the conversation.
     pub fn discard(&mut self, turn: &mut TurnContext, reply: Reply) -> TurnResult {
         self.must_retract = !reply.is_blank();
+        turn.summary.answer.clear();
         turn.record(Record::Aside(reply)).map(drop)
     }
 
@@ -40,7 +41,8 @@ impl Repairs {
         let is_nudge = matches!(failure.kind, failure::Kind::Unanswered(_));
         if is_repaired && (std::mem::take(&mut self.must_retract) || is_nudge) {
             let (attempt, allowed) = if is_nudge { (self.nudges, MAX_NUDGES) } else { (1, 1) };
-            let cause = failure.message.clone();
+            // The advice after the first sentence is for when Treadle gives up.
+            let cause = failure.message.split(". ").next().unwrap_or_default().into();
             turn.emit(Kind::Retrying { attempt, allowed, wait: Duration::ZERO, cause });
         }
         Ok(is_repaired)

@@ -16,6 +16,7 @@ pub const MASKED_ABOVE: usize = 200;
 /// Once there are more ids than this, those of calls that have left the context are forgotten.
 const MAX_CALL_IDS: usize = 500;
 const MEDIA_GONE: &str = "[An image or PDF was here. It is no longer available.]";
+const MEDIA_CROWDED_OUT: &str = " [Newer ones took its room. Read fewer at once, if you need it.]";
 
 #[derive(Clone, Default)]
 pub struct History {
@@ -148,7 +149,11 @@ impl History {
             Record::Compaction(compaction) => self.compact(compaction),
             Record::Forget { what, keep } => {
                 for message in self.messages.iter_mut().rev().skip(keep.unwrap_or(0)) {
+                    let is_crowded_out = keep.is_some() && message.has_media();
                     forget(message, what);
+                    if is_crowded_out && let Message::Result(result) = message {
+                        result.outcome.text += MEDIA_CROWDED_OUT;
+                    }
                 }
                 self.note_rewrite();
             }

@@ -88,11 +88,16 @@ fn crypto() -> CryptoProvider {
 /// Gives advice if either side has refused the other's certificate, which no retry can mend.
 pub fn certificate_advice(error: &io::Error) -> Option<&'static str> {
     use rustls::AlertDescription::*;
-    use rustls::CertificateError::{ExpiredContext, NotValidYetContext};
+    use rustls::CertificateError::{
+        Expired, ExpiredContext, NotValidForNameContext, NotValidYetContext,
+    };
     use rustls::Error::{AlertReceived, InvalidCertificate, NoCertificatesPresented};
     match error.get_ref()?.downcast_ref()? {
-        InvalidCertificate(ExpiredContext { .. } | NotValidYetContext { .. }) => {
+        InvalidCertificate(Expired | ExpiredContext { .. } | NotValidYetContext { .. }) => {
             Some("Check this machine's clock. If it is right, the server needs a new certificate.")
+        }
+        InvalidCertificate(NotValidForNameContext { .. }) => {
+            Some("Use a name that the certificate has, or reissue it with this subjectAltName.")
         }
         InvalidCertificate(_)
         | NoCertificatesPresented

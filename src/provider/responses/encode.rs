@@ -2,6 +2,7 @@
 
 use crate::base::json::{self, List, Object};
 use crate::config::families::Habit;
+use crate::config::model::Model;
 use crate::message::{Block, Media, Message, Part, Reply};
 use crate::provider::arguments::{for_replay, plain_id};
 use crate::provider::request::{Request, own_opaque, write_data_url, write_tool};
@@ -11,7 +12,6 @@ const MIN_OUTPUT_TOKENS: u64 = 16;
 
 pub fn body(request: &Request) -> Vec<u8> {
     let model = request.model;
-    let origin = model.origin();
     json::object(|body| {
         body.put("model", &model.id).put("stream", &true).put("store", &false);
         body.put("instructions", request.system);
@@ -47,7 +47,7 @@ pub fn body(request: &Request) -> Vec<u8> {
                         }
                     }
                 }
-                Message::Reply(reply) => write_reply(&mut input, reply, reply.origin == origin),
+                Message::Reply(reply) => write_reply(&mut input, reply, model),
                 Message::Result(result) => {
                     let mut item = input.object();
                     item.put_text("type", "function_call_output")
@@ -83,7 +83,8 @@ fn write_media(part: &mut Object, media: &Media) {
 
 /// Writes a reply's items without their ids. With nothing stored, an id only ties an item to
 /// reasoning that may have been dropped.
-fn write_reply(input: &mut List, reply: &Reply, own: bool) {
+fn write_reply(input: &mut List, reply: &Reply, model: &Model) {
+    let own = reply.origin == model.origin();
     let says_something = |block: &Block| match block {
         Block::Text(passage) => !passage.text.trim().is_empty(),
         Block::Call(_) => true,
@@ -104,8 +105,13 @@ fn write_reply(input: &mut List, reply: &Reply, own: bool) {
                 item.put_text("type", "message")
                     .put_text("role", "assistant")
                     .put_some("phase", opaque["phase"].as_str());
-                let mut content = item.list("content");
-                content.object().put_text("type", "output_text").put("text", &passage.text);
+                if model.dialect.is_some() {
+                    // By the API's types, only an item with an id may have parts of output.
+                    item.put("content", &passage.text);
+                } else {
+                    let mut content = item.list("content");
+                    content.object().put_text("type", "output_text").put("text", &passage.text);
+                }
             }
             Block::Text(_) => {}
             Block::Call(call) => {

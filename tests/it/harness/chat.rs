@@ -56,7 +56,9 @@ fn read(request: &mut Request) -> Result<(), String> {
             Some("assistant") => {
                 let calls = items(&message["tool_calls"]);
                 require(!content.is_empty() || !calls.is_empty(), "an empty reply")?;
-                replies.extend(Some(content).filter(|text| !text.is_empty()));
+                // Treadle writes the last two itself, so that the roles alternate.
+                let unsaid = ["", "I have the tool results.", "Noted."];
+                replies.extend(Some(content).filter(|text| !unsaid.contains(&text.as_str())));
                 for call in calls {
                     quoted_call(&call["function"])?;
                     pairing.call(&call["id"], 40)?;

@@ -76,7 +76,7 @@ fn read(request: &mut Request) -> Result<(), String> {
                 users.push(text_of(&item["content"]));
             }
             (Some("message"), Some("assistant")) => {
-                parts_are("output_text")?;
+                require(item["content"].is_string(), "parts of output need an item's id")?;
                 replies.push(text_of(&item["content"]));
             }
             (Some("reasoning"), _) => {

@@ -233,7 +233,7 @@ impl Shared {
             let mut request = read_request(&mut socket)?;
             let path = request.path.split('?').next().unwrap_or_default();
             let api = APIS.iter().find(|api| (api.serves)(path));
-            let step = if path.ends_with("/models") {
+            let step = if path.ends_with("/models") || path == "/api/ps" {
                 self.update(|state| state.listings += 1);
                 self.lock().listing.clone().unwrap_or_else(|| status(200, &[], MODELS))
             } else {

@@ -103,7 +103,7 @@ fn a_results_image_or_pdf_goes_where_its_api_takes_it() {
         let [image, pdf] = media(api);
         let answer = json!({"functionResponse": {"name": "read"}});
         match api {
-            CHAT => json!({"/messages/5": {"role": "user", "content": [
+            CHAT => json!({"/messages/6": {"role": "user", "content": [
                 {"text": "From tool call call_1:"}, image, {"text": "From tool call call_2:"}, pdf]}}),
             RESPONSES => json!({"/input/3/output/1": image, "/input/4/output/1": pdf}),
             ANTHROPIC => {
@@ -337,7 +337,9 @@ fn cache_counts_are_found_wherever_a_provider_puts_them() {
             Some(30),
         ),
     ] {
-        let result = run(&Place::new(), &Server::play([events(&[event])]), &[api, "go"]).last();
+        let result =
+            run(&Place::new(), &Server::play([events(&[event])]), &[api, "--retries=0", "go"])
+                .last();
         assert_fits(&result["usage"], json!({"prompt_tokens": 100, "cached_tokens": 60}));
         assert_eq!(result["usage"]["cache_write_tokens"], json!(written));
     }

@@ -33,8 +33,8 @@ fn small_model(
 }
 
 /// A round that is mostly tool output.
-fn reading(_: usize) -> Step {
-    call("read", json!({"path": "long.txt"}))
+fn reading(round: usize) -> Step {
+    call("read", json!({"path": "long.txt", "offset": 1 + round % 100}))
 }
 
 /// A round that is mostly the model's own words, which masking cannot shrink.

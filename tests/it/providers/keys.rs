@@ -160,7 +160,7 @@ fn a_key_command_runs_once_and_again_on_age_or_once_on_a_401_and_each_key_is_mas
 #[test]
 fn a_key_command_that_fails_says_why_and_nothing_is_sent() {
     for (line, words) in [
-        ("echo log in >&2; exit 3", "3 (log in)"),
+        ("echo log in >&2; exit 3", "3 log in"),
         ("true", "one word"),
         ("tail -f /dev/null", "api_key_command"),
     ] {

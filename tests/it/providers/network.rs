@@ -31,7 +31,8 @@ impl Proxy {
                 if answer == 200 {
                     let mut server = TcpStream::connect(target)?;
                     if !is_tunnel {
-                        let kept = head.iter().filter(|it| !it.starts_with("proxy-"));
+                        let kept =
+                            head.iter().filter(|it| !it.to_lowercase().starts_with("proxy-"));
                         server.write_all(
                             String::from_iter(kept.map(|it| it.clone() + "\r\n")).as_bytes(),
                         )?;
@@ -87,14 +88,17 @@ fn https_goes_through_its_own_proxy_in_one_tunnel() {
 }
 
 #[test]
+#[cfg(feature = "tls")]
 fn a_proxys_password_goes_to_the_proxy_alone() {
-    let server = Server::play([text("ok")]);
-    let (place, proxy) = (Place::new(), Proxy::to(&server, 200));
-    let url = proxy.url.replace("//", "//me:p%40ss@");
-    command(&place, &server, &["go"]).env("HTTP_PROXY", url).finish().exited(0);
-    // The base64 of `me:p@ss`.
-    assert_has(&proxy.heard(), "Basic bWU6cEBzcw==");
-    assert_eq!(server.request(0).headers.get("proxy-authorization"), None);
+    for server in [Server::play([text("ok")]), Server::play_tls([text("ok")])] {
+        let (place, proxy) = (Place::new(), Proxy::to(&server, 200));
+        let url = proxy.url.replace("//", "//me:p%40ss@");
+        let mut command = command(&place, &server, &["--context-window=99999", "go"]);
+        command.env("ALL_PROXY", url).finish().exited(0);
+        // The base64 of `me:p@ss`.
+        assert_has(&proxy.heard(), "Basic bWU6cEBzcw==");
+        assert_eq!(server.request(0).headers.get("proxy-authorization"), None);
+    }
 }
 
 #[test]

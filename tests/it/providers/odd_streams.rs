@@ -215,7 +215,7 @@ fn a_reply_that_a_filter_ended_says_so() {
     ];
     for (api, (end, reason)) in APIS.into_iter().zip(ends) {
         let server = Server::play([events(&[end])]);
-        assert_has(&Place::new().run(&server, &[api, "go"]).exited(0).stderr, reason);
+        assert_has(&Place::new().run(&server, &[api, "go"]).exited(1).stderr, reason);
     }
     let server = Server::play([events(&[json!({"promptFeedback": {"blockReason": "OTHER"}})])]);
     assert_has(&failure(run(&Place::new(), &server, &[GEMINI, "go"]), "upstream_error"), "OTHER");

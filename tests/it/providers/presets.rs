@@ -23,8 +23,8 @@ fn each_preset_speaks_its_api_in_its_own_way() {
     let usual = json!({"/max_tokens": 99, "/reasoning_effort": "low", "/stream_options/include_usage": true});
     let openai = json!({"/max_completion_tokens": 99, "/max_tokens": null});
     for (name, path, header, wanted) in [
-        ("openai", chat, "authorization", openai.clone()),
-        ("azure", "/openai/v1/chat/completions", "api-key", openai),
+        ("openai", chat, "authorization", openai),
+        ("azure", "/openai/v1/responses", "api-key", json!({"/max_output_tokens": 99})),
         ("anthropic", "/v1/messages", "x-api-key", json!({"/max_tokens": 99})),
         (
             "gemini",
@@ -102,8 +102,9 @@ fn a_base_url_may_be_written_as_people_write_it() {
         ("gemini", "/v1beta/", gemini),
         ("gemini", "/v1beta/models", gemini),
         ("gemini", "/v1beta/openai/", "/v1beta/openai/chat/completions"),
-        ("azure", "/openai/v1/", "/openai/v1/chat/completions"),
-        ("azure", "/openai", "/openai/v1/chat/completions"),
+        ("azure", "/openai/v1/", "/openai/v1/responses"),
+        ("azure", "/openai", "/openai/v1/responses"),
+        ("azure", "/openai/deployments/d", "/openai/deployments/d/chat/completions"),
         ("azure", deployment, deployment),
     ] {
         let server = Server::play([text("ok")]);

@@ -138,6 +138,8 @@ fn a_call_left_in_the_text_runs_and_its_marks_are_never_shown() {
         ),
         (text(&format!("```json\n{JSON_CALL}\n```")), ""),
         (text(JSON_CALL), ""),
+        (text(&XML_CALL.replace('\n', "\r\n")), ""),
+        (text(&format!("好的。<tool_call>{JSON_CALL}</tool_call><|im_end|>")), "好的。"),
         (
             chat(
                 json!({"reasoning_content": format!("Hm.\n<tool_call>{XML_CALL}</tool_call>")}),
@@ -161,6 +163,8 @@ fn a_call_from_the_text_passes_the_gate_and_one_that_is_cut_or_garbled_is_asked_
         (text(&whole), "--deny=write", "Denied"),
         (text(&whole).limited(), "--max-turns=9", "nothing ran"),
         (text(&whole[..40]), "--max-turns=9", "nothing ran"),
+        (text(&format!("{whole}\n{}", &whole[..40])), "--max-turns=9", "nothing ran"),
+        (chat(json!({"content": "I will."}), "tool_calls"), "--max-turns=9", "nothing ran"),
     ] {
         let (place, server) = (Place::new(), Server::play([step, text("ok")]));
         succeeds(&place, &server, &[flag, "go"]);
@@ -175,6 +179,8 @@ fn a_call_that_an_answer_quotes_never_runs() {
     for answer in [
         format!("Models write\n```\n{tagged}\n```"),
         format!("Models write `{tagged}`"),
+        format!("````md\n```\n{tagged}"),
+        format!("```\n~~~\n{tagged}"),
         format!("Models write {tagged}"),
         format!("The log has this.\n> {tagged}"),
         format!("Like this:\n\n    {tagged}"),
@@ -188,6 +194,10 @@ fn a_call_that_an_answer_quotes_never_runs() {
         let lines = run(&place, &Server::play([text(&answer)]), &["go"]).exited(0).lines();
         assert_eq!(joined(&lines, "token", "text"), answer);
         assert_eq!(lines.last().unwrap()["result"], answer);
+        assert_eq!(
+            joined(&lines, "notice", "text").contains("quotation"),
+            answer.contains("<tool")
+        );
         assert!(!place.has("a"));
     }
 }

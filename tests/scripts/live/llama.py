@@ -52,14 +52,14 @@ def server_binary() -> Path:
 
 
 @contextmanager
-def serving(context: int = DEFAULT_CONTEXT, port: int = 0) -> Iterator[Server]:
+def serving(context: int = DEFAULT_CONTEXT, port: int = 0, *flags: str) -> Iterator[Server]:
     binary = server_binary()
     model = support.cached(f"{Path(MODEL).name}-q8_0.gguf", convert_model)
     port = support.free_port(port)
     command = [
         *(str(binary), "--model", str(model), "--alias", ALIAS, "--jinja", "--temp", "0"),
         *("--host", LOOPBACK, "--port", str(port), "--ctx-size", str(context), "--offline"),
-        *("--parallel", "1", "--threads", os.environ.get("LLAMA_ARG_THREADS", "1")),
+        *("--parallel", "1", "--threads", os.environ.get("LLAMA_ARG_THREADS", "1"), *flags),
     ]
     with support.listening(command, port) as process:
         yield Server(process, port)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -89,6 +90,13 @@ def run_to_answer(session: Session, *arguments: str) -> str:
 def one_shot(api: str, session: Session) -> None:
     prepare_task(session)
     judge_task(session, run_to_answer(session, "--api-type", api, TASK))
+
+
+def unparsed(session: Session) -> None:
+    """The server leaves the model's calls in its text."""
+    one_shot("chat", session)
+    calling = [it for it in session.records("reply") if any("call" in b for b in it["blocks"])]
+    expect(all(it.get("calls_from_text") for it in calling), "the server parsed a call itself")
 
 
 def overflow(session: Session) -> None:
@@ -182,7 +190,9 @@ SCENARIOS: dict[str, Callable[[Session], None]] = {
     "serve": host_with_approvals,
     "overflow": overflow,
     "host-tool": host_tool,
+    "unparsed": unparsed,
 }
+SERVER_FLAGS = {"unparsed": ("--skip-chat-parsing",)}
 
 
 def passes(name: str, server: llama.Server) -> bool:
@@ -201,8 +211,11 @@ def passes(name: str, server: llama.Server) -> bool:
 def main() -> int:
     names = support.chosen(__doc__, list(SCENARIOS))
     support.unwind_on_signals()
-    with llama.serving() as server:
-        return support.tally([passes(name, server) for name in names])
+    results = []
+    for flags, group in groupby(names, lambda name: SERVER_FLAGS.get(name, ())):
+        with llama.serving(llama.DEFAULT_CONTEXT, 0, *flags) as server:
+            results += [passes(name, server) for name in group]
+    return support.tally(results)
 
 
 if __name__ == "__main__":
