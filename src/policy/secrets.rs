@@ -129,6 +129,9 @@ impl Secrets {
 
     /// Returns the start, the length and the marker of the first secret.
     fn first_in(&self, bytes: &[u8]) -> Option<(usize, usize, &str)> {
+        if bytes.len() < MIN_LENGTH {
+            return None;
+        }
         let issued = lock(&ISSUED);
         let own = self.values.iter().map(|(value, marker)| (value, marker.as_str()));
         let all = own.chain(issued.iter().map(|key| (key, ISSUED_MARKER)));
@@ -159,12 +162,22 @@ impl Secrets {
 
     /// Returns where the tail of `bytes` starts that more input could turn into a secret.
     pub fn undecided_from(&self, bytes: &[u8]) -> usize {
-        let issued = lock(&ISSUED);
         let mut from = bytes.len();
-        for value in self.values.iter().map(|(value, _)| value).chain(issued.iter()) {
-            let mut starts = bytes.len().saturating_sub(value.len() - 1)..from;
-            from = starts.find(|at| value.as_bytes().starts_with(&bytes[*at..])).unwrap_or(from);
+        for (value, _) in &self.values {
+            from = from.min(start_of_prefix(bytes, value.as_bytes()));
+        }
+        for key in lock(&ISSUED).iter() {
+            from = from.min(start_of_prefix(bytes, key.as_bytes()));
         }
         from
     }
+}
+
+/// Returns where the longest tail of `bytes` starts that is a part of `value` from its start.
+fn start_of_prefix(bytes: &[u8], value: &[u8]) -> usize {
+    let mut at = bytes.len().saturating_sub(value.len() - 1);
+    while at < bytes.len() && (bytes[at] != value[0] || !value.starts_with(&bytes[at..])) {
+        at += 1;
+    }
+    at
 }

@@ -5,6 +5,7 @@ use super::arguments::repair;
 use crate::base::json::{self, Node};
 use crate::base::schema::unquote;
 use crate::message::ToolSpec;
+use memchr::memchr2;
 
 const CALL_MARKS: [&str; 4] = ["<tool_call>", "<|tool_call|>", "<function=", "[TOOL_CALLS]"];
 const CHANNEL_MARKS: [&str; 2] = ["<|start|>", "<|channel|>"];
@@ -33,7 +34,8 @@ pub struct Screen {
 impl Screen {
     /// Takes a piece of text, and returns what can be shown.
     pub fn pass(&mut self, piece: &str) -> String {
-        if self.has_begun && self.held.is_empty() && !piece.bytes().any(|it| b"<[".contains(&it)) {
+        if self.has_begun && self.held.is_empty() && memchr2(b'<', b'[', piece.as_bytes()).is_none()
+        {
             return piece.into();
         }
         self.held += piece;

@@ -31,7 +31,9 @@ def reply(path: str, is_first: bool) -> Json:
             parts = [thought, {"type": "function_call", "call_id": "c1", **call}]
         return {"status": "completed", "output": parts}
     if path.endswith("/completions"):
-        message = {"tool_calls": [{"id": "c1", "function": call}]} if is_first else {"content": "ok"}
+        message = (
+            {"tool_calls": [{"id": "c1", "function": call}]} if is_first else {"content": "ok"}
+        )
         return {"choices": [{"message": message, "finish_reason": "stop"}]}
     if "GenerateContent" in path:
         called = {"functionCall": {"name": "read", "args": ARGUMENTS}, "thoughtSignature": "c2ln"}

@@ -20,7 +20,7 @@ REQUEST_TYPES = {
 }
 
 
-def faults(value: Any, kind: Any, where: str) -> Iterator[str]:
+def faults(value: object, kind: type, where: str) -> Iterator[str]:
     """Pydantic would check an Iterable only when it is read, and would let unknown keys by."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (typing.Required, typing.NotRequired, typing.Annotated):
@@ -29,7 +29,9 @@ def faults(value: Any, kind: Any, where: str) -> Iterator[str]:
         # The choice that got furthest has the most useful faults.
         found = [list(faults(value, choice, where)) for choice in arguments]
         if all(found):
-            yield from max(found, key=lambda it: min(fault.count("/") for fault in it) - len(it) / 9)
+            yield from max(
+                found, key=lambda it: min(fault.count("/") for fault in it) - len(it) / 9
+            )
     elif origin is typing.Literal:
         if value not in arguments:
             yield f"{where}: {value!r} is none of {arguments}"
@@ -43,11 +45,11 @@ def faults(value: Any, kind: Any, where: str) -> Iterator[str]:
         yield from object_faults(value, kind, where)
     elif hasattr(kind, "__required_keys__"):
         yield f"{where}: no object"
-    elif kind is not Any and not isinstance(value, origin or kind):
+    elif str(kind) != "typing.Any" and not isinstance(value, origin or kind):
         yield f"{where}: no {kind}"
 
 
-def object_faults(value: dict[str, Any], kind: Any, where: str) -> Iterator[str]:
+def object_faults(value: dict[str, Any], kind: type, where: str) -> Iterator[str]:
     fields = typing.get_type_hints(kind, include_extras=True)
     for key, field in fields.items():
         if typing.get_origin(field) is typing.Required and key not in value:
@@ -55,7 +57,7 @@ def object_faults(value: dict[str, Any], kind: Any, where: str) -> Iterator[str]
     for key, item in value.items():
         if key in fields:
             yield from faults(item, fields[key], f"{where}/{key}")
-        elif not hasattr(kind, "__extra_items__") or kind.__extra_items__ is not object:
+        elif getattr(kind, "__extra_items__", None) is not object:
             yield f"{where}/{key}: unknown"
 
 

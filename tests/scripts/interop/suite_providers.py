@@ -30,7 +30,7 @@ FORMS = [
 
 
 def converse(variables: dict[str, str], *flags: str) -> subprocess.CompletedProcess[str]:
-    """Two turns, with a call, reasoning and an image. Returns how the second, or a failure, went."""
+    """Two turns, with a call, reasoning and an image. Returns the last that ran."""
     settings = {"TREADLE_API_KEY": "k", "TREADLE_CONTEXT_WINDOW": "200000", **variables}
     with support.scratch(settings) as place:
         (place.project / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n")
