@@ -8,7 +8,7 @@ use super::session::SessionHandle;
 use crate::api::{Ending, Kind, Summary};
 use crate::base::lock;
 use crate::config::Settings;
-use crate::config::model::Model;
+use crate::config::model::{Model, SCRIPT};
 use crate::journal::Journal;
 use crate::journal::record::{Record, RequestSettings};
 use crate::journal::views::history::History;
@@ -64,11 +64,11 @@ impl<'a> TurnContext<'a> {
         self.tools.retain(|tool| refused.iter().all(|name| name != tool.name()));
     }
 
-    /// Returns the tools as a request to `model` declares them.
+    /// Returns the tools as a request to `model` declares them. A script refuses no schema.
     pub(super) fn tool_specs(&self, model: &Model) -> Vec<ToolSpec> {
         let spec = |tool: &OfferedTool| {
             let mut spec = tool.spec();
-            if let OfferedTool::External(_) = tool {
+            if matches!(tool, OfferedTool::External(_)) && model.provider != SCRIPT {
                 schemas::mend(&mut spec.parameters, model.api);
             }
             spec
