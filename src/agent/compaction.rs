@@ -83,8 +83,7 @@ pub(super) fn note_token_limit(turn: &mut TurnContext) -> TurnResult<bool> {
         "the session has used {tokens} tokens, past its limit of {limit}; the context is \
          compacted and the run goes on"
     );
-    turn.record(Record::Note { text: text.clone() })?;
-    turn.emit(Kind::Notice(text));
+    turn.record_notice(text)?;
     Ok(true)
 }
 

@@ -144,6 +144,13 @@ impl<'a> TurnContext<'a> {
         Ok(seq)
     }
 
+    /// Tells the user something that the journal keeps too.
+    pub fn record_notice(&mut self, text: String) -> TurnResult {
+        self.record(Record::Note { text: text.clone() })?;
+        self.emit(Kind::Notice(text));
+        Ok(())
+    }
+
     /// Records a message to the model that comes from Treadle, and not from the user.
     pub fn inject_message(&mut self, mut text: String) -> TurnResult {
         self.env.secrets.mask(&mut text);

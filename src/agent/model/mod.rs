@@ -86,6 +86,9 @@ fn hold_to_cap(turn: &mut TurnContext, reply: Reply) -> TurnResult<Reply> {
 /// Fails a reply to a request that the server has cut to its window. It may have named that window
 /// only now that it has loaded the model.
 fn check_window(turn: &mut TurnContext) -> TurnResult<Result<(), Failure>> {
+    if turn.model()?.preset().loaded_models.is_empty() {
+        return Ok(Ok(()));
+    }
     let model = turn.model()?.clone();
     if let Some(window) = turn.conversation.ask_for_window(&model, &turn.env, &turn.agent.cancel) {
         repair::learn_window(turn, window)?;

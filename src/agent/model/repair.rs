@@ -163,8 +163,7 @@ fn leave_out_tool(turn: &mut TurnContext, index: Option<usize>, cause: &str) -> 
     let name = tool.name().to_owned();
     let mut text = format!("the tool {name} is left out, since {cause}");
     turn.env.secrets.mask(&mut text);
-    turn.record(Record::Note { text: text.clone() })?;
-    turn.emit(Kind::Notice(text));
+    turn.record_notice(text)?;
     turn.conversation.refused_tools.push(name);
     turn.refresh_tools()?;
     Ok(true)

@@ -119,8 +119,7 @@ impl TrackedTurn {
         }
         let paths = listed(&Vec::from_iter(changes.iter().map(|it| it.path.clone())));
         let text = format!("a rule denies writing {paths}, so Treadle {}", rollback.summary());
-        turn.record(Record::Note { text: text.clone() })?;
-        turn.emit(Kind::Notice(text));
+        turn.record_notice(text)?;
         if !is_after_check || changes.iter().any(|it| it.before.is_some()) {
             lock(&turn.session().shared.spending).turn.denied.extend(self.last_call.clone());
             turn.inject_message(format!(
