@@ -22,6 +22,8 @@ fn main() {
     let mut wanted = vec![format!("-T{}", script.display()), "-Wl,--icf=all".into()];
     // Journals name the build by this.
     wanted.push("-Wl,--build-id".into());
+    // Without LTO, `sys/no_backtrace.rs` meets the unwinder's function of the same name.
+    wanted.push("-Wl,--allow-multiple-definition".into());
     if !variable("CARGO_CFG_TARGET_FEATURE").contains("crt-static") {
         // Otherwise the unwinder is one more library to load, for Treadle and for each command.
         wanted.push("-Wl,--push-state,--whole-archive,-lgcc_eh,--pop-state".into());

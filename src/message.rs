@@ -44,6 +44,9 @@ pub struct UserMessage {
     pub images: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// The message holds instructions, which compaction keeps.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) lasts: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -152,6 +155,12 @@ pub struct Outcome {
     /// A command was seen to do this. `journal::views::observed` has its form.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) observed: Option<Raw>,
+    /// The text holds instructions, which compaction keeps.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) lasts: bool,
+    /// The tool has cut the text to size itself. This is not saved.
+    #[serde(skip)]
+    pub(crate) is_fitted: bool,
     /// The user should be told this. It is not saved.
     #[serde(skip)]
     pub(crate) notices: Vec<String>,
@@ -176,7 +185,16 @@ pub enum CallFailure {
 #[serde(rename_all = "snake_case")]
 pub enum Detail {
     /// The first `lines` lines of the text are those of the file from line `offset`.
-    Read { path: String, sha256: Option<String>, encoding: String, offset: u64, lines: usize },
+    Read {
+        path: String,
+        sha256: Option<String>,
+        encoding: String,
+        offset: u64,
+        lines: usize,
+        /// The text lacks these lines, or their ends. Each range stops short of its second number.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        left_out: Vec<[u64; 2]>,
+    },
     /// The first `entries` lines of the text are names or matches.
     Listed { entries: usize },
     Changed {
@@ -187,7 +205,17 @@ pub enum Detail {
         hunks: Option<[Vec<String>; 2]>,
     },
     /// The text opens with `stdout` bytes of standard output, then `stderr` bytes of errors.
-    Ran { exit_code: Option<i32>, timed_out: bool, job: Option<i32>, stdout: usize, stderr: usize },
+    /// Where the two are mixed, all counts as output.
+    Ran {
+        exit_code: Option<i32>,
+        timed_out: bool,
+        job: Option<i32>,
+        stdout: usize,
+        stderr: usize,
+        /// Mixed output and errors are also here, each by itself, if the client shows them so.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        streams: Option<[String; 2]>,
+    },
 }
 
 /// Holds a file's SHA-256 before and after a change, or `None` where the file did not exist.
@@ -266,6 +294,10 @@ impl UserMessage {
         Self { parts: vec![Part::Text(text)], automatic: true, ..Self::default() }
     }
 
+    pub(crate) fn instructions(text: String) -> Self {
+        Self { lasts: true, ..Self::automatic(text) }
+    }
+
     /// Returns the message's text as clients show it.
     pub fn shown(&self) -> String {
         self.typed.clone().unwrap_or_else(|| text_of(&self.parts))
@@ -279,6 +311,15 @@ impl Message {
 
     pub fn is_reply(&self) -> bool {
         self.reply().is_some()
+    }
+
+    /// Returns the message's text if it holds instructions, such as a skill's.
+    pub(crate) fn instructions(&self) -> Option<String> {
+        match self {
+            Self::User(user) if user.lasts => Some(text_of(&user.parts)),
+            Self::Result(result) if result.outcome.lasts => Some(result.outcome.text.clone()),
+            _ => None,
+        }
     }
 
     pub fn has_media(&self) -> bool {
@@ -436,8 +477,11 @@ impl Outcome {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        let diff =
-            if let Some(Detail::Changed { diff, .. }) = &self.detail { diff.len() } else { 0 };
+        let diff = match &self.detail {
+            Some(Detail::Changed { diff, .. }) => diff.len(),
+            Some(Detail::Ran { streams: Some([out, errors]), .. }) => out.len() + errors.len(),
+            _ => 0,
+        };
         let details = self.host_details.as_ref().map_or(0, |details| details.text().len());
         self.text.len()
             + diff

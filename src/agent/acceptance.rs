@@ -12,6 +12,7 @@ use crate::journal::record::{CHECK_ID, Record};
 use crate::journal::store::new_id;
 use crate::message::{Call, CallResult, Outcome};
 use crate::tools::{CallContext, Job, shell};
+use std::time::Duration;
 
 const SCHEMA_RETRIES: u32 = 2;
 
@@ -97,7 +98,8 @@ fn run_check(turn: &mut TurnContext, command: &str) -> TurnResult<Outcome> {
     let arguments = Raw::object(|arguments| {
         arguments.put("command", command).put("timeout", &timeout);
     });
-    let job = shell::TOOL.prepare(arguments.text(), &turn.env).map_err(Ending::setup_failure)?;
+    let job =
+        shell::plain_job(command, Duration::from_secs(timeout)).map_err(Ending::setup_failure)?;
     let Job::Run(effect, work) = job else { return Err(Ending::internal_error()) };
     let id = format!("{CHECK_ID}{}", new_id());
     let mut call =

@@ -184,15 +184,21 @@ fn plan(messages: &[Message], room: usize, trigger: Trigger) -> Option<Compactio
             _ => break,
         }
     }
-    let reducible = bytes_of(messages, None) - bytes_of(&messages[messages.len() - keep..], clip);
+    let kept = &messages[messages.len() - keep..];
+    let reducible = bytes_of(messages, None) - bytes_of(kept, clip);
     let worthwhile = if trigger == Trigger::Routine { room / 5 } else { 1 };
-    (reducible >= worthwhile).then_some(Compaction { keep, summary: None, clip })
+    (reducible >= worthwhile).then_some(Compaction {
+        keep,
+        summary: None,
+        clip,
+        instructions: room / 4,
+    })
 }
 
 /// Returns the size that `messages` have once each result is cut to `clip`.
 fn bytes_of(messages: &[Message], clip: Option<usize>) -> usize {
     let bytes = |message: &Message| match (message, clip) {
-        (Message::Result(_), Some(clip)) => message.bytes().min(clip),
+        (Message::Result(result), Some(clip)) if !result.outcome.lasts => message.bytes().min(clip),
         _ => message.bytes(),
     };
     messages.iter().map(bytes).sum()
@@ -209,6 +215,10 @@ fn requests_in(messages: &[Message], bytes: usize) -> String {
         match summary.and_then(|rest| rest.rsplit_once("\nProgress so far:\n")) {
             Some((earlier, _)) if user.automatic => requests += earlier.trim_start(),
             _ if user.automatic => {}
+            // A command's own text is kept apart, as instructions.
+            _ if user.lasts && text.len() > bytes => {
+                requests += &format!("The user said: {}\n", user.shown())
+            }
             _ => requests += &format!("The user said: {text}\n"),
         }
     }

@@ -9,6 +9,7 @@ use crate::api::{Ending, Kind, Summary};
 use crate::base::lock;
 use crate::config::Settings;
 use crate::config::model::{Model, SCRIPT};
+use crate::gate::effect::process::Streams;
 use crate::journal::Journal;
 use crate::journal::record::{Record, RequestSettings};
 use crate::journal::views::history::History;
@@ -17,6 +18,7 @@ use crate::message::{Reply, ToolSpec, UserMessage};
 use crate::provider::schemas;
 use crate::tools::ToolEnv;
 use crate::tools::registry::OfferedTool;
+use crate::workspace::instructions::EnteredFolders;
 use std::sync::{Arc, Mutex};
 
 pub struct TurnContext<'a> {
@@ -29,19 +31,29 @@ pub struct TurnContext<'a> {
     pub(super) tools: Vec<OfferedTool>,
     /// A call that may change something has run.
     pub(super) has_acted: bool,
+    pub(super) entered: EnteredFolders,
     encoder: Encoder,
 }
 
 impl<'a> TurnContext<'a> {
     /// Returns a turn that has no tools yet.
     pub fn new(conversation: &'a mut Conversation, agent: &'a AgentHandle) -> Self {
+        let shared = &agent.session.shared;
+        let outbox = shared.engine.outbox.clone();
+        let id = shared.id.clone();
         let env = ToolEnv {
             gate: agent.session.gate(),
-            spill: agent.session.shared.spill.clone(),
+            spill: shared.spill.clone(),
             jobs: conversation.jobs.clone(),
             window: Mutex::default(),
             cancel: agent.cancel.clone(),
             may_escalate: agent.session.may_escalate(),
+            streams: if shared.capabilities.separate_streams {
+                Streams::Separate
+            } else {
+                Streams::Joined
+            },
+            notify: Arc::new(move |text| outbox.push(Some(&id), Kind::Notice(text))),
         };
         lock(&env.scope.extra_readable)
             .extend(conversation.journal.history().attached.iter().map(Into::into));
@@ -53,6 +65,7 @@ impl<'a> TurnContext<'a> {
             conversation,
             tools: Vec::new(),
             has_acted: false,
+            entered: EnteredFolders::default(),
             encoder: Encoder::default(),
         }
     }

@@ -106,7 +106,12 @@ pub trait Extension: Send + Sync {
     }
 
     /// Returns what the model is given for one of those commands.
-    fn expand(&self, name: &str, arguments: &str, cancel: &Cancel) -> Result<Vec<Part>, String> {
+    fn expand(
+        &self,
+        name: &str,
+        arguments: &str,
+        agent: &AgentHandle,
+    ) -> Result<Vec<Part>, String> {
         Ok(Vec::new())
     }
 

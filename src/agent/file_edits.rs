@@ -4,16 +4,18 @@ use super::context::TurnContext;
 use super::extension::{CallSite, FileSource, Hooks};
 use crate::api::Hunk;
 use crate::base::sha256;
-use crate::base::text::{count, from_saved, head, head_and_tail};
+use crate::base::text::{count, from_saved, head, head_and_tail, or_latin1};
 use crate::gate::Permit;
 use crate::gate::effect::files;
 use crate::gate::preview::{self, HunkChoice};
-use crate::message::{Detail, FileChange, Outcome};
+use crate::journal::views::history::History;
+use crate::message::{CallResult, Detail, FileChange, Message, Outcome};
 use crate::policy::secrets::Secrets;
-use crate::tools::Task;
+use crate::tools::{Task, unnumbered};
 use crate::workspace::buffer::Buffer;
 use crate::workspace::file_edit::FileEdit;
 use serde::de::IgnoredAny;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 const MAX_DIFF_BYTES: usize = 256 << 10;
@@ -37,16 +39,10 @@ pub(super) fn check(
     buffers: &[Buffer],
 ) -> Result<(), String> {
     for edit in edits {
-        if edit.overwrites
-            && let Some((seen, now)) =
-                turn.history().seen.get(&edit.shown).zip(edit.before.as_deref())
-            && *seen != sha256(now)
+        if let Some(cause) =
+            unseen_part(turn.history(), edit).or_else(|| line_numbers(turn.history(), edit))
         {
-            return Err(format!(
-                "Nothing was written: {} has changed since you read it. Read it again, then redo \
-                 your change.",
-                edit.shown
-            ));
+            return Err(format!("Nothing was written: {cause}"));
         }
         if let Some(source) = file_source(turn) {
             source.check_edit(turn, edit, buffers)?;
@@ -54,6 +50,53 @@ pub(super) fn check(
         hooks.iter().try_for_each(|hooks| hooks.check_edit(turn, edit))?;
     }
     Ok(())
+}
+
+fn unseen_part(history: &History, edit: &FileEdit) -> Option<String> {
+    let shown = &edit.shown;
+    let seen = history.seen.get(shown)?;
+    if !edit.overwrites {
+        return None;
+    } else if seen.sha256 != sha256(edit.before.as_deref()?) {
+        return Some(format!(
+            "{shown} has changed since you read it. Read it again, then redo your change."
+        ));
+    }
+    edit.after.as_ref()?;
+    let line = seen.unread.iter().map(|range| range[0]).min()?;
+    Some(format!(
+        "you have read only a part of {shown}, and this would drop the rest. Change just the \
+         lines that you mean, or first read on from line {line}."
+    ))
+}
+
+/// Finds new text with the numbers that `read` puts before lines. A table can have such lines of
+/// its own, so they must repeat a result of `read`, or fill a file that had none.
+fn line_numbers(history: &History, edit: &FileEdit) -> Option<String> {
+    let [old, new] =
+        [&edit.before, &edit.after].map(|it| or_latin1(it.as_deref().unwrap_or_default()));
+    let is_numbered = |line: &&str| unnumbered(line).is_some();
+    let numbered: BTreeSet<_> = new.lines().filter(is_numbered).collect();
+    if numbered.is_empty() {
+        return None;
+    }
+    let had: BTreeSet<_> = old.lines().filter(is_numbered).collect();
+    let is_added = |line: &str| numbered.contains(line) && !had.contains(line);
+    let repeats_a_read = |message: &Message| match message {
+        Message::Result(CallResult { outcome, .. }) => {
+            matches!(outcome.detail, Some(Detail::Read { .. }))
+                && outcome.text.lines().any(|line| !line.ends_with('|') && is_added(line))
+        }
+        _ => false,
+    };
+    let fills_the_file =
+        had.is_empty() && !old.trim().is_empty() && numbered.len() == new.lines().count();
+    (fills_the_file || history.messages.iter().any(repeats_a_read)).then(|| {
+        format!(
+            "the new text of {} has the NUMBER| prefixes that read adds. Send it without them.",
+            edit.shown
+        )
+    })
 }
 
 /// Returns the task that makes the permitted edits and describes them.

@@ -3,6 +3,7 @@
 
 mod acceptance;
 pub mod budget;
+mod checkout;
 mod compaction;
 pub mod context;
 pub mod conversation;
@@ -12,10 +13,12 @@ pub mod handle;
 pub mod link;
 mod loop_detector;
 pub mod model;
+mod news;
 pub mod prompt;
 pub mod requirements;
 pub mod sandbox_gaps;
 pub mod session;
+mod situation;
 pub mod tool_calls;
 pub mod toolset;
 pub mod turn;

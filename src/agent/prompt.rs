@@ -1,7 +1,9 @@
 //! Builds and records what a turn's requests open with: the system prompt and the tools.
 
+use super::checkout::CheckoutState;
 use super::context::TurnContext;
 use super::extension::{PromptContext, TurnResult};
+use super::situation;
 use crate::base::json::{Object, Raw};
 use crate::base::{VERSION, lock};
 use crate::config::model::Model;
@@ -11,10 +13,11 @@ use crate::gate::effect::process::shell_program;
 use crate::journal::record::{Record, RequestSettings, Section};
 use crate::journal::views::payloads::Guards;
 use crate::sys::machine;
-use crate::workspace::prompt::{self, Prompt};
+use crate::workspace::prompt::{self, ENVIRONMENT, Prompt};
 
 /// The source of a prompt that the user gave in place of ours.
 pub const WHOLE_PROMPT: &str = "system prompt";
+const APPENDED: &str = "appended";
 const PLANNING: &str = "This is plan mode: read and search, and change nothing.";
 
 /// Builds the system prompt. `earlier` is the prompt so far, of which some is kept.
@@ -40,7 +43,7 @@ pub fn build(context: &PromptContext, gate: &Gate, earlier: &[Section]) -> Promp
         }
     }
     if let Some(text) = &settings.append_system_prompt {
-        prompt.add("appended", text.clone());
+        prompt.add(APPENDED, text.clone());
     }
     if let Some(schema) = &settings.output_schema
         && is_main
@@ -62,7 +65,16 @@ pub(super) fn record(turn: &mut TurnContext, model: Model) -> TurnResult {
     let earlier = turn.history().setup.as_ref().filter(|earlier| earlier.project == project);
     let context =
         PromptContext { session, model: &model, caller: &turn.agent.caller, tools: &turn.tools };
-    let prompt = build(&context, &turn.env, earlier.map_or(&[], |earlier| &earlier.prompt));
+    let earlier_prompt = earlier.map_or(&[][..], |earlier| &earlier.prompt);
+    let mut prompt = build(&context, &turn.env, earlier_prompt);
+    // A prompt without the environment is the user's own, or one for a model that needs it bare.
+    if prompt.sections.iter().any(|section| section.source == ENVIRONMENT) {
+        let appended = prompt.sections.iter().position(|section| section.source == APPENDED);
+        let at = appended.unwrap_or(prompt.sections.len());
+        for section in situation::sections(turn, earlier_prompt).into_iter().rev() {
+            prompt.sections.insert(at, section);
+        }
+    }
     let mut warnings = prompt.warnings;
     if let Some(was) = earlier.map(|it| it.sandbox)
         && was != Sandbox::Off
@@ -100,6 +112,9 @@ pub(super) fn record(turn: &mut TurnContext, model: Model) -> TurnResult {
 fn add_facts(turn: &TurnContext, facts: &mut Object) {
     facts.put("account", &machine::account()).put("uid", &machine::user_id());
     facts.put("kernel", &machine::kernel_fact("osrelease")).put("build_id", &machine::build_id());
+    if let Some(checkout) = CheckoutState::of(turn) {
+        checkout.add_facts(&mut facts.object("git"));
+    }
     for extension in turn.session().extensions() {
         extension.add_facts(turn, facts);
     }

@@ -2,6 +2,7 @@
 //! its agents and jobs share. Whatever reads the disk here never runs on the dispatcher.
 
 use super::budget::Spending;
+use super::checkout::CheckoutState;
 use super::extension::{Extension, Opening};
 use super::link::EngineLink;
 use super::link::inbox::Inbox;
@@ -29,7 +30,7 @@ use crate::tools::registry::{self, OfferedTool};
 use crate::tools::shell::background::Jobs;
 use crate::workspace::repository_root;
 use crate::workspace::scope::real_path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 #[derive(Clone)]
 pub struct SessionHandle {
@@ -56,7 +57,7 @@ pub struct SessionShared {
     pub gate: Arc<SessionGate>,
     pub capabilities: ClientCapabilities,
     /// The client answers requests.
-    answers: bool,
+    pub(super) answers: bool,
     /// The dispatcher has interrupted the running turn, for this cause.
     pub interrupted: Mutex<Option<Cause>>,
     pub engine: Arc<EngineLink>,
@@ -66,6 +67,7 @@ pub struct SessionShared {
     pub spending: Mutex<Spending>,
     /// The main conversation's usage of its context, as of its last record.
     pub context_usage: Mutex<ContextUsage>,
+    pub(super) checkout: OnceLock<CheckoutState>,
     extensions: Vec<(&'static str, Arc<dyn Extension>)>,
     pub(super) spill: Arc<Spill>,
     /// The settings that were adopted last, which say how to sign.
@@ -118,6 +120,7 @@ impl SessionHandle {
             jobs: Arc::default(),
             spending: Mutex::default(),
             context_usage: opening.journal.history().context_usage().into(),
+            checkout: OnceLock::new(),
             extensions,
             spill: Spill::new(spill, settings.ephemeral).into(),
             latest_settings: settings.clone().into(),

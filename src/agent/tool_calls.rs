@@ -14,17 +14,16 @@ use crate::api::{Ending, Kind, RequestKind};
 use crate::base::cancel::Cancelled;
 use crate::base::text::head_and_tail;
 use crate::base::{lock, spawn_with_result};
-use crate::config::hooks::HookEvent;
 use crate::gate::effect::files;
-use crate::gate::hooks::{self, HookDecision, HookedTool};
+use crate::gate::hooks::{self, HookDecision};
 use crate::gate::{self, Denied, Effect, Origin, Permit, Screening, ToolCall};
 use crate::journal::Journal;
 use crate::journal::record::Record;
 use crate::journal::views::history::{History, OpenCall};
 use crate::message::{Call, CallFailure, CallResult, Detail, Outcome, net_changes};
 use crate::policy::{Action, EffectClass};
-use crate::tools::registry::{OfferedTool, find};
-use crate::tools::{CallContext, INTERRUPTED, Job, Task, label, optional};
+use crate::tools::registry::{OfferedTool, find, resolve};
+use crate::tools::{CallContext, INTERRUPTED, Job, Task, hooked, label, optional};
 use crate::workspace::buffer::Buffer;
 use crate::workspace::file_edit::FileEdit;
 use crossbeam_channel::{Receiver, never, select_biased};
@@ -152,9 +151,9 @@ pub fn run_side_call(agent: &AgentHandle, known: History, mut call: Call) -> Out
 }
 
 fn start(turn: &mut TurnContext, hooks: &Hooks, call: &Arc<Call>) -> Result<Started, CallError> {
-    let tool = find(&turn.tools, &call.name)?.clone();
+    let (tool, meant) = resolve(&turn.tools, call)?;
     record_guards(turn)?;
-    match tool.prepare(&call.arguments, &turn.env)? {
+    match tool.prepare(&meant.arguments, &turn.env)? {
         Job::Run(effect, work) => {
             let permit = pass_gate(turn, call, &tool, effect)?;
             let mut buffers = Vec::new();
@@ -180,7 +179,8 @@ fn start(turn: &mut TurnContext, hooks: &Hooks, call: &Arc<Call>) -> Result<Star
             };
             let args = &tool.parse(&call.arguments)?;
             let text = owner.run_tool(turn, ParsedCall { call, tool: tool.name, args })?;
-            Ok(Started::Done(Outcome::text(text)))
+            let lasts = tool.name == optional::SKILL.name;
+            Ok(Started::Done(Outcome { lasts, ..Outcome::text(text) }))
         }
     }
 }
@@ -230,8 +230,10 @@ fn screen(
     tool: &OfferedTool,
     action: Action,
 ) -> Result<Box<Screening>, Denied> {
+    let (_, meant) = resolve(&turn.tools, call).map_err(Denied::Refused)?;
+    let hooked = hooked::describe(tool, &meant.arguments, &turn.env);
     let mut request = tool_call(turn.agent, turn.conversation, call);
-    gate::screen(&turn.env, &mut request, &hooked(tool, call), action, label(call).subject)
+    gate::screen(&turn.env, &mut request, &hooked, action, label(call).subject)
 }
 
 fn authorize(
@@ -242,8 +244,12 @@ fn authorize(
 ) -> Result<Permit, Denied> {
     let acts = !screening.only_reads()
         && !matches!(&effect, Effect::WriteFiles(edits) if edits.is_empty());
+    let paths = screening.paths().to_vec();
     let request = tool_call(turn.agent, turn.conversation, call);
     let permit = turn.env.authorize(Origin::Call(request, screening), effect)?;
+    for path in paths {
+        turn.entered.note(&turn.env.scope.project, &path);
+    }
     turn.has_acted |= acts;
     Ok(permit)
 }
@@ -259,14 +265,6 @@ fn tool_call<'a>(
         journal: &mut conversation.journal,
         approver: agent,
         cancel: &agent.cancel,
-    }
-}
-
-fn hooked<'a>(tool: &'a OfferedTool, call: &'a Call) -> HookedTool<'a> {
-    HookedTool {
-        name: tool.name(),
-        names: tool.names(),
-        arguments: Box::new(|| tool.regular_arguments(&call.arguments)),
     }
 }
 
@@ -327,12 +325,13 @@ fn outcome_of(turn: &TurnContext, call: &Arc<Call>, start: Result<Started, CallE
             Some(if is_interrupted { CallFailure::Interrupted } else { CallFailure::Failed });
     }
     turn.env.secrets.mask(&mut outcome.text);
-    match find(&turn.tools, &call.name) {
-        Ok(tool) if has_run => run_hooks_after(turn, call, tool, &mut outcome.text),
+    match resolve(&turn.tools, call) {
+        Ok((tool, meant)) if has_run => run_hooks_after(turn, &meant, &tool, &mut outcome.text),
         Ok(_) => {}
         Err(_) => outcome.is_unknown_tool = true,
     }
     match &outcome.detail {
+        None if outcome.is_fitted => {}
         None => outcome.text = head_and_tail(&outcome.text, turn.env.output_limit()).into(),
         Some(Detail::Changed { files, .. }) => net_changes(&mut lock(spending).turn.changes, files),
         Some(_) => {}
@@ -343,9 +342,8 @@ fn outcome_of(turn: &TurnContext, call: &Arc<Call>, start: Result<Started, CallE
 /// Runs the hooks that follow a call. They can no longer stop it, but the model hears an objection.
 fn run_hooks_after(turn: &TurnContext, call: &Call, tool: &OfferedTool, result: &mut String) {
     let cancel = &turn.agent.cancel;
-    let tool = hooked(tool, call);
-    let event = HookEvent::PostToolUse;
-    for output in hooks::around_tool(&turn.env, event, call, &tool, Some(result), cancel) {
+    let tool = hooked::describe(tool, &call.arguments, &turn.env);
+    for output in hooks::after_call(&turn.env, call, &tool, result, cancel) {
         if output.decision != HookDecision::Pass && cancel.check().is_ok() {
             *result += &format!("\n[hook: {}]", output.text);
         }

@@ -9,7 +9,7 @@ use super::extension::{Flow, TurnHooks, TurnResult};
 use super::handle::AgentHandle;
 use super::loop_detector::LoopDetector;
 use super::model::{self, Playback, StepEnd};
-use super::{compaction, prompt, tool_calls, user_input};
+use super::{compaction, news, prompt, situation, tool_calls, user_input};
 use crate::api::{CheckOutcome, Ending, Fault, Input, Kind, Summary, Task};
 use crate::base::lock;
 use crate::config::hooks::HookEvent;
@@ -90,6 +90,12 @@ impl<'a, 'b> Turn<'a, 'b> {
             self.was_played = true;
             return Ok(ending);
         }
+        if let Some(file) = &turn.settings().untrusted_guards {
+            return Err(Ending::setup_failure(format!(
+                "{file} has guard hooks, which run only in a trusted project; run `treadle trust` \
+                 there or pass --trust, or go without them by `treadle trust --revoke`"
+            )));
+        }
         let model = model::connect(turn)?;
         for extension in session.extensions() {
             if let Some(hooks) = extension.clone().turn_started(turn)? {
@@ -103,6 +109,8 @@ impl<'a, 'b> Turn<'a, 'b> {
             Task::Compact => return compaction::on_request(turn, input.message.shown()),
             Task::Continue => self.take_up_again()?,
             Task::Message | Task::Invocation => {
+                situation::tell_changes(turn)?;
+                news::tell_of_jobs(turn)?;
                 user_input::accept(turn, &mut self.hooks, input, false)?
             }
         }
@@ -148,6 +156,8 @@ impl<'a, 'b> Turn<'a, 'b> {
         for hooks in &mut self.hooks {
             hooks.before_step(self.context)?;
         }
+        news::tell_of_instructions(self.context)?;
+        news::tell_of_jobs(self.context)?;
         user_input::accept_steering(self.context, &mut self.hooks)?;
         compaction::compact_if_needed(self.context)?;
         self.context.check_budget()
@@ -231,7 +241,7 @@ impl<'a, 'b> Turn<'a, 'b> {
         if turn.is_main() {
             std::mem::take(&mut lock(&shared.spending).turn).move_into(&mut turn.summary);
             if turn.agent.cancel.check().is_ok() && turn.summary.steps > 0 {
-                for notice in hooks::notify(&turn.env, HookEvent::Stop, &turn.agent.cancel) {
+                for notice in hooks::notify(&turn.env, HookEvent::Stop, None, &turn.agent.cancel) {
                     turn.emit(Kind::Notice(notice));
                 }
             }

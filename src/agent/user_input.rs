@@ -7,6 +7,8 @@ use crate::base::lock;
 use crate::gate::hooks;
 use crate::journal::record::Record;
 use crate::message::{Part, UserMessage};
+use crate::tools::ToolEnv;
+use crate::tools::shell::capture::Capture;
 use crate::workspace::scope::{Scope, real_path};
 use std::path::Path;
 
@@ -58,19 +60,27 @@ fn admit(turn: &mut TurnContext, input: &Input) -> TurnResult<UserMessage> {
         let line = message.shown();
         let command = turn.session().find_command(&line);
         let body = command
-            .and_then(|(extension, name, arguments)| extension.expand(name, arguments, cancel));
+            .and_then(|(extension, name, arguments)| extension.expand(name, arguments, turn.agent));
         cancel.check()?;
         message.parts.retain(|part| part.media().is_some());
         message.parts.splice(..0, body.map_err(|cause| Ending::Failed(Fault::Blocked, cause))?);
         message.typed = Some(line);
+        message.lasts = true;
+    }
+    let mut guarded = message.shown();
+    if let Some(piped) = &input.piped {
+        guarded += &format!("\n{piped}");
+        message.typed = Some(message.shown());
+        message.parts.push(Part::Text(quote_piped(piped, &turn.env)));
     }
     attach_files(&turn.env.scope, &mut message);
     for text in message.parts.iter_mut().filter_map(Part::text_mut).chain(&mut message.typed) {
         turn.env.secrets.mask(text);
     }
+    turn.env.secrets.mask(&mut guarded);
     if turn.is_main()
         && !message.automatic
-        && let Some(objection) = hooks::guard_prompt(&turn.env, &message.shown(), cancel)
+        && let Some(objection) = hooks::guard_prompt(&turn.env, &guarded, cancel)
     {
         cancel.check()?;
         let text = format!("the hook `{}` blocked a message", objection.command);
@@ -79,6 +89,18 @@ fn admit(turn: &mut TurnContext, input: &Input) -> TurnResult<UserMessage> {
         return Err(Ending::Failed(Fault::Blocked, problem));
     }
     Ok(message)
+}
+
+/// Quotes what was piped in, as a command's output is shown. It may take a quarter of the window.
+fn quote_piped(piped: &str, env: &ToolEnv) -> String {
+    let limit = lock(&env.window).unwrap_or(u64::MAX).clamp(2_000, 200_000);
+    let mut capture = Capture::new(env, limit as usize);
+    for bytes in [piped.as_bytes(), &[]] {
+        capture.push(0, bytes);
+    }
+    let printed = capture.take();
+    let rest = printed.rest.map(|rest| format!("\n[{rest}]")).unwrap_or_default();
+    format!("Standard input:\n<stdin>\n{}\n</stdin>{rest}", printed.text.trim_end())
 }
 
 /// Tells the model where the attached files are, and lets it read them there.

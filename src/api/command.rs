@@ -185,6 +185,8 @@ pub struct ClientCapabilities {
     pub goals: bool,
     /// Approvals list the hunks of a change.
     pub hunks: bool,
+    /// A command's output and its errors are shown apart.
+    pub separate_streams: bool,
     /// Each request to a model is described by its digests.
     pub provenance: bool,
     /// An opened session comes with its transcript.

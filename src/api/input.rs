@@ -13,6 +13,8 @@ pub struct Input {
     pub(crate) if_busy: Busy,
     /// Paths of images, which the engine reads when it takes the input.
     pub(crate) unread: Vec<String>,
+    /// This text was piped in, to go with the message.
+    pub(crate) piped: Option<String>,
     /// An image that cannot be used is left out with a notice, and does not refuse the message.
     pub(crate) lenient: bool,
     /// Taken on first, if the input starts a turn at once. One that has to wait loses it.

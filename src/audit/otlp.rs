@@ -89,7 +89,7 @@ impl Trace<'_> {
             match &step.record {
                 Record::Session { id, .. } | Record::Fork { id, .. } => session.clone_from(id),
                 Record::Settings(settings) => {
-                    provider.clone_from(&settings.model.provider);
+                    provider = conventional_name(&settings.model.provider).into();
                     model.clone_from(&settings.model.id);
                 }
                 Record::Reply(reply) | Record::Aside(reply) => self.write(Span {
@@ -102,6 +102,8 @@ impl Trace<'_> {
                     counts: &[
                         ("gen_ai.usage.input_tokens", reply.usage.input),
                         ("gen_ai.usage.output_tokens", reply.usage.output),
+                        ("gen_ai.usage.cache_read.input_tokens", reply.usage.cache_read),
+                        ("gen_ai.usage.cache_creation.input_tokens", reply.usage.cache_write),
                     ],
                     failure: None,
                 })?,
@@ -164,5 +166,17 @@ impl Trace<'_> {
                 add_attribute(&mut attributes, key, "intValue", &count.to_string());
             }
         }))
+    }
+}
+
+/// Returns the name that OpenTelemetry's conventions have for a provider.
+fn conventional_name(provider: &str) -> &str {
+    match provider {
+        "gemini" => "gcp.gemini",
+        "azure" => "azure.ai.openai",
+        "mistral" => "mistral_ai",
+        "bedrock" => "aws.bedrock",
+        "vertex" => "gcp.vertex_ai",
+        same => same,
     }
 }

@@ -220,6 +220,10 @@ fn of_record(at: u64, record: &Record) -> Option<Entry> {
             let who = who.as_ref().map(|who| format!(" ({who})")).unwrap_or_default();
             format!("The user {} {id}{who}", if *allowed { "allowed" } else { "denied" })
         }
+        Record::JobEnded { job, exit_code } => {
+            let code = exit_code.map(|code| format!(" with exit code {code}"));
+            format!("Job {job} had ended{}", code.unwrap_or_default())
+        }
         Record::Observed { job, observed } => {
             return Some(of_observed(at, &format!("Job {job} was seen"), observed));
         }

@@ -1,6 +1,7 @@
 //! Loads settings in layers: the user's files, a trusted project's, variables, flags, clients'
 //! changes, and last the system policy.
 
+use super::claude::CLAUDE_SETTINGS;
 use super::mcp::Author;
 use super::paths::{self, Home};
 use super::plugins::{self, Plugin};
@@ -127,6 +128,9 @@ impl Settings {
         self.apply_plugins();
         self.rules.extend(grants::load(&self.home, &self.project)?);
         self.trust = trust::look_up(&self.home, &self.project, self.trust_flag)?;
+        for name in CLAUDE_SETTINGS {
+            self.read_json(&self.project.join(name), &Self::apply_claude_settings)?;
+        }
         let folder = self.project.join(".treadle");
         if let Trust::Given(_) = self.trust {
             self.apply_mcp_file(&self.project.join(".mcp.json"))?;

@@ -5,6 +5,7 @@
 
 mod api;
 pub mod catalog;
+pub mod claude;
 pub mod edit;
 pub mod endpoint;
 pub mod families;

@@ -78,7 +78,7 @@ impl Plugin {
     pub fn hooks(&self) -> Result<Vec<hooks::Hook>, String> {
         let mut all = Vec::new();
         for events in self.node()["hooks"].items() {
-            all.extend(hooks::parse(events)?);
+            all.extend(hooks::parse(events)?.hooks);
         }
         for hook in &mut all {
             hook.plugin_root = Some(self.root());

@@ -1,7 +1,7 @@
 //! Parses permission rules, such as `shell(git status:*)`, `read(*.pem)` and `mcp__server__tool`.
 //! This is only their syntax; `policy` matches them.
 
-use super::keys::name_of;
+use super::keys::{name_of, one_of};
 use crate::base::text::{clip, nearest, same_name};
 use crate::base::url::checked_host;
 
@@ -32,6 +32,8 @@ pub enum Target {
     FileTool(&'static str),
     /// The rule binds any other tool, by a lower-case name that may have wildcards.
     Named(String),
+    /// The rule is for something of Claude Code's that Treadle does not have, so it binds nothing.
+    Lacking,
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +47,7 @@ pub struct Rule {
     pub source: String,
 }
 
-static TARGETS: [(&str, Target); 17] = [
+static TARGETS: [(&str, Target); 22] = [
     ("*", Target::Every),
     ("shell", Target::Shell),
     ("bash", Target::Shell),
@@ -63,14 +65,35 @@ static TARGETS: [(&str, Target); 17] = [
     ("find", Target::FileTool("find")),
     ("glob", Target::FileTool("find")),
     ("ls", Target::FileTool("ls")),
+    ("notebook_read", Target::Reading),
+    ("power_shell", Target::Lacking),
+    ("slash_command", Target::Lacking),
+    ("enter_plan_mode", Target::Lacking),
+    ("tool_search", Target::Lacking),
 ];
 
 /// Rules for this tool may name hosts, as `domain:HOST` or `domain:*.HOST`.
 pub const WEB_FETCH: &str = "web_fetch";
 
+pub const JOB: &str = "job";
+const SPAWN_AGENT: &str = "spawn_agent";
+const SKILL: &str = "skill";
+
+/// Each row has Claude Code's name for a tool, and ours.
+const OTHER_NAMES: [(&str, &str); 7] = [
+    ("task", SPAWN_AGENT),
+    ("agent", SPAWN_AGENT),
+    ("todo_write", "update_plan"),
+    ("exit_plan_mode", "propose_plan"),
+    ("ask_user_question", "ask_user"),
+    ("bash_output", JOB),
+    ("kill_shell", JOB),
+];
+
 /// These tools take neither a path nor a command.
 const OTHER_TOOLS: &[&str] = &[
-    "spawn_agent",
+    JOB,
+    SPAWN_AGENT,
     "wait_agent",
     "list_agents",
     "send_message",
@@ -81,7 +104,7 @@ const OTHER_TOOLS: &[&str] = &[
     "get_goal",
     "create_goal",
     "update_goal",
-    "skill",
+    SKILL,
     "memory_list",
     "memory_read",
     "memory_write",
@@ -96,6 +119,7 @@ impl Target {
         if let Some((_, target)) = TARGETS.iter().find(|(known, _)| same_name(known, name)) {
             return Ok(target.clone());
         }
+        let name = one_of(name, &OTHER_NAMES).unwrap_or(name);
         if let Some(own) = OTHER_TOOLS.iter().find(|own| same_name(own, name)) {
             return Ok(Self::Named((*own).into()));
         }
@@ -105,12 +129,23 @@ impl Target {
             // An MCP tool's name has `_` where its server's name has one of these characters.
             return Ok(Self::Named(lower.replace(['.', '/', ':'], "_")));
         }
-        let mut known = TARGETS.iter().map(|(name, _)| *name).chain(OTHER_TOOLS.iter().copied());
-        let advice = match nearest(name, &mut known) {
+        let advice = match Self::nearest(name) {
             Some(near) => format!("did you mean `{near}`?"),
             None => "write a rule such as shell(git status:*), read(*.pem) or edit(src/**)".into(),
         };
         Err(format!("there is no tool `{}`; {advice}", clip(name, 60)))
+    }
+
+    /// Says whether `name` has the letters of a tool's name, give or take one.
+    pub(super) fn is_misspelt(name: &str) -> bool {
+        let name = name.to_ascii_lowercase();
+        let lacks = |a: &str, b: &str| a.chars().filter(|c| *c != '_' && !b.contains(*c)).count();
+        Self::nearest(&name).is_some_and(|near| lacks(near, &name) <= 1 && lacks(&name, near) <= 1)
+    }
+
+    fn nearest(name: &str) -> Option<&'static str> {
+        let mut known = TARGETS.iter().map(|(name, _)| *name).chain(OTHER_TOOLS.iter().copied());
+        nearest(name, &mut known)
     }
 }
 
@@ -125,7 +160,11 @@ impl Rule {
             None => (text, Some("*")),
         };
         let written = brackets.ok_or_else(|| bad("it must end with `)`"))?.trim();
-        let target = Target::parse(name.trim()).map_err(|cause| bad(&cause))?;
+        let mut target = Target::parse(name.trim()).map_err(|cause| bad(&cause))?;
+        // The pattern names a kind of subagent, and Treadle has no kinds.
+        if target == Target::Named(SPAWN_AGENT.into()) && written != "*" {
+            target = Target::Lacking;
+        }
         let pattern = parse_pattern(written, &target).map_err(bad)?;
         // Text copied from a page has no-break spaces, and the rule would silently guard nothing.
         if target == Target::Shell && kind != RuleKind::Allow && written.contains(NO_BREAK) {
@@ -146,11 +185,15 @@ fn parse_pattern(written: &str, target: &Target) -> Result<Option<String>, &'sta
             Some(hosts) => Ok(Some(hosts)),
             None => Err("write web_fetch(domain:HOST) or web_fetch(domain:*.HOST)"),
         },
+        // What follows a skill's name stands for its arguments.
+        (_, Target::Named(tool)) if tool == SKILL => {
+            Ok(Some(pattern.trim_end_matches(" *").trim_end_matches(":*").into()))
+        }
         (_, Target::Every | Target::Named(_)) => {
             Err("this tool takes no pattern; leave the brackets out")
         }
         _ if holds_another_rule(pattern) => Err("it holds several rules; give each by itself"),
-        (_, Target::Shell) => Ok(Some(pattern.into())),
+        (_, Target::Shell | Target::Lacking) => Ok(Some(pattern.into())),
         _ => check_path(pattern).map(|()| Some(pattern.into())),
     }
 }

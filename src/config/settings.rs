@@ -75,6 +75,8 @@ pub struct Settings {
     pub(crate) bare: bool,
     pub(crate) trust: Trust,
     pub(crate) trust_flag: bool,
+    /// This file has guard hooks that cannot run, because the user has yet to decide on trust.
+    pub(crate) untrusted_guards: Option<String>,
     pub(crate) overrides: Vec<(String, String)>,
     /// Clients have made these changes since the start. They rank above the flags.
     pub(crate) changes: Vec<(&'static str, String)>,

@@ -8,10 +8,10 @@ use super::keys::{
 use super::mcp::Author;
 use super::model::EFFORTS;
 use super::provider::{Provider, checked_name, checked_url};
-use super::rule::{Rule, RuleKind};
+use super::rule::{Rule, RuleKind, Target};
 use super::{Mode, Settings, file, hooks, paths, system};
 use crate::base::json::{Node, Raw};
-use crate::base::text::same_name;
+use crate::base::text::{clip, same_name};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -262,6 +262,9 @@ pub fn find(name: &str) -> Option<&'static Key> {
 
 fn schema_in(path: &Path) -> Result<Raw, String> {
     let text = file::read(path)?.ok_or_else(|| format!("{} does not exist", path.display()))?;
+    if text.trim().is_empty() {
+        return Err(format!("{} is empty; put a JSON Schema in it", path.display()));
+    }
     let schema = file::parse_object(path, &text)?;
     match crate::base::schema::unsupported(&schema) {
         Some(cause) => Err(format!("{}: {cause}", path.display())),
@@ -272,7 +275,11 @@ fn schema_in(path: &Path) -> Result<Raw, String> {
 impl Settings {
     pub(super) fn add_rules(&mut self, kind: RuleKind, list: &Node) -> Result<(), String> {
         for text in texts(list)? {
-            self.rules.push(Rule::parse(kind, &text, &self.source)?);
+            let rule = Rule::parse(kind, &text, &self.source)?;
+            if rule.target == Target::Lacking {
+                self.warn_of_lack(&format!("the rule {text}"));
+            }
+            self.rules.push(rule);
         }
         Ok(())
     }
@@ -291,7 +298,16 @@ impl Settings {
     }
 
     pub(super) fn add_hooks(&mut self, events: &Node) -> Result<(), String> {
-        self.hooks.extend(hooks::parse(events)?);
+        let parsed = hooks::parse(events)?;
+        self.hooks.extend(parsed.hooks);
+        if !parsed.left_out.is_empty() {
+            self.warn_of_lack(&parsed.left_out.join(", "));
+        }
         Ok(())
+    }
+
+    pub(super) fn warn_of_lack(&mut self, what: &str) {
+        let what = clip(what, 1000);
+        self.warnings.push(format!("{}: Treadle does not use {what}", self.source));
     }
 }

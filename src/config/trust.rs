@@ -1,6 +1,7 @@
 //! Records which projects the user trusts. A shell command can rewrite a project's Treadle files,
 //! so trust is given to their bytes, and lapses when they change.
 
+use super::claude::{CLAUDE_SETTINGS, has_guards};
 use super::file;
 use super::paths::Home;
 use crate::base::sha256;
@@ -36,7 +37,13 @@ fn record_path(home: &Home, project: &Path) -> Result<PathBuf, String> {
 }
 
 fn governing(home: &Home, project: &Path) -> impl Iterator<Item = &'static str> {
-    GOVERNING.into_iter().filter(|name| {
+    let mut names = GOVERNING.to_vec();
+    names.extend(CLAUDE_SETTINGS.into_iter().filter(|name| has_guards(&project.join(name))));
+    if names.len() > GOVERNING.len() {
+        // The scripts that those hooks run are commonly kept here.
+        names.push(".claude/hooks");
+    }
+    names.into_iter().filter(|name| {
         let path = project.join(name);
         // With TREADLE_HOME=.treadle, that folder is the user's and not the project's.
         path.exists() && !home.is_own_folder(&path)

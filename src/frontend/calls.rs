@@ -40,7 +40,7 @@ impl CallTitle {
             "read" | "skill" | "memory_read" => CallKind::Read,
             "write" | "edit" | "apply_patch" => CallKind::Edit,
             "grep" | "find" | "ls" | "memory_list" | "memory_recall" => CallKind::Search,
-            "shell" => CallKind::Execute,
+            "shell" | "job" => CallKind::Execute,
             "web_fetch" | "web_search" => CallKind::Fetch,
             "update_plan" | "propose_plan" => CallKind::Think,
             _ => CallKind::Other,

@@ -91,6 +91,12 @@ fn subject(action: &Action, scope: &Scope) -> String {
         Action::Write(paths) => {
             paths.iter().map(|path| scope.show(path)).collect::<Vec<_>>().join(", ")
         }
+        Action::Shell { command, folder: Some(folder), .. } => {
+            format!("{command}\n(in {})", scope.show(folder))
+        }
+        Action::Input(input) => {
+            format!("{}\n(typed to job {}: {})", input.lines().trim_end(), input.job, input.command)
+        }
         Action::Shell { command: text, .. } | Action::Other { subject: text, .. } => text.clone(),
     }
 }

@@ -14,6 +14,7 @@ use crate::message::{Call, FileChange};
 use crate::policy::Verdict;
 use crate::policy::assess::Assessment;
 use crate::workspace::file_edit::FileEdit;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// A call, with what the gate needs in order to judge and record it.
@@ -79,6 +80,10 @@ impl Screening {
 
     pub fn guards_content(&self) -> bool {
         self.assessment.guards_content()
+    }
+
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.assessment.paths
     }
 }
 

@@ -5,12 +5,13 @@ use super::authorize::{Gate, Origin};
 use super::effect::process::{self, Finished, set_variable};
 use super::effect::{Effect, Program};
 use crate::base::cancel::Cancel;
-use crate::base::json::{self, Node, Object};
+use crate::base::json::{self, Node, Object, Raw};
 use crate::base::text::clip;
 use crate::config::Settings;
 use crate::config::hooks::{Hook, HookEvent};
 use crate::config::keys::name_of;
 use crate::config::plugins::ROOT_VARIABLE;
+use crate::config::rule::Rule;
 use crate::config::trust::{self, Trust};
 use crate::message::Call;
 use std::ffi::OsString;
@@ -34,16 +35,23 @@ pub enum HookDecision {
 /// A call's tool as hooks see it.
 pub struct HookedTool<'a> {
     pub name: &'a str,
-    /// The name, and those that other agents have for the tool.
+    /// The name, those that other agents have for the tool, and those of the tools that it acts as.
     pub names: Vec<&'a str>,
-    /// Gives the arguments under their declared names, so that no spelling slips past a guard.
-    pub arguments: Box<dyn Fn() -> Node<'a> + 'a>,
+    /// The arguments have their declared names, so that no spelling slips past a guard.
+    pub arguments: Node<'a>,
+    /// The call does what these calls of other tools would do, as a patch edits each of its files.
+    pub parts: Vec<(&'static str, Raw)>,
 }
 
-/// Runs the hooks that cannot block, and returns what they have to tell the user.
-pub fn notify(gate: &Gate, event: HookEvent, cancel: &Cancel) -> Vec<String> {
+/// Runs the hooks that cannot block, and returns what they have to tell the user. `cause` says why
+/// a session starts.
+pub fn notify(gate: &Gate, event: HookEvent, cause: Option<&str>, cancel: &Cancel) -> Vec<String> {
     let name = name_of(event, &HookEvent::NAMES);
-    let outputs = run(gate, event, &[], &|_| {}, cancel).into_iter();
+    let fill = |input: &mut Object| {
+        input.put_some("source", cause);
+    };
+    let outputs =
+        run(gate, event, &|hook| hook.is_for(cause.as_slice()), &fill, cancel).into_iter();
     outputs
         .filter(|output| !output.text.is_empty())
         .map(|output| format!("hook ({name}): {}", output.text))
@@ -55,39 +63,69 @@ pub fn guard_prompt(gate: &Gate, prompt: &str, cancel: &Cancel) -> Option<HookOu
     let fill = |input: &mut Object| {
         input.put("prompt", prompt);
     };
-    let outputs = run(gate, HookEvent::UserPromptSubmit, &[], &fill, cancel);
+    let outputs = run(gate, HookEvent::UserPromptSubmit, &|_| true, &fill, cancel);
     outputs.into_iter().find(|output| output.decision != HookDecision::Pass)
 }
 
-/// Runs the hooks before a call or, with its `output`, after it.
-pub fn around_tool(
+/// Runs the hooks before a call. `may_cover` says whether a hook's condition may hold for it.
+pub(super) fn guard_call(
     gate: &Gate,
-    event: HookEvent,
+    call: &Call,
+    tool: &HookedTool,
+    may_cover: &dyn Fn(&Rule) -> bool,
+    cancel: &Cancel,
+) -> Vec<HookOutput> {
+    around_call(gate, call, tool, None, may_cover, cancel)
+}
+
+pub fn after_call(
+    gate: &Gate,
+    call: &Call,
+    tool: &HookedTool,
+    output: &str,
+    cancel: &Cancel,
+) -> Vec<HookOutput> {
+    around_call(gate, call, tool, Some(output), &|_| true, cancel)
+}
+
+/// Runs the hooks once for each part of a call, or else for the call itself.
+fn around_call(
+    gate: &Gate,
     call: &Call,
     tool: &HookedTool,
     output: Option<&str>,
+    may_cover: &dyn Fn(&Rule) -> bool,
     cancel: &Cancel,
 ) -> Vec<HookOutput> {
-    if gate.settings.hooks.is_empty() {
-        return Vec::new();
+    let event = if output.is_some() { HookEvent::PostToolUse } else { HookEvent::PreToolUse };
+    let own_name = claude_name(tool.name);
+    let names = [&tool.names[..], &[&own_name]].concat();
+    let wanted = |hook: &Hook| hook.is_for(&names) && hook.condition.as_ref().is_none_or(may_cover);
+    let mut parts: Vec<_> = tool.parts.iter().map(|(name, part)| (*name, part.node())).collect();
+    if parts.is_empty() {
+        parts.push((tool.name, Node::Null));
     }
-    let arguments = (tool.arguments)();
-    let mut for_claude = arguments.entries().to_vec();
-    if let Some(path) = arguments["path"].as_str() {
-        let path = gate.settings.project.join(path).to_string_lossy().into_owned();
-        for_claude.push(("file_path".into(), Node::Text(path.into())));
+    let mut outputs: Vec<HookOutput> = Vec::new();
+    for (name, part) in parts {
+        let fill = |input: &mut Object| {
+            input.put("tool", tool.name).put("arguments", &tool.arguments);
+            input.put("tool_name", &claude_name(name)).put("tool_use_id", &call.id);
+            input.put_some("output", output).put_some("tool_response", output);
+            let mut for_claude = input.object("tool_input");
+            let others = tool.arguments.entries().iter().filter(|(key, _)| part[&**key].is_null());
+            for (key, value) in others.chain(part.entries()) {
+                for_claude.put(key, value);
+            }
+            if let Some(path) = part["path"].or(&tool.arguments["path"]).as_str() {
+                for_claude.put("file_path", &gate.settings.project.join(path).to_string_lossy());
+            }
+        };
+        outputs.extend(run(gate, event, &wanted, &fill, cancel));
+        if event.guards() && outputs.iter().any(|it| it.decision == HookDecision::Block) {
+            break;
+        }
     }
-    let for_claude = Node::Map(for_claude);
-    let claude_name = claude_name(tool.name);
-    let fill = |input: &mut Object| {
-        input.put("tool", tool.name).put("arguments", &arguments);
-        input.put("tool_name", &claude_name).put("tool_input", &for_claude);
-        input
-            .put("tool_use_id", &call.id)
-            .put_some("output", output)
-            .put_some("tool_response", output);
-    };
-    run(gate, event, &[&tool.names[..], &[&claude_name]].concat(), &fill, cancel)
+    outputs
 }
 
 /// Spells `pre_tool_use` as `PreToolUse`.
@@ -108,18 +146,18 @@ fn claude_name(tool: &str) -> String {
     }
 }
 
-/// Runs the hooks for an event in order, up to the first that blocks. `tool` has the names of the
-/// tool that it is about, and `fill` adds the event's own fields.
+/// Runs the wanted hooks for an event in order, up to the first that blocks. `fill` adds the event's
+/// own fields.
 fn run(
     gate: &Gate,
     event: HookEvent,
-    tool: &[&str],
+    wanted: &dyn Fn(&Hook) -> bool,
     fill: &dyn Fn(&mut Object),
     cancel: &Cancel,
 ) -> Vec<HookOutput> {
     let name = name_of(event, &HookEvent::NAMES);
     let mut outputs = Vec::new();
-    for hook in gate.settings.hooks.iter().filter(|hook| hook.when == event && hook.is_for(tool)) {
+    for hook in gate.settings.hooks.iter().filter(|hook| hook.when == event && wanted(hook)) {
         let input = json::object(|input| {
             input.put("event", name).put("hook_event_name", &capitalised(name));
             input.put("session_id", &gate.session.journal.id);
@@ -135,9 +173,7 @@ fn run(
             decision,
             text: clip(text.trim(), MAX_OUTPUT_BYTES).into(),
         });
-        if decision == HookDecision::Block
-            && matches!(event, HookEvent::UserPromptSubmit | HookEvent::PreToolUse)
-        {
+        if decision == HookDecision::Block && event.guards() {
             break;
         }
     }

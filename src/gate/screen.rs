@@ -3,8 +3,10 @@
 use super::authorize::{Denied, Gate};
 use super::calls::{Screening, ToolCall, deny};
 use super::hooks::{self, HookDecision, HookedTool};
-use crate::config::hooks::HookEvent;
+use crate::config::rule::Rule;
 use crate::journal::record::DecidedBy;
+use crate::policy::assess::Assessor;
+use crate::policy::rules::Rules;
 use crate::policy::{Action, Verdict};
 
 /// Refuses what no answer could allow, before anything is read on the call's behalf.
@@ -28,8 +30,15 @@ pub fn screen(
     if let Verdict::Deny(by) = gate.session.judge(&assessment) {
         return Err(deny(request, by, None, ""));
     }
-    for output in hooks::around_tool(gate, HookEvent::PreToolUse, call, tool, None, request.cancel)
-    {
+    let may_cover = |rule: &Rule| {
+        // A rule that cannot be compiled leaves its guard for every call.
+        let Ok(rules) = Rules::compile(std::slice::from_ref(rule), &gate.settings) else {
+            return true;
+        };
+        let assessor = Assessor { rules: rules.into(), ..gate.assessor() };
+        assessor.assess(tool.name, assessment.action.clone(), &named).must_ask.is_some()
+    };
+    for output in hooks::guard_call(gate, call, tool, &may_cover, request.cancel) {
         request.cancel.check()?;
         match output.decision {
             HookDecision::Block => {

@@ -129,6 +129,12 @@ pub enum Record {
         job: i32,
         observed: Raw,
     },
+    /// A job that the model took to be running no longer is.
+    JobEnded {
+        job: i32,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        exit_code: Option<i32>,
+    },
     /// A call that a client made, and its result. They are no part of the conversation.
     SideCall(Call),
     SideResult(CallResult),

@@ -3,7 +3,8 @@
 
 use super::rules::{Access, Fit, Rules};
 use super::shell::{self, Form, Part, Search, Word};
-use super::{Action, EffectClass, expansion};
+use super::{Action, EffectClass, JobInput, expansion};
+use crate::config::claude::CLAUDE_SETTINGS;
 use crate::config::rule::{Rule, RuleKind, Target};
 use crate::config::system::SystemPolicy;
 use crate::config::{Mode, Sandbox, Settings};
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 /// With more places that `cd` could have led to, paths count as unknown.
 const MAX_FOLDERS: usize = 16;
+const MAX_NOTED_PATHS: usize = 64;
 
 #[derive(Clone)]
 pub struct Assessment {
@@ -28,6 +30,8 @@ pub struct Assessment {
     pub must_ask: Option<String>,
     /// It was made with this snapshot of the rules, and its allow rules come from there too.
     pub rules: Arc<Rules>,
+    /// These are the first of the paths that the call is known to use.
+    pub paths: Vec<PathBuf>,
     pub(super) needs: Vec<Requirement>,
     /// It is a command that will run in the sandbox.
     pub(super) confined: bool,
@@ -47,6 +51,8 @@ pub(super) enum Requirement {
         only_reads: bool,
     },
     Other(EffectClass),
+    /// Text is typed to a program, which may take it for anything.
+    Input,
     /// The parser could not follow a part of the command.
     Unknown,
 }
@@ -93,6 +99,8 @@ struct Work<'a> {
     found: Assessment,
     /// The command may be in any of these folders at this point. It is none once that is unknown.
     folders: Option<Vec<PathBuf>>,
+    /// The text is for a shell, so whatever cannot be followed in it may be a command.
+    is_for_shell: bool,
 }
 
 impl Assessor<'_> {
@@ -104,10 +112,12 @@ impl Assessor<'_> {
             denied: None,
             must_ask: None,
             rules: self.rules.clone(),
+            paths: Vec::new(),
             needs: Vec::new(),
             confined: false,
         };
-        let mut work = Work { with: self, found, folders: Some(vec![self.scope.project.clone()]) };
+        let folders = Some(vec![self.scope.project.clone()]);
+        let mut work = Work { with: self, found, folders, is_for_shell: true };
         work.apply(&|kind| self.rules.on_call(kind, tool, &action));
         let named = expansion::tidy(&self.scope.project, named);
         match &action {
@@ -122,7 +132,15 @@ impl Assessor<'_> {
                 }
                 work.found.needs.extend(paths.iter().cloned().map(Requirement::Edit));
             }
-            Action::Shell { command, escalate } => work.command(command, escalate.as_deref()),
+            Action::Shell { command, escalate, folder } => {
+                if let Some(folder) = folder {
+                    work.path(Access::Read, folder, false);
+                    work.folders = Some(vec![folder.clone()]);
+                }
+                work.escalation(escalate.as_deref());
+                work.command(command);
+            }
+            Action::Input(input) => work.input(input),
             Action::Other { class, .. } => {
                 work.found.needs.push(Requirement::Other(*class));
                 if *class == EffectClass::Actuator {
@@ -178,7 +196,9 @@ impl<'a> Work<'a> {
 
     /// A rule cannot be said to hold for what cannot be known, so somebody must look.
     fn doubt(&mut self, rule: Option<&Rule>) {
-        if let Some(rule) = rule {
+        if let Some(rule) = rule
+            && self.is_for_shell
+        {
             self.ask(format!(
                 "it cannot be checked against the rule {} ({}); \
                  plain commands with literal arguments can",
@@ -191,6 +211,9 @@ impl<'a> Work<'a> {
         let rules = &self.with.rules;
         let tool = self.found.tool.clone();
         self.apply(&|kind| rules.on_path(kind, &tool, access, path));
+        if self.found.paths.len() < MAX_NOTED_PATHS {
+            self.found.paths.push(path.into());
+        }
         if shows_content && is_secret_file(path) {
             self.found.needs.push(Requirement::Secret(path.into()));
         }
@@ -228,13 +251,29 @@ impl<'a> Work<'a> {
             Path::new(&policy.file).canonicalize().is_ok_and(|real| real == path)
         };
         names.contains(&".treadle")
+            || CLAUDE_SETTINGS.iter().any(linked)
             || in_git.is_some_and(|rest| rest.is_empty() || rest.iter().any(is_setting))
             || [".treadle", ".git/hooks", ".git/config"].iter().any(linked)
             || self.with.settings.policies.iter().any(is_policy)
     }
 
-    fn command(&mut self, command: &str, escalate: Option<&str>) {
-        let Assessor { settings, rules, .. } = self.with;
+    /// Holds typed lines to the rules against commands. No rule for a command allows them, since
+    /// the same words mean something else to another program.
+    fn input(&mut self, input: &JobInput) {
+        let rules = &self.with.rules;
+        self.apply(&|kind| rules.on_tool(kind, "shell"));
+        // A shell that reads its commands from its input is opaque.
+        self.is_for_shell = shell::read(&input.command).opaque;
+        // It may also have changed its folder by now.
+        self.folders = if self.is_for_shell { None } else { Some(vec![input.folder.clone()]) };
+        self.command(&input.lines());
+        self.found.needs.retain(|need| matches!(need, Requirement::Secret(_)));
+        self.found.needs.push(Requirement::Input);
+        self.found.confined = input.is_confined;
+    }
+
+    fn escalation(&mut self, escalate: Option<&str>) {
+        let settings = self.with.settings;
         match (escalate, settings.sandbox_required_by()) {
             (None, _) => self.found.confined = settings.sandbox() != Sandbox::Off,
             (Some(_), Some(file)) => {
@@ -243,6 +282,10 @@ impl<'a> Work<'a> {
             (Some(_), None) if settings.allow_escalation => {}
             (Some(why), None) => self.ask(format!("it would leave the sandbox: {why}")),
         }
+    }
+
+    fn command(&mut self, command: &str) {
+        let rules = &self.with.rules;
         self.apply(&|kind| rules.on_whole_command(kind, command));
         let reading = shell::read(command);
         // A loop can come back to an earlier part from a later folder, so folders are found first.

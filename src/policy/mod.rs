@@ -12,7 +12,7 @@ pub mod shell;
 
 use crate::base::url::Url;
 use crate::config::Mode;
-use crate::config::rule::{RuleKind, WEB_FETCH};
+use crate::config::rule::{JOB, RuleKind, WEB_FETCH};
 use crate::journal::record::DecidedBy;
 use assess::{Assessment, Requirement};
 use rules::{Access, Rules, escape};
@@ -25,17 +25,33 @@ use std::sync::Arc;
 pub enum Action {
     Read(PathBuf),
     Write(Vec<PathBuf>),
-    /// `escalate` is the model's reason for leaving the sandbox.
+    /// `escalate` is the model's reason for leaving the sandbox. The command starts in `folder`,
+    /// or else in the project's.
     Shell {
         command: String,
         escalate: Option<String>,
+        folder: Option<PathBuf>,
     },
+    Input(Box<JobInput>),
     /// A call that is neither on a path nor a command. `subject` is what to show of it.
     Other {
         tool: String,
         subject: String,
         class: EffectClass,
     },
+}
+
+/// Text to be typed on a job's terminal.
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobInput {
+    pub job: i32,
+    /// The job was started by this command, in this folder.
+    pub command: String,
+    pub folder: PathBuf,
+    pub is_confined: bool,
+    /// This was typed earlier, and no Enter has followed it.
+    pub begun: String,
+    pub text: String,
 }
 
 /// How much care a call needs, where nothing more can be known of it.
@@ -86,6 +102,13 @@ pub struct Policy {
     pub granted: Vec<Rules>,
 }
 
+impl JobInput {
+    /// Returns the lines as the program will get them.
+    pub(crate) fn lines(&self) -> String {
+        [&*self.begun, &self.text].concat()
+    }
+}
+
 impl Action {
     /// Returns the host of the page that the action fetches.
     fn host(&self) -> Option<String> {
@@ -97,7 +120,7 @@ impl Action {
         }
     }
 
-    /// Returns allow rules that cover this action and no other.
+    /// Returns the narrowest allow rules that cover this action.
     pub fn as_rules(&self) -> Vec<String> {
         let on_path = |tool: &str, path: &PathBuf| {
             let pattern = escape(&path.to_string_lossy()).replace(['{', '}'], "?");
@@ -107,6 +130,7 @@ impl Action {
             Self::Read(path) => vec![on_path("read", path)],
             Self::Write(paths) => paths.iter().map(|path| on_path("edit", path)).collect(),
             Self::Shell { command, .. } => vec![format!("shell({})", escape(command.trim()))],
+            Self::Input(_) => vec![JOB.into()],
             Self::Other { tool, .. } => {
                 vec![self.host().map_or(tool.clone(), |host| format!("{tool}(domain:{host})"))]
             }
@@ -181,9 +205,10 @@ impl Policy {
                 true
             }
             // In the sandbox a command can do no more than an edit can.
-            Requirement::Run { .. } | Requirement::Redirect(_) | Requirement::Unknown => {
-                confined && self.mode >= Mode::AutoEdit
-            }
+            Requirement::Run { .. }
+            | Requirement::Redirect(_)
+            | Requirement::Input
+            | Requirement::Unknown => confined && self.mode >= Mode::AutoEdit,
         }
     }
 
@@ -195,6 +220,7 @@ impl Policy {
                 rules.on_path(RuleKind::Allow, &call.tool, Access::Write, path).or_else(on_tool)
             }
             Requirement::Run { words, .. } => rules.allowing_words(words).or_else(on_tool),
+            Requirement::Input => on_tool().or_else(|| rules.on_tool(RuleKind::Allow, "shell")),
             Requirement::Redirect(None) | Requirement::Unknown | Requirement::Other(_) => on_tool(),
         };
         rule.map(Into::into)
@@ -208,6 +234,7 @@ impl Policy {
             }
             Requirement::Edit(_) => format!("changes ask in {mode} mode"),
             Requirement::Other(_) => format!("this tool asks in {mode} mode"),
+            Requirement::Input => format!("typing to a program asks in {mode} mode"),
             Requirement::Redirect(_) => format!("a command that writes files asks in {mode} mode"),
             Requirement::Run { words, .. } => format!(
                 "{} asks in {mode} mode",

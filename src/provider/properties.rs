@@ -108,7 +108,7 @@ fn a_summary_frees_the_ids_of_old_calls_and_their_numbers_are_not_used_again() {
     history.call_ids.known.extend((0..501).map(|number| format!("call_t{number}")));
     history.call_ids.count = 501;
     let summary = Some("so far".into());
-    history.apply(Record::Compaction(Compaction { keep: 0, summary, clip: None }));
+    history.apply(Record::Compaction(Compaction { keep: 0, summary, clip: None, instructions: 0 }));
     assert!(history.call_ids.known.is_empty());
     let mut show = |_: &mut Vec<_>| {};
     let mut draft = ReplyBuilder::new(&history.call_ids, &mut show);

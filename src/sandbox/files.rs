@@ -21,7 +21,7 @@ const STREAMS: &str = "/dev/null /dev/zero /dev/full /dev/tty /dev/stdin /dev/st
 pub fn observe(watch: &Watch, call: &Notification) -> Option<Result<Answer>> {
     let task = Task(call.thread);
     let path = |folder: u64, name: u64| match task.read(name, u64::MAX) {
-        Ok(name) => task.path(folder as i32, &name).ok(),
+        Ok(name) => task.path(folder as i32, &name).ok().map(|path| followed(watch, task, path)),
         Err(error) => {
             if error.kind() == ErrorKind::PermissionDenied {
                 watch.report(Act::Unseen, &task.field("status", "Name:")?);
@@ -55,6 +55,17 @@ pub fn observe(watch: &Watch, call: &Notification) -> Option<Result<Answer>> {
         Call::Renameat => rename(watch, &path(a, b)?, &path(c, d)?),
         _ => None,
     }
+}
+
+/// Follows the name of a standard stream, if that is a terminal which Landlock would refuse.
+fn followed(watch: &Watch, task: Task, path: PathBuf) -> PathBuf {
+    let descriptor = match path.to_str() {
+        _ if watch.mode == Mode::Observe => return path,
+        Some("/dev/stdout") => "fd/1",
+        Some("/dev/stderr") => "fd/2",
+        _ => return path,
+    };
+    shared::terminal_of(task, descriptor).unwrap_or(path)
 }
 
 /// Resolves the links above a path, if its folder exists.

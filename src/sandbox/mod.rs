@@ -34,6 +34,9 @@ pub fn start(orders: &[OsString], report: File, command: &mut Command) -> Result
         watch.proxy = Some(proxy::listen(command)?);
     }
     let mode = watch.mode;
+    if mode != Mode::Observe {
+        shared::register_own_terminal(&watch)?;
+    }
     let watch = &*Box::leak(Box::new(watch));
     // The thread starts first, so that the filter does not bind it.
     spawn("watch", move || serve(watch, LISTENER.wait())).map_err(Error::other)?;

@@ -11,7 +11,7 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Result};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MEMORY: &str = "/dev/shm";
 /// Git needs these to delete any ref, even in a linked worktree.
@@ -58,6 +58,18 @@ fn register_terminal(watch: &Watch, master: File) -> Result<File> {
     let number = Task(std::process::id()).field(&about, "tty-index:").unwrap_or_default();
     let name = terminal_name(&Path::new("/dev/pts").join(number)).ok_or(ErrorKind::NotFound)?;
     watch.register("pts", &name).map(|()| master)
+}
+
+/// Lets a command open again the terminal that it was started on, if it was.
+pub fn register_own_terminal(watch: &Watch) -> Result<()> {
+    match terminal_of(Task(std::process::id()), "fd/0").and_then(|path| terminal_name(&path)) {
+        Some(name) => watch.register("pts", &name),
+        None => Ok(()),
+    }
+}
+
+pub fn terminal_of(task: Task, descriptor: &str) -> Option<PathBuf> {
+    task.entry(descriptor).read_link().ok().filter(|path| path.starts_with("/dev/pts"))
 }
 
 fn memory_name<'a>(watch: &Watch, path: &'a Path) -> Option<&'a OsStr> {

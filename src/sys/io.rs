@@ -41,6 +41,13 @@ impl Standard {
         bytes <= 256 && poll([self.0], libc::POLLOUT, Some(Instant::now()))[0]
     }
 
+    /// Says whether bytes wait to be read.
+    pub fn holds_input(self) -> bool {
+        let mut waiting: libc::c_int = 0;
+        // SAFETY: this request fills one integer.
+        unsafe { libc::ioctl(self.0, libc::FIONREAD, &mut waiting) == 0 && waiting > 0 }
+    }
+
     /// Returns once the other end is gone. For a file, that is never.
     pub fn wait_closed(self) {
         poll([self.0], 0, None);

@@ -17,6 +17,7 @@ pub mod machine;
 pub mod modes;
 pub mod password;
 pub mod process;
+mod pty;
 pub mod seccomp;
 pub mod signal;
 pub mod socket;

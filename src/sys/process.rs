@@ -3,11 +3,12 @@
 
 use super::io::readable;
 use super::landlock::Ruleset;
+use super::pty;
 use super::supervisor::{self, CONFINED, MARK, kill, processes};
 use crate::base::cancel::Cancel;
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Error, PipeReader, Read, Result, Write};
+use std::io::{self, Error, ErrorKind, PipeReader, Read, Result, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
@@ -31,6 +32,17 @@ pub struct Launch<'a> {
     pub orders: &'a [OsString],
 }
 
+/// What a command's standard streams lead to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Streams {
+    /// Output and errors have a pipe each. What both hold at one moment has no known order.
+    Separate,
+    /// Output and errors share a pipe, which keeps their order.
+    Joined,
+    /// All three are a terminal of the command's own.
+    Terminal,
+}
+
 /// This is the exit code of a program that ran to its end, and the start of what it printed.
 pub struct Finished {
     pub code: i32,
@@ -45,6 +57,8 @@ pub struct Supervised {
     /// The supervisor's report is held back here until the output before it has been read.
     report: Option<(Step<'static>, u32)>,
     buffer: Vec<u8>,
+    /// What is written here is typed on the program's terminal.
+    pub keyboard: Option<File>,
 }
 
 #[derive(Clone, Copy)]
@@ -73,14 +87,25 @@ impl Stopper {
 }
 
 impl Launch<'_> {
-    /// Starts the program with nothing on its standard input.
-    pub fn start(&self) -> Result<Supervised> {
+    /// Starts the program. Unless it gets a terminal, it has nothing on its standard input.
+    pub fn start(&self, streams: Streams) -> Result<Supervised> {
+        if streams == Streams::Terminal {
+            let (master, slave) = pty::open()?;
+            let output = OwnedFd::from(master.try_clone()?).into();
+            let mut process = self.supervise([slave.as_raw_fd(); 3], output, None)?;
+            process.keyboard = Some(master);
+            return Ok(process);
+        }
         // A root may lack /dev. A pipe with no writer reads as empty too.
-        let empty = match File::open("/dev/null") {
+        let empty: OwnedFd = match File::open("/dev/null") {
             Ok(null) => null.into(),
             Err(_) => io::pipe()?.0.into(),
         };
-        self.start_reading(empty)
+        if streams == Streams::Separate {
+            return self.start_reading(empty);
+        }
+        let (output, end) = io::pipe()?;
+        self.supervise([empty.as_raw_fd(), end.as_raw_fd(), end.as_raw_fd()], output, None)
     }
 
     /// Runs the program on `input`. Whatever it leaves running is ended, and whatever it prints
@@ -125,6 +150,16 @@ impl Launch<'_> {
     pub fn start_reading(&self, stdin: OwnedFd) -> Result<Supervised> {
         let (stdout, stdout_end) = io::pipe()?;
         let (stderr, stderr_end) = io::pipe()?;
+        let standard = [stdin.as_raw_fd(), stdout_end.as_raw_fd(), stderr_end.as_raw_fd()];
+        self.supervise(standard, stdout, Some(stderr))
+    }
+
+    fn supervise(
+        &self,
+        standard: [RawFd; 3],
+        stdout: PipeReader,
+        stderr: Option<PipeReader>,
+    ) -> Result<Supervised> {
         let (control, control_end) = UnixStream::pair()?;
         let sandbox = if self.sandbox.is_some() { CONFINED } else { "open" };
         let count = self.orders.len().to_string();
@@ -136,12 +171,8 @@ impl Launch<'_> {
             .environment
             .iter()
             .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
-        let mut descriptors = vec![
-            stdin.as_raw_fd(),
-            stdout_end.as_raw_fd(),
-            stderr_end.as_raw_fd(),
-            control_end.as_raw_fd(),
-        ];
+        let mut descriptors = standard.to_vec();
+        descriptors.push(control_end.as_raw_fd());
         let report = if self.orders.is_empty() { None } else { Some(io::pipe()?) };
         descriptors.extend(report.as_ref().map(|(_, end)| end.as_raw_fd()));
         if let Some(ruleset) = self.sandbox {
@@ -149,13 +180,14 @@ impl Launch<'_> {
         }
         let pid =
             spawn(supervisor::program()?, args.collect(), environment.collect(), descriptors)?;
-        let pipes = [Some(stdout), Some(stderr), report.map(|(reader, _)| reader)];
+        let pipes = [Some(stdout), stderr, report.map(|(reader, _)| reader)];
         Ok(Supervised {
             pid,
             control: Arc::new(control),
             pipes,
             report: None,
             buffer: vec![0; 64 << 10],
+            keyboard: None,
         })
     }
 }
@@ -238,6 +270,7 @@ impl Supervised {
             match self.pipes[stream].as_mut().map(|pipe| pipe.read(&mut self.buffer)) {
                 Some(Ok(count @ 1..)) if stream == 2 => return Step::Report(&self.buffer[..count]),
                 Some(Ok(count @ 1..)) => return Step::Output(stream, &self.buffer[..count]),
+                Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
                 _ => self.pipes[stream] = None,
             }
         }

@@ -3,15 +3,15 @@
 //!
 //! It is started as `treadle __supervise SANDBOX FOLDER N ORDERS… PROGRAM ARGS…` with a socket on
 //! descriptor 3. With N orders it watches the program, and reports on 4. If SANDBOX is `confined`,
-//! 5 has the program's Landlock rules.
+//! 5 has the program's Landlock rules. A terminal on descriptor 0 becomes the program's own.
 //! When the program ends it writes two bytes to the socket, the exit code and whether other processes
 //! are left, and it exits once none is.
 //! End of file on the socket, which the kernel delivers even after `kill -9`, or a
 //! termination signal makes it end everything below.
 
-use super::checked;
 use super::io::readable;
-use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGTERM, c_int, pid_t};
+use super::{checked, pty};
+use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGTTOU, c_int, pid_t};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{Error, Read, Result, Write};
@@ -81,6 +81,7 @@ fn supervise(mut args: impl Iterator<Item = OsString>, watch: Watch) -> Result<(
     let orders: Vec<_> = args.by_ref().take(count).collect();
     let program = args.next().unwrap_or_default();
     let signals = receive_signals()?;
+    let has_terminal = pty::adopt();
     let mut command = Command::new(&program);
     command.args(args).current_dir(folder).process_group(0).env_remove(CHECKPOINT_VARIABLE);
     let checkpoint = std::env::var_os(CHECKPOINT_VARIABLE).and_then(|path| File::open(path).ok());
@@ -96,7 +97,7 @@ fn supervise(mut args: impl Iterator<Item = OsString>, watch: Watch) -> Result<(
         watch(&orders, report, &mut command)?;
     }
     // SAFETY: the child makes only system calls before exec.
-    unsafe { command.pre_exec(move || prepare_child(sandbox == CONFINED)) };
+    unsafe { command.pre_exec(move || prepare_child(sandbox == CONFINED, has_terminal)) };
     let child = command.spawn().map_err(|error| {
         Error::other(format!("cannot start {}: {error}", program.to_string_lossy()))
     })?;
@@ -134,21 +135,29 @@ fn signal_set(signals: &[c_int]) -> libc::sigset_t {
     }
 }
 
+fn block_only(signals: &[c_int]) -> Result<()> {
+    let set = signal_set(signals);
+    // SAFETY: the set is valid.
+    checked(unsafe { libc::sigprocmask(libc::SIG_SETMASK, &set, std::ptr::null_mut()) }).map(drop)
+}
+
 fn receive_signals() -> Result<File> {
-    let set = signal_set(&[SIGCHLD, SIGTERM, SIGINT, SIGHUP]);
+    let signals = [SIGCHLD, SIGTERM, SIGINT, SIGHUP];
+    block_only(&signals)?;
     // SAFETY: the set is valid, and the descriptor that signalfd returns is new.
     unsafe {
-        checked(libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut()))?;
-        Ok(File::from_raw_fd(checked(libc::signalfd(-1, &set, libc::SFD_CLOEXEC))?))
+        let descriptor = checked(libc::signalfd(-1, &signal_set(&signals), libc::SFD_CLOEXEC))?;
+        Ok(File::from_raw_fd(descriptor))
     }
 }
 
 /// Runs in the child before `exec`. Only the child is confined, so the supervisor is out of reach.
-fn prepare_child(confined: bool) -> Result<()> {
-    // SAFETY: the set is valid.
-    checked(unsafe {
-        libc::sigprocmask(libc::SIG_SETMASK, &signal_set(&[]), std::ptr::null_mut())
-    })?;
+fn prepare_child(confined: bool, has_terminal: bool) -> Result<()> {
+    if has_terminal {
+        block_only(&[SIGTTOU])?;
+        pty::take_foreground()?;
+    }
+    block_only(&[])?;
     if confined {
         super::landlock::enter(RULESET)?;
         // SAFETY: nothing in this process uses the descriptor again. Left open, it would let the

@@ -1,10 +1,13 @@
 //! `apply_patch`: changes to several files, of which all are made or none.
 
-use super::args::{ParamKind, required};
+use super::args::{Args, ParamKind, required};
 use super::matching::{Excerpts, fold};
+use super::shell::{self, CWD};
 use super::write::{overwrite, rewrite};
 use super::{CallContext, Job, Tool, file_error};
+use crate::base::json::Raw;
 use crate::config::paths::expand;
+use crate::message::Call;
 use crate::workspace::encoding::{Document, Encoding};
 use crate::workspace::file_edit::{FileEdit, mode_of};
 use crate::workspace::patch::{self, FilePatch, Hunk, Misfit};
@@ -18,16 +21,59 @@ pub static TOOL: Tool = Tool {
     description: "Change files, all or none, with a unified diff or:\n*** Begin Patch\n*** \
         Update File: PATH\n@@ a line above, if needed\n context\n-old\n+new\n*** Add File: \
         PATH\n+line\n*** Delete File: PATH\n*** End Patch",
-    params: &[required("patch", ParamKind::Text).or(&["input", "patch_text", "diff"])],
+    params: &[
+        required("patch", ParamKind::Text).or(&["input", "patch_text", "diff"]),
+        CWD.unlisted(),
+    ],
     looks_only: false,
-    prepare: |args, gate| {
-        let files = patch::parse(&args.text("patch")).map_err(unchanged)?;
-        let steps = files.into_iter().map(|file| Step::resolve(file, &gate.scope));
+    prepare: |args, env| {
+        let files = files_in(args).map_err(unchanged)?;
+        let steps = files.into_iter().map(|file| Step::resolve(file, &env.scope));
         let steps = steps.collect::<Result<Vec<_>, _>>().map_err(unchanged)?;
         let paths = distinct(steps.iter().flat_map(|step| step.from.iter().chain(&step.to)));
         Ok(Job::Edit(paths, Box::new(move |context| plan(steps, context).map_err(unchanged))))
     },
 };
+
+/// Parses a call's patch, with each name as seen from the project's folder.
+pub(super) fn files_in(args: &Args) -> Result<Vec<FilePatch>, String> {
+    let mut files = patch::parse(&args.text("patch"))?;
+    let folder = PathBuf::from(args.text("cwd"));
+    for name in files.iter_mut().flat_map(|file| file.from.iter_mut().chain(&mut file.to)) {
+        *name = folder.join(&*name).to_string_lossy().into();
+    }
+    Ok(files)
+}
+
+/// Returns the call of this tool that a command such as `cd src && apply_patch <<'EOF'` stands for.
+/// Some models were trained where that is a program.
+pub fn typed_as_command(call: &Call) -> Option<Call> {
+    if !call.arguments.contains("apply_patch") || !shell::TOOL.answers_to(&call.name) {
+        return None;
+    }
+    let args = shell::TOOL.parse(&call.arguments).ok()?;
+    let command = args.text("command");
+    let mut command = command.trim();
+    let mut folder = PathBuf::from(args.text("cwd"));
+    if let Some((name, rest)) = command.strip_prefix("cd ").and_then(|it| it.split_once("&&")) {
+        folder.push(name.trim().trim_matches(['"', '\'']));
+        command = rest.trim_start();
+    }
+    let operand = command.strip_prefix("apply_patch")?.trim_start();
+    let patch = match operand.strip_prefix("<<") {
+        Some(document) => {
+            let (mark, body) = document.split_once('\n')?;
+            let mark = mark.trim_matches(['-', ' ', '"', '\'']);
+            let body = body.strip_suffix(mark)?.strip_suffix('\n')?;
+            body.lines().all(|line| line != mark).then_some(body)?
+        }
+        None => operand.strip_prefix('\'')?.strip_suffix('\'').filter(|it| !it.contains('\''))?,
+    };
+    let arguments = Raw::object(|arguments| {
+        arguments.put("patch", &format!("{patch}\n")).put("cwd", &folder.to_string_lossy());
+    });
+    Some(Call { name: TOOL.name.into(), arguments: arguments.text().into(), ..call.clone() })
+}
 
 /// Says whether a model was trained on this tool, and so does worse with `edit`.
 pub fn suits(model_id: &str) -> bool {
@@ -37,8 +83,8 @@ pub fn suits(model_id: &str) -> bool {
 }
 
 /// Returns the paths that a patch names, for display.
-pub fn subject(patch: &str) -> String {
-    let files = patch::parse(patch).unwrap_or_default();
+pub fn subject(args: &Args) -> String {
+    let files = files_in(args).unwrap_or_default();
     distinct(files.iter().flat_map(|file| file.from.iter().chain(&file.to))).join(", ")
 }
 

@@ -2,6 +2,19 @@
 
 use crate::base::json::{Node, Raw};
 use crate::base::text::{clip, same_name};
+use std::borrow::Cow;
+
+/// Other agents' tools take these arguments, which only say what a call is for.
+const REMARKS: [&str; 8] = [
+    "description",
+    "explanation",
+    "justification",
+    "reason",
+    "title",
+    "summary",
+    "comment",
+    "thought",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ParamKind {
@@ -21,10 +34,12 @@ pub struct Param {
     aliases: &'static [&'static str],
     /// The model is told of the parameter.
     is_listed: bool,
+    /// A required parameter may be left out if this other one is given.
+    unless: &'static str,
 }
 
 pub const fn required(name: &'static str, kind: ParamKind) -> Param {
-    Param { name, kind, required: true, about: "", aliases: &[], is_listed: true }
+    Param { name, kind, required: true, about: "", aliases: &[], is_listed: true, unless: "" }
 }
 
 pub const fn optional(name: &'static str, kind: ParamKind) -> Param {
@@ -53,6 +68,10 @@ impl Param {
 
     pub const fn unlisted(self) -> Self {
         Self { is_listed: false, ..self }
+    }
+
+    pub const fn unless(self, other: &'static str) -> Self {
+        Self { unless: other, ..self }
     }
 
     fn answers_to(&self, key: &str) -> bool {
@@ -92,7 +111,9 @@ pub fn schema(params: &[Param]) -> Raw {
             }
         }
         drop(properties);
-        let required = params.iter().filter(|param| param.required).map(|param| param.name);
+        let has_stand_in = |param: &Param| params.iter().any(|other| other.name == param.unless);
+        let required = params.iter().filter(|param| param.required && !has_stand_in(param));
+        let required = required.map(|param| param.name);
         schema.put("required", &required.collect::<Vec<_>>());
     })
 }
@@ -128,21 +149,19 @@ pub struct Args<'a>(pub(super) Node<'a>);
 type ReadEntry<T> = fn(&Node) -> Result<T, String>;
 
 impl<'a> Args<'a> {
-    pub fn parse(text: &'a str, params: &[Param], looks_only: bool) -> Result<Self, String> {
+    pub fn parse(text: &'a str, params: &[Param]) -> Result<Self, String> {
         let parsed = Node::parse(text)
             .map_err(|error| format!("The arguments are not valid JSON ({error})."))?;
         let Node::Map(given) = parsed else {
             return Err("The arguments must be a JSON object.".into());
         };
-        let mut entries = Vec::new();
+        let mut entries: Vec<(Cow<str>, Node)> = Vec::new();
         let mut unknown = None;
         for (key, value) in given {
             let Some(param) = params.iter().find(|param| param.answers_to(&key)) else {
-                // Ignoring `append` or `workdir` would do something other than what was meant.
-                let harmless = looks_only
-                    || value.is_null()
-                    || ["description", "explanation"].contains(&&*key);
-                if !harmless {
+                // Ignoring `append` or `multiline` would do something other than what was meant.
+                let is_remark = REMARKS.iter().any(|remark| same_name(remark, &key));
+                if !is_remark && !value.to_text().is_empty() {
                     unknown.get_or_insert(key);
                 }
                 continue;
@@ -156,11 +175,18 @@ impl<'a> Args<'a> {
                 let found = value.to_text();
                 return Err(format!("`{name}` must be of type {kind}, not {}.", clip(&found, 60)));
             }
+            if entries.iter().any(|(name, earlier)| name == param.name && *earlier != value) {
+                return Err(format!("`{}` is given twice, with different values.", param.name));
+            }
             entries.push((param.name.into(), value));
         }
         let args = Self(Node::Map(entries));
-        match (params.iter().find(|param| param.required && args.0[param.name].is_null()), unknown)
-        {
+        let is_missing = |param: &&Param| {
+            param.required
+                && args.0[param.name].is_null()
+                && args.0[param.unless].items().is_empty()
+        };
+        match (params.iter().find(is_missing), unknown) {
             (Some(missing), _) => Err(format!("`{}` is missing.", missing.name)),
             (None, Some(key)) => Err(format!("There is no argument `{}`.", clip(&key, 60))),
             (None, None) => Ok(args),
@@ -170,6 +196,10 @@ impl<'a> Args<'a> {
     /// Returns an argument as text, which is empty if the argument is absent.
     pub fn text(&self, name: &str) -> String {
         self.0[name].to_text().into()
+    }
+
+    pub fn given(&self, name: &str) -> Option<String> {
+        (!self.0[name].is_null()).then(|| self.text(name))
     }
 
     pub fn filled(&self, name: &str) -> Result<String, String> {

@@ -6,6 +6,7 @@ use super::shell::background::Jobs;
 use crate::base::cancel::Cancel;
 use crate::base::lock;
 use crate::gate::Gate;
+use crate::gate::effect::process::Streams;
 use crate::workspace::buffer::{self, Buffer};
 use crate::workspace::file_edit;
 use std::io;
@@ -25,6 +26,10 @@ pub struct ToolEnv {
     pub cancel: Cancel,
     /// Somebody could let a command leave the sandbox.
     pub may_escalate: bool,
+    /// A command that has no terminal gets these streams.
+    pub streams: Streams,
+    /// Tells the user something, even after the turn has ended. It never waits.
+    pub notify: Arc<dyn Fn(String) + Send + Sync>,
 }
 
 /// Holds what one call may use.

@@ -24,8 +24,8 @@ pub static TOOL: Tool = Tool {
         OPTIONAL_PATH,
     ],
     looks_only: true,
-    prepare: |args, gate| {
-        let folder = gate.scope.readable(&args.text("path"))?;
+    prepare: |args, env| {
+        let folder = env.scope.readable(&args.text("path"))?;
         let pattern = args.text("pattern");
         Ok(Job::read(folder, move |folder, context| find(folder, &pattern, context)))
     },
@@ -49,7 +49,7 @@ fn find(folder: &Path, pattern: &str, context: &CallContext) -> Result<Outcome, 
     let open_ended = pattern.ends_with('*');
     let mut listing = Listing::new(context);
     let mut binaries = 0;
-    for entry in walk {
+    for entry in walk.with_tracked() {
         context.cancel.check()?;
         let is_match = glob_finds(&glob, &entry.path, folder, context);
         if !is_match || !context.may_show("find", &entry.path, false) {

@@ -14,8 +14,8 @@ pub static TOOL: Tool = Tool {
     description: "List a folder.",
     params: &[OPTIONAL_PATH],
     looks_only: true,
-    prepare: |args, gate| {
-        let path = gate.scope.readable(&args.text("path"))?;
+    prepare: |args, env| {
+        let path = env.scope.readable(&args.text("path"))?;
         Ok(Job::read(path, |path, context| ls(path, context, false)))
     },
 };

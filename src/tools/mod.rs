@@ -11,12 +11,14 @@ mod file_error;
 mod find;
 pub mod git;
 mod grep;
+pub mod hooked;
 mod job;
 mod ls;
 pub mod masking;
 pub mod matching;
 pub mod optional;
 pub mod output;
+mod plain_text;
 #[cfg(test)]
 mod properties;
 mod read;
@@ -27,5 +29,6 @@ mod write;
 
 pub use env::{CallContext, ToolEnv};
 pub use job::{INTERRUPTED, Job, Task};
+pub use read::unnumbered;
 pub use registry::{CallSummary, label};
 pub use tool::Tool;

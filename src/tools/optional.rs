@@ -106,7 +106,10 @@ pub const UPDATE_GOAL: Tool = acts(
 pub const SKILL: Tool = looks(
     "skill",
     "Load a skill's instructions.",
-    &[required("name", ParamKind::Text).or(&["skill"])],
+    &[
+        required("name", ParamKind::Text).or(&["skill"]),
+        optional("arguments", ParamKind::Text).or(&["args"]).unlisted(),
+    ],
 )
 .or(&["skill_read", "load_skill", "use_skill"]);
 

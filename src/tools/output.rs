@@ -69,17 +69,48 @@ pub struct Log {
     file: Option<io::Result<(File, PathBuf)>>,
     written: usize,
     full: bool,
+    /// At the cap the file starts again, so that its end is kept, as suits a server.
+    pub is_rolling: bool,
+    lines: usize,
+    /// The output that the model has not been given follows this many lines, if they are still there.
+    read_lines: Option<usize>,
 }
 
 impl Log {
-    pub fn new(env: &ToolEnv) -> Self {
-        let spill = env.spill.clone();
-        let threshold = env.output_limit();
-        Self { spill, short: Vec::new(), threshold, file: None, written: 0, full: false }
+    pub fn new(env: &ToolEnv, threshold: usize) -> Self {
+        Self {
+            spill: env.spill.clone(),
+            short: Vec::new(),
+            threshold,
+            file: None,
+            written: 0,
+            full: false,
+            is_rolling: false,
+            lines: 0,
+            read_lines: Some(0),
+        }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        if let Some(Ok((file, _))) = &mut self.file
+            && self.is_rolling
+            && self.written + bytes.len() > MAX_FILE_BYTES
+            && file.set_len(0).and_then(|()| file.rewind()).is_ok()
+        {
+            self.written = 0;
+            self.full = false;
+            self.lines = 0;
+            self.read_lines = None;
+            self.push(b"[earlier output dropped]\n");
+        }
+        if !self.full {
+            self.lines += memchr::memchr_iter(b'\n', bytes).count();
+        }
+        self.write(bytes);
     }
 
     /// Appends `bytes`. What passes the cap is dropped, so the start is kept.
-    pub fn push(&mut self, bytes: &[u8]) {
+    fn write(&mut self, bytes: &[u8]) {
         if self.file.is_none() && self.short.len() + bytes.len() <= self.threshold {
             return self.short.extend_from_slice(bytes);
         }
@@ -93,25 +124,26 @@ impl Log {
         }
     }
 
-    /// Appends `bytes`. At the cap the file starts again, so the end is kept, as suits a server.
-    pub fn push_rolling(&mut self, bytes: &[u8]) {
-        if let Some(Ok((file, _))) = &mut self.file
-            && self.written + bytes.len() > MAX_FILE_BYTES
-            && file.set_len(0).and_then(|()| file.rewind()).is_ok()
-        {
-            self.written = 0;
-            self.full = false;
-            self.push(b"[earlier output dropped]\n");
-        }
-        self.push(bytes);
-    }
-
     fn open(&mut self) {
         if self.file.is_none() {
             self.file = Some(self.spill.create());
             let short = std::mem::take(&mut self.short);
-            self.push(&short);
+            self.write(&short);
         }
+    }
+
+    /// Notes that the model is given `shown` of the output that was new. If that is cut, this says
+    /// how to read on.
+    pub fn hand_over(&mut self, shown: &HeadTailBuffer) -> Option<String> {
+        let before = self.read_lines.replace(self.lines);
+        let head = shown.lines_before_cut()?;
+        let whereabouts = self.whereabouts();
+        Some(match before {
+            Some(lines) if matches!(self.file, Some(Ok(_))) => {
+                format!("read on from line {}; {whereabouts}", lines + head + 1)
+            }
+            _ => format!("see the rest: {whereabouts}"),
+        })
     }
 
     /// Says where the output is, and puts it there if it was still in memory.
@@ -141,26 +173,41 @@ impl HeadTailBuffer {
         Self { limit, start: Vec::new(), end: Vec::new(), total: 0 }
     }
 
+    /// Returns what the buffer holds, and leaves it empty.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.limit))
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len();
         self.start.extend_from_slice(&bytes[..bytes.len().min(self.limit - self.start.len())]);
         keep_last(&mut self.end, bytes, self.limit);
     }
 
+    /// Returns the start that is shown of a stream that is cut.
+    fn head(&self) -> &[u8] {
+        let start = &self.start[..self.limit / 2];
+        let line_end = memchr::memrchr(b'\n', start).filter(|at| *at >= self.limit / 4);
+        &start[..line_end.map_or(complete_len(start), |at| at + 1)]
+    }
+
+    fn lines_before_cut(&self) -> Option<usize> {
+        (self.total > self.limit).then(|| memchr::memchr_iter(b'\n', self.head()).count())
+    }
+
     /// Returns about `limit` bytes at most, cut at line ends if possible, else between characters.
-    pub fn text(&self, limit: usize) -> String {
+    pub fn text(&self) -> String {
+        let limit = self.limit;
         if self.total <= limit {
             return String::from_utf8_lossy(&self.start).into();
         }
-        let start = &self.start[..limit / 2];
+        let start = self.head();
         let end = &self.end[self.end.len() - limit / 2..];
-        let line_end = memchr::memrchr(b'\n', start).filter(|at| *at >= limit / 4).map(|at| at + 1);
-        let start = &start[..line_end.unwrap_or(complete_len(start))];
         let line_start = memchr::memchr(b'\n', end).filter(|at| *at < limit / 4).map(|at| at + 1);
         let char_start = end.iter().take(3).take_while(|byte| **byte & 0xC0 == 0x80).count();
         let end = &end[line_start.unwrap_or(char_start)..];
         let cut = self.total - start.len() - end.len();
-        let gap = if line_end.is_some() { "" } else { "\n" };
+        let gap = if start.ends_with(b"\n") { "" } else { "\n" };
         let start = String::from_utf8_lossy(start);
         format!("{start}{gap}[… {cut} bytes cut …]\n{}", String::from_utf8_lossy(end))
     }
@@ -179,6 +226,7 @@ pub struct Listing {
     ends: HeadTailBuffer,
     log: Log,
     pub entries: usize,
+    pub limit: usize,
     /// Entries wait here, so that a long list is not one write each.
     batch: String,
 }
@@ -188,7 +236,13 @@ impl Listing {
 
     pub fn new(env: &ToolEnv) -> Self {
         let ends = HeadTailBuffer::new(env.output_limit());
-        Self { ends, log: Log::new(env), entries: 0, batch: String::new() }
+        Self {
+            ends,
+            log: Log::new(env, env.output_limit()),
+            entries: 0,
+            limit: Self::MAX_ENTRIES,
+            batch: String::new(),
+        }
     }
 
     pub fn push(&mut self, entry: &str) {
@@ -211,20 +265,21 @@ impl Listing {
     }
 
     pub fn is_full(&self) -> bool {
-        self.entries >= Self::MAX_ENTRIES
+        self.entries >= self.limit
     }
 
     /// Builds the result. `notes` follow the entries, and empty ones are left out.
     pub fn finish(mut self, notes: &[&str]) -> Outcome {
         self.store_batch();
-        let mut text = self.ends.text(self.ends.limit);
+        let mut text = self.ends.text();
         let entries = text.lines().count();
-        let truncated = self.ends.total > self.ends.limit;
+        let cut = self.log.hand_over(&self.ends);
+        let truncated = cut.is_some() || self.is_full();
         if truncated {
             let stopped = if self.is_full() { "stopped at " } else { "" };
             let lines = count(self.entries, "line");
-            let whereabouts = self.log.whereabouts();
-            text += &format!("[{stopped}{lines}; narrow the search, or see: {whereabouts}]\n");
+            let rest = cut.map(|rest| format!(", or {rest}")).unwrap_or_default();
+            text += &format!("[{stopped}{lines}; narrow the search{rest}]\n");
         }
         for note in notes.iter().filter(|note| !note.is_empty()) {
             text += &format!("{note}\n");

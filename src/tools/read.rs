@@ -1,6 +1,6 @@
 //! `read`: one page of a text file, or an image, in bounded memory whatever the file.
 
-use super::args::{PATH, ParamKind, optional};
+use super::args::{Args, PATH, ParamKind, optional};
 use super::{CallContext, Job, Tool, file_error};
 use crate::base::hex;
 use crate::base::text::{complete_len, count, or_latin1};
@@ -10,6 +10,7 @@ use crate::tools::masking::masked;
 use crate::workspace::buffer::{self, Buffer};
 use crate::workspace::encoding::{MAX_FILE_BYTES, text_stream};
 use sha2::{Digest, Sha256};
+use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
@@ -21,21 +22,48 @@ pub static TOOL: Tool = Tool {
         PATH,
         optional("offset", ParamKind::Count).about("First line, from 1").or(&["start_line"]),
         optional("limit", ParamKind::Count).about("Number of lines"),
+        optional("tail", ParamKind::Count).about("Last N lines"),
+        optional("end_line", ParamKind::Count).unlisted(),
     ],
     looks_only: true,
-    prepare: |args, gate| {
-        let path = gate.scope.readable(&args.text("path"))?;
-        let offset = args.count("offset").unwrap_or(1);
-        let limit = args.count("limit").unwrap_or(DEFAULT_LINES);
+    prepare: |args, env| {
+        let path = env.scope.readable(&args.text("path"))?;
+        let page = Page::of(args)?;
         Ok(Job::read(path, move |path, context| {
             if path.is_dir() && context.may_show("ls", path, true) {
                 return super::ls::ls(path, context, true);
             }
-            read(path, offset, limit, context)
+            read(path, page, context)
                 .map_err(|error| file_error::explain(&context.scope, path, &error))
         }))
     },
 };
+
+#[derive(Clone, Copy)]
+struct Page {
+    /// With no offset, the page is the end of the file.
+    offset: Option<u64>,
+    limit: u64,
+}
+
+impl Page {
+    fn of(args: &Args) -> Result<Self, String> {
+        let offset = args.count("offset").unwrap_or(1);
+        let limit = match ["limit", "end_line", "tail"].map(|name| args.count(name)) {
+            [None, None, Some(limit)] if offset == 1 => return Ok(Self { offset: None, limit }),
+            [limit, None, None] => limit.unwrap_or(DEFAULT_LINES),
+            [None, Some(last), None] if last >= offset => last - offset + 1,
+            _ => return Err("Give either `tail`, or `offset` and `limit`.".into()),
+        };
+        Ok(Self { offset: Some(offset), limit })
+    }
+}
+
+/// Returns a line without the number that `read` puts before it, if it has one.
+pub fn unnumbered(line: &str) -> Option<&str> {
+    let (number, text) = line.split_once('|')?;
+    number.trim_start().parse::<u64>().is_ok().then_some(text)
+}
 
 const DEFAULT_LINES: u64 = 2000;
 const MAX_LINE_BYTES: usize = 2000;
@@ -56,17 +84,40 @@ impl Read for Hashing {
     }
 }
 
-fn read(path: &Path, offset: u64, limit: u64, context: &CallContext) -> io::Result<Outcome> {
-    let shown = context.scope.show(path);
-    let (size, file): (_, Box<dyn Read>) =
-        match buffer::find(&context.buffers, path).and_then(Buffer::bytes) {
-            Some(bytes) => (bytes.len() as u64, Box::new(Cursor::new(bytes))),
-            None => {
-                let file = open_regular(path)?;
-                (file.metadata()?.len(), Box::new(file))
-            }
-        };
+/// Opens a file as an editor holds it, or else as it is on the disk. Returns its size too.
+fn open(path: &Path, context: &CallContext) -> io::Result<(u64, Box<dyn Read>)> {
+    if let Some(bytes) = buffer::find(&context.buffers, path).and_then(Buffer::bytes) {
+        return Ok((bytes.len() as u64, Box::new(Cursor::new(bytes))));
+    }
+    let file = open_regular(path)?;
+    Ok((file.metadata()?.len(), Box::new(file)))
+}
 
+/// Returns the number of the first of the last `limit` lines, or of as many as fit in a result.
+fn start_of_tail(path: &Path, limit: u64, context: &CallContext) -> io::Result<u64> {
+    let file = BufReader::with_capacity(64 << 10, open(path, context)?.1);
+    let Some((_, mut stream)) = text_stream(file)? else { return Ok(1) };
+    let room = context.output_limit();
+    let mut sizes = VecDeque::new();
+    let mut bytes = 0;
+    let mut first = 1;
+    while let Some(length) = next_line(&mut stream, &mut Vec::new(), 0, context)? {
+        // A line is shown with its number, and a long one with a note of its cut.
+        let size = if length > MAX_LINE_BYTES { MAX_LINE_BYTES + 60 } else { length + 12 };
+        sizes.push_back(size);
+        bytes += size;
+        while sizes.len() as u64 > limit || (bytes > room && sizes.len() > 1) {
+            bytes -= sizes.pop_front().unwrap_or(0);
+            first += 1;
+        }
+    }
+    Ok(first)
+}
+
+fn read(path: &Path, Page { offset, limit }: Page, context: &CallContext) -> io::Result<Outcome> {
+    let shown = context.scope.show(path);
+    let offset = offset.map_or_else(|| start_of_tail(path, limit, context), Ok)?;
+    let (size, file) = open(path, context)?;
     // A file too large to change needs no hash, and so is not read past the page.
     let to_the_end = size <= MAX_FILE_BYTES as u64;
     let mut file =
@@ -87,7 +138,7 @@ fn read(path: &Path, offset: u64, limit: u64, context: &CallContext) -> io::Resu
     let mut total = 0;
     let mut lines = 0;
     let mut more = false;
-    let mut clipped = false;
+    let mut left_out = Vec::new();
     let output_limit = context.output_limit();
     let line_limit = if limit == 1 { output_limit } else { MAX_LINE_BYTES.min(output_limit) };
     while !more || to_the_end {
@@ -105,7 +156,7 @@ fn read(path: &Path, offset: u64, limit: u64, context: &CallContext) -> io::Resu
             } else {
                 let kept = or_latin1(&line[..complete_len(&line)]);
                 text += &format!("{total}|{kept}[… line cut; it has {length} bytes]\n");
-                clipped = true;
+                left_out.push([total, total + 1]);
             }
             lines += 1;
         }
@@ -127,9 +178,16 @@ fn read(path: &Path, offset: u64, limit: u64, context: &CallContext) -> io::Resu
         _ => _ = text.pop(),
     }
     let sha256 = file.into_inner().hash.map(|hash| hex(&hash.finalize()));
-    let detail =
-        Detail::Read { path: shown, sha256, encoding: encoding.name().into(), offset, lines };
-    Ok(Outcome { text, truncated: more || clipped, detail: Some(detail), ..Outcome::default() })
+    let truncated = more || !left_out.is_empty();
+    if offset > 1 {
+        left_out.push([1, offset]);
+    }
+    if more {
+        left_out.push([next, total + 1]);
+    }
+    let encoding = encoding.name().into();
+    let detail = Detail::Read { path: shown, sha256, encoding, offset, lines, left_out };
+    Ok(Outcome { text, truncated, detail: Some(detail), ..Outcome::default() })
 }
 
 /// Puts at most `keep` bytes of the next line into `line`, and returns its whole length.

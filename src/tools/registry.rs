@@ -1,19 +1,20 @@
 //! The tools that a turn can offer, and finding the one that a call means.
 
+use super::env::ToolEnv;
 use super::external::ExternalTool;
 use super::job::Job;
+use super::shell::job_tool;
 use super::tool::Tool;
 use super::{apply_patch, args, edit, find, grep, ls, optional, read, shell, write};
-use crate::base::json::Node;
 use crate::base::text::{clip, nearest, same_name};
 use crate::config::Settings;
 use crate::config::model::Model;
-use crate::gate::Gate;
 use crate::message::{Call, ToolSpec};
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// The order is fixed, so that providers can cache it.
-pub static CORE: [&Tool; 8] = [
+pub static CORE: [&Tool; 9] = [
     &read::TOOL,
     &write::TOOL,
     &edit::TOOL,
@@ -22,6 +23,7 @@ pub static CORE: [&Tool; 8] = [
     &grep::TOOL,
     &find::TOOL,
     &ls::TOOL,
+    &job_tool::TOOL,
 ];
 
 /// Says whether a core tool is in the default set for a model, which gets one way to edit.
@@ -103,18 +105,10 @@ impl OfferedTool {
         }
     }
 
-    pub fn prepare(&self, arguments: &str, gate: &Gate) -> Result<Job, String> {
+    pub fn prepare(&self, arguments: &str, env: &ToolEnv) -> Result<Job, String> {
         match self {
-            Self::Own(tool) | Self::Plain(tool, _) => tool.prepare(arguments, gate),
+            Self::Own(tool) | Self::Plain(tool, _) => tool.prepare(arguments, env),
             Self::External(tool) => tool.prepare(arguments),
-        }
-    }
-
-    /// Returns the arguments under their declared names.
-    pub fn regular_arguments<'a>(&self, arguments: &'a str) -> Node<'a> {
-        match self {
-            Self::Own(tool) | Self::Plain(tool, _) => tool.regular_arguments(arguments),
-            Self::External(_) => Node::parse(arguments).unwrap_or_default(),
         }
     }
 }
@@ -137,6 +131,20 @@ pub fn find<'a>(offered: &'a [OfferedTool], name: &str) -> Result<&'a OfferedToo
     })
 }
 
+/// Returns the tool that runs a call, and the call as that tool takes it.
+pub fn resolve<'a>(
+    offered: &[OfferedTool],
+    call: &'a Call,
+) -> Result<(OfferedTool, Cow<'a, Call>), String> {
+    let tool = find(offered, &call.name)?;
+    Ok(match apply_patch::typed_as_command(call) {
+        Some(patch) if tool.name() == shell::TOOL.name => {
+            (OfferedTool::Own(&apply_patch::TOOL), Cow::Owned(patch))
+        }
+        _ => (tool.clone(), Cow::Borrowed(call)),
+    })
+}
+
 /// Describes a call as clients show it, whatever spelling the model used.
 pub struct CallSummary {
     pub tool: String,
@@ -145,12 +153,19 @@ pub struct CallSummary {
 }
 
 pub fn label(call: &Call) -> CallSummary {
+    if let Some(patch) = apply_patch::typed_as_command(call) {
+        return label(&patch);
+    }
     let Some(tool) = own_tools().find(|tool| tool.answers_to(&call.name)) else {
         return CallSummary { tool: call.name.clone(), subject: String::new() };
     };
     let mut subject = args::subject(&call.arguments, tool.name, tool.params.first());
     if tool.name == apply_patch::TOOL.name {
-        subject = apply_patch::subject(&subject);
+        subject = tool.parse(&call.arguments).map_or(String::new(), |it| apply_patch::subject(&it));
+    } else if tool.name == job_tool::TOOL.name
+        && let Some(input) = tool.parse(&call.arguments).ok().and_then(|it| it.given("input"))
+    {
+        subject = format!("{subject} {}", input.trim_end()).trim_start().into();
     }
     CallSummary { tool: tool.name.into(), subject }
 }

@@ -1,13 +1,13 @@
 //! A tool's declaration: its names, its parameters, and how its arguments become a job.
 
 use super::args::{self, Args, Param};
+use super::env::ToolEnv;
 use super::job::Job;
 use crate::base::json::Node;
 use crate::base::text::same_name;
-use crate::gate::Gate;
 use crate::message::ToolSpec;
 
-pub type Prepare = fn(&Args, &Gate) -> Result<Job, String>;
+pub type Prepare = fn(&Args, &ToolEnv) -> Result<Job, String>;
 
 #[derive(Clone, Copy)]
 pub struct Tool {
@@ -41,15 +41,15 @@ impl Tool {
     }
 
     pub fn parse<'a>(&self, arguments: &'a str) -> Result<Args<'a>, String> {
-        Args::parse(arguments, self.params, self.looks_only)
+        Args::parse(arguments, self.params)
             .map_err(|cause| format!("{cause} {}", args::usage(self.name, self.params)))
     }
 
-    pub fn prepare(&self, arguments: &str, gate: &Gate) -> Result<Job, String> {
-        (self.prepare)(&self.parse(arguments)?, gate)
+    pub fn prepare(&self, arguments: &str, env: &ToolEnv) -> Result<Job, String> {
+        (self.prepare)(&self.parse(arguments)?, env)
     }
 
-    /// Returns the arguments under their declared names.
+    /// Returns the arguments under their declared names, or null if they do not fit.
     pub fn regular_arguments<'a>(&self, arguments: &'a str) -> Node<'a> {
         self.parse(arguments).map(|args| args.0).unwrap_or_default()
     }

@@ -2,6 +2,7 @@
 
 use super::args::{PATH, ParamKind, required};
 use super::{CallContext, Job, Tool};
+use crate::base::text::clip;
 use crate::workspace::encoding::{Document, Encoding, MAX_FILE_BYTES, uses_crlf, with_crlf};
 use crate::workspace::file_edit::FileEdit;
 use std::path::PathBuf;
@@ -12,8 +13,8 @@ pub static TOOL: Tool = Tool {
     description: "Create a file, or replace all of its content.",
     params: &[PATH, required("content", ParamKind::Text).or(&["contents", "text", "file_text"])],
     looks_only: false,
-    prepare: |args, gate| {
-        let path = gate.scope.writable(&args.text("path"))?;
+    prepare: |args, env| {
+        let path = env.scope.writable(&args.text("path"))?;
         let content = args.text("content");
         Ok(Job::edit(path, move |path, context| {
             let before = context.current(&path)?;
@@ -33,12 +34,9 @@ pub(super) fn overwrite(
     content: &str,
     context: &CallContext,
 ) -> Result<FileEdit, String> {
-    let mut old = before.as_deref().and_then(Document::decode).unwrap_or_default();
+    let old = before.as_deref().and_then(Document::decode).unwrap_or_default();
     let is_utf8 = old.encoding == Encoding::Utf8;
     let content = if is_utf8 { content } else { content.trim_start_matches('\u{FEFF}') };
-    if old.encoding == Encoding::Latin1 && content.chars().any(|c| c > '\u{FF}') {
-        old.encoding = Encoding::Utf8;
-    }
     let content = old.encoding.hold(content);
     let text = if uses_crlf(&old.text) { with_crlf(&content) } else { content.into() };
     Ok(FileEdit { overwrites: true, ..rewrite(path, before, &old, &text, context)? })
@@ -57,6 +55,13 @@ pub(super) fn rewrite(
         return Err(format!(
             "{marker} stands for a value hidden from you, and writing it would destroy that \
              value. Change only other parts of {shown}."
+        ));
+    }
+    if let Some(text) = old.cannot_hold(new) {
+        return Err(format!(
+            "{shown} is not UTF-8, and its own encoding may not hold `{}`. Keep to ASCII, or first \
+             convert the file with iconv if the user wants that.",
+            clip(&text, 60)
         ));
     }
     let after = old.encoding.encode(new);

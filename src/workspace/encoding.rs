@@ -4,6 +4,7 @@
 use crate::base::text::{BOM, from_saved, from_utf16};
 use crate::sys::io::open_regular;
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fs::Metadata;
 use std::io::{self, BufRead, Cursor, Read};
 use std::path::Path;
@@ -20,7 +21,7 @@ pub enum Encoding {
     Utf8WithMark,
     Utf16Le,
     Utf16Be,
-    /// The file has stray bytes and no other non-ASCII text, so new text is written as Latin-1.
+    /// The file is in some legacy encoding. Each of its bytes is shown, and written, as in Latin-1.
     Latin1,
 }
 
@@ -123,20 +124,53 @@ pub fn is_binary(start: &[u8]) -> bool {
 impl Document {
     /// Decodes a file's bytes. Returns `None` for a binary file.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut encoding = Encoding::marked(bytes);
+        let encoding = Encoding::marked(bytes);
         if encoding.is_utf16() {
             return from_utf16(bytes).map(|text| Self { encoding, text });
         } else if is_binary(bytes) {
             return None;
         }
         let bytes = bytes.strip_prefix(BOM).unwrap_or(bytes);
-        let has_stray = str::from_utf8(bytes).is_err();
-        let has_utf8 = has_stray && bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
-        if encoding == Encoding::Utf8 && has_stray && !has_utf8 {
-            encoding = Encoding::Latin1;
+        if encoding != Encoding::Utf8 || !is_legacy(bytes) {
+            return Some(Self { encoding, text: hold_bytes(bytes) });
         }
-        Some(Self { encoding, text: hold_bytes(bytes) })
+        let held = |byte: &u8| if byte.is_ascii() { Some(char::from(*byte)) } else { stray(byte) };
+        Some(Self { encoding: Encoding::Latin1, text: bytes.iter().filter_map(held).collect() })
     }
+
+    /// Finds text in `new` that a file in a legacy encoding might read as something else. Letters of
+    /// Latin-1 are safe only in a file that uses such bytes as a Western language does: one or two
+    /// at a time, and none that Latin-1 has for a control code and Windows does not commonly use.
+    pub fn cannot_hold(&self, new: &str) -> Option<String> {
+        if self.encoding != Encoding::Latin1 {
+            return None;
+        }
+        let [old, new] = [&self.text, new].map(visible);
+        let known: BTreeSet<_> = old.split(|c: char| c.is_ascii()).collect();
+        let is_western = known.iter().all(|run| {
+            run.chars().count() < 3
+                && !run.contains(|c| matches!(c, '\u{81}'..='\u{83}' | '\u{86}'..='\u{90}'))
+        });
+        let fits = |run: &str| {
+            run.is_empty()
+                || known.contains(run)
+                || is_western && run.chars().all(|c| c <= '\u{FF}')
+        };
+        new.split(|c: char| c.is_ascii()).find(|run| !fits(run)).map(String::from)
+    }
+}
+
+/// Says whether most of what is not ASCII is not UTF-8 either.
+fn is_legacy(bytes: &[u8]) -> bool {
+    if str::from_utf8(bytes).is_ok() {
+        return false;
+    }
+    let mut lead = 0isize;
+    for chunk in bytes.utf8_chunks() {
+        lead += chunk.invalid().len() as isize;
+        lead -= chunk.valid().chars().filter(|c| !c.is_ascii()).count() as isize;
+    }
+    lead > 0
 }
 
 /// Says whether most lines of `text` end in CRLF.

@@ -74,6 +74,12 @@ pub fn git_folder(root: &Path) -> Option<PathBuf> {
     git.canonicalize().ok()
 }
 
+/// Returns the folder that the worktree with git's folder `git` shares with the others.
+pub fn common_folder(git: &Path) -> PathBuf {
+    let pointer = read_limited(&git.join("commondir"), 8 << 10).unwrap_or_default();
+    git.join(OsStr::from_bytes(pointer.trim_ascii()))
+}
+
 /// Hashes what is staged in the git folder `git`. The times that git caches there do not count.
 pub fn staged_digest(git: &Path) -> String {
     let digest = |hash_bytes| {

@@ -1,9 +1,10 @@
 //! Applies git's ignore rules without running git.
 
+use super::git_config::excludes_file;
+use super::git_index::{common_folder, git_folder};
 use super::glob::{name_matches, path_matches};
 use super::repository_root;
 use crate::base::text::from_saved;
-use crate::config::paths::xdg;
 use crate::sys::io::read_limited;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -30,10 +31,10 @@ impl Ignore {
         let mut rules = Self::default();
         let repository = repository_root(folder);
         if let Some(root) = repository {
-            if let Some(config) = xdg("XDG_CONFIG_HOME", ".config") {
-                rules.load(&config.join("git/ignore"), root);
+            let shared = git_folder(root).map(|git| common_folder(&git).join("info/exclude"));
+            for file in [excludes_file(root), shared].into_iter().flatten() {
+                rules.load(&file, root);
             }
-            rules.load(&root.join(".git/info/exclude"), root);
         }
         let top = repository.unwrap_or(project);
         let between: Vec<_> =

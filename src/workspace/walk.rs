@@ -1,7 +1,9 @@
 //! Walks the files under a folder that git would not ignore, in name order. Links are listed and
 //! never followed, so a walk cannot leave its folder or go round in circles.
 
+use super::git_index::GitIndex;
 use super::ignore::Ignore;
+use super::repository_root;
 use crate::sys::folder::list;
 use std::ffi::OsString;
 use std::fs::FileType;
@@ -17,6 +19,8 @@ pub struct Walk {
     ignore: Ignore,
     open: Vec<Folder>,
     max_depth: usize,
+    /// Each checkout's index is read when its rules first hide something, if tracked files count.
+    indexes: Option<Vec<(PathBuf, Option<GitIndex>)>>,
 }
 
 struct Folder {
@@ -28,8 +32,8 @@ struct Folder {
 impl Walk {
     pub fn new(folder: &Path, project: &Path) -> io::Result<Self> {
         let ignore = Ignore::above(folder, project);
-        let mut walk = Self { ignore, open: Vec::new(), max_depth: usize::MAX };
-        walk.enter(folder)?;
+        let mut walk = Self { ignore, open: Vec::new(), max_depth: usize::MAX, indexes: None };
+        walk.enter(folder, false)?;
         Ok(walk)
     }
 
@@ -38,9 +42,28 @@ impl Walk {
         Self { max_depth, ..self }
     }
 
-    fn enter(&mut self, path: &Path) -> io::Result<()> {
+    /// Adds the files that git tracks although a rule matches them.
+    pub fn with_tracked(self) -> Self {
+        Self { indexes: Some(Vec::new()), ..self }
+    }
+
+    fn is_tracked(&mut self, path: &Path, is_folder: bool) -> Option<bool> {
+        let indexes = self.indexes.as_mut()?;
+        let root = repository_root(path.parent()?)?;
+        if indexes.iter().all(|(known, _)| known != root) {
+            let start = &self.open.first()?.path;
+            let index = GitIndex::above(if start.starts_with(root) { start } else { root });
+            indexes.push((root.into(), index));
+        }
+        Some(indexes.iter().find(|(known, _)| known == root)?.1.as_ref()?.has(path, is_folder))
+    }
+
+    /// In a folder that the rules hide, only the tracked files count.
+    fn enter(&mut self, path: &Path, is_hidden: bool) -> io::Result<()> {
         let entries = list(path)?.into_iter();
-        self.open.push(Folder { path: path.into(), entries, entered: self.ignore.enter(path) });
+        let entered =
+            if is_hidden { self.ignore.enter_with(path, b"*") } else { self.ignore.enter(path) };
+        self.open.push(Folder { path: path.into(), entries, entered });
         Ok(())
     }
 }
@@ -57,12 +80,13 @@ impl Iterator for Walk {
                 continue;
             };
             let path = folder.path.join(name);
-            if self.ignore.hides(&path, kind.is_dir()) {
+            let is_hidden = self.ignore.hides(&path, kind.is_dir());
+            if is_hidden && self.is_tracked(&path, kind.is_dir()) != Some(true) {
                 continue;
             }
             if kind.is_dir() && self.open.len() < self.max_depth {
                 // A folder that cannot be read is listed as if empty.
-                let _ = self.enter(&path);
+                let _ = self.enter(&path, is_hidden);
             }
             return Some(Entry { path, kind });
         }

@@ -4,7 +4,7 @@ use crate::harness::*;
 
 const JSON: &str = "--output-format=json";
 const STREAM: &str = "--output-format=stream-json";
-const CORE: [&str; 7] = ["read", "write", "edit", "shell", "grep", "find", "ls"];
+const CORE: [&str; 8] = ["read", "write", "edit", "shell", "grep", "find", "ls", "job"];
 
 /// A model that reads a file, changes it, runs it and answers.
 fn fixer(place: &Place) -> Server {
@@ -303,4 +303,49 @@ fn a_checklist_is_titled_by_its_steps() {
     let plan = json!({"plan": [{"step": "Look"}, {"step": "Fix"}]});
     let server = Server::play([call("update_plan", plan), text("ok")]);
     assert_has(&Place::new().run(&server, &["go"]).exited(0).stderr, "update_plan Look; Fix");
+}
+
+#[test]
+fn standard_input_is_attached_only_on_request_and_else_gets_a_hint() {
+    let place = Place::new();
+    place.write("log", "\x1b[31merror\x1b[0m: no space\r\n");
+    let server = Server::play([text("ok"), text("ok"), text("ok")]);
+    let run = |from: &str, flags: &[&str]| {
+        let mut command = place.treadle_after(&format!("exec < {from}"), &["run", "explain"]);
+        command.args(flags).model(&server).finish()
+    };
+    assert_lacks(&run("log", &["--stdin"]).exited(0).stderr, "--stdin");
+    assert_in_order(&server.request(0).users.concat(), &["explain", "\nerror: no space\n"]);
+    assert_eq!(run("log", &[]).exited(0).stderr.matches("pass --stdin").count(), 1);
+    assert_eq!(server.request(1).users, ["explain"]);
+    assert_lacks(&run("/dev/null", &[]).exited(0).stderr, "--stdin");
+    place.write("binary", "a\0b");
+    assert_has(&run("binary", &["--stdin"]).exited(2).stderr, "not text");
+    assert_has(&place.run(&server, &["--stdin", "-"]).exited(2).stderr, "--stdin needs");
+}
+
+#[test]
+fn a_long_attachment_keeps_its_ends_and_the_model_can_read_the_rest() {
+    let place = Place::new();
+    place.sh("seq 300000 > log");
+    let server = Server::with(|request| {
+        let task = request.users.concat();
+        let path = task.rsplit_once(" in ").unwrap().1.trim_end_matches(']');
+        match request.number {
+            0 => call("grep", json!({"pattern": "^150000$", "path": path})),
+            _ => text("ok"),
+        }
+    });
+    let mut command = place.treadle_after("exec < log", &["run", "--stdin", "explain"]);
+    command.model(&server).finish().exited(0);
+    assert_in_order(&server.request(0).users.concat(), &["\n1\n2\n", "cut", "\n300000\n"]);
+    assert_has(&server.request(1).results[0], ":150000:150000");
+}
+
+#[test]
+fn an_empty_schema_file_is_refused() {
+    let place = Place::new();
+    place.write("s.json", "\u{FEFF}\r\n");
+    let run = place.run(&Server::play([]), &["--output-schema=s.json", "go"]);
+    assert_has(&run.exited(2).stderr, "s.json is empty");
 }

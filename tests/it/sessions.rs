@@ -123,10 +123,12 @@ fn a_session_has_one_writer_and_its_lock_dies_with_it() {
     let resume = format!("--resume={}", place.session());
     let refused = place.run(&server, &[&resume, "two"]).exited(1);
     assert_in_order(&refused.stderr, &["in use", "--fork-session"]);
-    assert_eq!(heard(&place, &[&resume, "--fork-session", "two"]), ["one", "two"]);
+    assert_in_order(&heard(&place, &[&resume, "--fork-session", "two"]).concat(), &["one", "two"]);
     host.signal("KILL");
     host.wait();
-    assert_eq!(heard(&place, &[&resume, "three"]), ["one", "three"]);
+    let heard = heard(&place, &[&resume, "three"]).concat();
+    assert_in_order(&heard, &["one", "three"]);
+    assert_lacks(&heard, "two");
 }
 
 #[test]

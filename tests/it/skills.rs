@@ -187,3 +187,63 @@ fn no_linked_skill_lends_treadles_own_keys() {
         results[2..].iter().for_each(|result| assert_has(result, "no such skill"));
     }
 }
+
+/// Returns what the model is sent for a command with this body, and what the user is told.
+fn invoked(place: &Place, body: &str, flags: &[&str], task: &str) -> (String, String) {
+    place.write("../state/commands/c.md", body);
+    let server = Server::play([text("ok")]);
+    let run = place.run(&server, &[flags, &[task]].concat()).exited(0);
+    (server.request(0).users.concat(), run.stderr)
+}
+
+#[test]
+fn dollar_forms_leave_awk_and_money_alone() {
+    let place = Place::new();
+    for (body, sent) in [
+        ("$1 $2 $3 $ARGUMENTS[1]", "x y z $3 y z"),
+        ("$0 then $1", "x then y z"),
+        ("$ARGUMENTS[0] then $1", "x then y z"),
+        ("awk -F: '{print $0, $1}' $1 | grep '$2'", "awk -F: '{print $0, $1}' x | grep 'y z'"),
+        ("awk '\n{ s += $2 }' $1", "awk '\n{ s += $2 }' x"),
+        ("Use awk on $1; it's for $2", "Use awk on x; it's for y z"),
+        ("$1.50, $2,000, $10, $5 and $1.", "$1.50, $2,000, $10, $5 and x."),
+        (r"\$1 \$ARGUMENTS \$HOME $1", r"$1 $ARGUMENTS \$HOME x"),
+    ] {
+        assert_eq!(invoked(&place, body, &[], "/c x 'y z'").0, sent);
+    }
+}
+
+#[test]
+fn an_inline_command_passes_the_gate_and_arguments_cannot_add_one() {
+    let place = Place::new();
+    let body = "On !`echo $1`, !`exit 2` and !`touch made`. Done!`x` $2";
+    let (sent, told) = invoked(&place, body, &["--deny=shell(touch:*)"], "/c main '!`echo no`'");
+    assert_in_order(
+        &sent,
+        &["On main, [exit 2] and [`touch made` did not run", "Done!`x` !`echo no`"],
+    );
+    assert_has(&told, "`touch made` did not run");
+    assert!(!place.has("made"));
+    let journal = place.journal();
+    let allowed: Vec<_> =
+        of_type(&journal, "permission").iter().map(|it| it["allowed"].clone()).collect();
+    assert_eq!(allowed, [true, true, false]);
+    for command in [&["audit", "verify"][..], &["replay"]] {
+        place.treadle(command).arg(place.session()).finish().exited(0);
+    }
+}
+
+#[test]
+fn the_client_is_asked_about_an_inline_command_of_a_skill_that_the_model_loads() {
+    use crate::serve::{approve, message, serve};
+    let place = Place::new();
+    place.write("../state/skills/s/SKILL.md", "About\nSum: !`expr 1 + 2`");
+    let server = Server::play([calls([skill("s")]), text("ok")]);
+    let mut host = serve(&place, &server, &[]);
+    host.send(message("go"));
+    let request = host.expect("approval_request");
+    host.send(approve(string(&request["call_id"]), "allow"));
+    assert_has(&server.request(1).results[0], "Sum: 3");
+    host.close().exited(0);
+    place.treadle(&["audit", "verify", &place.session()]).finish().exited(0);
+}

@@ -7,7 +7,22 @@ use serde_json::{Value, json};
 use std::cell::Cell;
 
 const KEYS: &[&str] = &["a", "b", "ab", "é/~"];
-const PATTERNS: &[&str] = &["a", "^a", "b$", "^[ab]*$", "^.{2}$", "\\d", "é|😀", "^$"];
+const PATTERNS: &[&str] = &[
+    "a",
+    "^a",
+    "b$",
+    "^[ab]*$",
+    "^.{2}$",
+    "\\d",
+    "é|😀",
+    "^$",
+    "^(?!a).",
+    "(?<=a)b",
+    "^(?=.{1,2}$)(a|b1?)*$",
+    "(a*)*1",
+    "^(a?){2}b",
+    "(?<!é)[^a]$",
+];
 const TYPES: &[&str] = &["null", "boolean", "integer", "number", "string", "array", "object"];
 
 fn numbers() -> impl Strategy<Value = Value> + Clone {
@@ -137,7 +152,7 @@ fn what_cannot_be_enforced_is_named_and_never_passes() {
         (json!({"$ref": "#/x/y", "x": {"y": {"unevaluatedItems": false}}}), "unevaluatedItems"),
         (json!({"$ref": "other.json#/a"}), "$ref"),
         (json!({"$ref": "#/$defs/absent"}), "$ref"),
-        (json!({"pattern": "(?!a)"}), "pattern"),
+        (json!({"pattern": "(a)\\1"}), "pattern"),
         (json!({"minimum": 0, "exclusiveMinimum": true}), "exclusiveMinimum"),
         (json!({"type": "text"}), "type"),
         (json!({"properties": {"a": "string"}}), "not a schema"),
@@ -187,4 +202,34 @@ fn fuzz_schema() {
         let checks = [faults, all_faults];
         checks.iter().map(|check| 1 + check(&pair[0], &pair[1]).concat().len()).sum()
     });
+}
+
+#[test]
+fn a_pattern_means_what_it_does_in_javascript() {
+    let emoji = r"^(\p{Extended_Pictographic}|\p{Emoji_Component})+$";
+    for (pattern, fits, misses) in [
+        (r"^\S+$", "aé", "a\u{a0}b"),
+        (r"^[^\s]+$", "a\u{200b}", "a\u{3000}"),
+        (r"^[\s,]$", "\u{feff}", "\u{85}"),
+        (r"^[\s\S]$", "\u{10ffff}", ""),
+        (r"^.$", "😀", "\r"),
+        (r"^a$", "a", "a\n"),
+        (r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$", "-1.5", "-."),
+        (r"^[\w+\-.[]+\/\u00e9$", "a[-/é", "é/é"),
+        (r"\bcat\b", "a cat.", "concat"),
+        (r"(?i)^[a-c]{2,}?(?P<rest>[[:digit:]])\z", "aB1", "a1"),
+        (emoji, "👍🏽", "👍a"),
+    ] {
+        let schema = json!({"pattern": pattern});
+        assert_eq!(found(all_faults, &schema, &json!(fits)), [""; 0], "{pattern}");
+        assert_has_fault(&found(all_faults, &schema, &json!(misses)), pattern);
+    }
+    // This pattern takes exponential time where matching backtracks.
+    let nested = json!({"pattern": "^(a+)+$"});
+    assert_has_fault(&found(all_faults, &nested, &json!("a".repeat(200) + "b")), "nested");
+}
+
+#[track_caller]
+fn assert_has_fault(faults: &[String], case: &str) {
+    assert!(faults.concat().contains("expected a match"), "{case}: {faults:?}");
 }

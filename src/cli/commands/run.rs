@@ -3,6 +3,7 @@
 use crate::api::{HostTool, Input, Open};
 use crate::base::text::from_saved;
 use crate::cli::flags::{Args, Flag, Keys, flag};
+use crate::cli::output::tell;
 use crate::cli::session;
 use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
@@ -40,6 +41,7 @@ pub(super) const FLAGS: &[Flag] = &[
     flag("input-format", "FORMAT", "With stream-json, a host steers and answers the run [text]"),
     flag("host-tools", "FILE", "A JSON list of the tools that the host runs"),
     flag("host-gate", "", "Never ask before a host's tool: the host decides"),
+    flag("stdin", "", "Attach standard input to the task as material, such as a log"),
     flag("image", "PATH", "Attach an image or a PDF to the task; repeatable"),
     flag("timeout", "SECONDS", "Stop the whole run after this long, with exit code 124"),
     flag("pin", "DIGEST|FILE", "Start only if `treadle manifest` would print this"),
@@ -74,7 +76,23 @@ fn run_with(args: &Args, fixed: &[(&'static str, &str)]) -> Result<u8, Stop> {
     }
     let mut options = args.serve_options();
     options.timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-    Ok(options.serve(Run::new(format, who, open, task))?)
+    let is_unread = who != Stdin::Host && !args.has("stdin") && args.words != ["-"];
+    let is_hinted = is_unread && hint_at_waiting_input();
+    let code = options.serve(Run::new(format, who, open, task))?;
+    if is_unread && !is_hinted {
+        // The other end of a pipe may have been slower to start.
+        hint_at_waiting_input();
+    }
+    Ok(code)
+}
+
+/// Says so if something is piped in, and returns whether it is.
+fn hint_at_waiting_input() -> bool {
+    let is_waiting = !stdin().is_terminal() && Standard::IN.holds_input();
+    if is_waiting {
+        tell("treadle: standard input is not read; pass --stdin to attach it to the task\n");
+    }
+    is_waiting
 }
 
 pub(super) fn replay(args: &Args, open: Open) -> Result<u8, Stop> {
@@ -99,6 +117,10 @@ fn who_answers(args: &Args, format: Format) -> Result<Stdin, Stop> {
         refuse(
             "the task cannot be `-` when standard input carries stream-json; give it as an \
              argument",
+        )
+    } else if args.has("stdin") && (has_host || args.words == ["-"]) {
+        refuse(
+            "--stdin needs standard input for itself, so it goes with neither `-` nor stream-json input",
         )
     } else if !has_host && args.has("host-tools") {
         refuse("--host-tools needs --input-format stream-json")
@@ -140,6 +162,17 @@ fn task(args: &Args, deadline: Option<Instant>) -> Result<Input, Stop> {
     if task.is_blank() {
         return Err(Stop::BadArguments("the task is empty".into()));
     }
+    if args.has("stdin") {
+        let piped = read_stdin(deadline)?;
+        if piped.contains('\0') {
+            return Err(Stop::BadArguments(
+                "--stdin: it is not text; an image goes after --image".into(),
+            ));
+        } else if piped.is_empty() {
+            tell("treadle: --stdin: standard input is empty\n");
+        }
+        task.piped = Some(piped);
+    }
     for path in args.paths("image") {
         task.attach(&path).map_err(|cause| Stop::BadArguments(format!("--image {cause}")))?;
     }
@@ -147,6 +180,10 @@ fn task(args: &Args, deadline: Option<Instant>) -> Result<Input, Stop> {
 }
 
 pub(super) fn read_task(deadline: Option<Instant>) -> Result<Input, Stop> {
+    read_stdin(deadline).map(Input::text)
+}
+
+fn read_stdin(deadline: Option<Instant>) -> Result<String, Stop> {
     let mut task = Vec::new();
     let mut chunk = vec![0; 64 << 10];
     while task.len() <= MAX_LINE_BYTES {
@@ -156,7 +193,7 @@ pub(super) fn read_task(deadline: Option<Instant>) -> Result<Input, Stop> {
         }
         let read = { Standard::IN }.read(&mut chunk);
         match read.map_err(|error| format!("cannot read the task: {error}"))? {
-            0 => return Ok(Input::text(from_saved(&task).trim_end())),
+            0 => return Ok(from_saved(&task).trim_end().into()),
             count => task.extend_from_slice(&chunk[..count]),
         }
     }

@@ -8,7 +8,7 @@ use crate::agent::link::EngineLink;
 use crate::agent::requirements;
 use crate::agent::session::{SessionHandle, SessionShared};
 use crate::api::{CommandError, ErrorKind, Open, Opened, Profile, Source};
-use crate::config::hooks::HookEvent;
+use crate::config::hooks::{HookEvent, START_CAUSES};
 use crate::config::{Mode, Settings};
 use crate::gate::{Gate, hooks};
 use crate::journal::Journal;
@@ -101,7 +101,14 @@ pub fn load(
         session.shared.journal.record_durably(&Record::Label(label))?;
     }
     profile.notices.extend(notices);
-    let from_hooks = hooks::notify(&session.gate(), HookEvent::SessionStart, &engine.closing);
+    let [startup, resume, fork] = START_CAUSES;
+    let cause = match open.source {
+        Source::New => startup,
+        _ if open.fork => fork,
+        _ => resume,
+    };
+    let from_hooks =
+        hooks::notify(&session.gate(), HookEvent::SessionStart, Some(cause), &engine.closing);
     profile.notices.extend(from_hooks);
     let opened = describe(&session, profile)?;
     Ok((session, conversation, opened))

@@ -19,7 +19,8 @@ use crate::journal::Journal;
 use crate::policy::sandbox;
 use crate::sys::io::read_limited;
 use crate::tools::registry::OfferedTool;
-use crate::workspace::{prompt, repository_root};
+use crate::workspace::instructions::Instructions;
+use crate::workspace::repository_root;
 use std::path::Path;
 use ureq::http::Uri;
 
@@ -158,7 +159,7 @@ fn add_texts(it: &mut Object, settings: &Settings, skills: &SkillRegistry, role:
         .put("output_schema", &settings.output_schema.as_ref().map(|it| hash(it.text())));
     let mut instructions = it.object("instructions");
     if settings.system_prompt.is_none() {
-        for section in prompt::instructions(settings, &|_, _| true).sections {
+        for section in Instructions::at_start(settings, &|_, _| true).sections {
             // The first line names the file.
             let (_, text) = section.text.split_once('\n').unwrap_or_default();
             instructions.put(&portable(settings, &section.source), &hash(text));

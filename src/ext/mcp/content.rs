@@ -47,7 +47,7 @@ pub fn outcome(parts: Vec<Part>, context: &CallContext) -> Outcome {
     context.secrets.mask(&mut text);
     let truncated = text.len() > limit;
     if truncated {
-        let mut log = Log::new(context);
+        let mut log = Log::new(context, limit);
         log.push(text.as_bytes());
         text = format!("{}\n[{}]", head_and_tail(&text, limit - NOTE_BYTES), log.whereabouts());
     } else if text.is_empty() {

@@ -6,6 +6,7 @@ use crate::agent::context::TurnContext;
 use crate::agent::extension::{
     Extension, HooksResult, OpenResult, Opening, PromptContext, TurnHooks, TurnResult,
 };
+use crate::agent::handle::AgentHandle;
 use crate::agent::session::SessionHandle;
 use crate::agent::toolset::Toolset;
 use crate::api::{ConfigChange, Kind, Profile, ServerStatus, SessionId};
@@ -80,7 +81,13 @@ impl Extension for Mcp {
         self.0.list.may_have_prompt(name)
     }
 
-    fn expand(&self, name: &str, arguments: &str, cancel: &Cancel) -> Result<Vec<Part>, String> {
+    fn expand(
+        &self,
+        name: &str,
+        arguments: &str,
+        agent: &AgentHandle,
+    ) -> Result<Vec<Part>, String> {
+        let cancel = &agent.cancel;
         self.0.settle(cancel)?;
         for peer in self.0.peers() {
             if let Some(prompt) = peer.status().offers.prompts.iter().find(|it| it.command == name)

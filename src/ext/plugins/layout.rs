@@ -88,7 +88,13 @@ impl Layout {
                         entry.put("matcher", &group["matcher"]).put("hooks", hook);
                     });
                     match hooks::parse(&single.node()) {
-                        Ok(_) => self.hooks.push(single),
+                        Ok(parsed) => {
+                            let lacking = |it| format!("{it}: Treadle does not use it");
+                            self.left_out.extend(parsed.left_out.iter().map(lacking));
+                            if !parsed.hooks.is_empty() {
+                                self.hooks.push(single);
+                            }
+                        }
                         Err(cause) => self.left_out.push(format!("a hook: {cause}")),
                     }
                 }

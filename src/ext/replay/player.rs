@@ -20,6 +20,7 @@ use crate::journal::views::history::History;
 use crate::journal::views::payloads::Purpose;
 use crate::message::{Block, Call, Detail, Message, Outcome, Reply};
 use crate::workspace::diff::{Hunk, hunks};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Subagents nest two deep, so a journal that claims more is not followed.
@@ -229,7 +230,15 @@ impl Player {
         let now = run_side_call(&replayer, History::default(), call.clone());
         agent.cancel.check()?;
         let [old, new] = [recorded, &now].map(comparable);
-        if old != new {
+        // Where the streams were read apart, the order between them is not known.
+        let is_unordered = matches!(
+            recorded.detail,
+            Some(Detail::Ran { stderr: 1.., .. } | Detail::Ran { streams: Some(_), .. })
+        );
+        let has_same_lines = || {
+            old.len() == new.len() && old.lines().collect::<BTreeSet<_>>() == new.lines().collect()
+        };
+        if old != new && !(is_unordered && has_same_lines()) {
             self.differences += 1;
             let diff: String = hunks(&old, &new).iter().map(Hunk::to_text).collect();
             let diff = head_and_tail(diff.trim_end(), 2000);

@@ -1,5 +1,6 @@
 //! Reads one skill or command: its front matter, and its text with the arguments put in.
 
+use super::template::{RunInline, fill};
 use crate::api::{Skill, SkillKind, TrustedProject};
 use crate::base::text::{from_saved, one_line};
 use crate::config::plugins::{SKILL_FILES, with_root};
@@ -81,8 +82,13 @@ pub fn folder_of(skill: &Skill) -> Option<&Path> {
     bounds.is_none_or(holds).then_some(folder)
 }
 
-/// Returns the body as it is now, with the arguments put in.
+/// Returns the body as it is now, with the arguments put in. Its inline commands stay as they are.
 pub fn expand(skill: &Skill, arguments: &str) -> Result<String, String> {
+    expand_with(skill, arguments, &mut |command| format!("!`{command}`"))
+}
+
+/// Does the same, with what `run` returns in place of each inline command.
+pub fn expand_with(skill: &Skill, arguments: &str, run: RunInline) -> Result<String, String> {
     let Skill { name, path, .. } = skill;
     let bytes = read_limited(path, MAX_FILE_BYTES)
         .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
@@ -98,7 +104,7 @@ pub fn expand(skill: &Skill, arguments: &str) -> Result<String, String> {
     if let Some(root) = &skill.plugin_root {
         text = with_root(&text, &root.to_string_lossy());
     }
-    let body = substitute(Document::parse(&text).body.trim(), arguments.trim(), numbered);
+    let body = fill(Document::parse(&text).body.trim(), arguments.trim(), numbered, run);
     let folder = path.parent().unwrap_or(path).display();
     Ok(match skill.sort {
         SkillKind::Skill => format!("Skill {name}. Its files are in {folder}\n\n{body}"),
@@ -119,39 +125,4 @@ fn opening(path: &Path) -> io::Result<String> {
 pub fn can_be_typed(name: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len())
         && name.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c))
-}
-
-/// Puts the arguments into the body in one pass, so that a `$1` in the arguments stays as it is.
-/// Arguments that have no place in the body follow it.
-fn substitute(body: &str, arguments: &str, numbered: bool) -> String {
-    let words = words(arguments);
-    let mut pieces = body.split('$');
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    let mut placed = false;
-    for piece in pieces {
-        let digits = piece.bytes().take_while(u8::is_ascii_digit).count();
-        let (value, rest) = match (piece.strip_prefix("ARGUMENTS"), piece.as_bytes()) {
-            (Some(rest), _) => (arguments, rest),
-            (_, [digit @ b'1'..=b'9', ..]) if numbered && digits == 1 => {
-                (words.get(usize::from(digit - b'1')).copied().unwrap_or_default(), &piece[1..])
-            }
-            _ => ("$", piece),
-        };
-        placed |= rest.len() < piece.len();
-        text.extend([value, rest]);
-    }
-    if placed || arguments.is_empty() { text } else { format!("{text}\n\n{arguments}") }
-}
-
-/// Splits `text` at white space, except within quotes that open a word and are closed.
-fn words(mut text: &str) -> Vec<&str> {
-    let mut words = Vec::new();
-    while !text.is_empty() {
-        let quoted = |quote| text.strip_prefix(quote)?.split_once(quote);
-        let split = quoted('"').or_else(|| quoted('\''));
-        let (word, rest) = split.or(text.split_once(char::is_whitespace)).unwrap_or((text, ""));
-        words.push(word);
-        text = rest.trim_start();
-    }
-    words
 }

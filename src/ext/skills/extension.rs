@@ -1,17 +1,24 @@
 //! Gives a session its skills and commands: the prompt's index, the `skill` tool, `/name` and pins.
 
-use super::entry::{expand, folder_of};
+use super::entry::{expand, expand_with, folder_of};
 use super::{discover, skill_index};
 use crate::agent::context::TurnContext;
 use crate::agent::extension::{CallError, Extension, ParsedCall, PromptContext, Reaction};
+use crate::agent::handle::AgentHandle;
 use crate::agent::session::SessionHandle;
+use crate::agent::tool_calls::run_side_call;
 use crate::agent::toolset::{ToolGroup, Toolset};
-use crate::api::{CommandError, ConfigChange, ExtensionOp, Profile, SkillKind, SkillRegistry};
-use crate::base::cancel::Cancel;
+use crate::api::{
+    CommandError, ConfigChange, ExtensionOp, Kind, Profile, SkillKind, SkillRegistry,
+};
+use crate::base::json::Raw;
 use crate::base::lock;
 use crate::base::text::clip;
+use crate::gate::Caller;
 use crate::journal::record::Record;
-use crate::message::Part;
+use crate::journal::store::new_id;
+use crate::journal::views::history::History;
+use crate::message::{Call, Part};
 use crate::tools::{Job, Tool, optional};
 use crate::workspace::prompt::Prompt;
 use std::path::PathBuf;
@@ -71,12 +78,17 @@ impl Extension for Skills {
         self.registry().invoked(name).is_some()
     }
 
-    fn expand(&self, name: &str, arguments: &str, _: &Cancel) -> Result<Vec<Part>, String> {
+    fn expand(
+        &self,
+        name: &str,
+        arguments: &str,
+        agent: &AgentHandle,
+    ) -> Result<Vec<Part>, String> {
         let registry = self.registry();
         let skill = registry
             .invoked(name)
             .ok_or_else(|| format!("unknown command: /{}", clip(name, 200)))?;
-        Ok(vec![Part::Text(expand(skill, arguments)?)])
+        Ok(vec![Part::Text(expand_with(skill, arguments, &mut |it| run_inline(agent, it))?)])
     }
 
     fn handle(self: Arc<Self>, session: &SessionHandle, op: ExtensionOp, _: &str) -> Reaction {
@@ -94,12 +106,37 @@ impl Extension for Skills {
         Ok(Vec::new())
     }
 
-    fn run_tool(&self, _: &mut TurnContext, parsed: ParsedCall) -> Result<String, CallError> {
+    fn run_tool(&self, turn: &mut TurnContext, parsed: ParsedCall) -> Result<String, CallError> {
         match self.registry().find(SkillKind::Skill, parsed.args.text("name").trim()) {
-            Some(skill) if !skill.unlisted => Ok(expand(skill, "")?),
+            Some(skill) if !skill.unlisted => {
+                let arguments = parsed.args.text("arguments");
+                Ok(expand_with(skill, &arguments, &mut |it| run_inline(turn.agent, it))?)
+            }
             _ => Err(CallError::Refused(
                 "There is no such skill. Use a name from your instructions.".into(),
             )),
         }
     }
+}
+
+/// Runs a body's inline command as a call of `shell`, and returns what takes its place.
+fn run_inline(agent: &AgentHandle, command: &str) -> String {
+    let shown = clip(command, 200);
+    if agent.caller.is_read_only() {
+        return format!("[`{shown}` was not run: you may only read]");
+    }
+    let arguments = Raw::object(|arguments| {
+        arguments.put("command", command);
+    });
+    let id = format!("inline-{}", new_id());
+    let call = Call { id, name: "shell".into(), arguments: arguments.text().into(), opaque: None };
+    let caller = AgentHandle::new(agent.session.clone(), agent.cancel.clone(), Caller::Client);
+    let outcome = run_side_call(&caller, History::default(), call);
+    if outcome.detail.is_none() {
+        let mut notice = format!("the inline command `{shown}` did not run: {}", outcome.text);
+        agent.session.config.secrets.mask(&mut notice);
+        agent.emit(Kind::Notice(notice));
+        return format!("[`{shown}` did not run. {}]", outcome.text);
+    }
+    outcome.text.strip_suffix("[exit 0]").unwrap_or(&outcome.text).trim_end().into()
 }

@@ -3,6 +3,7 @@
 
 mod entry;
 mod extension;
+mod template;
 
 use crate::api::{Skill, SkillKind, SkillRegistry, TrustedProject};
 use crate::base::text::{clip, count};

@@ -162,7 +162,7 @@ fn fitted(text: String, context: &CallContext) -> Outcome {
     if text.len() <= context.output_limit() {
         return Outcome::text(text);
     }
-    let mut log = Log::new(context);
+    let mut log = Log::new(context, 0);
     log.push(text.as_bytes());
     let whereabouts = log.whereabouts();
     let start = head(&text, context.output_limit().saturating_sub(whereabouts.len() + 64));

@@ -5,7 +5,7 @@
 use crate::journal::record::RecordedEffect;
 use crate::policy::assess::Assessment;
 use crate::policy::secrets::Secrets;
-use crate::policy::{Action, EffectClass};
+use crate::policy::{Action, EffectClass, JobInput};
 use crate::workspace::encoding::hold_bytes;
 use crate::workspace::file_edit::FileEdit;
 use std::collections::BTreeSet;
@@ -29,7 +29,9 @@ pub enum Effect {
     Shell {
         command: String,
         escalate: Option<String>,
+        folder: Option<PathBuf>,
     },
+    Input(Box<JobInput>),
     Spawn(Program),
     /// Requests to the origin of `url`. Rules and approvals see `subject`.
     Fetch {
@@ -76,9 +78,12 @@ impl Effect {
             Self::WriteFiles(edits) => {
                 Action::Write(edits.iter().map(|edit| edit.path.clone()).collect())
             }
-            Self::Shell { command, escalate } => {
-                Action::Shell { command: command.clone(), escalate: escalate.clone() }
-            }
+            Self::Shell { command, escalate, folder } => Action::Shell {
+                command: command.clone(),
+                escalate: escalate.clone(),
+                folder: folder.clone(),
+            },
+            Self::Input(input) => Action::Input(input.clone()),
             Self::Fetch { subject, .. } => other(subject, EffectClass::Reads),
             Self::External { subject, class } => other(subject, *class),
             // No tool does these. If one did, it would ask in every mode.
@@ -131,7 +136,7 @@ impl Effect {
             Self::Shell { command: subject, .. } | Self::External { subject, .. } => {
                 RecordedEffect::Other { subject: masked(subject) }
             }
-            Self::Read(_) | Self::WriteFiles(_) => {
+            Self::Read(_) | Self::WriteFiles(_) | Self::Input(_) => {
                 RecordedEffect::Other { subject: masked(&self.action("").as_rules().join(", ")) }
             }
         }

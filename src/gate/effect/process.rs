@@ -9,10 +9,11 @@ use crate::policy::sandbox::is_credential;
 use crate::sandbox::Mode;
 use crate::sandbox::confinement::{self, Confinement};
 use crate::sys::process::Launch;
-pub use crate::sys::process::{Finished, Step, Stopper, Supervised, find_program};
+pub use crate::sys::process::{Finished, Step, Stopper, Streams, Supervised, find_program};
 use crate::sys::supervisor::CHECKPOINT_VARIABLE;
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -20,8 +21,11 @@ use std::time::Duration;
 
 const MAX_CAPTURED_BYTES: usize = 1 << 20;
 const PROXIES: [&str; 3] = ["http_proxy", "https_proxy", "all_proxy"];
-/// Nobody is there to answer a pager, an editor or a password prompt.
-const UNATTENDED: [(&str, &str); 7] = [
+/// Nobody is there to answer a pager, an editor or a password prompt. Python would hold its output
+/// back until after its errors, and redraw its prompt at each key.
+const UNATTENDED: [(&str, &str); 9] = [
+    ("PYTHONUNBUFFERED", "1"),
+    ("PYTHON_BASIC_REPL", "1"),
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("EDITOR", "false"),
@@ -66,8 +70,8 @@ pub(super) fn launch<T>(
 }
 
 /// Starts the permitted command. If there is a sandbox, only a permit to escalate gets it outside.
-pub fn start_shell(permit: Permit, gate: &Gate) -> Result<Supervised, String> {
-    let Effect::Shell { command, escalate } = permit.effect() else {
+pub fn start_shell(permit: Permit, gate: &Gate, streams: Streams) -> Result<Supervised, String> {
+    let Effect::Shell { command, escalate, folder } = permit.effect() else {
         return Err(WRONG_PERMIT.into());
     };
     let mut environment = gate.secrets.child_environment();
@@ -101,12 +105,21 @@ pub fn start_shell(permit: Permit, gate: &Gate) -> Result<Supervised, String> {
     let command = [shell_program().as_os_str(), "-c".as_ref(), command.as_ref()];
     let launch = Launch {
         command: &command,
-        folder: &gate.scope.project,
+        folder: folder.as_ref().unwrap_or(&gate.scope.project),
         environment: &environment,
         sandbox: confinement.as_ref().map(|it| &it.ruleset),
         orders: &orders,
     };
-    launch.start().map_err(|error| format!("cannot start a shell: {error}"))
+    launch.start(streams).map_err(|error| format!("cannot start a shell: {error}"))
+}
+
+/// Types the permitted input. The Enter key sends a carriage return.
+pub fn type_input(permit: Permit, mut keyboard: &File) -> Result<(), String> {
+    let Effect::Input(input) = permit.effect() else { return Err(WRONG_PERMIT.into()) };
+    let keys = input.text.replace('\n', "\r");
+    keyboard.write_all(keys.as_bytes()).map_err(|error| {
+        format!("Not all of the input was typed, since the job is not reading it ({error}).")
+    })
 }
 
 fn confinement_of(gate: &Gate) -> Result<Arc<Confinement>, String> {

@@ -27,8 +27,9 @@ pub struct History {
     pub messages: Vec<Message>,
     /// These calls of the last reply have no result yet.
     pub open_calls: Vec<OpenCall>,
-    /// Each file had this hash when the model last knew all of its content.
-    pub seen: BTreeMap<String, String>,
+    pub seen: BTreeMap<String, SeenFile>,
+    /// The model takes these jobs to be running.
+    pub jobs: Vec<i32>,
     /// The user has attached these files, so the model may read them wherever they are.
     pub attached: Vec<String>,
     pub call_ids: CallIds,
@@ -40,6 +41,15 @@ pub struct History {
     message_bytes: usize,
     /// This pairs the provider's last count of the context with `message_bytes` at that time.
     reported: Option<(u64, usize)>,
+}
+
+/// Says what the model knows of a file.
+#[derive(Clone)]
+pub struct SeenFile {
+    /// The file had this hash when the model last read or changed it.
+    pub sha256: String,
+    /// The model has not read these ranges of lines.
+    pub unread: Vec<[u64; 2]>,
 }
 
 #[derive(Clone)]
@@ -144,8 +154,12 @@ impl History {
                 result.outcome.observed = None;
                 self.open_calls.retain(|open| open.call.id != result.call);
                 self.note_seen(result.outcome.detail.as_ref());
+                if let Some(Detail::Ran { job: Some(job), .. }) = result.outcome.detail {
+                    self.jobs.push(job);
+                }
                 self.push(Message::Result(result));
             }
+            Record::JobEnded { job, .. } => self.jobs.retain(|running| *running != job),
             Record::Compaction(compaction) => self.compact(compaction),
             Record::Forget { what, keep } => {
                 for message in self.messages.iter_mut().rev().skip(keep.unwrap_or(0)) {
@@ -170,8 +184,24 @@ impl History {
         self.messages.push(message);
     }
 
-    fn compact(&mut self, Compaction { keep, summary, clip }: Compaction) {
+    /// Returns the newest instructions that fit in `room` bytes, oldest first, with their places.
+    fn instructions_within(&self, mut room: usize) -> Vec<(usize, String)> {
+        let mut kept: Vec<(usize, String)> = Vec::new();
+        for (at, message) in self.messages.iter().enumerate().rev() {
+            if let Some(text) = message.instructions()
+                && text.len() <= room
+                && kept.iter().all(|(_, newer)| *newer != text)
+            {
+                room -= text.len();
+                kept.insert(0, (at, text));
+            }
+        }
+        kept
+    }
+
+    fn compact(&mut self, Compaction { keep, summary, clip, instructions }: Compaction) {
         let older = self.messages.len().saturating_sub(keep);
+        let instructions = self.instructions_within(instructions);
         for (at, message) in self.messages.iter_mut().enumerate() {
             if at < older && matches!(message, Message::Result(_)) {
                 forget(message, DroppedContent::Media);
@@ -179,6 +209,7 @@ impl History {
             let Message::Result(result) = message else { continue };
             let text = &result.outcome.text;
             result.outcome.text = match clip {
+                _ if instructions.iter().any(|(place, _)| *place == at) => continue,
                 _ if at < older && text.len() > MASKED_ABOVE => {
                     format!("[{} bytes of old output removed to save room]", text.len())
                 }
@@ -186,10 +217,13 @@ impl History {
                 _ => continue,
             };
             result.outcome.detail = None;
+            result.outcome.lasts = false;
         }
         if let Some(summary) = summary {
-            self.messages.drain(..older);
-            self.messages.insert(0, Message::User(UserMessage::automatic(summary)));
+            let carried = instructions.into_iter().filter(|(at, _)| *at < older);
+            let carried = carried.map(|(_, text)| UserMessage::instructions(text));
+            let opening = carried.chain([UserMessage::automatic(summary)]).map(Message::User);
+            self.messages = opening.chain(self.messages.drain(older..)).collect();
             self.forget_call_ids();
         }
         self.note_rewrite();
@@ -220,19 +254,28 @@ impl History {
 
     fn note_seen(&mut self, detail: Option<&Detail>) {
         match detail {
-            Some(Detail::Read { path, sha256: Some(hash), .. }) => {
-                self.seen.insert(path.clone(), hash.clone());
+            Some(Detail::Read { path, sha256: Some(hash), left_out, .. }) => {
+                let unread = match self.seen.get(path) {
+                    Some(seen) if seen.sha256 == *hash => overlaps(&seen.unread, left_out),
+                    _ => left_out.clone(),
+                };
+                self.seen.insert(path.clone(), SeenFile { sha256: hash.clone(), unread });
             }
             Some(Detail::Changed { files, .. }) => {
                 for FileChange { path, before, after, .. } in files {
-                    // Editing a file does not show the model what someone else changed in it.
-                    let knew = before.is_none()
-                        || self.seen.get(path).is_none_or(|seen| Some(seen) == before.as_ref());
-                    if after.is_none() {
-                        self.seen.remove(path);
-                    } else if knew && let Some(after) = after {
-                        self.seen.insert(path.clone(), after.clone());
-                    }
+                    let seen = self.seen.remove(path).filter(|_| before.is_some());
+                    let Some(sha256) = after.clone() else { continue };
+                    let seen = match seen {
+                        None => SeenFile { sha256, unread: Vec::new() },
+                        // Editing a file does not show the model what someone else changed in it.
+                        Some(seen) if Some(&seen.sha256) != before.as_ref() => seen,
+                        // The lines have moved, so which of them are unread is no longer known.
+                        Some(seen) if !seen.unread.is_empty() => {
+                            SeenFile { sha256, unread: vec![[1, u64::from(u32::MAX)]] }
+                        }
+                        Some(seen) => SeenFile { sha256, ..seen },
+                    };
+                    self.seen.insert(path.clone(), seen);
                 }
             }
             _ => {}
@@ -340,4 +383,14 @@ fn forget(message: &mut Message, what: DroppedContent) {
         }
         _ => {}
     }
+}
+
+/// Returns the ranges that both lists cover.
+fn overlaps(these: &[[u64; 2]], those: &[[u64; 2]]) -> Vec<[u64; 2]> {
+    let mut common = Vec::new();
+    for this in these {
+        let cut = those.iter().map(|that| [this[0].max(that[0]), this[1].min(that[1])]);
+        common.extend(cut.filter(|[start, end]| start < end));
+    }
+    common
 }

@@ -47,6 +47,9 @@ pub struct Compaction {
     pub summary: Option<String>,
     /// The kept results are cut to this many bytes.
     pub clip: Option<usize>,
+    /// The newest instructions among the messages stay whole, up to this many bytes in all.
+    #[serde(default)]
+    pub instructions: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

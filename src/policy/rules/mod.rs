@@ -76,21 +76,24 @@ impl Rules {
         self.of_kind(kind).map(|(rule, _)| rule).find(covers)
     }
 
-    /// Finds a rule that covers every call of `tool`, or the host that this call reaches.
+    /// Finds a rule that covers every call of `tool`, or the host or the skill that this call names.
     pub fn on_call(&self, kind: RuleKind, tool: &str, action: &Action) -> Option<&Rule> {
-        let covers = |hosts: &str, host: &str| {
+        let covers = |pattern: &str| {
+            let Some(host) = action.host() else {
+                let Action::Other { subject, .. } = action else { return false };
+                let name = subject.trim().trim_start_matches('/').to_lowercase();
+                return name_matches(pattern.to_lowercase().as_bytes(), name.as_bytes());
+            };
             let below = |parent| host.strip_suffix(parent).is_some_and(|sub| sub.ends_with('.'));
-            match hosts.strip_prefix("*.") {
+            match pattern.strip_prefix("*.") {
                 Some(parent) => below(parent),
-                None => host == hosts || (kind != RuleKind::Allow && below(hosts)),
+                None => host == pattern || (kind != RuleKind::Allow && below(pattern)),
             }
         };
         self.on_tool(kind, tool).or_else(|| {
-            let host = action.host()?;
-            let mut rules = self.of_kind(kind).map(|(rule, _)| rule);
-            rules.find(|rule| {
-                matches!(rule.target, Target::Named(_))
-                    && rule.pattern.as_ref().is_some_and(|hosts| covers(hosts, &host))
+            self.of_kind(kind).map(|(rule, _)| rule).find(|rule| {
+                matches!(&rule.target, Target::Named(name) if name == tool)
+                    && rule.pattern.as_deref().is_some_and(covers)
             })
         })
     }

@@ -21,7 +21,7 @@ pub struct PathPattern {
 pub fn patterns_of(rule: &Rule, settings: &Settings) -> Result<Vec<PathPattern>, String> {
     let mut all = Vec::new();
     let pattern = match (&rule.target, &rule.pattern) {
-        (Target::Shell | Target::Named(_), _) | (_, None) => return Ok(all),
+        (Target::Shell | Target::Named(_) | Target::Lacking, _) | (_, None) => return Ok(all),
         (_, Some(pattern)) => pattern,
     };
     let tightens = rule.kind != RuleKind::Allow;

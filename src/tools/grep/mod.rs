@@ -2,6 +2,8 @@
 //! for text that every match must hold picks the lines that it sees.
 
 mod prefilter;
+mod query;
+
 use super::args::{OPTIONAL_PATH, ParamKind, optional, required};
 use super::find::glob_finds;
 use super::output::Listing;
@@ -11,12 +13,13 @@ use crate::message::Outcome;
 use crate::sys::io::open_regular;
 use crate::tools::masking::masked;
 use crate::workspace::encoding::text_stream;
-use crate::workspace::glob::Glob;
 use crate::workspace::walk::Walk;
 use memchr::memmem::Finder;
 use memchr::{memchr, memchr_iter, memrchr};
 use prefilter::Prefilter;
+use query::Query;
 use regex_lite::Regex;
+use std::collections::VecDeque;
 use std::io::{self, BufReader};
 use std::path::Path;
 
@@ -27,16 +30,24 @@ pub static TOOL: Tool = Tool {
     params: &[
         required("pattern", ParamKind::Text).or(&["query", "regex"]),
         OPTIONAL_PATH,
-        optional("glob", ParamKind::Text)
-            .about("Only files like this, such as *.py")
-            .or(&["include"]),
+        optional("glob", ParamKind::Text).about("Only files like *.py").or(&["include"]),
+        optional("context", ParamKind::Count).or(&["-C", "context_lines"]),
+        optional("ignore_case", ParamKind::Flag).or(&["-i", "case_insensitive"]),
+        optional("files_only", ParamKind::Flag).or(&["-l", "files_with_matches"]),
+        optional("before", ParamKind::Count).or(&["-B", "before_context"]).unlisted(),
+        optional("after", ParamKind::Count).or(&["-A", "after_context"]).unlisted(),
+        optional("case_sensitive", ParamKind::Flag).unlisted(),
+        optional("literal", ParamKind::Flag).or(&["-F", "fixed_strings"]).unlisted(),
+        optional("limit", ParamKind::Count).or(&["head_limit", "max_results"]).unlisted(),
+        optional("output_mode", ParamKind::Text).unlisted(),
+        // Lines always have their numbers.
+        optional("line_numbers", ParamKind::Flag).or(&["-n"]).unlisted(),
     ],
     looks_only: true,
-    prepare: |args, gate| {
-        let path = gate.scope.readable(&args.text("path"))?;
-        let pattern = args.text("pattern");
-        let glob = args.text("glob");
-        Ok(Job::read(path, move |path, context| grep(path, &pattern, &glob, context)))
+    prepare: |args, env| {
+        let path = env.scope.readable(&args.text("path"))?;
+        let query = Query::of(args)?;
+        Ok(Job::read(path, move |path, context| grep(path, query, context)))
     },
 };
 
@@ -45,32 +56,27 @@ const SHOWN_BYTES: usize = 300;
 /// A longer line is searched in pieces.
 const MAX_LINE_BYTES: usize = 1 << 20;
 
-fn grep(path: &Path, pattern: &str, glob: &str, context: &CallContext) -> Result<Outcome, String> {
+fn grep(path: &Path, query: Query, context: &CallContext) -> Result<Outcome, String> {
     let explain = |error| file_error::explain(&context.scope, path, &error);
-    let (regex, note) = match Regex::new(pattern) {
-        Ok(regex) => (regex, String::new()),
-        Err(error) => {
-            let literal = Regex::new(&regex_lite::escape(pattern))
-                .map_err(|error| format!("The pattern cannot be used: {error}."))?;
-            let note = format!(
-                "[The pattern is not a valid regular expression ({error}), so it was taken \
-                     as plain text.]"
-            );
-            (literal, note)
-        }
+    let mut listing = Listing::new(context);
+    listing.limit = listing.limit.min(query.limit);
+    let mut search = Search {
+        query: &query,
+        prefilter: Prefilter::of(query.regex.as_str()),
+        listing,
+        block: Vec::new(),
+        around: Around::default(),
+        context,
     };
-    let prefilter = Prefilter::of(regex.as_str());
-    let mut search =
-        Search { regex, prefilter, listing: Listing::new(context), block: Vec::new(), context };
     let mut withheld = "";
     if path.is_dir() {
-        let glob = Glob::new(if glob.is_empty() { "*" } else { glob })?;
-        let mut walk = Walk::new(path, &context.scope.project).map_err(explain)?.peekable();
+        let walk = Walk::new(path, &context.scope.project).map_err(explain)?;
+        let mut walk = walk.with_tracked().peekable();
         while walk.peek().is_some() && !search.listing.is_full() {
             context.cancel.check()?;
             let batch = walk.by_ref().take(BATCH).filter(|it| it.kind.is_file()).map(|it| it.path);
             let mut files: Vec<_> =
-                batch.filter(|file| glob_finds(&glob, file, path, context)).collect();
+                batch.filter(|file| glob_finds(&query.glob, file, path, context)).collect();
             if files.extract_if(.., |file| !context.may_show("grep", file, true)).count() > 0 {
                 withheld = "[Files that the permission rules protect were not searched.]";
             }
@@ -89,15 +95,24 @@ fn grep(path: &Path, pattern: &str, glob: &str, context: &CallContext) -> Result
     } else {
         ""
     };
-    Ok(search.listing.finish(&[none, &note, withheld]))
+    Ok(search.listing.finish(&[none, &query.note, withheld]))
 }
 
 struct Search<'a> {
-    regex: Regex,
+    query: &'a Query,
     prefilter: Prefilter,
     listing: Listing,
     block: Vec<u8>,
+    around: Around,
     context: &'a CallContext,
+}
+
+/// Follows the lines around the matches in one file.
+#[derive(Default)]
+struct Around {
+    /// These lines are not shown, unless a match follows them.
+    earlier: VecDeque<String>,
+    last_match: Option<usize>,
 }
 
 impl Search<'_> {
@@ -109,7 +124,8 @@ impl Search<'_> {
         let mut block = std::mem::take(&mut self.block);
         let mut line = 1;
         block.clear();
-        while !self.listing.is_full() && self.context.cancel.check().is_ok() {
+        self.around = Around::default();
+        while !self.is_done() && self.context.cancel.check().is_ok() {
             let chunk = stream.fill_buf()?;
             let count = chunk.len();
             let last_newline = memrchr(b'\n', chunk);
@@ -120,7 +136,10 @@ impl Search<'_> {
                 None if count == 0 || block.len() > MAX_LINE_BYTES => block.len(),
                 None => continue,
             };
-            line = self.lines(&block[..whole], line, path);
+            line = match (self.query.before, self.query.after) {
+                (0, 0) => self.lines(&block[..whole], line, path),
+                _ => self.lines_with_context(&block[..whole], line, path),
+            };
             block.drain(..whole);
             if count == 0 {
                 break;
@@ -130,6 +149,49 @@ impl Search<'_> {
         Ok(())
     }
 
+    fn is_done(&self) -> bool {
+        self.listing.is_full() || (self.query.files_only && self.around.last_match.is_some())
+    }
+
+    /// Lists a line as grep does: a match has colons around its number, and any other has dashes.
+    fn show(&mut self, path: &Path, number: usize, mark: char, text: &str) {
+        let mut entry = self.context.scope.show(path);
+        if !self.query.files_only {
+            entry += &format!("{mark}{number}{mark}{}", near_match(text, &self.query.regex));
+        }
+        self.listing.push(&entry);
+    }
+
+    /// Does as [`Self::lines`] does, but looks at every line.
+    fn lines_with_context(&mut self, block: &[u8], first: usize, path: &Path) -> usize {
+        let Query { regex, before, after, .. } = self.query;
+        for (text, number) in or_latin1(block).lines().zip(first..) {
+            let shown_to = self.around.last_match.map(|last| last + after);
+            if self.is_done() {
+                break;
+            } else if regex.is_match(text) {
+                let earlier = std::mem::take(&mut self.around.earlier);
+                let start = number - earlier.len();
+                if !self.listing.is_empty() && shown_to.is_none_or(|end| end + 1 < start) {
+                    self.listing.push("--");
+                }
+                for (text, number) in earlier.iter().zip(start..) {
+                    self.show(path, number, '-', text);
+                }
+                self.show(path, number, ':', text);
+                self.around.last_match = Some(number);
+            } else if shown_to.is_some_and(|end| number <= end) {
+                self.show(path, number, '-', text);
+            } else {
+                self.around.earlier.push_back(head(text, SHOWN_BYTES + 4).into());
+                if self.around.earlier.len() > *before {
+                    self.around.earlier.pop_front();
+                }
+            }
+        }
+        first + memchr_iter(b'\n', block).count()
+    }
+
     /// Searches whole lines, the first of which has `number`, and returns the next line's.
     fn lines(&mut self, block: &[u8], mut number: usize, path: &Path) -> usize {
         let folded = self.prefilter.folds.then(|| block.to_ascii_lowercase());
@@ -137,12 +199,12 @@ impl Search<'_> {
         let find = |needle: &Finder, from: usize| {
             needle.find(&searched[from..]).map_or(usize::MAX, |at| from + at)
         };
-        let needles = &self.prefilter.needles;
-        let mut hits: Vec<_> = needles.iter().map(|needle| find(needle, 0)).collect();
+        let mut hits: Vec<_> =
+            self.prefilter.needles.iter().map(|needle| find(needle, 0)).collect();
         let mut next = 0;
         let mut counted = 0;
-        while next < block.len() && !self.listing.is_full() {
-            for (hit, needle) in hits.iter_mut().zip(needles) {
+        while next < block.len() && !self.is_done() {
+            for (hit, needle) in hits.iter_mut().zip(&self.prefilter.needles) {
                 if *hit < next {
                     *hit = find(needle, next);
                 }
@@ -153,11 +215,11 @@ impl Search<'_> {
             let end = memchr(b'\n', after).map_or(block.len(), |at| hit + at);
             let text =
                 or_latin1(block[start..end].strip_suffix(b"\r").unwrap_or(&block[start..end]));
-            if self.regex.is_match(&text) {
+            if self.query.regex.is_match(&text) {
                 number += memchr_iter(b'\n', &block[counted..start]).count();
                 counted = start;
-                let shown = around(&text, &self.regex);
-                self.listing.push(&format!("{}:{number}:{shown}", self.context.scope.show(path)));
+                self.show(path, number, ':', &text);
+                self.around.last_match = Some(number);
             }
             next = end + 1;
         }
@@ -166,7 +228,7 @@ impl Search<'_> {
 }
 
 /// Cuts a long line down to the part near the match.
-fn around(line: &str, regex: &Regex) -> String {
+fn near_match(line: &str, regex: &Regex) -> String {
     let from = if line.len() > SHOWN_BYTES {
         let at = regex.find(line).map_or(0, |found| found.start());
         line.floor_char_boundary(at.saturating_sub(SHOWN_BYTES / 3))

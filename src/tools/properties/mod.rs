@@ -26,6 +26,8 @@ impl Project {
         let spill = project.join("spill");
         let env = ToolEnv {
             may_escalate: false,
+            streams: crate::gate::effect::process::Streams::Joined,
+            notify: Arc::new(drop),
             gate: Gate::without_session(&Settings::inert(project)),
             spill: Arc::new(Spill::new(spill, true)),
             jobs: Arc::default(),

@@ -23,17 +23,23 @@ const ROUTINE: [&str; 6] = [
 pub(super) struct Observer {
     pub observed: Arc<Mutex<Observed>>,
     project: PathBuf,
+    secrets: Arc<Secrets>,
     /// This is the start of a report whose end has not been read yet.
     partial: Vec<u8>,
 }
 
 impl Observer {
-    pub fn new(project: &Path) -> Self {
-        Self { observed: Arc::default(), project: project.into(), partial: Vec::new() }
+    pub fn new(gate: &Gate) -> Self {
+        Self {
+            observed: Arc::default(),
+            project: gate.scope.project.clone(),
+            secrets: gate.secrets.clone(),
+            partial: Vec::new(),
+        }
     }
 
     /// Takes reports, each of which is the number of an act, its subject and a NUL.
-    pub fn push(&mut self, secrets: &Secrets, bytes: &[u8]) {
+    pub fn push(&mut self, bytes: &[u8]) {
         self.partial.extend_from_slice(bytes);
         let whole = memchr::memrchr(0, &self.partial).map_or(0, |at| at + 1);
         for report in self.partial[..whole].split(|byte| *byte == 0) {
@@ -46,7 +52,7 @@ impl Observer {
                 }
                 _ => subject.into_owned(),
             };
-            secrets.mask(&mut shown);
+            self.secrets.mask(&mut shown);
             lock(&self.observed).add(*act, shown);
         }
         self.partial.drain(..whole);

@@ -209,7 +209,7 @@ fn ask_permission(request_id: &str, request: &Request, approval: &Approval, emit
     let (capability, prompt_kind, path, command) = match &approval.action {
         Action::Read(path) => ("read", "read_escape", Some(path), None),
         Action::Write(paths) => ("write", "write", paths.first(), None),
-        Action::Shell { command, .. } => ("exec", "exec", None, Some(command.as_str())),
+        Action::Shell { .. } | Action::Input(_) => ("exec", "exec", None, Some(&*approval.subject)),
         Action::Other { class: EffectClass::Free, .. } => ("read", "mcp", None, None),
         Action::Other { class: EffectClass::Reads, .. } => ("net", "mcp", None, None),
         Action::Other { class: EffectClass::Edits, .. } => ("write", "mcp", None, None),

@@ -37,6 +37,7 @@ impl Serve {
             plans: true,
             goals: is_served,
             hunks: true,
+            separate_streams: true,
             transcript: is_served,
             dismisses_agents: is_served,
             ..ClientCapabilities::default()

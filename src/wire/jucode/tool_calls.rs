@@ -91,11 +91,13 @@ fn describe(card: &mut Object, title: &CallTitle, detail: &Detail, text: &str) {
             card.put("written_bytes", &files.iter().map(|file| file.bytes).sum::<usize>())
                 .put("diff", diff);
         }
-        Detail::Ran { exit_code, timed_out, job, stdout, stderr } => {
+        Detail::Ran { exit_code, timed_out, job, stdout, stderr, streams } => {
             let (out, rest) = text.split_at_checked(*stdout).unwrap_or((text, ""));
+            let in_turn = [out, rest.get(..*stderr).unwrap_or("")];
+            let [out, errors] = streams.as_ref().map_or(in_turn, |[out, errors]| [out, errors]);
             card.put("command", &title.subject);
             card.put("exit_code", exit_code).put("timed_out", timed_out);
-            card.put("stdout", out).put("stderr", rest.get(..*stderr).unwrap_or(""));
+            card.put("stdout", out).put("stderr", errors);
             card.put_some("session_id", *job).put_some("running", job.map(|_| true));
         }
     }

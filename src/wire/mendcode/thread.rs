@@ -196,7 +196,7 @@ impl LiveThread {
             RequestKind::Result(_) | RequestKind::Text { .. } => return,
             RequestKind::Approval(approval) => {
                 let (method, permission) = match approval.action {
-                    Action::Shell { .. } => (APPROVALS[0], Some("execute")),
+                    Action::Shell { .. } | Action::Input(_) => (APPROVALS[0], Some("execute")),
                     Action::Write(_) => (APPROVALS[1], Some("write")),
                     Action::Read(_) => (APPROVALS[2], Some("read")),
                     Action::Other { .. } => (APPROVALS[2], None),

@@ -7,7 +7,11 @@ fn the_spellings_of_other_agents_and_of_small_models_are_understood() {
     let every = json!({"filePath": "f", "oldText": "b", "new_str": 7, "replaceAll": "true"});
     let rows = [
         ("Read", json!({"file_path": "f", "offset": "3", "limit": 1.0}), Is("3|b")),
-        ("read_file", json!({"path": "f", "offset": null, "limit": "", "x": 1}), Has("1|a\n2|b")),
+        (
+            "read_file",
+            json!({"path": "f", "offset": null, "limit": "", "x": null, "reason": "why"}),
+            Has("1|a\n2|b"),
+        ),
         ("Glob", json!({"pattern": "f", "path": null}), Is("f")),
         ("rg", json!({"query": "a", "include": "f"}), Is("f:1:a")),
         ("list_dir", json!(""), Is("f")),
@@ -36,6 +40,9 @@ fn a_bad_call_changes_nothing_and_is_told_how_to_call_again() {
         ("edit", json!({"path": "f", "old_string": "a"}), "`new_string` is missing"),
         ("edit", unsure, "`replace_all` must be of type boolean"),
         ("grep", json!({"path": "."}), "`pattern` is missing"),
+        ("grep", json!({"pattern": "a", "multiline": true}), "no argument `multiline`"),
+        ("ls", json!({"recursive": true}), "no argument `recursive`"),
+        ("read", json!({"path": "f", "file_path": "g"}), "`path` is given twice"),
         ("find", json!(["*"]), "must be a JSON object"),
     ];
     let made = rows.iter().map(|(tool, arguments, why)| ((*tool, arguments.clone()), Has(why)));

@@ -48,7 +48,6 @@ fn an_overwritten_file_keeps_its_mark_encoding_and_line_endings() {
         (b"a\r\n", write("crlf", "b\nc\r\n"), b"b\r\nc\r\n"),
         (&le("a\r\n"), write("le", "é\n"), &le("é\r\n")),
         (b"\xE9", write("latin1", "è"), b"\xE8"),
-        (b"\xE9", write("beyond-latin1", "è→"), "è→".as_bytes()),
         (b"\0\r\n", write("binary", "a\n"), b"a\n"),
         (b"a", write("emptied", ""), b""),
     ]);

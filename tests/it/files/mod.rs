@@ -3,6 +3,7 @@
 mod arguments;
 mod changing;
 mod confinement;
+mod reach;
 mod reading;
 mod safety;
 mod searching;

@@ -126,9 +126,60 @@ fn a_hook_that_does_not_parse_stops_the_start() {
         (json!({"stop": [{"comand": "true"}]}), "did you mean `command`"),
         (json!({"stop": [{"tools": ["bash"]}]}), "stop: a hook needs a `command`"),
         (json!({"stop": [{"command": "true", "timeout": 0}]}), "stop: timeout: expected a time"),
-        (json!({"Stop": [{"hooks": [{"type": "prompt"}]}]}), "type: `prompt` is not one of"),
+        (json!({"PreToolUse": [{"hooks": [{"type": "prompt"}]}]}), "type: `prompt` is not one of"),
         (json!({"PreToolUse": [{"matcher": "(", "command": "true"}]}), "PreToolUse: matcher: "),
     ] {
         assert_in_order(&refused(&mut hooked(hooks).treadle(&["run"]), 1), &["hooks.json", cause]);
     }
+}
+
+#[test]
+fn a_file_guard_sees_each_file_of_a_patch_and_each_of_several_edits() {
+    let guard = json!({"matcher": "Edit|Write", "command": "tee -a ../inputs | { ! grep -q '/locked\"'; }"});
+    let place = hooked(json!({"PreToolUse": [guard]}));
+    place.write("a", "1\n");
+    let patch = |last: &str| {
+        let files = format!("*** Update File: a\n@@\n-1\n+2\n*** Add File: {last}\n+3");
+        sh(&format!("apply_patch <<'EOF'\n*** Begin Patch\n{files}\n*** End Patch\nEOF"))
+    };
+    let edits = json!({"path": "b", "edits": [{"old": "3", "new": "4"}, {"old": "4", "new": "5"}]});
+    trial(&place, &[], &[(patch("locked"), Denied), (patch("b"), Runs), (("edit", edits), Runs)]);
+    let edit = |path, new| json!({"tool_name": "Edit", "tool_input": {"file_path": place.path(path), "new_string": new}});
+    let write = |path| json!({"tool_name": "Write", "tool_input": {"file_path": place.path(path), "content": "3\n"}});
+    let expected = [
+        edit("a", "2\n"),
+        write("locked"),
+        edit("a", "2\n"),
+        write("b"),
+        edit("b", "4"),
+        edit("b", "5"),
+    ];
+    assert_fits(&json!(inputs(&place)), json!(expected));
+}
+
+#[test]
+fn what_treadle_lacks_is_named_once_and_no_guard_is_dropped() {
+    let place = hooked(json!({
+        "Notification": ["touch ran"],
+        "Stop": [{"type": "prompt"}, {"command": "touch stopped", "async": true}, {"command": "true", "async": true}],
+        "PostToolUse": [{"command": "touch ran", "if": "Bash(git push:*)"}],
+        "PreToolUse": [{"command": "sh", "args": ["-c", "echo \"it's off\"; exit 2"], "if": "Bash(git push:*)"}],
+    }));
+    let tried = trial(&place, &[], &[(sh("true"), Runs), (sh("cd . && git push"), Denied)]);
+    assert_has(&tried.told[1], "it's off");
+    for named in ["`Notification`", "type prompt", "`async`", "have an `if`"] {
+        assert_eq!(tried.run.stderr.matches(named).count(), 1, "{}", tried.run.stderr);
+    }
+    assert_eq!([place.has("ran"), place.has("stopped")], [false, true]);
+}
+
+#[test]
+fn a_session_start_matcher_names_the_cause() {
+    let logged = |cause| json!({"matcher": cause, "command": "cat >> ../inputs"});
+    let place = hooked(json!({"SessionStart": [logged("resume|fork"), logged("compact")]}));
+    for flags in [&["go"][..], &["-c", "go"], &["-c", "--fork-session", "go"]] {
+        let run = place.run(&Server::play([text("ok")]), flags).exited(0);
+        assert_has(&run.stderr, "causes other than");
+    }
+    assert_fits(&json!(inputs(&place)), json!([{"source": "resume"}, {"source": "fork"}]));
 }

@@ -1,5 +1,6 @@
 //! What may run, and on whose word. Guards are tried only on files and servers that a test makes.
 
+mod claude;
 mod everyday;
 mod grants;
 mod hooks;

@@ -1,9 +1,11 @@
 //! Checking a value against a JSON Schema. It fetches nothing, and work is bounded: a check that
 //! would take too long fails instead of passing.
 
+mod pattern;
+
 use super::json::{self, Node};
 use super::text::{clip, one_line, percent_decode};
-use regex_lite::{Regex, RegexBuilder};
+use pattern::Pattern;
 use serde_json::Number;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::collections::BTreeSet;
@@ -67,7 +69,13 @@ pub fn unsupported(root: &Node) -> Option<String> {
         for (keyword, given) in schema.entries() {
             let is_list = matches!(given, Node::List(_));
             let usable = match keyword.as_ref() {
-                "additionalProperties" | "propertyNames" | "not" | "if" | "then" | "else" => {
+                "additionalProperties"
+                | "additionalItems"
+                | "propertyNames"
+                | "not"
+                | "if"
+                | "then"
+                | "else" => {
                     pending.push(given);
                     true
                 }
@@ -77,7 +85,8 @@ pub fn unsupported(root: &Node) -> Option<String> {
                 }
                 "properties" | "patternProperties" => {
                     pending.extend(given.entries().iter().map(|entry| &entry.1));
-                    let named = |(name, _): &(_, _)| compile(AsRef::<str>::as_ref(name)).is_some();
+                    let named =
+                        |(name, _): &(_, _)| Pattern::parse(AsRef::<str>::as_ref(name)).is_some();
                     matches!(given, Node::Map(_))
                         && (keyword == "properties" || given.entries().iter().all(named))
                 }
@@ -99,14 +108,13 @@ pub fn unsupported(root: &Node) -> Option<String> {
                 }
                 "required" => is_list && given.items().iter().all(|name| name.as_str().is_some()),
                 "enum" => is_list,
-                "pattern" => given.as_str().and_then(compile).is_some(),
+                "pattern" => given.as_str().and_then(Pattern::parse).is_some(),
                 "uniqueItems" => matches!(given, Node::Bool(_)),
                 "multipleOf" => number(given).and_then(Number::as_f64).is_some_and(|by| by > 0.0),
                 "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties"
                 | "maxProperties" => number(given).and(given.count()).is_some(),
                 "$dynamicRef"
                 | "$recursiveRef"
-                | "additionalItems"
                 | "contains"
                 | "dependencies"
                 | "dependentRequired"
@@ -135,7 +143,7 @@ struct Checker<'a> {
     depth: usize,
     /// This counts the steps that are left, and is None once they or the depth have run out.
     steps: Option<usize>,
-    patterns: Vec<(&'a str, Option<(Regex, usize)>)>,
+    patterns: Vec<(&'a str, Option<Pattern>)>,
 }
 
 impl<'a> Checker<'a> {
@@ -278,6 +286,7 @@ impl<'a> Checker<'a> {
         self.size(&schema["minItems"], &schema["maxItems"], items.len(), ["item", "items"]);
         // Before draft 2020-12, `items` took the list that `prefixItems` now does.
         let (prefix, rest) = match &schema["items"] {
+            Node::List(prefix) if self.thorough => (prefix.as_slice(), &schema["additionalItems"]),
             Node::List(prefix) => (prefix.as_slice(), &Node::Null),
             rest => (schema["prefixItems"].items(), rest),
         };
@@ -372,15 +381,17 @@ impl<'a> Checker<'a> {
         }
         let known = self.patterns.iter().position(|known| known.0 == pattern);
         let at = known.unwrap_or_else(|| {
-            self.patterns.push((pattern, compile(pattern)));
+            self.patterns.push((pattern, Pattern::parse(pattern)));
             self.patterns.len() - 1
         });
-        let weight = self.patterns[at].1.as_ref()?.1;
-        let bytes = text.len() + if known.is_some() { 0 } else { 4096 };
-        if !self.spend(bytes.saturating_mul(weight) / 8) {
+        if known.is_none() && !self.spend(pattern.len() * 16) {
             return None;
         }
-        Some(self.patterns[at].1.as_ref()?.0.is_match(text))
+        let found = self.patterns[at].1.as_ref()?.is_in(text, self.steps.as_mut()?);
+        if found.is_none() {
+            self.steps = None;
+        }
+        found
     }
 
     /// Returns an object's members in order of name. Of two with one name the last counts, as in
@@ -411,12 +422,6 @@ impl<'a> Checker<'a> {
         let (open, close) = if matches!(value, Node::List(_)) { ('[', ']') } else { ('{', '}') };
         format!("{open}{}{close}", parts.join(","))
     }
-}
-
-/// Compiles a pattern and gives its weight: matching takes time in proportion to the compiled size.
-fn compile(pattern: &str) -> Option<(Regex, usize)> {
-    let within = |weight: usize| RegexBuilder::new(pattern).size_limit(weight << 11).build().ok();
-    [1, 16, 256].into_iter().find_map(|weight| Some((within(weight)?, weight)))
 }
 
 /// Follows a `$ref`, but only one that points into the schema itself.

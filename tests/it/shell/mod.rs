@@ -1,5 +1,8 @@
 //! The `shell` tool, and the promise that nothing it starts is left behind.
 
+mod jobs;
+mod output;
+
 use crate::harness::*;
 use crate::serve::{FULL, message, serve, state, turn};
 use std::path::Path;
