@@ -70,17 +70,20 @@ fn unseen_part(history: &History, edit: &FileEdit) -> Option<String> {
     ))
 }
 
+fn numbered_lines(text: &str) -> BTreeSet<&str> {
+    text.lines().filter(|line| unnumbered(line).is_some()).collect()
+}
+
 /// Finds new text with the numbers that `read` puts before lines. A table can have such lines of
 /// its own, so they must repeat a result of `read`, or fill a file that had none.
 fn line_numbers(history: &History, edit: &FileEdit) -> Option<String> {
     let [old, new] =
         [&edit.before, &edit.after].map(|it| or_latin1(it.as_deref().unwrap_or_default()));
-    let is_numbered = |line: &&str| unnumbered(line).is_some();
-    let numbered: BTreeSet<_> = new.lines().filter(is_numbered).collect();
+    let numbered = numbered_lines(&new);
     if numbered.is_empty() {
         return None;
     }
-    let had: BTreeSet<_> = old.lines().filter(is_numbered).collect();
+    let had = numbered_lines(&old);
     let is_added = |line: &str| numbered.contains(line) && !had.contains(line);
     let repeats_a_read = |message: &Message| match message {
         Message::Result(CallResult { outcome, .. }) => {

@@ -99,7 +99,7 @@ fn terms(turn: &TurnContext) -> String {
             "the project, your other folders and $TMPDIR"
         };
         let hosts = match settings.network().join(", ") {
-            none if none.is_empty() => "no host".into(),
+            none if none.is_empty() => "no other host".into(),
             any if any == "*" => "any host".into(),
             hosts => format!("only {}", clip(&hosts, 500)),
         };

@@ -3,6 +3,8 @@
 use crate::policy::secrets::Secrets;
 use std::io::{self, BufRead, Read};
 
+const MAX_RELEASED_BYTES: usize = 3;
+
 /// Wraps `input` in a reader that masks secrets.
 pub fn masked<'a>(secrets: &'a Secrets, input: Box<dyn BufRead + 'a>) -> Box<dyn BufRead + 'a> {
     if secrets.is_empty() {
@@ -16,6 +18,8 @@ pub fn masked<'a>(secrets: &'a Secrets, input: Box<dyn BufRead + 'a>) -> Box<dyn
 #[derive(Default)]
 pub struct Masker {
     held: Vec<u8>,
+    /// This many of the held bytes have been passed on all the same.
+    released: usize,
 }
 
 impl Masker {
@@ -24,8 +28,26 @@ impl Masker {
         self.held.extend_from_slice(chunk);
         let end =
             if chunk.is_empty() { self.held.len() } else { secrets.undecided_from(&self.held) };
+        let start = out.len();
         let done = secrets.replace(&self.held, end, out);
+        let repeated = self.released.min(done);
+        if repeated > 0 && out[start..].starts_with(&self.held[..repeated]) {
+            out.drain(start..start + repeated);
+        }
+        self.released -= repeated;
         self.held.drain(..done);
+    }
+
+    /// Returns what is held back, if it is too short to give a secret away. A prompt may end so.
+    pub fn harmless_end(&self) -> &[u8] {
+        if self.held.len() <= MAX_RELEASED_BYTES { &self.held[self.released..] } else { &[] }
+    }
+
+    /// Passes that end on.
+    pub fn release(&mut self) -> Vec<u8> {
+        let end = self.harmless_end().to_vec();
+        self.released += end.len();
+        end
     }
 
     /// Replaces `piece` by the text that is safe to pass on, as [`Masker::push`] does for bytes.

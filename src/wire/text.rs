@@ -127,6 +127,10 @@ impl TextFormatter {
             Some(Detail::Ran { job, .. }) => {
                 if job.is_some() { "in the background" } else { "stopped" }.into()
             }
+            None if outcome.is_fitted => one_line(
+                outcome.text.rsplit('[').next().unwrap_or_default().trim_end_matches(']'),
+                120,
+            ),
             None if !outcome.is_error && outcome.text.starts_with('{') => "done".into(),
             None => one_line(outcome.text.lines().next().unwrap_or_default(), 120),
         };

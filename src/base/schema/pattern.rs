@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 const MAX_DEPTH: usize = 50;
 const MAX_BYTES: usize = 16 << 10;
 
-/// Each row has an escape, and the code points that it stands for. The last two, from Unicode 17,
+/// Each row has an escape, and the code points that it stands for. The last three, from Unicode 17,
 /// are in what zod writes for an emoji.
-const CLASSES: [(&str, &str); 4] = [
+const CLASSES: [(&str, &str); 5] = [
     ("s", "9-d 20 a0 1680 2000-200a 2028-2029 202f 205f 3000 feff"),
     (
         "S",
@@ -21,6 +21,7 @@ const CLASSES: [(&str, &str); 4] = [
         "p{Emoji_Component}",
         "23 2a 30-39 200d 20e3 fe0f 1f1e6-1f1ff 1f3fb-1f3ff 1f9b0-1f9b3 e0020-e007f",
     ),
+    ("p{Regional_Indicator}", "1f1e6-1f1ff"),
     ("p{Extended_Pictographic}", PICTOGRAPHS),
 ];
 const PICTOGRAPHS: &str = "\

@@ -153,13 +153,14 @@ impl Search<'_> {
         self.listing.is_full() || (self.query.files_only && self.around.last_match.is_some())
     }
 
-    /// Lists a line as grep does: a match has colons around its number, and any other has dashes.
-    fn show(&mut self, path: &Path, number: usize, mark: char, text: &str) {
-        let mut entry = self.context.scope.show(path);
-        if !self.query.files_only {
-            entry += &format!("{mark}{number}{mark}{}", near_match(text, &self.query.regex));
-        }
-        self.listing.push(&entry);
+    /// Lists a match as `PATH:NUMBER:text`, and a line near one as `NUMBER-text`.
+    fn show(&mut self, path: Option<&Path>, number: usize, text: &str) {
+        let text = near_match(text, &self.query.regex);
+        self.listing.push(&match path.map(|path| self.context.scope.show(path)) {
+            Some(path) if self.query.files_only => path,
+            Some(path) => format!("{path}:{number}:{text}"),
+            None => format!("{number}-{text}"),
+        });
     }
 
     /// Does as [`Self::lines`] does, but looks at every line.
@@ -176,12 +177,12 @@ impl Search<'_> {
                     self.listing.push("--");
                 }
                 for (text, number) in earlier.iter().zip(start..) {
-                    self.show(path, number, '-', text);
+                    self.show(None, number, text);
                 }
-                self.show(path, number, ':', text);
+                self.show(Some(path), number, text);
                 self.around.last_match = Some(number);
             } else if shown_to.is_some_and(|end| number <= end) {
-                self.show(path, number, '-', text);
+                self.show(None, number, text);
             } else {
                 self.around.earlier.push_back(head(text, SHOWN_BYTES + 4).into());
                 if self.around.earlier.len() > *before {
@@ -218,7 +219,7 @@ impl Search<'_> {
             if self.query.regex.is_match(&text) {
                 number += memchr_iter(b'\n', &block[counted..start]).count();
                 counted = start;
-                self.show(path, number, ':', &text);
+                self.show(Some(path), number, &text);
                 self.around.last_match = Some(number);
             }
             next = end + 1;

@@ -75,7 +75,7 @@ impl Capture {
             text.finish(&self.secrets, &mut lines);
         }
         if let Some(awaited) = &mut self.awaited {
-            awaited.see(&String::from_utf8_lossy(&lines), text.unfinished());
+            awaited.see(&String::from_utf8_lossy(&lines), &self.streams[stream].unfinished());
         }
         self.keep(stream, &lines);
         masked
@@ -93,8 +93,8 @@ impl Capture {
         let echoes = typed.unwrap_or_default().lines().rev().map(String::from).collect();
         let mut awaited = Awaited { pattern, echoes, recent: String::new(), is_met: false };
         if typed.is_none() {
-            awaited.see(&self.unread.text(), self.streams[0].text.unfinished());
-            awaited.see("", self.streams[1].text.unfinished());
+            awaited.see(&self.unread.text(), &self.streams[0].unfinished());
+            awaited.see("", &self.streams[1].unfinished());
         }
         self.awaited = Some(awaited);
     }
@@ -112,7 +112,9 @@ impl Capture {
     pub fn take(&mut self) -> Printed {
         for stream in 0..2 {
             let mut line = Vec::new();
-            self.streams[stream].text.flush(&self.secrets, &mut line);
+            let Stream { masker, text, .. } = &mut self.streams[stream];
+            text.push(&self.secrets, &masker.release(), &mut line);
+            text.flush(&self.secrets, &mut line);
             self.keep(stream, &line);
         }
         let unread = self.unread.take();
@@ -131,6 +133,12 @@ impl Capture {
             Some((_, lines)) if last.len() < unread.trim_end().len() => format!("…\n{lines}"),
             _ => last.into(),
         }
+    }
+}
+
+impl Stream {
+    fn unfinished(&self) -> Vec<u8> {
+        [self.text.unfinished(), self.masker.harmless_end()].concat()
     }
 }
 

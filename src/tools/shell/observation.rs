@@ -11,7 +11,8 @@ use std::sync::{Arc, Mutex};
 
 const MAX_TOLD: usize = 5;
 /// Programs try these as a matter of course, and do as well without. They are only recorded.
-const ROUTINE: [&str; 6] = [
+const ROUTINE: [&str; 7] = [
+    "/proc/",
     "__pycache__",
     "/nscd/",
     "/systemd/userdb/",

@@ -16,14 +16,9 @@ fn grep_has_context_case_and_files_only_under_other_agents_names_too() {
         [
             (
                 with(json!({"context": 1, "-i": true})),
-                Is(
-                    "a-1-1\na:2:Hit\na-3-3\na:4:hit\na-5-5\n--\na-8-8\na:9:hit\n--\nb:1:ÜBER hit\nb-2-end",
-                ),
+                Is("1-1\na:2:Hit\n3-3\na:4:hit\n5-5\n--\n8-8\na:9:hit\n--\nb:1:ÜBER hit\n2-end"),
             ),
-            (
-                with(json!({"-B": 1, "path": "a", "-n": true})),
-                Is("a-3-3\na:4:hit\n--\na-8-8\na:9:hit"),
-            ),
+            (with(json!({"-B": 1, "path": "a", "-n": true})), Is("3-3\na:4:hit\n--\n8-8\na:9:hit")),
             (with(json!({"files_only": true, "context": 2})), Is("a\nb")),
             (with(json!({"output_mode": "files_with_matches", "pattern": "3"})), Is("a")),
             (with(json!({"pattern": "über", "case_sensitive": false})), Is("b:1:ÜBER hit")),
@@ -39,7 +34,7 @@ fn context_is_the_same_as_greps_across_the_blocks_of_a_large_file() {
     let place = Place::new();
     place.write("f", numbered(30_000));
     let results = place.result("grep", json!({"pattern": "[05]00[26]$|^line 66..$", "context": 2}));
-    assert_eq!(results + "\n", place.sh("grep -HnE -C2 '[05]00[26]$|^line 66..$' f"));
+    assert_eq!(results + "\n", place.sh("grep -HnE -C2 '[05]00[26]$|^line 66..$' f | sed s/^f-//"));
 }
 
 #[test]

@@ -88,6 +88,21 @@ fn a_wait_ends_at_a_pattern_in_a_flood_at_the_exit_or_at_its_time() {
 }
 
 #[test]
+fn a_prompt_that_ends_like_the_start_of_a_key_is_shown_whole_and_the_key_is_not() {
+    let command = "stty -echo; printf 'go? '; read a; printf 'ask'; read a; printf ', sk'; read a; echo -secret-12345";
+    let made = [on_terminal(command), typed("\n", "ask"), typed("\n", "sk"), typed("\n", "never")];
+    let (place, server) = (Place::new(), Server::play([calls(made), text("ok")]));
+    let mut run = place.treadle(&["run", "go"]);
+    run.env("OPENAI_API_KEY", "sk-secret-12345").model(&server).finish().exited(0);
+    let results = server.request(1).results;
+    assert!(
+        results[1].starts_with("ask\n[job") && results[2].starts_with(", sk\n[job"),
+        "{results:?}"
+    );
+    assert_lacks(&results[3], "12345");
+}
+
+#[test]
 fn input_that_cannot_arrive_whole_is_refused() {
     let place = Place::new();
     let plain = ("shell", json!({"command": "sleep 120", "background": true}));

@@ -26,11 +26,15 @@ impl Source {
         let text = without_tests(&whole);
         let folder =
             file.rsplit_once('/').map_or(String::new(), |(folder, _)| format!("{folder}/"));
+        let mut has_other_path = false;
         for line in text.lines() {
             let declared = line.split_once("mod ").and_then(|(_, rest)| rest.strip_suffix(';'));
             let other_path = line.split_once("path = \"").and_then(|(_, it)| it.split_once('"'));
             if let Some((name, _)) = other_path.filter(|_| line.starts_with("#[")) {
-                self.add_module(&format!("{folder}{name}"));
+                self.add_module(&format!("{folder}{name}").replace("bin/../", ""));
+                has_other_path = line.starts_with("#[path");
+            } else if std::mem::take(&mut has_other_path) {
+                continue;
             } else if let Some(name) = declared.filter(|_| !line.starts_with([' ', '/'])) {
                 let is_folder = Path::new(ROOT).join("src").join(&folder).join(name).is_dir();
                 self.add_module(&format!(

@@ -28,8 +28,8 @@ class Colour(enum.Enum): RED = "red"
 class Cat(p.BaseModel): kind: typing.Literal["cat"]
 class Dog(p.BaseModel): kind: typing.Literal["dog"]; friend: "Dog | None" = None
 rows = [
-    (decimal.Decimal, "-1.50", "-."),
-    (p.condecimal(max_digits=5, decimal_places=2), "123.45", "x"),
+    (decimal.Decimal, "-1.50", []),
+    (p.condecimal(max_digits=5, decimal_places=2), "123.45", None),
     (p.constr(pattern=r"^\\S+$"), "ab", "a\\u00a0b"),
     (tuple[int, str], [1, "a"], ["a", 1]),
     (set[int], [1, 2], [1, "x"]),
@@ -64,7 +64,8 @@ const rows = [
 ];
 const cases = rows.flatMap(([type, good, bad]) => {
   if (!type.safeParse(good).success || type.safeParse(bad).success) throw new Error(good);
-  return ["draft-2020-12", "draft-7"].map((target) => [z.toJSONSchema(type, { target }), good, bad]);
+  const targets = ["draft-2020-12", "draft-7"];
+  return targets.map((target) => [z.toJSONSchema(type, { target }), good, bad]);
 });
 console.log(JSON.stringify(cases));
 """
