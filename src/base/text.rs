@@ -157,6 +157,14 @@ pub fn percent_encode(text: &str) -> String {
     text.bytes().map(encode).collect()
 }
 
+/// Quotes `text` so that a shell takes it as one word, unless it does already.
+pub fn shell_word(text: &str) -> String {
+    if !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-./+=:,@%".contains(c)) {
+        return text.into();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 /// Returns a short, safe file name that resembles `text`: its words in lower case, joined by `-`.
 pub fn slug(text: &str) -> String {
     let words =

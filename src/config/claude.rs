@@ -19,14 +19,33 @@ pub(super) fn has_guards(path: &Path) -> bool {
     events.iter().any(|(event, entries)| hooks::may_guard(event) && !entries.items().is_empty())
 }
 
+/// Makes a rule's relative path count from `folder`.
+fn anchor(rule: &mut Rule, folder: &Path) {
+    if let (Target::Reading | Target::Editing | Target::FileTool(_), Some(path)) =
+        (&rule.target, &mut rule.pattern)
+        && path.trim_end_matches('/').contains('/')
+        && !["//", "~", "**/"].iter().any(|start| path.starts_with(start))
+    {
+        let inside = path.trim_start_matches("./").trim_start_matches('/');
+        *path = format!("/{}/{inside}", folder.display());
+    }
+}
+
 impl Settings {
-    pub(super) fn apply_claude_settings(&mut self, root: &Node) -> Result<(), String> {
+    /// Applies a file of `folder`, which is the project or the top of its repository.
+    pub(super) fn apply_claude_settings(
+        &mut self,
+        root: &Node,
+        folder: &Path,
+    ) -> Result<(), String> {
         let mut parsed = Parsed::default();
+        let first_rule = self.rules.len();
+        let is_own = folder == self.project;
         for (key, value) in map(root)? {
             let applied = match &**key {
                 "$schema" => Ok(()),
                 "permissions" => self.add_claude_rules(value, &mut parsed.left_out),
-                "hooks" => self.add_claude_guards(value, &mut parsed),
+                "hooks" if is_own => self.add_claude_guards(value, &mut parsed),
                 _ => {
                     parsed.left_out.push(format!("`{key}`"));
                     Ok(())
@@ -36,7 +55,13 @@ impl Settings {
         }
         for mut hook in parsed.hooks {
             hook.of_project = true;
+            hook.is_for_bash = true;
             self.hooks.push(hook);
+        }
+        if !is_own {
+            for rule in &mut self.rules[first_rule..] {
+                anchor(rule, folder);
+            }
         }
         if !parsed.left_out.is_empty() {
             self.warn_of_lack(&parsed.left_out.join(", "));
@@ -54,7 +79,11 @@ impl Settings {
             };
             for text in texts(list)? {
                 let tool = text.split('(').next().unwrap_or_default().trim();
-                match Rule::parse(kind, &text, &self.source) {
+                // Bare, these two would stand for every file, as they do in Treadle's own settings.
+                let is_for_notebooks = ["NotebookEdit", "NotebookRead"].contains(&&*text);
+                let meant =
+                    if is_for_notebooks { format!("{text}(*.ipynb)") } else { text.clone() };
+                match Rule::parse(kind, &meant, &self.source) {
                     Ok(rule) if rule.target != Target::Lacking => self.rules.push(rule),
                     // A rule that is wrong for one of our tools was meant to guard something.
                     Err(cause) if Target::parse(tool).is_ok() || Target::is_misspelt(tool) => {

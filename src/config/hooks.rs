@@ -3,7 +3,7 @@
 use super::keys::{exact_text, field, map, name_of, names, one_of, seconds, text, unknown};
 use super::rule::{Rule, RuleKind, Target};
 use crate::base::json::Node;
-use crate::base::text::{nearest, same_name};
+use crate::base::text::{nearest, same_name, shell_word};
 use regex_lite::Regex;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -59,6 +59,8 @@ pub struct Hook {
     pub condition: Option<Rule>,
     /// The hook comes from the project, so it runs only while the project's files stay trusted.
     pub of_project: bool,
+    /// The hook was written for Claude Code, where it may use what only bash has.
+    pub is_for_bash: bool,
     /// This folder holds the files of the plugin that the hook comes from.
     pub plugin_root: Option<PathBuf>,
 }
@@ -141,6 +143,7 @@ impl Parsed {
             matcher: None,
             condition: None,
             of_project: false,
+            is_for_bash: false,
             plugin_root: None,
         };
         for entry in entries.items() {
@@ -234,8 +237,9 @@ impl Hook {
 
 /// Quotes a word for `sh`. Only the variables that hooks are given still expand.
 fn one_word(text: &str) -> String {
-    let quoted = format!("'{}'", text.replace('\'', r"'\''"));
     ["${CLAUDE_PROJECT_DIR}", "${CLAUDE_PLUGIN_ROOT}"]
         .iter()
-        .fold(quoted, |word, variable| word.replace(variable, &format!("'\"{variable}\"'")))
+        .fold(shell_word(text), |word, variable| {
+            word.replace(variable, &format!("'\"{variable}\"'"))
+        })
 }

@@ -128,8 +128,14 @@ impl Settings {
         self.apply_plugins();
         self.rules.extend(grants::load(&self.home, &self.project)?);
         self.trust = trust::look_up(&self.home, &self.project, self.trust_flag)?;
-        for name in CLAUDE_SETTINGS {
-            self.read_json(&self.project.join(name), &Self::apply_claude_settings)?;
+        let project = self.project.clone();
+        let top = paths::repository_root(&project).filter(|top| *top != project);
+        for folder in top.into_iter().chain([&*project]) {
+            for name in CLAUDE_SETTINGS {
+                self.read_json(&folder.join(name), &|it, root| {
+                    it.apply_claude_settings(root, folder)
+                })?;
+            }
         }
         let folder = self.project.join(".treadle");
         if let Trust::Given(_) = self.trust {

@@ -88,3 +88,8 @@ pub fn folder(path: &Path) -> Result<PathBuf, String> {
         Err(error) => Err(format!("{}: {error}", path.display())),
     }
 }
+
+/// Finds the top of the git checkout that holds `folder`, without running git.
+pub fn repository_root(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|above| above.join(".git").exists())
+}

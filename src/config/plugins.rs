@@ -82,6 +82,7 @@ impl Plugin {
         }
         for hook in &mut all {
             hook.plugin_root = Some(self.root());
+            hook.is_for_bash = true;
         }
         Ok(all)
     }

@@ -14,7 +14,7 @@ use crate::config::plugins::ROOT_VARIABLE;
 use crate::config::rule::Rule;
 use crate::config::trust::{self, Trust};
 use crate::message::Call;
-use std::ffi::OsString;
+use std::path::Path;
 
 const MAX_OUTPUT_BYTES: usize = 4000;
 
@@ -202,7 +202,8 @@ fn run_one(
     if let Some(root) = &hook.plugin_root {
         set_variable(&mut environment, ROOT_VARIABLE, root.as_os_str());
     }
-    let command = ["sh", "-c", &hook.command].map(OsString::from).into();
+    let shell = if hook.is_for_bash { process::shell_program() } else { Path::new("sh") };
+    let command = vec![shell.into(), "-c".into(), (&hook.command).into()];
     let program = Program { command, unexpanded: None, folder: project.clone(), environment };
     let permit = gate
         .authorize(Origin::Hook(hook.when), Effect::Spawn(program))

@@ -16,6 +16,10 @@ const REMARKS: [&str; 8] = [
     "thought",
 ];
 
+/// These switches of theirs are always off here.
+const OFF_ANYWAY: [&str; 5] =
+    ["append", "multiline", "recursive", "login", "dangerously_disable_sandbox"];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum ParamKind {
     Text,
@@ -161,7 +165,9 @@ impl<'a> Args<'a> {
             let Some(param) = params.iter().find(|param| param.answers_to(&key)) else {
                 // Ignoring `append` or `multiline` would do something other than what was meant.
                 let is_remark = REMARKS.iter().any(|remark| same_name(remark, &key));
-                if !is_remark && !value.to_text().is_empty() {
+                let is_default = value.flag() == Some(false)
+                    && OFF_ANYWAY.iter().any(|name| same_name(name, &key));
+                if !is_remark && !is_default && !value.to_text().is_empty() {
                     unknown.get_or_insert(key);
                 }
                 continue;
@@ -173,7 +179,9 @@ impl<'a> Args<'a> {
                 let name = param.name;
                 let kind = param.type_name();
                 let found = value.to_text();
-                return Err(format!("`{name}` must be of type {kind}, not {}.", clip(&found, 60)));
+                let range = if param.kind == ParamKind::Count { ", from 0 up" } else { "" };
+                let found = clip(&found, 60);
+                return Err(format!("`{name}` must be of type {kind}{range}, not {found}."));
             }
             if entries.iter().any(|(name, earlier)| name == param.name && *earlier != value) {
                 return Err(format!("`{}` is given twice, with different values.", param.name));

@@ -86,7 +86,11 @@ fn plan(
     for (at, replacement) in replacements.iter().enumerate() {
         let explain = |cause| match replacements.len() {
             1 => format!("Nothing changed: {cause}"),
-            all => format!("Nothing changed, because of edit {} of {all}: {cause}", at + 1),
+            all => format!(
+                "Nothing changed, because of edit {} of {all}: {cause}\n[Any text above is as the \
+                 earlier edits would leave it. None was made, so send them all again.]",
+                at + 1
+            ),
         };
         text = replace(&text, old.encoding, replacement, &shown, context).map_err(explain)?.into();
     }

@@ -138,26 +138,34 @@ impl Document {
         Some(Self { encoding: Encoding::Latin1, text: bytes.iter().filter_map(held).collect() })
     }
 
-    /// Finds text in `new` that a file in a legacy encoding might read as something else. Letters of
-    /// Latin-1 are safe only in a file that uses such bytes as a Western language does: one or two
-    /// at a time, and none that Latin-1 has for a control code and Windows does not commonly use.
+    /// Finds text in `new` that a file in a legacy encoding might read as something else.
     pub fn cannot_hold(&self, new: &str) -> Option<String> {
         if self.encoding != Encoding::Latin1 {
             return None;
         }
         let [old, new] = [&self.text, new].map(visible);
         let known: BTreeSet<_> = old.split(|c: char| c.is_ascii()).collect();
-        let is_western = known.iter().all(|run| {
-            run.chars().count() < 3
-                && !run.contains(|c| matches!(c, '\u{81}'..='\u{83}' | '\u{86}'..='\u{90}'))
-        });
+        let takes_latin1 = is_western(&old);
         let fits = |run: &str| {
             run.is_empty()
                 || known.contains(run)
-                || is_western && run.chars().all(|c| c <= '\u{FF}')
+                || takes_latin1 && run.chars().all(|c| c <= '\u{FF}')
         };
         new.split(|c: char| c.is_ascii()).find(|run| !fits(run)).map(String::from)
     }
+}
+
+/// Says whether text that was read as Latin-1 reads like a Western language. Its accented letters
+/// then come singly, or as a pair within a word, and it has none of Latin-1's control codes but
+/// those that Windows uses for punctuation.
+fn is_western(text: &str) -> bool {
+    let is_control = |c| matches!(c, '\u{81}'..='\u{83}' | '\u{86}'..='\u{90}');
+    let fits = |word: &str| {
+        let longest = word.split(|c: char| c.is_ascii()).map(|run| run.chars().count()).max();
+        longest < Some(if word.contains(|c: char| c.is_ascii()) { 3 } else { 2 })
+    };
+    !text.contains(is_control)
+        && text.split(|c: char| c.is_ascii() && !c.is_ascii_alphabetic()).all(fits)
 }
 
 /// Says whether most of what is not ASCII is not UTF-8 either.

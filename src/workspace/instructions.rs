@@ -1,5 +1,6 @@
 //! Finds the user's and the project's instruction files, and the files that they import.
 
+use super::front_matter::is_markdown;
 use super::ignore::Ignore;
 use super::repository_root;
 use super::scope::real_path;
@@ -7,7 +8,8 @@ use crate::base::text::from_saved;
 use crate::config::Settings;
 use crate::config::paths::expand;
 use crate::journal::record::Section;
-use crate::sys::io::open_regular;
+use crate::sys::folder::children;
+use crate::sys::io::{open_regular, read_limited};
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -110,7 +112,10 @@ impl<'a> Instructions<'a> {
     fn add_folder(&mut self, folder: &Path) {
         for path in files_in(folder) {
             if self.may_read(&path, self.top) {
-                self.add(&path, self.top, 0);
+                // There may be any number of rule files, so they share the imports' limit.
+                let is_rule =
+                    path.parent().is_some_and(|it| it != folder && !it.ends_with(".claude"));
+                self.add(&path, self.top, usize::from(is_rule));
             }
         }
     }
@@ -170,7 +175,7 @@ impl<'a> Instructions<'a> {
             self.sections.push(Section { source, text });
         }
         for name in imports(&text) {
-            let named = path.with_file_name("").join(expand(name));
+            let named = path.with_file_name("").join(expand(&name));
             let named = real_path(&named).unwrap_or(named);
             // Most words with an `@` are people or packages, and no file has their name.
             if !named.is_file() && name.ends_with(".md") {
@@ -185,10 +190,24 @@ impl<'a> Instructions<'a> {
     }
 }
 
-/// Finds a folder's `AGENTS.md` or else its `CLAUDE.md`, and its `.claude/CLAUDE.md`.
+/// Lists a folder's instruction files. Beside an `AGENTS.md`, a `CLAUDE.md` is commonly a copy, and
+/// counts only if it imports that file, to add to it.
 fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let own = find(folder, "AGENTS.md").or_else(|| find(folder, "CLAUDE.md"));
-    own.into_iter().chain(find(&folder.join(".claude"), "CLAUDE.md")).collect()
+    let agents = find(folder, "AGENTS.md");
+    let adds = |path: &PathBuf| {
+        let text = from_saved(&read_limited(path, MAX_FILE_BYTES).unwrap_or_default());
+        imports(&text).iter().any(|name| name.ends_with("AGENTS.md"))
+    };
+    let claude = find(folder, "CLAUDE.md").filter(|path| agents.is_none() || adds(path));
+    let local = Some(folder.join("CLAUDE.local.md")).filter(|path| path.exists());
+    let own = folder.join(".claude");
+    let mut files: Vec<_> =
+        [agents, claude, find(&own, "CLAUDE.md"), local].into_iter().flatten().collect();
+    let rules = children(&own.join("rules"))
+        .into_iter()
+        .flat_map(|path| [vec![path.clone()], children(&path)].concat());
+    files.extend(rules.filter(|path| is_markdown(path)));
+    files
 }
 
 /// Finds a file by its name in any letter case.
@@ -199,17 +218,27 @@ fn find(folder: &Path, wanted: &str) -> Option<PathBuf> {
     })
 }
 
-/// Lists the `@path` words of a Markdown text that stand outside its code.
-fn imports(text: &str) -> Vec<&str> {
+/// Lists the `@path` words of a Markdown text that stand outside its code and its comments.
+fn imports(text: &str) -> Vec<String> {
+    let mut pieces = text.split("<!--");
+    let mut shown = pieces.next().unwrap_or_default().to_owned();
+    shown.extend(pieces.map(|piece| piece.split_once("-->").map_or(piece, |(_, after)| after)));
     let mut names = Vec::new();
     let mut is_fenced = false;
-    for line in text.lines().map(str::trim_start) {
+    // A space in a name is written with a backslash.
+    for line in shown.replace("\\ ", "\0").lines().map(str::trim_start) {
         if line.starts_with("```") || line.starts_with("~~~") {
             is_fenced = !is_fenced;
         } else if !is_fenced {
-            let words = line.split('`').step_by(2).flat_map(str::split_whitespace);
-            let paths = words.filter_map(|word| word.trim_start_matches('(').strip_prefix('@'));
-            names.extend(paths.map(|path| path.trim_end_matches(['.', ',', ';', ':', ')'])));
+            for word in line.split('`').step_by(2).flat_map(str::split_whitespace) {
+                let Some(path) = word.trim_start_matches(['(', '*', '_']).strip_prefix('@') else {
+                    continue;
+                };
+                let path = path.split('#').next().unwrap_or(path);
+                names.push(
+                    path.trim_end_matches(['.', ',', ';', ':', ')', '*', '_']).replace('\0', " "),
+                );
+            }
         }
     }
     names

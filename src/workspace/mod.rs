@@ -20,9 +20,4 @@ mod properties;
 pub mod scope;
 pub mod walk;
 
-use std::path::Path;
-
-/// Finds the top of the git checkout that holds `folder`, without running git.
-pub fn repository_root(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|above| above.join(".git").exists())
-}
+pub use crate::config::paths::repository_root;

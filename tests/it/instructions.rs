@@ -100,6 +100,22 @@ fn imports_are_followed_inside_the_repository_and_under_the_rules() {
 }
 
 #[test]
+fn claude_codes_other_files_and_ways_to_write_an_import_count() {
+    let place = Place::new();
+    place.write("AGENTS.md", "<agents>");
+    place.write("CLAUDE.md", "@AGENTS.md <extra> **@a.md** @my\\ b.md#part <!-- @not.md -->");
+    for name in ["a.md", "my b.md", "not.md", "CLAUDE.local.md", ".claude/rules/c/style.md"] {
+        place.write(name, format!("<{name}>"));
+    }
+    let (prompt, _) = prompt_in(&place, ".");
+    assert_in_order(
+        &prompt,
+        &["<agents>", "<extra>", "<a.md>", "<my b.md>", "local.md>", "style.md>"],
+    );
+    assert_lacks(&prompt, "<not.md>");
+}
+
+#[test]
 fn a_folders_instructions_come_once_when_work_enters_it() {
     let place = Place::new();
     place.sh("git init -q; echo vendor > .gitignore");

@@ -206,7 +206,7 @@ fn dollar_forms_leave_awk_and_money_alone() {
         ("awk -F: '{print $0, $1}' $1 | grep '$2'", "awk -F: '{print $0, $1}' x | grep 'y z'"),
         ("awk '\n{ s += $2 }' $1", "awk '\n{ s += $2 }' x"),
         ("Use awk on $1; it's for $2", "Use awk on x; it's for y z"),
-        ("$1.50, $2,000, $10, $5 and $1.", "$1.50, $2,000, $10, $5 and x."),
+        ("$1k, $1.50, $2,000, $10, $5 and $1.", "$1k, $1.50, $2,000, $10, $5 and x."),
         (r"\$1 \$ARGUMENTS \$HOME $1", r"$1 $ARGUMENTS \$HOME x"),
     ] {
         assert_eq!(invoked(&place, body, &[], "/c x 'y z'").0, sent);
@@ -231,6 +231,16 @@ fn an_inline_command_passes_the_gate_and_arguments_cannot_add_one() {
     for command in [&["audit", "verify"][..], &["replay"]] {
         place.treadle(command).arg(place.session()).finish().exited(0);
     }
+}
+
+#[test]
+fn arguments_are_data_in_an_inline_command() {
+    let place = Place::new();
+    let said = "a `touch b` > c $HOME; it's";
+    for command in ["echo $ARGUMENTS", "echo \"$ARGUMENTS\"", "echo '$ARGUMENTS'"] {
+        assert_eq!(invoked(&place, &format!("!`{command}`"), &[], &format!("/c {said}")).0, said);
+    }
+    assert!(!place.has("b") && !place.has("c"));
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Fills a command's or a skill's body in: its `$` forms, and its inline commands. The body is read
 //! once, so nothing in the arguments or in a command's output is filled in again.
 
+use crate::base::text::shell_word;
+
 pub type RunInline<'a> = &'a mut dyn FnMut(&str) -> String;
 
 const ALL: &str = "ARGUMENTS";
@@ -30,11 +32,11 @@ pub fn fill(body: &str, arguments: &str, numbered: bool, run: RunInline) -> Stri
     let mut text = String::new();
     let mut rest = body;
     while let Some((before, command, after)) = next_command(rest) {
-        text += &filler.fill(before);
-        text += &run(&filler.fill(command));
+        text += &filler.fill(before, false);
+        text += &run(&filler.fill(command, true));
         rest = after;
     }
-    text += &filler.fill(rest);
+    text += &filler.fill(rest, false);
     if filler.has_placed || arguments.is_empty() { text } else { format!("{text}\n\n{arguments}") }
 }
 
@@ -49,7 +51,7 @@ fn next_command(text: &str) -> Option<(&str, &str, &str)> {
 }
 
 impl<'a> Filler<'a> {
-    fn fill(&mut self, body: &str) -> String {
+    fn fill(&mut self, body: &str, is_command: bool) -> String {
         let mut text = String::new();
         let mut copied = 0;
         for (at, _) in body.match_indices('$') {
@@ -59,7 +61,8 @@ impl<'a> Filler<'a> {
             } else if let Some((placeholder, length)) = placeholder(body, at)
                 && let Some(value) = self.value(placeholder)
             {
-                text.extend([&body[copied..at], value]);
+                text += &body[copied..at];
+                text += &if is_command { as_data(value, &body[..at]) } else { value.into() };
                 copied = at + length;
                 self.has_placed = true;
             }
@@ -76,6 +79,25 @@ impl<'a> Filler<'a> {
                 self.words.get(number.checked_sub(self.first?)?).copied()
             }
         }
+    }
+}
+
+/// Quotes a value for the place that follows `before` in a command, so that it cannot run.
+fn as_data(value: &str, before: &str) -> String {
+    let mut quote = None;
+    let mut chars = before.chars();
+    while let Some(c) = chars.next() {
+        match (quote, c) {
+            (None | Some('"'), '\\') => drop(chars.next()),
+            (None, '"' | '\'') => quote = Some(c),
+            (Some(open), _) if open == c => quote = None,
+            _ => {}
+        }
+    }
+    match quote {
+        Some(_) if shell_word(value) == value => value.into(),
+        Some(quote) => format!("{quote}{}{quote}", shell_word(value)),
+        None => words(value).into_iter().map(shell_word).collect::<Vec<_>>().join(" "),
     }
 }
 
@@ -99,8 +121,8 @@ fn placeholder(body: &str, at: usize) -> Option<(Placeholder, usize)> {
         return indexed.or(Some((Placeholder::All, ALL.len() + 1)));
     }
     match name.as_bytes() {
-        // These are sums of money, such as $10, $1.50 and $2,000.
-        [_, b'0'..=b'9', ..] | [_, b'.' | b',', b'0'..=b'9', ..] => None,
+        // These are sums of money, such as $10, $1k, $1.50 and $2,000.
+        [_, b'0'..=b'9' | b'k' | b'K' | b'M', ..] | [_, b'.' | b',', b'0'..=b'9', ..] => None,
         [digit @ b'0'..=b'9', ..] if !is_in_awk(&body[..at]) => {
             Some((Placeholder::Numbered(usize::from(digit - b'0')), 2))
         }

@@ -36,7 +36,11 @@ impl Query {
         let [before, after] =
             [before, after].map(|lines| if files_only { 0 } else { lines as usize });
         let (regex, note) = compile(args)?;
-        let glob = Glob::new(&args.given("glob").unwrap_or("*".into()))?;
+        let glob = args.given("glob").unwrap_or("*".into());
+        if glob.starts_with('!') || (glob.contains(',') && !glob.contains('{')) {
+            return Err("`glob` is one pattern of files to search, such as *.{py,js}.".into());
+        }
+        let glob = Glob::new(&glob)?;
         let limit = args.count("limit").and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX);
         Ok(Self { regex, note, glob, before, after, files_only, limit })
     }
@@ -46,6 +50,13 @@ fn compile(args: &Args) -> Result<(Regex, String), String> {
     let pattern = args.text("pattern");
     let is_insensitive = args.given("case_sensitive").is_some() && !args.flag("case_sensitive");
     let folds = args.flag("ignore_case") || is_insensitive;
+    let unescaped = pattern.replace(r"\\", "");
+    let spans_lines = unescaped
+        .split_once(r"\n")
+        .is_some_and(|(before, _)| !args.flag("literal") && before.rfind('[') <= before.rfind(']'));
+    if spans_lines || pattern.contains('\n') {
+        return Err("A pattern matches within one line. Search for one, and give `context`.".into());
+    }
     let mut note = String::new();
     let mut source = pattern.clone();
     if args.flag("literal") {

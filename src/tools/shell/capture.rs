@@ -20,6 +20,8 @@ pub struct Capture {
     unread: HeadTailBuffer,
     pub log: Log,
     pub(super) awaited: Option<Awaited>,
+    /// A server may be ready before its start has returned, so the first wait also counts this.
+    pub(super) first_words: String,
 }
 
 struct Stream {
@@ -60,6 +62,7 @@ impl Capture {
             unread: HeadTailBuffer::new(limit),
             log: Log::new(env, limit),
             awaited: None,
+            first_words: String::new(),
         }
     }
 
@@ -93,7 +96,10 @@ impl Capture {
         let echoes = typed.unwrap_or_default().lines().rev().map(String::from).collect();
         let mut awaited = Awaited { pattern, echoes, recent: String::new(), is_met: false };
         if typed.is_none() {
-            awaited.see(&self.unread.text(), &self.streams[0].unfinished());
+            awaited.see(
+                &(self.first_words.clone() + &self.unread.text()),
+                &self.streams[0].unfinished(),
+            );
             awaited.see("", &self.streams[1].unfinished());
         }
         self.awaited = Some(awaited);

@@ -81,6 +81,8 @@ fn prepare(args: &Args, env: &ToolEnv) -> Result<Job, String> {
 /// A prompt such as `(gdb) ` is meant as it is written, so the pattern also matches itself.
 fn compile(pattern: &str) -> Result<Regex, String> {
     let literal = regex_lite::escape(pattern);
+    let is_plain = !pattern.contains(['\\', '|', '*', '+', '?', '{', '^', '$']);
+    let pattern = if is_plain && pattern.contains('(') { &literal } else { pattern };
     let either = Regex::new(pattern).and_then(|_| Regex::new(&format!("(?m){literal}|{pattern}")));
     either
         .or_else(|_| Regex::new(&literal))
@@ -113,6 +115,7 @@ fn run(
     if let Some(pattern) = &request.until {
         state.capture.await_pattern(pattern.clone(), request.input.as_deref());
     }
+    state.capture.first_words.clear();
     if let (Some(input), Some(keyboard)) = (&request.input, &state.keyboard) {
         type_input(permit, keyboard)?;
         let typed = [&*state.begun, input].concat();
@@ -175,7 +178,10 @@ fn report(
         state.refusals.append(&mut stopped);
     }
     notes.extend(request.limit.as_ref().and_then(TimeLimit::remark));
-    if request.input.is_some() && state.begun.contains(|c: char| !c.is_control()) {
+    if request.input.is_some()
+        && state.end.is_none()
+        && state.begun.contains(|c: char| !c.is_control())
+    {
         notes.push("Enter has not been typed yet".into());
     }
     let mut last = format!("job {} {}", job.origin.job, status(state.end));

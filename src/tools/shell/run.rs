@@ -68,6 +68,7 @@ pub(super) fn run(
     let mut job = None;
     if matches!(end, End::Kept | End::Exited { others_left: true, .. }) {
         let id = running.process.id();
+        running.capture.first_words.clone_from(&text);
         let whereabouts = rest.unwrap_or_else(|| running.capture.log.whereabouts());
         let origin = JobInput {
             job: id,

@@ -25,6 +25,9 @@ fn grep_has_context_case_and_files_only_under_other_agents_names_too() {
             (with(json!({"pattern": "h.t", "literal": true})), Has("No matches")),
             (with(json!({"head_limit": 1})), Is("a:4:hit\n[stopped at 1 line; narrow the search]")),
             (with(json!({"output_mode": "count"})), Has("no output_mode `count`")),
+            (with(json!({"glob": "!b", "multiline": false})), Has("is one pattern")),
+            (with(json!({"pattern": r"3\nhit"})), Has("within one line")),
+            (with(json!({"pattern": r"^5[^\n]*"})), Is("a:5:5")),
         ],
     );
 }
@@ -84,11 +87,12 @@ fn several_edits_are_made_in_order_and_all_or_none() {
 #[test]
 fn text_that_a_legacy_encoding_may_not_hold_is_refused() {
     let place = Place::new();
-    // These are Shift JIS, Windows-1251, GBK with a pair that is valid UTF-8, and Latin-1.
-    let files: [(&str, &[u8]); 4] = [
+    // These are Shift JIS, Windows-1251, GBK with a pair that is valid UTF-8, EUC-KR and Latin-1.
+    let files: [(&str, &[u8]); 5] = [
         ("sjis", b"\x93\xFA\x96\x7B\x8C\xEA a"),
         ("cyrillic", b"\xEF\xF0\xE8\xE2\xE5\xF2 a"),
         ("gbk", b"\xD6\xD0\xCE\xC4\xC3\xA9 a"),
+        ("korean", b"// \xB0\xAA a"),
         ("latin", b"caf\xE9 a"),
     ];
     for (name, bytes) in files {

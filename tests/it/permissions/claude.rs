@@ -52,7 +52,7 @@ fn a_rule_that_would_guard_nothing_by_mistake_stops_the_start() {
 #[test]
 fn its_guard_hooks_run_once_trusted_and_are_never_skipped_unasked() {
     let place = Place::new();
-    let guard = json!({"matcher": "Write", "hooks": [{"type": "command", "command": "sh .claude/hooks/guard"}]});
+    let guard = json!({"matcher": "Write", "hooks": [{"type": "command", "command": "[[ -n a ]] || exit 0; sh .claude/hooks/guard"}]});
     place.write(SETTINGS, json!({"hooks": {"PreToolUse": [guard]}}).to_string());
     place.write(".claude/hooks/guard", "exit 2");
     let stopped = || assert_has(&refused(&mut place.treadle(&["run"]), 1), "has guard hooks");
@@ -81,4 +81,20 @@ fn rules_take_claude_codes_names_for_tools() {
         (skill("review"), Runs),
     ];
     assert_has(&trial(&place, &flags, &cases).run.stderr, "does not use the rule Agent(Plan)");
+}
+
+#[test]
+fn the_repositorys_rules_hold_in_a_subfolder_with_their_own_paths() {
+    let place = Place::new();
+    place.sh("git init -q; mkdir -p pkg/keys; touch pkg/keys/a pkg/b");
+    let deny = ["Bash(touch:*)", "Read(./pkg/keys/**)", "Read(./b)", "NotebookEdit"];
+    place.write(SETTINGS, json!({"permissions": {"deny": deny}}).to_string());
+    let cases = [
+        (sh("touch c"), Denied),
+        (read("keys/a"), Denied),
+        (read("b"), Runs),
+        (write("n.ipynb"), Denied),
+        (write("n.py"), Runs),
+    ];
+    trial_of(&place, place.treadle(&["run"]).current_dir(place.path("pkg")), &cases);
 }

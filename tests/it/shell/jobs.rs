@@ -103,6 +103,18 @@ fn a_prompt_that_ends_like_the_start_of_a_key_is_shown_whole_and_the_key_is_not(
 }
 
 #[test]
+fn the_first_wait_counts_what_the_start_has_shown() {
+    let start = ("shell", json!({"command": "echo using libgdb; sleep 120 &"}));
+    let wait = |until, ms| ("job", json!({"until": until, "timeout_ms": ms}));
+    let results = Place::new().results([start.clone(), wait("using", 50_000), wait("using", 20)]);
+    assert_eq!(
+        Vec::from_iter(results.iter().map(|it| it.contains("not matched"))),
+        [false, false, true]
+    );
+    assert_has(&Place::new().results([start, wait("(gdb)", 20)])[1], "not matched");
+}
+
+#[test]
 fn input_that_cannot_arrive_whole_is_refused() {
     let place = Place::new();
     let plain = ("shell", json!({"command": "sleep 120", "background": true}));
