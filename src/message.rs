@@ -91,6 +91,9 @@ pub struct Reply {
     /// The server left the calls in the model's text or reasoning, and Treadle read them there.
     #[serde(default, skip_serializing_if = "is_false")]
     pub(crate) calls_from_text: bool,
+    /// Treadle composed the reply from the model's answers to separate questions.
+    #[serde(default, rename = "composed", skip_serializing_if = "is_false")]
+    pub(crate) is_composed: bool,
     /// The provider finished the reply. This is not saved.
     #[serde(skip)]
     pub(crate) is_whole: bool,

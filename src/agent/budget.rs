@@ -23,6 +23,8 @@ pub struct TurnUsage {
     cost_usd: Option<f64>,
     pub denied: Vec<Arc<Call>>,
     pub(super) changes: Vec<FileChange>,
+    /// A call has run that may have changed files unseen.
+    pub(super) has_unseen_effects: bool,
 }
 
 impl Spending {
@@ -70,5 +72,6 @@ impl TurnUsage {
         summary.cost_usd = self.cost_usd;
         summary.denied = self.denied;
         summary.changes = self.changes;
+        summary.has_unseen_effects = self.has_unseen_effects;
     }
 }

@@ -81,6 +81,7 @@ impl Conversation {
         let learned = self.learned_window.as_ref().filter(|(origin, _)| *origin == model.origin());
         let known = learned.map(|(_, window)| *window).or(model.context_window);
         model.context_window = known.or(recorded.and_then(|old| old.context_window));
+        model.parameters = model.parameters.or(recorded.and_then(|old| old.parameters));
         if let Some((dialect, old)) =
             model.dialect.as_mut().zip(recorded.and_then(|old| old.dialect.as_ref()))
         {
@@ -122,7 +123,11 @@ impl Conversation {
         let lacks_efforts = model.effort.is_some()
             && model.preset().lists_efforts
             && model.dialect.as_ref().is_some_and(|it| it.efforts.is_none());
-        if (lacks_window || lacks_price || lacks_efforts)
+        let lacks_size = model.parameters.is_none()
+            && model.preset().lists_sizes
+            && settings.guided.is_none()
+            && settings.coaches(&model);
+        if (lacks_window || lacks_price || lacks_efforts || lacks_size)
             && self.listed.is_none()
             && let Some(client) = &mut self.client
         {

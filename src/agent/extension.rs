@@ -16,7 +16,7 @@ use crate::config::model::Model;
 use crate::config::{Mode, Settings};
 use crate::gate::{ApprovalReply, Caller, Denied, Permit};
 use crate::journal::Journal;
-use crate::message::{Call, Part, UserMessage};
+use crate::message::{Call, Part, Reply, UserMessage};
 use crate::tools::args::Args;
 use crate::tools::registry::OfferedTool;
 use crate::workspace::buffer::Buffer;
@@ -173,6 +173,11 @@ pub trait TurnHooks {
 
     fn before_step(&mut self, turn: &mut TurnContext) -> TurnResult {
         Ok(())
+    }
+
+    /// Returns the step's reply, if the extension makes it in the model's place.
+    fn compose_reply(&mut self, turn: &mut TurnContext) -> TurnResult<Option<Reply>> {
+        Ok(None)
     }
 
     /// Follows a reply as it streams, and may add events.

@@ -7,7 +7,7 @@ use super::session::{SessionHandle, SessionShared};
 use crate::api::{Approval, Cause, ClientCapabilities, Delta, Event, Kind, Request, RequestKind};
 use crate::base::cancel::Cancel;
 use crate::gate::{ApprovalReply, Approver, Caller};
-use crate::message::Call;
+use crate::message::{Block, Call, Reply};
 use crate::policy::assess::Assessment;
 use crossbeam_channel::{Receiver, after, bounded, never, select_biased};
 use std::sync::Arc;
@@ -39,6 +39,18 @@ fn announce(caller: &Caller, kind: Kind) -> Option<Kind> {
     }
 }
 
+fn deltas_of(block: &Block) -> Vec<Delta> {
+    match block {
+        Block::Text(passage) | Block::Reasoning(passage) if passage.text.is_empty() => Vec::new(),
+        Block::Text(passage) => vec![Delta::Text(passage.text.clone())],
+        Block::Reasoning(passage) => vec![Delta::Reasoning(passage.text.clone())],
+        Block::Call(Call { id, name, arguments, .. }) => vec![
+            Delta::CallBegan { id: id.clone(), name: name.clone() },
+            Delta::CallArguments { id: id.clone(), text: arguments.clone() },
+        ],
+    }
+}
+
 impl AgentHandle {
     /// Returns a handle with an inbox of its own.
     pub fn new(session: SessionHandle, cancel: Cancel, caller: Caller) -> Self {
@@ -66,6 +78,12 @@ impl AgentHandle {
         let shared = &self.session.shared;
         let events = kinds.map(|kind| Event { session: Some(shared.id.clone()), kind });
         shared.engine.outbox.push_all(events.collect());
+    }
+
+    /// Sends a reply that was not streamed as if it had been.
+    pub fn emit_whole(&self, reply: &Reply) {
+        let deltas = [Delta::Began].into_iter().chain(reply.blocks.iter().flat_map(deltas_of));
+        self.emit_deltas(&mut deltas.collect());
     }
 
     fn wait_for_client(&self) {

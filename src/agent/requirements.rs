@@ -23,6 +23,7 @@ static SETTINGS: &[Requirement] = &[
     ("web_search_url", "web", |settings| settings.web_search_url.is_some()),
     ("web_allow_private", "web", |settings| settings.web_allow_private),
     ("small_model", "small_model", |settings| settings.small_model == Some(true)),
+    ("guided", "small_model", |settings| settings.guided == Some(true)),
     ("plugins", "skills", |settings| !settings.plugins.is_empty()),
     ("marketplaces", "skills", |settings| !settings.marketplaces.is_empty()),
     // The servers of these files join `mcp_servers`.

@@ -244,6 +244,7 @@ fn authorize(
 ) -> Result<Permit, Denied> {
     let acts = !screening.only_reads()
         && !matches!(&effect, Effect::WriteFiles(edits) if edits.is_empty());
+    let acts_unseen = acts && !matches!(effect, Effect::WriteFiles(_));
     let paths = screening.paths().to_vec();
     let request = tool_call(turn.agent, turn.conversation, call);
     let permit = turn.env.authorize(Origin::Call(request, screening), effect)?;
@@ -251,6 +252,7 @@ fn authorize(
         turn.entered.note(&turn.env.scope.project, &path);
     }
     turn.has_acted |= acts;
+    lock(&turn.session().shared.spending).turn.has_unseen_effects |= acts_unseen;
     Ok(permit)
 }
 

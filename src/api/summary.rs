@@ -28,6 +28,8 @@ pub struct Summary {
     pub duration: Duration,
     /// What the file tools changed, each file once.
     pub changes: Vec<FileChange>,
+    /// Commands or other programs may have changed more, since changes were not tracked.
+    pub(crate) has_unseen_effects: bool,
     /// If the session is on disk and can be resumed.
     pub journal: Option<Head>,
     /// The patch that holds what an atomic turn took back.

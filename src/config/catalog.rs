@@ -27,6 +27,9 @@ pub struct ModelInfo {
     /// On Messages, this type of thinking turns it off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking_off: Option<String>,
+    /// The server has said that the model has this many parameters.
+    #[serde(skip)]
+    pub parameters: Option<u64>,
 }
 
 /// Prices are US dollars for a million tokens. Cached tokens cost as input does unless priced.
@@ -129,6 +132,7 @@ impl ModelInfo {
             thinking_budget: self.thinking_budget.or(lower.thinking_budget),
             efforts: self.efforts.or_else(|| lower.efforts.clone()),
             thinking_off: self.thinking_off.or_else(|| lower.thinking_off.clone()),
+            parameters: self.parameters.or(lower.parameters),
         }
     }
 }

@@ -25,6 +25,9 @@ pub struct Model {
     pub effort: Option<String>,
     pub thinking_budget: Option<bool>,
     pub price: Option<Price>,
+    /// The server has said that the model has this many parameters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parameters: Option<u64>,
     /// Version 0.1.0 recorded none, and its requests must be rebuilt as it made them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dialect: Option<Dialect>,
@@ -47,15 +50,58 @@ pub fn key_variable(provider: &str) -> String {
     format!("{}_API_KEY", provider.to_ascii_uppercase().replace(['.', '-'], "_"))
 }
 
+/// A model with fewer parameters than this is tiny.
+const TINY: u64 = 1_000_000_000;
+
+/// Reads the number of parameters from a name such as `qwen3:0.6b` or `smollm2-360m`.
+fn size_in_name(id: &str) -> Option<u64> {
+    let id = id.to_ascii_lowercase();
+    let size = |word: &str| {
+        let (number, unit) = word
+            .strip_suffix('b')
+            .map(|it| (it, 1e9))
+            .or(word.strip_suffix('m').map(|it| (it, 1e6)))?;
+        // A smaller number, such as `1m`, is the size of a window.
+        Some((number.parse::<f64>().ok()? * unit) as u64).filter(|size| *size >= TINY / 20)
+    };
+    id.trim_end_matches(".gguf").split(['-', ':', '_', '/']).filter_map(size).max()
+}
+
 impl Settings {
     /// Says whether `model` counts as small, and so gets fewer tools and a plainer prompt.
     pub(crate) fn is_small(&self, model: &Model) -> bool {
-        self.small_model.unwrap_or(model.context_window.is_some_and(|window| window <= 16_384))
+        let is_narrow = model.context_window.is_some_and(|window| window <= 16_384);
+        self.small_model.unwrap_or(is_narrow || self.guided == Some(true))
     }
 
-    /// Says whether `model` gets hints and examples. A user's own tools or prompt turn them off.
+    /// Says whether `model` gets hints. A user's own tools or prompt turn them off.
     pub(crate) fn coaches(&self, model: &Model) -> bool {
         self.is_small(model) && self.tools.is_none() && self.system_prompt.is_none() && !self.chat
+    }
+
+    /// Says whether `model` is so weak that it is led through a task by separate short questions.
+    pub(crate) fn guides(&self, model: &Model) -> bool {
+        let is_tiny =
+            model.parameters.or_else(|| size_in_name(&model.id)).is_some_and(|size| size < TINY);
+        self.coaches(model) && model.api == Api::Chat && self.guided.unwrap_or(is_tiny)
+    }
+
+    /// Says what help `model` gets, if any, and how to turn it off.
+    pub(crate) fn help_notice(&self, model: &Model) -> Option<String> {
+        let help = if self.guides(model) {
+            "four plain tools and guided steps (--guided=false keeps only the tools)"
+        } else if self.coaches(model) {
+            "four plain tools and a short prompt"
+        } else {
+            "fewer tools"
+        };
+        let is_helped =
+            self.coaches(model) || (self.is_small(model) && self.tools.is_none() && !self.chat);
+        is_helped.then(|| {
+            format!(
+                "this model counts as small, so it gets {help}; --small-model=false turns that off"
+            )
+        })
     }
 
     /// Returns the model to use. The error says how to configure one.
@@ -95,6 +141,7 @@ impl Settings {
                 .or(own.context_window)
                 .or(configured.context_window),
             max_output_tokens: configured.max_output_tokens,
+            parameters: None,
             output_capacity: own.max_output_tokens,
             effort: self.effort.map(Into::into),
             thinking_budget: own.thinking_budget,
@@ -140,6 +187,7 @@ impl Model {
         self.output_capacity = self.output_capacity.or(listed.max_output_tokens);
         self.thinking_budget = self.thinking_budget.or(listed.thinking_budget);
         self.price = self.price.or(listed.price);
+        self.parameters = listed.parameters;
         if let Some(dialect) = &mut self.dialect {
             dialect.efforts = dialect.efforts.take().or_else(|| listed.efforts.clone());
             dialect.thinking_off =

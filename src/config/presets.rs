@@ -32,6 +32,8 @@ pub struct Preset {
     pub lists_windows: bool,
     /// The list also says which efforts each model takes.
     pub lists_efforts: bool,
+    /// The list of models says how many parameters each has.
+    pub lists_sizes: bool,
     /// The server cuts a prompt to its window without a word, and names that window at this path.
     pub loaded_models: &'static str,
     pub max_tools: usize,
@@ -99,6 +101,7 @@ const fn local(name: &'static str, base_url: &'static str) -> Preset {
         key_header: "",
         lists_windows: true,
         lists_efforts: false,
+        lists_sizes: false,
         loaded_models: "",
         max_tools: usize::MAX,
         takes_cache_key: false,
@@ -200,7 +203,7 @@ pub static PRESETS: [Preset; 16] = [
         loaded_models: "/api/ps",
         ..local("ollama", "http://127.0.0.1:11434/v1")
     },
-    Preset { model: "default", ..local("llamacpp", "http://127.0.0.1:8080/v1") },
+    Preset { model: "default", lists_sizes: true, ..local("llamacpp", "http://127.0.0.1:8080/v1") },
     local("vllm", "http://127.0.0.1:8000/v1"),
     local("lmstudio", "http://127.0.0.1:1234/v1"),
     Preset {

@@ -29,6 +29,8 @@ pub struct Settings {
     pub(crate) price: Option<catalog::Price>,
     /// If this is unset, the size of the context window decides.
     pub(crate) small_model: Option<bool>,
+    /// If this is unset, the number of the model's parameters decides.
+    pub(crate) guided: Option<bool>,
     pub(crate) max_turns: u64,
     pub(crate) max_budget_usd: Option<f64>,
     pub(crate) max_session_tokens: u64,

@@ -123,6 +123,8 @@ static ROWS: &[Key] = &[
     key("small_model", |s, v| flag(v).map(|on| s.small_model = Some(on)))
         .env("TREADLE_SMALL_MODEL")
         .option("[=BOOL]", "Plainer tools and more help [on up to a window of 16,384]"),
+    key("guided", |s, v| flag(v).map(|on| s.guided = Some(on)))
+        .option("[=BOOL]", "Lead a small model by short questions [on below a billion parameters]"),
     key("price", |s, v| Price::parse(v).map(|price| s.price = Some(price)))
         .option("INPUT,OUTPUT", "The model's dollars for a million tokens"),
     key("max_budget_usd", |s, v| amount(v).map(|usd| s.max_budget_usd = Some(usd)))

@@ -143,5 +143,6 @@ fn read_model(entry: &Node) -> ModelInfo {
             .then(|| !supports("adaptive")),
         efforts: is_told.then(|| EFFORTS.into_iter().filter(takes).collect::<Vec<_>>().join(" ")),
         thinking_off: thinking_off.map(Into::into),
+        parameters: entry["meta"]["n_params"].count(),
     }
 }

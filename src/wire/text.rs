@@ -6,7 +6,7 @@ use crate::api::{AgentState, Approval, Cause, Decision, Delta, Ending, Kind, Sum
 use crate::base::text::{count, diff_lines, one_line, printable};
 use crate::config::env;
 use crate::frontend::CallTitle;
-use crate::message::{Call, Detail, Outcome};
+use crate::message::{Call, Detail, FileChange, Outcome};
 use std::io::{IsTerminal, stderr, stdout};
 
 pub const DIM: &str = "2";
@@ -183,6 +183,9 @@ impl TextFormatter {
         if summary.steps == 0 {
             return;
         }
+        if !session.is_empty() {
+            self.note(DIM, &changed_files(summary), out);
+        }
         let mut facts =
             vec![count(summary.steps as usize, "turn"), count(summary.calls, "tool call")];
         if !summary.denied.is_empty() {
@@ -195,5 +198,22 @@ impl TextFormatter {
             facts.push(format!("resume with --resume={session}"));
         }
         self.note(DIM, &facts.join(" · "), out);
+    }
+}
+
+/// Says from the record which files a turn has changed, whatever the model has claimed.
+fn changed_files(summary: &Summary) -> String {
+    const MAX_NAMED: usize = 20;
+    let name = |file: &FileChange| format!("{} {}", file.kind(), one_line(&file.path, 200));
+    let mut named: Vec<_> = summary.changes.iter().take(MAX_NAMED).map(name).collect();
+    if summary.changes.len() > MAX_NAMED {
+        named.push(format!("and {} more", summary.changes.len() - MAX_NAMED));
+    }
+    let unseen = "what commands changed is seen only with --track-changes";
+    match (named.join(", "), summary.has_unseen_effects) {
+        (none, false) if none.is_empty() => "no file changed".into(),
+        (none, true) if none.is_empty() => format!("no file changed by an edit; {unseen}"),
+        (files, false) => files,
+        (files, true) => format!("{files}; {unseen}"),
     }
 }

@@ -71,7 +71,7 @@ pub fn common_ends(a: &[&str], b: &[&str]) -> (usize, usize) {
     (start, end)
 }
 
-fn replacements(old: &[&str], new: &[&str]) -> Vec<Replacement> {
+pub fn replacements(old: &[&str], new: &[&str]) -> Vec<Replacement> {
     let (start, end) = common_ends(old, new);
     let old = &old[start..old.len() - end];
     let new = &new[start..new.len() - end];

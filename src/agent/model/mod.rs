@@ -54,6 +54,12 @@ pub(super) fn connect(turn: &mut TurnContext) -> TurnResult<Model> {
 
 /// Asks the model until there is a whole reply, or no repair is left.
 pub(super) fn ask(turn: &mut TurnContext, hooks: &mut Hooks) -> TurnResult<Reply> {
+    for hook in hooks.iter_mut() {
+        if let Some(reply) = hook.compose_reply(turn)? {
+            turn.agent.emit_whole(&reply);
+            return Ok(reply);
+        }
+    }
     let mut repairs = Repairs::default();
     loop {
         let (mut reply, streamed) = request::with_retries(turn, hooks, None)?;

@@ -21,11 +21,15 @@ type Streamed = (Reply, Result<(), Failure>);
 /// Makes a request outside the conversation. A failure gives no text, and ends the turn only if it
 /// was an interrupt.
 pub fn auxiliary_request(turn: &mut TurnContext, purpose: Purpose) -> TurnResult<Option<String>> {
+    Ok(auxiliary_reply(turn, purpose)?.map(|reply| reply.text()))
+}
+
+/// Does the same, and gives the whole reply.
+pub fn auxiliary_reply(turn: &mut TurnContext, purpose: Purpose) -> TurnResult<Option<Reply>> {
     let (reply, streamed) = with_retries(turn, &mut [], Some(purpose))?;
     turn.agent.cancel.check()?;
-    let text = streamed.ok().map(|()| reply.text());
-    turn.record(Record::Aside(reply))?;
-    Ok(text)
+    turn.record(Record::Aside(reply.clone()))?;
+    Ok(streamed.ok().map(|()| reply))
 }
 
 /// Sends a request until it succeeds or may not be tried again.

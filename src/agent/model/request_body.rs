@@ -2,11 +2,12 @@
 //! them. Old journals must rebuild to their old bytes, so no word here may change without a key in
 //! the `settings` record.
 
+use crate::base::json::Object;
 use crate::base::text::{clip, head_and_tail};
 use crate::config::model::Model;
 use crate::journal::views::history::History;
-use crate::journal::views::payloads::Purpose;
-use crate::message::{BYTES_PER_TOKEN, Message, UserMessage, text_of};
+use crate::journal::views::payloads::{Purpose, Question};
+use crate::message::{BYTES_PER_TOKEN, Block, Message, Passage, Reply, UserMessage, text_of};
 use crate::provider::Request;
 use crate::tools::label;
 use std::borrow::Cow;
@@ -32,6 +33,7 @@ pub fn request_body(history: &History, purpose: Option<&Purpose>) -> Option<Vec<
     let all_but = |last: usize| messages.split_at_checked(messages.len().checked_sub(last)?);
     let (text, max_tokens) = match purpose {
         None => return of_messages(history, messages),
+        Some(Purpose::Question(question)) => return Some(of_question(&settings.model, question)),
         Some(Purpose::Summary { keep, transcript_bytes, max_tokens, focus }) => {
             let work = transcript(all_but(*keep)?.0, *transcript_bytes);
             let focus =
@@ -46,6 +48,20 @@ pub fn request_body(history: &History, purpose: Option<&Purpose>) -> Option<Vec<
     let model = for_notes(&settings.model, max_tokens);
     let messages = &[Message::User(UserMessage::automatic(text))];
     Some(Request { model: &model, system: SUMMARY_ROLE, tools: &[], messages }.body())
+}
+
+/// Returns the body of a question. Its last two fields are as Chat Completions has them.
+fn of_question(model: &Model, question: &Question) -> Vec<u8> {
+    let Question { system, text, tools, opening, stop, max_tokens, temperature } = question;
+    let model = &Model { max_output_tokens: Some(*max_tokens), ..model.clone() };
+    let mut messages = vec![Message::User(UserMessage::automatic(text.clone()))];
+    if let Some(text) = opening.clone() {
+        let blocks = vec![Block::Text(Passage { text, opaque: None })];
+        messages.push(Message::Reply(Reply { blocks, ..Reply::default() }));
+    }
+    let mut body = Request { model, system, tools, messages: &messages }.body();
+    Object::reopen(&mut body).put("temperature", temperature).put_some("stop", stop.as_ref());
+    body
 }
 
 /// Returns the model as it is asked for notes: with the least effort, and room for that to think.

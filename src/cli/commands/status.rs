@@ -11,6 +11,7 @@ use crate::cli::session;
 use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
 use crate::config::keys::name_of;
+use crate::config::model::Model;
 use crate::config::rule::RuleKind;
 use crate::config::trust::Trust;
 use crate::config::{Mode, Sandbox, Settings, hooks};
@@ -68,10 +69,18 @@ fn add_model(report: &mut Object, settings: &Settings) {
         .put("model", &model.map(|model| &model.id))
         .put_some("model_error", chosen.as_ref().err())
         .put("context_window", &model.and_then(|model| model.context_window))
+        .put("small_model", &model.and_then(|model| small_model_help(settings, model)))
         .put("effort", &settings.effort)
         .put("max_turns", &settings.max_turns)
         .put("max_session_tokens", &settings.max_session_tokens)
         .put("max_budget_usd", &settings.max_budget_usd);
+}
+
+/// `status` asks no server, so it may not know the window that decides.
+fn small_model_help(settings: &Settings, model: &Model) -> Option<String> {
+    let is_open = model.context_window.is_none() && settings.small_model.is_none();
+    let open = "help is on if the server names a window of up to 16,384 tokens; --small-model=false turns that off";
+    settings.help_notice(model).or(is_open.then(|| open.into()))
 }
 
 fn add_providers(report: &mut Object, settings: &Settings) {

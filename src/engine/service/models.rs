@@ -170,6 +170,7 @@ fn try_key(
         context_window: None,
         max_output_tokens: Some(16),
         output_capacity: None,
+        parameters: None,
         effort: None,
         thinking_budget: None,
         price: None,

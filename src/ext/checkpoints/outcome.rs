@@ -183,6 +183,7 @@ impl Outcome {
             surveyed.map_err(|error| format!("cannot find the run's changes: {error}"))?;
         let recorded = all.len();
         all.extend(rest);
+        turn.summary.has_unseen_effects = false;
         turn.summary.changes = all.iter().filter_map(|it| it.record.of_file()).collect();
         for change in &mut turn.summary.changes {
             change.path = visible(&change.path);
@@ -296,6 +297,7 @@ impl Outcome {
         turn.summary.rolled_back = !is_unfinished;
         turn.summary.attempt = rollback.attempt.patch();
         turn.summary.changes.clear();
+        turn.summary.has_unseen_effects = is_unfinished;
         turn.summary.not_restored = rollback.report.left;
         for left in &mut turn.summary.not_restored {
             left.path = visible(&left.path);

@@ -8,7 +8,7 @@ use crate::agent::model::Playback;
 use crate::agent::model::request::describe_request;
 use crate::agent::tool_calls::run_side_call;
 use crate::agent::turn;
-use crate::api::{AgentRun, AgentState, Cause, Compaction, Delta, Ending, Fault, Kind, Recording};
+use crate::api::{AgentRun, AgentState, Cause, Compaction, Ending, Fault, Kind, Recording};
 use crate::base::lock;
 use crate::base::text::head_and_tail;
 use crate::gate::Caller;
@@ -18,7 +18,7 @@ use crate::journal::views::cursor::Cursor;
 use crate::journal::views::fold::fold;
 use crate::journal::views::history::History;
 use crate::journal::views::payloads::Purpose;
-use crate::message::{Block, Call, Detail, Message, Outcome, Reply};
+use crate::message::{Call, Detail, Message, Outcome, Reply};
 use crate::workspace::diff::{Hunk, hunks};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -67,11 +67,11 @@ impl Playback for Player {
                     self.rebuild(turn, &sha256, None)?;
                     has_asked = true;
                 }
-                Some(Record::Reply(reply)) if has_asked => {
-                    let deltas =
-                        [Delta::Began].into_iter().chain(reply.blocks.iter().flat_map(deltas_of));
-                    turn.agent.emit_deltas(&mut deltas.collect());
-                    turn.spend(&reply, turn.history().tokens());
+                Some(Record::Reply(reply)) if has_asked || reply.is_composed => {
+                    turn.agent.emit_whole(&reply);
+                    if !reply.is_composed {
+                        turn.spend(&reply, turn.history().tokens());
+                    }
                     return Ok(reply);
                 }
                 _ => {
@@ -276,18 +276,6 @@ impl Player {
         self.differences += std::mem::take(&mut player.differences);
         self.subagents.push((player, conversation));
         Ok(())
-    }
-}
-
-fn deltas_of(block: &Block) -> Vec<Delta> {
-    match block {
-        Block::Text(passage) | Block::Reasoning(passage) if passage.text.is_empty() => Vec::new(),
-        Block::Text(passage) => vec![Delta::Text(passage.text.clone())],
-        Block::Reasoning(passage) => vec![Delta::Reasoning(passage.text.clone())],
-        Block::Call(Call { id, name, arguments, .. }) => vec![
-            Delta::CallBegan { id: id.clone(), name: name.clone() },
-            Delta::CallArguments { id: id.clone(), text: arguments.clone() },
-        ],
     }
 }
 

@@ -1,10 +1,16 @@
 //! Helps small models, which seldom look before they act, and claim work that they did not do.
 //! Larger models get no such help: for them it would only cost tokens and requests.
 
-mod claim_checks;
-mod examples;
+mod action;
+mod answers;
+mod commands;
+mod guide;
 mod hints;
-mod text;
+mod project;
+mod relevance;
+mod rewrite;
+mod soundness;
+mod steps;
 
 use crate::agent::context::TurnContext;
 use crate::agent::extension::{Extension, HooksResult, PromptContext};

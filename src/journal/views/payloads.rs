@@ -2,7 +2,7 @@
 //! under the same rules as [`crate::journal::record`].
 
 use crate::config::{Mode, Sandbox};
-use crate::message::Call;
+use crate::message::{Call, ToolSpec};
 use serde::{Deserialize, Serialize};
 
 /// What calls are held to, spelt as in a `settings` record.
@@ -14,7 +14,7 @@ pub struct Guards {
     pub hooks: Vec<String>,
 }
 
-/// A made-up exchange that a small model is shown as if it had taken place. Nothing was run.
+/// A made-up exchange that 0.1.0 showed a small model as if it had taken place. Nothing was run.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Example {
     pub request: String,
@@ -37,7 +37,39 @@ pub enum Purpose {
         focus: Option<String>,
     },
     /// Notes worth remembering from the last `recent` messages.
-    Memory { recent: usize },
+    Memory {
+        recent: usize,
+    },
+    Question(Box<Question>),
+}
+
+/// A short request that has nothing of the conversation, so its record holds all of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Question {
+    pub system: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolSpec>,
+    /// The reply is begun with this, and ends at `stop`.
+    pub opening: Option<String>,
+    pub stop: Option<String>,
+    pub max_tokens: u64,
+    pub temperature: f64,
+}
+
+impl Question {
+    /// Unless the reply is to be random, it is the one that the model finds most likely.
+    pub fn new(system: &str, text: String, max_tokens: usize, is_random: bool) -> Self {
+        Self {
+            system: system.into(),
+            text,
+            tools: Vec::new(),
+            opening: None,
+            stop: None,
+            max_tokens: max_tokens as u64,
+            temperature: if is_random { 0.8 } else { 0.0 },
+        }
+    }
 }
 
 /// All but the last `keep` messages give way to `summary`, or without one lose their tool output.
