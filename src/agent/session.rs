@@ -46,7 +46,7 @@ pub struct ResolvedConfig {
     pub settings: Arc<Settings>,
     pub secrets: Arc<Secrets>,
     rules: Arc<Rules>,
-    warnings: Arc<[String]>,
+    pub warnings: Arc<[String]>,
 }
 
 /// The state that a session's handles share. Dropping it ends the session's processes and signs its

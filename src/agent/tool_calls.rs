@@ -138,6 +138,7 @@ pub fn run_side_call(agent: &AgentHandle, known: History, mut call: Call) -> Out
     }
     let call = Arc::new(call);
     let mut run = || {
+        let _hold = turn.env.keep_session().map_err(Ending::setup_failure)?;
         turn.record(Record::SideCall((*call).clone()))?;
         let start = match start(turn, &[], &call) {
             Err(CallError::Turn(failure @ Ending::Failed(..))) => return Err(failure),

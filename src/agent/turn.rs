@@ -17,6 +17,7 @@ use crate::config::keys::name_of;
 use crate::gate::{hooks, signing};
 use crate::journal::record::Record;
 use crate::journal::views::history::History;
+use crate::journal::writer::Hold;
 use crate::message::Message;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
@@ -37,6 +38,13 @@ struct Turn<'a, 'b> {
 
 pub fn run(conversation: &mut Conversation, agent: &AgentHandle, input: Input) -> Box<Summary> {
     let started = Instant::now();
+    let _hold = match take_turn(conversation, agent) {
+        Ok(hold) => hold,
+        Err(cause) => {
+            let ending = Ending::setup_failure(format!("the message was not sent: {cause}"));
+            return Box::new(Summary { ending, ..Summary::default() });
+        }
+    };
     if agent.caller.is_main() {
         lock(&agent.session.shared.spending).turn = TurnUsage::default();
     }
@@ -53,6 +61,16 @@ pub fn run(conversation: &mut Conversation, agent: &AgentHandle, input: Input) -
     let ending = contain_panic(|| turn.leave_loop(ending));
     turn.conclude(ending);
     Box::new(Summary { duration: started.elapsed(), ..context.summary })
+}
+
+/// Keeps other processes out of the session, and takes in what they have added.
+fn take_turn(conversation: &mut Conversation, agent: &AgentHandle) -> Result<Hold, String> {
+    let hold = conversation.journal.writer.hold()?;
+    if conversation.journal.catch_up()? {
+        let text = "another process has added to this session; the model sees that too";
+        agent.emit(Kind::Notice(text.into()));
+    }
+    Ok(hold)
 }
 
 /// Runs the loop on a recording. No extension takes part, since all that they did is recorded.

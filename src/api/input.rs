@@ -19,6 +19,8 @@ pub struct Input {
     pub(crate) lenient: bool,
     /// Taken on first, if the input starts a turn at once. One that has to wait loses it.
     pub(crate) label: Option<Box<SessionMetadata>>,
+    /// These settings are changed with the label, and are not saved.
+    pub(crate) changes: Vec<(&'static str, String)>,
     /// The label is taken on even so.
     pub(crate) always_labels: bool,
     /// Clients are shown the message although the user did not write it.

@@ -5,6 +5,17 @@ use crate::config::paths::Home;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub const INIT_ABOUT: &str = "Have the model write or improve the project's AGENTS.md";
+
+/// Returns the message of the built-in command `init`.
+pub fn init_prompt(wishes: &str) -> String {
+    let task = "Look through this project, and then write AGENTS.md at its root for agents who will \
+        work in it: how to build, test and lint it, how it is laid out, and the conventions that \
+        the code does not make plain. Keep it short, and say only what you have checked. If the \
+        file exists, improve it and keep what still holds.";
+    format!("{task}\n\n{wishes}").trim_end().into()
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct SkillRegistry {
     pub entries: Vec<Skill>,

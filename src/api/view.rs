@@ -5,6 +5,7 @@ use crate::journal::views::history::ContextUsage;
 use crate::journal::views::payloads::{AgentRun, Goal, Plan};
 use crate::journal::views::transcript::{Transcript, Window};
 use crate::journal::views::tree::TreeNode;
+use crate::message::Usage;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -26,6 +27,9 @@ pub enum View {
     Context,
     Setup,
     Providers,
+    Diff,
+    Spending,
+    Jobs,
     /// Fails unless the file can be attached to a message.
     CheckImage(String),
 }
@@ -46,6 +50,18 @@ pub enum ViewResult {
     },
     Setup(Box<Setup>),
     Providers(Vec<ProviderStatus>),
+    /// The diff holds the files that the session's edits have changed, as they are now.
+    Diff {
+        diff: String,
+        commands_ran: bool,
+    },
+    /// The usage is that of the session's own model. The cost includes the subagents.
+    Spending {
+        usage: Usage,
+        agent_tokens: u64,
+        cost_usd: f64,
+    },
+    Jobs(Vec<String>),
     CheckImage(String),
 }
 

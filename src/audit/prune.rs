@@ -6,6 +6,7 @@ use crate::journal::store::Store;
 use crate::journal::views::listing::newest_first;
 use crate::journal::views::session_info;
 use crate::sys::folder::children;
+use crate::workspace::open_files::OpenFiles;
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read};
@@ -122,8 +123,11 @@ pub fn prune(store: &Store, retention: &Retention) -> Result<Pruned, String> {
     unclaimed.extend(ids.iter().cloned());
     let mut kept = 0;
     let mut any_open = false;
+    // A process that has an idle session open does not lock it.
+    let open_files = OpenFiles::scan();
     for id in &ids {
-        let is_open = store.hold(id).is_err();
+        let is_idle = store.path(id).canonicalize().is_ok_and(|path| open_files.is_written(&path));
+        let is_open = is_idle || store.lock(id).is_err();
         // A subagent's session stays only if a session that stays names it.
         let is_agent = session_info::describe(store, id)
             .is_ok_and(|info| info.parent.is_some() && info.forked_from.is_none());
@@ -146,7 +150,8 @@ pub fn prune(store: &Store, retention: &Retention) -> Result<Pruned, String> {
     let mut pruned = Pruned::default();
     // Journals go first, so that a crash leaves none without its blobs.
     for id in sessions {
-        let _lock = store.hold(&id).map_err(|cause| format!("pruning stopped: {cause}"))?;
+        let _lock =
+            store.lock(&id).map_err(|it| format!("pruning stopped: {}", String::from(it)))?;
         pruned.bytes += remove_files(store, &id, retention.dry_run)?;
         pruned.sessions.push(id);
     }

@@ -27,9 +27,44 @@ pub enum Node<'a> {
     Map(Vec<(Cow<'a, str>, Node<'a>)>),
 }
 
+/// Puts `\ufffd` in place of each escape of a surrogate that lacks its other half.
+pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let mut mended = Cow::from(json);
+    let mut at = 0;
+    while let Some(found) = json.as_bytes().get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += found;
+        match (unit(at), unit(at + 6)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => at += 10,
+            (Some(0xD800..=0xDFFF), _) => mended.to_mut().replace_range(at + 2..at + 6, "fffd"),
+            _ => {}
+        }
+        at += 2;
+    }
+    mended
+}
+
 impl<'a> Node<'a> {
+    /// Half of a surrogate pair, as when JavaScript has cut a string, is read as U+FFFD.
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(text)
+        serde_json::from_str(text).or_else(|error| match without_lone_surrogates(text) {
+            Cow::Borrowed(_) => Err(error),
+            Cow::Owned(mended) => serde_json::from_str(&mended).map(Node::into_owned),
+        })
+    }
+
+    fn into_owned(self) -> Node<'static> {
+        let owned = |text: Cow<str>| Cow::Owned(text.into_owned());
+        match self {
+            Self::Null => Node::Null,
+            Self::Bool(value) => Node::Bool(value),
+            Self::Number(value) => Node::Number(value),
+            Self::Text(text) => Node::Text(owned(text)),
+            Self::List(items) => Node::List(items.into_iter().map(Self::into_owned).collect()),
+            Self::Map(entries) => Node::Map(
+                entries.into_iter().map(|(key, it)| (owned(key), it.into_owned())).collect(),
+            ),
+        }
     }
 
     pub fn is_null(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Finds the subcommand that the arguments name, and runs it.
 
-use super::flags::{self, Args};
+use super::flags::Args;
+use super::help;
 use super::output::{print, tell};
 use super::stop::Stop;
 use super::subcommand::{Program, Subcommand};
@@ -35,12 +36,12 @@ fn dispatch(program: &'static Program, args: &[OsString]) -> Result<u8, Stop> {
     match &*first {
         "--version" | "-V" | "version" => print(&format!("{} {VERSION}\n", program.name)),
         "--help" | "-h" | "help" => match named(program, &args[1..]) {
-            Some((command, _)) => print(&flags::help(program, command)),
-            None => print(&overview(program)),
+            Some((command, _)) => print(&help::of(program, command)),
+            None => print(&help::overview(program)),
         },
         flag if flag.starts_with('-') => match program.find("console") {
             Some(console) => run(program, console, args),
-            None if args.is_empty() => print(&overview(program)),
+            None if args.is_empty() => print(&help::overview(program)),
             None => Err(program.lacks("the console, so a command must come before the flags")),
         },
         name => Err(unknown(program, name)),
@@ -64,7 +65,7 @@ fn named<'a>(
 fn run(program: &'static Program, command: &Subcommand, given: &[OsString]) -> Result<u8, Stop> {
     match Args::parse(program, command, given) {
         Ok(Some(args)) => (command.run)(&args),
-        Ok(None) => print(&flags::help(program, command)),
+        Ok(None) => print(&help::of(program, command)),
         Err(cause) => Err(Stop::BadArguments(format!(
             "{cause}\nSee `{} {} --help`.",
             program.name, command.name
@@ -82,16 +83,4 @@ fn unknown(program: &Program, command: &str) -> Stop {
         None => format!("To give a task, use `{name} run \"TASK\"`"),
     };
     Stop::BadArguments(format!("unknown command `{command}`. {hint}\nSee `{name} --help`."))
-}
-
-fn overview(program: &Program) -> String {
-    let name = program.name;
-    let line = |command: &&Subcommand| format!("  {:<12}{}\n", command.name, command.about);
-    let commands: String = program.commands.iter().map(line).collect();
-    format!(
-        "Treadle {VERSION}: a coding agent in one small binary\n\n\
-         Usage: {name} [COMMAND] [FLAGS]\n\n{commands}\n\
-         `{name} COMMAND --help` lists a command's flags; `--version` prints the version.\n\
-         To begin: {name} run \"Explain this project\" --plan\n"
-    )
 }

@@ -72,16 +72,16 @@ fn is_left_out(program: &Program, flag: &Flag) -> bool {
     }
 }
 
-pub fn help(program: &Program, command: &Subcommand) -> String {
-    let usage = format!("{} {} [FLAGS] {}", program.name, command.name, command.operands);
-    let mut text = format!("{}\n\nUsage: {}\n\n", command.about, usage.trim_end());
+/// Returns each flag's name, with its line of the help.
+pub fn help_rows(program: &Program, command: &Subcommand) -> Vec<(&'static str, String)> {
+    let mut rows = Vec::new();
     let offered = flags_of(command).into_iter().filter(|flag| !is_left_out(program, flag));
     for Flag { name, short, value, help, .. } in offered {
         let short = short.map_or("    ".into(), |letter| format!("-{letter}, "));
         let form = format!("--{name}{}{value}", if value.starts_with('[') { "" } else { " " });
-        text += &format!("  {short}{form:<28}{help}\n");
+        rows.push((name, format!("  {short}{form:<28}{help}\n")));
     }
-    text
+    rows
 }
 
 fn find_short(flags: &[Flag], letter: char) -> Result<&Flag, String> {

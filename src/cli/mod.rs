@@ -4,6 +4,7 @@ mod commands;
 pub mod crash;
 pub mod dispatch;
 mod flags;
+mod help;
 pub mod logger;
 mod output;
 pub mod programs;

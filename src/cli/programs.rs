@@ -51,6 +51,7 @@ static COMMANDS: &[&Subcommand] = &[
     &login::COMMAND,
     &config::COMMAND,
     &status::COMMAND,
+    &doctor::COMMAND,
     &models::COMMAND,
     &models::PROVIDERS,
     &mcp::COMMAND,

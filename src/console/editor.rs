@@ -3,7 +3,7 @@
 use super::keys::{Key, Reach};
 use crate::base::text::{head, printable, tail};
 
-const MAX_HISTORY: usize = 100;
+const MAX_HISTORY: usize = 1000;
 const MAX_HISTORY_BYTES: usize = 64 << 10;
 /// This much text is laid out on each side of the cursor. A screen holds no more.
 const LAID_OUT_BYTES: usize = 4 << 10;
@@ -15,6 +15,8 @@ pub struct Editor {
     history: Vec<String>,
     /// The history entry that is on show is kept with the draft that it stands in for.
     recalled: Option<(usize, String)>,
+    /// The history is being searched for this text.
+    pub search: Option<String>,
 }
 
 /// A layout has rows that each fit the terminal, and the cursor's row and column.
@@ -24,8 +26,41 @@ pub struct Layout {
 }
 
 impl Editor {
+    /// Puts the lines of earlier starts before those of this one.
+    pub fn remember(&mut self, earlier: Vec<String>) {
+        self.history.splice(..0, earlier);
+        self.recalled = None;
+    }
+
+    /// Takes a key for the search. Any other key ends that, keeps what was found, and is returned.
+    pub fn search_key(&mut self, key: Key) -> Option<Key> {
+        let Some(mut wanted) = self.search.take() else { return Some(key) };
+        let (at, draft) =
+            self.recalled.take().unwrap_or_else(|| (self.history.len(), self.text.clone()));
+        let mut before = self.history.len();
+        match key {
+            Key::Text(more) => wanted += head(&more, 200usize.saturating_sub(wanted.len())),
+            Key::Erase(Reach::Left) => _ = wanted.pop(),
+            Key::Search => before = at,
+            Key::Escape | Key::Interrupt => {
+                self.set(draft);
+                return None;
+            }
+            other => return Some(other),
+        }
+        let lower = wanted.to_lowercase();
+        let found =
+            self.history[..before].iter().rposition(|it| it.to_lowercase().contains(&lower));
+        let at = found.unwrap_or(before);
+        self.set(self.history.get(at).cloned().unwrap_or_default());
+        self.recalled = Some((at, draft));
+        self.search = Some(wanted);
+        None
+    }
+
     pub fn key(&mut self, key: Key) {
         match key {
+            Key::Search => self.search = Some(String::new()),
             Key::Text(text) => {
                 self.text.insert_str(self.cursor, &text);
                 self.cursor += text.len();
@@ -49,9 +84,7 @@ impl Editor {
     /// Empties the line, which Up brings back unless it holds a key.
     pub fn take(&mut self) -> String {
         let text = self.set(String::new());
-        let is_worth_keeping =
-            (2..MAX_HISTORY_BYTES).contains(&text.trim().len()) && hidden_from(&text) == text.len();
-        if is_worth_keeping && self.history.last() != Some(&text) {
+        if is_worth_keeping(&text) && self.history.last() != Some(&text) {
             self.history.drain(..self.history.len().saturating_sub(MAX_HISTORY));
             self.history.push(text.clone());
         }
@@ -116,7 +149,9 @@ impl Editor {
                 _ => printable(c.encode_utf8(&mut [0; 4])),
             };
             let needed: usize = piece.chars().map(width).sum();
-            if column + needed > columns {
+            let word = shown[at..].chars().take(columns).take_while(|c| !c.is_whitespace());
+            let word: usize = if row.ends_with(' ') { word.map(width).sum() } else { 0 };
+            if column + needed > columns || (word < columns && column + word > columns) {
                 rows.push(std::mem::take(&mut row));
                 column = 0;
             }
@@ -134,6 +169,10 @@ impl Editor {
     }
 }
 
+pub fn is_worth_keeping(line: &str) -> bool {
+    (2..MAX_HISTORY_BYTES).contains(&line.trim().len()) && hidden_from(line) == line.len()
+}
+
 /// Finds where the key in `/login PROVIDER KEY` begins. For any other line it returns the end.
 pub fn hidden_from(line: &str) -> usize {
     let arguments = line.trim_start().strip_prefix("/login");
@@ -142,7 +181,7 @@ pub fn hidden_from(line: &str) -> usize {
 }
 
 /// Counts the columns that a character takes. Where it is wrong, only the cursor is out of place.
-fn width(c: char) -> usize {
+pub fn width(c: char) -> usize {
     match u32::from(c) {
         0x300..=0x36F | 0x200B..=0x200F | 0x20D0..=0x20FF | 0x3099..=0x309A | 0xFE00..=0xFE0F => 0,
         0x1100..=0x115F | 0x2E80..=0xA4CF | 0xAC00..=0xD7A3 | 0xF900..=0xFAFF | 0xFF00..=0xFF60 => {

@@ -18,6 +18,8 @@ pub enum Key {
     Up,
     Down,
     Interrupt,
+    Escape,
+    Search,
     /// This key is Ctrl-D.
     End,
     Clear,
@@ -45,6 +47,10 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(by_line: bool) -> Self {
         Self { by_line, pending: Vec::new(), paste: None }
+    }
+
+    pub fn holds_escape(&self) -> bool {
+        self.paste.is_none() && self.pending == [0x1B]
     }
 
     /// Decodes the bytes of one read.
@@ -157,6 +163,7 @@ fn named(sequence: &[u8]) -> Option<Key> {
             b'M' => Enter,
             b'N' => Down,
             b'P' => Up,
+            b'R' => Search,
             b'U' => Erase(LineStart),
             b'W' => Erase(WordLeft),
             b'Z' => Suspend,

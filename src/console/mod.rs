@@ -2,11 +2,13 @@
 //! keys and events and give text and commands.
 
 mod approvals;
+mod completion;
 mod editor;
 mod keys;
 mod printer;
 #[cfg(test)]
 mod properties;
+mod prose;
 mod repl;
 mod screen;
 mod turn;
@@ -16,7 +18,7 @@ use crate::api::{Cause, Command, Event, Kind, Open};
 use crate::base::spawn;
 use crate::config::env;
 use crate::engine::Engine;
-use crate::sys::io::Standard;
+use crate::sys::io::{Standard, readable};
 use crate::sys::signal::on_termination;
 use crate::sys::terminal::{Terminal, size};
 use crate::wire::transport::stdio::STOP_GRACE;
@@ -24,10 +26,13 @@ use crossbeam_channel::{Receiver, Sender, bounded, select};
 use keys::{Decoder, Key};
 use repl::Console;
 use std::io::{Read, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The time between two pictures of the waiting indicator. An idle console has no timer.
 const FRAME: Duration = Duration::from_millis(100);
+
+/// Esc is a key of its own if the rest of a sequence has not followed it within this time.
+const ESCAPE_WAIT: Duration = Duration::from_millis(50);
 
 enum Wake {
     Keys(Vec<Key>),
@@ -124,7 +129,7 @@ fn converse(
                 }
             }
             Some(Wake::Closed) => console.leaving = true,
-            None => {}
+            None => console.printer.pause(),
         }
     }
     show(console.printer.screen.frame(None, size()));
@@ -134,7 +139,12 @@ fn read_keys(wake: &Sender<Wake>, by_line: bool) {
     let mut decoder = Decoder::new(by_line);
     let mut bytes = [0; 4096];
     while let Ok(count @ 1..) = { Standard::IN }.read(&mut bytes) {
-        let _ = wake.send(Wake::Keys(decoder.take(&bytes[..count])));
+        let mut keys = decoder.take(&bytes[..count]);
+        if decoder.holds_escape() && readable([0], Some(Instant::now() + ESCAPE_WAIT)) == [false] {
+            decoder = Decoder::new(by_line);
+            keys.push(Key::Escape);
+        }
+        let _ = wake.send(Wake::Keys(keys));
     }
     let _ = wake.send(Wake::Closed);
 }

@@ -1,22 +1,30 @@
 //! The console's state: it takes keys and events, and gives frames and commands.
 
 use super::approvals::Questions;
-use super::editor::Editor;
+use super::completion;
+use super::editor::{Editor, is_worth_keeping};
 use super::keys::{Key, MAX_MESSAGE_BYTES, Reach};
 use super::printer::{CYAN, Printer};
+use super::prose::Prose;
 use super::screen::{Footer, Screen};
 use super::turn::Progress;
 use super::updates::Shown;
 use crate::api::{
-    Answer, ClientCapabilities, Command, CommandError, Event, Kind, Op, Open, QueueOp,
-    QueuePosition, Waiting,
+    Answer, ClientCapabilities, Command, CommandError, Event, InternalOp, Kind, Op, Open, Profile,
+    QueryKind, QueueOp, QueuePosition, RecentQuery, View, Waiting,
 };
+use crate::base::json::Raw;
 use crate::base::text::{head, one_line};
 use crate::config::Mode;
-use crate::frontend::{Controller, ListedCommand, Update, UserCommand, is_lookup, list_commands};
+use crate::frontend::{
+    Controller, ListedCommand, OnReply, Update, UserCommand, is_lookup, list_commands,
+};
 use crate::wire::text::{DIM, RED, TextFormatter};
 
 const MAX_HINTS: usize = 6;
+const UNDO_ABOUT: &str = "Take back your last message, and the edits that it led to";
+const KEYS: &str = "!command runs without the model · @ and Tab complete a path · \
+    Ctrl-R searches what you have typed · Esc interrupts";
 
 pub struct Console {
     pub printer: Printer,
@@ -34,6 +42,8 @@ pub struct Console {
     /// The first message and its images, until they are sent.
     task: Option<String>,
     images: Vec<String>,
+    /// The last key was Tab, so paths are listed even without an `@`.
+    has_tabbed: bool,
 }
 
 impl Console {
@@ -49,7 +59,11 @@ impl Console {
         };
         let (controller, opening) = Controller::new(open);
         Self {
-            printer: Printer { screen: Screen::new(plain), text: TextFormatter::new() },
+            printer: Printer {
+                screen: Screen::new(plain),
+                text: TextFormatter::new(),
+                prose: Prose::default(),
+            },
             commands: vec![opening],
             leaving: false,
             has_failed: false,
@@ -61,6 +75,7 @@ impl Console {
             known: Vec::new(),
             task,
             images,
+            has_tabbed: false,
         }
     }
 
@@ -81,12 +96,21 @@ impl Console {
         self.commands.push(self.controller.submit(Ok(command)));
     }
 
+    fn ask_history(&mut self, query: RecentQuery) {
+        self.submit(UserCommand::Query(QueryKind::Recent(query), OnReply::Answer));
+    }
+
     fn mark(&self) -> &'static str {
         if self.questions.is_asking() { "?" } else { "›" }
     }
 
     pub fn key(&mut self, key: Key) {
+        self.has_tabbed = false;
+        let Some(key) = self.editor.search_key(key) else { return };
         match key {
+            Key::Escape if self.progress.is_running() || self.controller.is_waiting() => {
+                self.interrupt()
+            }
             Key::Interrupt if self.leaving || !self.is_open() => self.leaving = true,
             Key::Interrupt => self.interrupt(),
             Key::End if self.editor.text.is_empty() => self.leaving = true,
@@ -97,7 +121,11 @@ impl Console {
             }
             Key::Enter => {
                 let line = self.editor.take();
+                let is_kept = is_worth_keeping(&line) && !self.questions.is_asking();
                 self.enter(line.trim_end(), self.printer.screen.plain);
+                if is_kept {
+                    self.ask_history(RecentQuery::AddPrompt(line));
+                }
             }
             Key::Tab => self.complete(),
             Key::Clear => self.printer.screen.clear(),
@@ -128,18 +156,29 @@ impl Console {
         // `/etc/hosts is wrong` is a message.
         let word = line.split_whitespace().next().unwrap_or_default();
         let is_command = word.rfind('/') == Some(0);
+        let shell = line.strip_prefix('!').filter(|_| !self.questions.is_asking());
         let is_running = self.progress.is_running();
         if is_shown {
             self.printer.screen.entered();
         } else if self.questions.is_asking() {
             self.printer.echo(self.mark(), line);
-        } else if !line.is_empty() && (is_command || !is_running) {
+        } else if !line.is_empty() && (is_command || shell.is_some() || !is_running) {
             self.printer.message(line);
         }
         self.progress.is_echoed |= !is_running && !line.is_empty();
-        if is_command {
+        if line == "/undo" {
+            self.submit(UserCommand::view(View::Tree, OnReply::Undo));
+        } else if let Some(command) = shell {
+            let arguments = Raw::object(|it| _ = it.put("command", command.trim())).text().into();
+            self.submit(UserCommand::plain(InternalOp::Call { tool: "shell".into(), arguments }));
+        } else if is_command {
             let command = self.controller.parse_slash(line);
             self.commands.push(self.controller.submit(command));
+            if line == "/help" {
+                self.submit(UserCommand::show(OnReply::Info(format!(
+                    "/undo: {UNDO_ABOUT}\n{KEYS}"
+                ))));
+            }
         } else if self.questions.is_asking() {
             for command in self.questions.reply(line.trim(), &mut self.printer) {
                 self.progress.is_echoed |= matches!(command, UserCommand::Engine(Op::Send(_), _));
@@ -160,14 +199,42 @@ impl Console {
         self.known.iter().filter(move |command| fits(&command.name))
     }
 
+    fn paths(&self, typed: &str) -> Vec<String> {
+        let Some(session) = &self.controller.session else { return Vec::new() };
+        completion::paths(&session.profile.settings.project, typed)
+    }
+
     fn complete(&mut self) {
-        let shared = |a: String, b: String| {
-            a.chars().zip(b.chars()).take_while(|(a, b)| a == b).map(|it| it.0).collect()
-        };
-        match self.candidates().map(|command| format!("{} ", command.name)).reduce(shared) {
-            Some(start) => drop(self.editor.set(start)),
-            None => self.key(Key::Text("\t".into())),
+        let mut choices: Vec<_> = self.candidates().map(|it| format!("{} ", it.name)).collect();
+        let (before, typed) = completion::split(&self.editor.text);
+        if typed.is_empty() && !before.ends_with('@') {
+            return self.key(Key::Text("\t".into()));
         }
+        if choices.is_empty() {
+            choices = self.paths(typed).iter().map(|path| format!("{before}{path}")).collect();
+        }
+        if let Some(start) = completion::shared_start(choices) {
+            self.editor.set(start);
+        }
+        self.has_tabbed = true;
+    }
+
+    /// Lists the commands or the paths that fit what is being typed.
+    fn hints(&self) -> Vec<String> {
+        let describe = |command: &ListedCommand| {
+            let about = format!("{} · {}", command.args, command.description);
+            format!("{} {}", command.name, about.trim_start())
+        };
+        let mut hints: Vec<_> = self.candidates().map(describe).collect();
+        let (before, typed) = completion::split(&self.editor.text);
+        if hints.is_empty() && (before.ends_with('@') || (self.has_tabbed && !typed.is_empty())) {
+            hints = self.paths(typed);
+        }
+        if hints.len() > MAX_HINTS + 1 {
+            let left = hints.split_off(MAX_HINTS).len();
+            hints.push(format!("… {left} more"));
+        }
+        hints
     }
 
     pub fn event(&mut self, event: Event) {
@@ -175,7 +242,7 @@ impl Console {
         match event.kind {
             Kind::Answered { tag, result, .. } => self.answered(tag, result),
             Kind::Stopped(_) => {
-                self.printer.screen.end_line();
+                self.printer.end_reply();
                 if let Some(session) = session
                     && session.is_saved
                 {
@@ -187,7 +254,7 @@ impl Console {
             Kind::Notice(_) => self.progress.event(&event.kind, &mut self.printer),
             kind if event.session.as_ref() == session.map(|session| &session.id) => {
                 if let (Kind::Server(_), Some(session)) = (&kind, session) {
-                    self.known = list_commands(&session.profile);
+                    self.known = known_commands(&session.profile);
                 }
                 self.controller.apply(&kind);
                 self.questions.event(&kind);
@@ -208,12 +275,16 @@ impl Console {
             }
             let Some(session) = &self.controller.session else { return };
             match &update {
-                Update::Started | Update::Commands => self.known = list_commands(&session.profile),
+                Update::Started | Update::Commands => self.known = known_commands(&session.profile),
+                Update::Prompts(earlier) => self.editor.remember(earlier.clone()),
                 Update::Switched => self.questions = Questions::default(),
                 Update::Undone(message) => drop(self.editor.set(message.shown())),
                 _ => {}
             }
             self.shown.update(&update, was_asked, session, &mut self.printer);
+            if let Update::Started = update {
+                self.ask_history(RecentQuery::Prompts);
+            }
         }
         if self.is_open()
             && let Some(task) = self.task.take()
@@ -223,8 +294,9 @@ impl Console {
     }
 
     pub fn frame(&mut self, size: (usize, usize)) -> String {
+        self.printer.prose.columns = if self.printer.screen.plain { 0 } else { size.0 };
         // No question is put while a line is being typed, so no key of a message can answer it.
-        if self.editor.text.is_empty() {
+        if self.editor.text.is_empty() && self.editor.search.is_none() {
             self.questions.put_next(self.progress.is_running(), &mut self.printer);
         }
         self.progress.set_waiting(self.is_waiting());
@@ -248,10 +320,10 @@ impl Console {
             let text = head(&next.text, 200);
             above.push(dim(&format!("{waiting} queued · Enter hands over the first now: {text}")));
         }
-        let hints = self.candidates().take(MAX_HINTS).map(|command| {
-            let about = format!("{} · {}", command.args, command.description);
-            format!("  {}", dim(&format!("{} {}", command.name, about.trim_start())))
-        });
+        if let Some(wanted) = &self.editor.search {
+            above.push(dim(&format!("Searching for: {wanted} · Ctrl-R finds an older one")));
+        }
+        let hints = self.hints().into_iter().map(|hint| format!("  {}", dim(&hint)));
         Footer {
             above,
             apart: !self.questions.is_asking(),
@@ -260,4 +332,16 @@ impl Console {
             input: self.editor.layout(columns.max(12) - 3),
         }
     }
+}
+
+fn known_commands(profile: &Profile) -> Vec<ListedCommand> {
+    let mut all = list_commands(profile);
+    let description = UNDO_ABOUT.into();
+    all.push(ListedCommand {
+        name: "/undo".into(),
+        marker: None,
+        args: String::new(),
+        description,
+    });
+    all
 }

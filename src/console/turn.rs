@@ -2,7 +2,7 @@
 
 use super::printer::Printer;
 use crate::api::{Compaction, Delta, Kind, Next, Summary};
-use crate::base::text::{one_line, printable};
+use crate::base::text::one_line;
 use crate::frontend::CallTitle;
 use crate::wire::text::DIM;
 use std::time::Instant;
@@ -21,6 +21,8 @@ pub struct Progress {
     /// There is an activity for as long as a turn is running.
     activity: Option<Activity>,
     waiting_since: Option<Instant>,
+    /// An approval has shown the diff of the call with this id.
+    shown_change: Option<String>,
 }
 
 enum Activity {
@@ -48,7 +50,7 @@ impl Progress {
 
     pub fn event(&mut self, kind: &Kind, printer: &mut Printer) {
         if let Some(what) = activity_of(kind) {
-            printer.screen.end_line();
+            printer.end_reply();
             self.activity = Some(Activity::Doing { what, latest_output: String::new() });
         }
         match kind {
@@ -57,7 +59,7 @@ impl Progress {
                     printer.screen.gap();
                 }
                 self.activity = Some(Activity::Writing);
-                return printer.screen.stream(&printable(text));
+                return printer.stream(text);
             }
             Kind::CallOutput { text, .. } => {
                 if let Some(Activity::Doing { latest_output, .. }) = &mut self.activity
@@ -83,6 +85,15 @@ impl Progress {
             _ => {}
         }
         printer.as_run(&|text, out| text.event(kind, out));
+        match if let Kind::Agent { kind, .. } = kind { kind } else { kind } {
+            Kind::Asked(request) if request.approval().is_some_and(|it| it.diff.is_some()) => {
+                self.shown_change = Some(request.call.id.clone());
+            }
+            Kind::CallEnded { call, outcome } if self.shown_change.as_ref() != Some(&call.id) => {
+                printer.result(outcome)
+            }
+            _ => {}
+        }
     }
 
     pub fn indicator(&self) -> Option<String> {
@@ -94,7 +105,7 @@ impl Progress {
             None if ms < QUIET_MS => return None,
             None => return Some(format!("{spinner} Working")),
         };
-        let last = if latest.is_empty() { "Ctrl-C interrupts" } else { latest };
+        let last = if latest.is_empty() { "Esc interrupts" } else { latest };
         Some(format!("{spinner} {what} · {} s · {last}", ms / 1000))
     }
 }
@@ -119,6 +130,7 @@ fn activity_of(kind: &Kind) -> Option<String> {
 }
 
 fn turn_ended(summary: &Summary, printer: &mut Printer) {
+    printer.end_reply();
     printer.screen.gap();
     printer.as_run(&|text, out| text.finish(summary, "", out));
     if let Next::Goal(objective) = &summary.next {

@@ -48,6 +48,7 @@ impl Shown {
     ) {
         match update {
             Update::Info(message) => printer.say("", message),
+            Update::Diff(diff) => printer.diff(diff),
             Update::Status(message) => printer.say(DIM, message),
             Update::Error(message) => printer.say(RED, message),
             Update::Started => {
@@ -127,7 +128,7 @@ impl Shown {
 fn show_plan(plan: &Plan, printer: &mut Printer) {
     printer.screen.gap();
     printer.say(BOLD, &plan.title);
-    printer.say("", &plan.markdown);
+    printer.reply(&plan.markdown);
     printer.screen.gap();
 }
 
@@ -185,7 +186,7 @@ fn transcript(conversation: &Transcript, is_whole: bool, printer: &mut Printer) 
             Item::User(message) => printer.message(&message.shown()),
             Item::Reply(reply) => {
                 printer.screen.gap();
-                printer.say("", &reply.text());
+                printer.reply(&reply.text());
             }
             Item::Plan(plan) => show_plan(plan, printer),
             Item::Call(call, Some(outcome)) => printer.say(DIM, &past_call(call, outcome)),

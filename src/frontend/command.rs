@@ -58,6 +58,9 @@ pub enum OnReply {
         only: Option<String>,
     },
     Checkpoints,
+    /// Rewinds to before the user's last message.
+    #[cfg(feature = "console")]
+    Undo,
     ContextSize,
     ContextReport,
     Sandbox,
@@ -82,6 +85,10 @@ impl UserCommand {
 
     pub fn configure(change: ConfigChange, on_reply: OnReply) -> Self {
         Self::Engine(InternalOp::Configure(change).into(), on_reply)
+    }
+
+    pub fn travel(op: BranchOp) -> Self {
+        Self::Engine(InternalOp::Branch(op).into(), OnReply::Travelled(op))
     }
 
     pub fn queue(op: QueueOp) -> Self {

@@ -27,12 +27,24 @@ pub fn interpret(
         OnReply::PluginChanged => {
             Some(UserCommand::configure(ConfigChange::Reload, OnReply::CommandsChanged(None)))
         }
+        #[cfg(feature = "console")]
+        OnReply::Undo => {
+            let Answer::Viewed(result) = answer else { return (Vec::new(), None) };
+            if let ViewResult::Tree(nodes) = &*result
+                && let Some(last) = nodes.iter().rfind(|node| node.is_user && node.active)
+            {
+                return (Vec::new(), Some(UserCommand::travel(BranchOp::Rewind(last.seq))));
+            }
+            return (vec![Update::Info("there is nothing to undo".into())], None);
+        }
         _ => None,
     };
     let updates = match (answer, on_reply) {
         (Answer::Profile(profile), on_reply) => configured(on_reply, *profile, session),
         (Answer::Viewed(result), on_reply) => viewed(on_reply, *result),
-        (Answer::Queried(result), _) => vec![queried(*result, session)],
+        (Answer::Queried(result), _) => Vec::from_iter(queried(*result, session)),
+        (Answer::Called(outcome), _) if outcome.is_error => vec![Update::Error(outcome.text)],
+        (Answer::Called(outcome), _) => vec![Update::Info(outcome.text)],
         (Answer::Page(transcript), _) => vec![Update::Transcript(*transcript)],
         (Answer::Unqueued(message), OnReply::Unqueued) => vec![Update::Unqueued(*message)],
         (Answer::Travelled(result), OnReply::Travelled(op)) => {
@@ -123,14 +135,26 @@ fn viewed(on_reply: OnReply, result: ViewResult) -> Vec<Update> {
             OnReply::Config => reports::config(&setup),
             _ => reports::doctor(&setup),
         }),
+        (ViewResult::Diff { diff, commands_ran }, _) => {
+            let about = reports::about_diff(diff.is_empty(), commands_ran).map(Update::Info);
+            return (!diff.is_empty())
+                .then_some(Update::Diff(diff))
+                .into_iter()
+                .chain(about)
+                .collect();
+        }
+        (ViewResult::Spending { usage, agent_tokens, cost_usd }, _) => {
+            Update::Info(reports::spending(usage, agent_tokens, cost_usd))
+        }
+        (ViewResult::Jobs(lines), _) => Update::Info(reports::lines_or(lines, "there is no job")),
         (ViewResult::CheckImage(path), _) => {
             Update::Info(format!("attached {path} to the next message"))
         }
     }]
 }
 
-fn queried(result: QueryResult, session: &LiveSession) -> Update {
-    match result {
+fn queried(result: QueryResult, session: &LiveSession) -> Option<Update> {
+    Some(match result {
         QueryResult::Sessions(saved) if saved.is_empty() => {
             Update::Info("this project has no saved sessions".into())
         }
@@ -145,8 +169,9 @@ fn queried(result: QueryResult, session: &LiveSession) -> Update {
         }
         QueryResult::Plugins(plugins) => Update::Info(reports::skills(&session.profile, &plugins)),
         QueryResult::Text(done) => Update::Status(done),
-        _ => Update::Error("internal error".into()),
-    }
+        QueryResult::Texts(prompts) => Update::Prompts(prompts),
+        _ => return None,
+    })
 }
 
 fn travelled(op: BranchOp, result: BranchResult) -> Vec<Update> {
@@ -160,7 +185,8 @@ fn travelled(op: BranchOp, result: BranchResult) -> Vec<Update> {
         }
         BranchOp::Fork(seq) => updates.extend([Update::Tree(nodes), status("forked at", seq)]),
         BranchOp::Delete(seq) => updates.extend([Update::Tree(nodes), status("deleted", seq)]),
-        BranchOp::Rewind(_) | BranchOp::Clear => updates.push(Update::Info(report)),
+        BranchOp::Rewind(_) => updates.push(Update::Info(report)),
+        BranchOp::Clear => updates.push(Update::Status("cleared the conversation".into())),
     }
     updates
 }

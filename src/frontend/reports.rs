@@ -6,6 +6,7 @@ use crate::base::VERSION;
 use crate::base::text::one_line;
 use crate::config::Sandbox;
 use crate::config::trust::Trust;
+use crate::message::Usage;
 
 /// One share of the context window.
 #[derive(serde::Serialize)]
@@ -141,6 +142,27 @@ pub fn doctor(setup: &Setup) -> String {
     text
 }
 
-fn lines_or(lines: Vec<String>, none: &str) -> String {
+pub fn about_diff(is_empty: bool, commands_ran: bool) -> Option<String> {
+    let none = is_empty.then_some("no edit has changed a file");
+    let unseen = commands_ran.then_some("what commands changed is not shown; `git diff` has it");
+    let said: Vec<_> = none.into_iter().chain(unseen).collect();
+    (!said.is_empty()).then(|| said.join("; "))
+}
+
+pub fn spending(usage: Usage, agent_tokens: u64, cost_usd: f64) -> String {
+    let [input, cached, output] =
+        [usage.input, usage.cache_read, usage.output].map(Option::unwrap_or_default);
+    let mut text = format!("tokens: {input} in ({cached} from the cache), {output} out");
+    if agent_tokens > 0 {
+        text += &format!(", {agent_tokens} by subagents");
+    }
+    if cost_usd > 0.0 {
+        text + &format!("\ncost: ${cost_usd:.4}")
+    } else {
+        text + "\ncost: none is known; --price gives the model's price"
+    }
+}
+
+pub fn lines_or(lines: Vec<String>, none: &str) -> String {
     if lines.is_empty() { none.into() } else { lines.join("\n") }
 }

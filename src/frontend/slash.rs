@@ -2,8 +2,8 @@
 
 use super::command::{OnReply, UserCommand, parse_mode};
 use crate::api::{
-    BranchOp, Busy, ConfigChange, Decision, ExtensionOp, GoalStatus, Input, InternalOp, Op,
-    Profile, QueryKind, SkillKind, SkillRegistry, Source, Task, View, Window,
+    BranchOp, Busy, ConfigChange, Decision, ExtensionOp, GoalStatus, INIT_ABOUT, Input, InternalOp,
+    Op, Profile, QueryKind, SkillKind, SkillRegistry, Source, Task, View, Window, init_prompt,
 };
 use crate::base::text::clip;
 use crate::config::Mode;
@@ -39,6 +39,7 @@ type Row = (&'static str, &'static str, &'static str, fn(&str, &[&str]) -> Parse
 static TABLE: &[Row] = &[
     ("/help", "", "List the commands", |_, _| Ok(UserCommand::show(OnReply::Help))),
     ("/new", "", "Start a new session", |_, _| Ok(UserCommand::Switch(Source::New))),
+    ("/clear", "", "Empty the conversation, and stay in this session", clear),
     ("/resume", "[id]", "List saved sessions, or go on with one", resume),
     ("/model", "[model] [effort]", "List the models, or choose one", model),
     ("/effort", "[effort]", "Set the reasoning effort, or take the next", effort),
@@ -51,6 +52,12 @@ static TABLE: &[Row] = &[
     ("/compact", "[focus]", "Summarise the older part of the conversation", compact),
     ("/context", "", "Show what fills the context",
         |_, _| view(View::Context, OnReply::ContextReport)),
+    ("/diff", "", "Show what the session's edits have changed",
+        |_, _| view(View::Diff, OnReply::Answer)),
+    ("/cost", "", "Show the session's tokens and cost", |_, _| view(View::Spending, OnReply::Answer)),
+    ("/jobs", "", "List the background jobs", |_, _| view(View::Jobs, OnReply::Answer)),
+    ("/init", "[wishes]", INIT_ABOUT,
+        |wishes, _| Ok(UserCommand::plain(Op::Send(Input::text(init_prompt(wishes)))))),
     ("/transcript", "", "Show the conversation",
         |_, _| view(View::Transcript(Window::LATEST), OnReply::Answer)),
     ("/image", "<path>", "Attach an image to the next message", image),
@@ -78,9 +85,17 @@ const ALIASES: [(&str, &str); 4] =
 /// A project's skill must not be able to take the place of what guards the user.
 const RESERVED: [&str; 5] = ["/approve", "/trust", "/permissions", "/quit", "/exit"];
 
+/// A custom command of one of these names takes the place of the built-in one.
+const YIELDING: [&str; 5] = ["/clear", "/diff", "/cost", "/jobs", "/init"];
+
+fn yields(name: &str, skills: &SkillRegistry) -> bool {
+    YIELDING.contains(&name) && skills.invoked(&name[1..]).is_some()
+}
+
 /// Lists the built-in commands, then the skills and custom commands, then the MCP prompts.
 pub fn list_commands(profile: &Profile) -> Vec<ListedCommand> {
-    let built_in = || TABLE.iter().filter(|row| !row.2.is_empty());
+    let built_in =
+        || TABLE.iter().filter(|row| !row.2.is_empty() && !yields(row.0, &profile.skills));
     let mut all = Vec::new();
     let mut add = |name: &str, arguments: &str, description: &str, marker| {
         all.push(ListedCommand {
@@ -114,7 +129,10 @@ pub fn parse(line: &str, skills: &SkillRegistry) -> Result<UserCommand, String> 
     let is_skill = !RESERVED.contains(&typed)
         && skills.find(SkillKind::Skill, typed.trim_start_matches('/')).is_some();
     let name = ALIASES.iter().find(|alias| alias.0 == typed).map_or(typed, |alias| alias.1);
-    if !is_skill && let Some((_, usage, _, parse)) = TABLE.iter().find(|row| row.0 == name) {
+    if !is_skill
+        && !yields(typed, skills)
+        && let Some((_, usage, _, parse)) = TABLE.iter().find(|row| row.0 == name)
+    {
         match parse(rest, &rest.split_whitespace().take(8).collect::<Vec<_>>()) {
             Ok(command) => return Ok(command),
             Err(ParseError::Invalid(cause)) => return Err(cause),
@@ -222,8 +240,11 @@ fn rewind(_: &str, words: &[&str]) -> Parsed {
 fn branch_op(to: fn(u64) -> BranchOp, words: &[&str]) -> Parsed {
     let [id] = words else { return Err(ParseError::Usage) };
     let unknown = |_| ParseError::Invalid(format!("unknown id: {}", clip(id, 80)));
-    let op = to(id.trim_start_matches('e').parse().map_err(unknown)?);
-    Ok(UserCommand::Engine(InternalOp::Branch(op).into(), OnReply::Travelled(op)))
+    Ok(UserCommand::travel(to(id.trim_start_matches('e').parse().map_err(unknown)?)))
+}
+
+fn clear(_: &str, _: &[&str]) -> Parsed {
+    Ok(UserCommand::travel(BranchOp::Clear))
 }
 
 fn compact(focus: &str, _: &[&str]) -> Parsed {

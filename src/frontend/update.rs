@@ -32,6 +32,10 @@ pub enum Update {
     Context(ContextUsage),
     Breakdown(Result<Breakdown, String>),
     Transcript(Transcript),
+    Diff(String),
+    /// The user has typed these before, oldest first. Only the console asks for them.
+    #[cfg_attr(not(feature = "console"), allow(dead_code))]
+    Prompts(Vec<String>),
     /// The conversation now stands before this message, which the user may edit and send again.
     Undone(UserMessage),
     Unqueued(UserMessage),

@@ -186,6 +186,11 @@ impl Gate {
         journal.record_durably(&record)
     }
 
+    /// Keeps other processes out of the session for as long as the result lives.
+    pub fn keep_session(&self) -> Result<impl Send + use<>, String> {
+        Ok(self.session.journal.hold()?)
+    }
+
     /// Returns Treadle's own keys and journals, which the sandbox hides.
     pub fn private_paths(&self) -> &[PathBuf] {
         self.private.get_or_init(|| sandbox::private_paths(&self.settings))

@@ -52,6 +52,7 @@ pub fn record_and_sign(gate: &Gate, last: Option<&Record>) -> Result<(), String>
     let Some(key) = &gate.settings.signing_key else {
         return last.map_or(Ok(()), |record| journal.record_durably(record));
     };
+    let _hold = journal.hold()?;
     let args = ["sign", "-q", "-n", NAMESPACE, "-f"].map(OsStr::new);
     let permit = permit_ssh_keygen(gate, &[&args[..], &[key.as_os_str()]].concat())?;
     if let Some(record) = last {

@@ -29,13 +29,30 @@ impl Journal {
         Self { writer, history }
     }
 
-    /// Opens a saved session to go on with it. A torn last line is set aside; any other damage
+    /// Opens a saved session as its only writer. A torn last line is set aside; any other damage
     /// is an error, and the file stays as it is.
     pub fn resume(store: &Store, id: &str) -> Result<Self, ResumeError> {
-        let file = store.lock(id)?;
+        let mut journal = Self::share(store, id)?;
+        journal.writer.keep_hold()?;
+        journal.catch_up()?;
+        Ok(journal)
+    }
+
+    /// Opens a saved session that other processes may have open too, unless one is at work in it.
+    pub fn share(store: &Store, id: &str) -> Result<Self, ResumeError> {
         let mut loaded = fold(store, id, u64::MAX)?;
         let history = std::mem::take(&mut loaded.history);
-        Ok(Self::on(JournalWriter::resume(store, id, file, loaded)?.into(), history))
+        let journal = Self::on(JournalWriter::share(store, id, loaded)?.into(), history);
+        journal.writer.hold().map(|_| journal)
+    }
+
+    /// Takes in what other processes have added, and says whether there was anything.
+    pub fn catch_up(&mut self) -> Result<bool, String> {
+        let Some(store) = self.writer.store.as_ref().filter(|_| self.writer.take_news()) else {
+            return Ok(false);
+        };
+        self.history = fold(store, &self.writer.id, u64::MAX)?.history;
+        Ok(true)
     }
 
     /// Goes on from a saved session under a new id. The original may be in use.

@@ -3,12 +3,16 @@
 
 use super::blobs::Blobs;
 use super::chain::Reader;
+use crate::base::cancel::Cancel;
 use crate::base::hex;
 use crate::sys::io::{create_private_dir, open_regular, private_file};
 use crate::sys::random;
 use std::fs::{File, TryLockError};
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const LOCK_PATIENCE: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub struct Store {
@@ -77,9 +81,7 @@ impl Store {
 
     pub(super) fn create(&self, id: &str) -> io::Result<File> {
         create_private_dir(&self.sessions)?;
-        let file = private_file().append(true).create_new(true).open(self.path(id))?;
-        file.lock()?;
-        Ok(file)
+        private_file().append(true).create_new(true).open(self.path(id))
     }
 
     /// Syncing a new journal is of no use if its name is lost.
@@ -91,22 +93,29 @@ impl Store {
         open_regular(&self.path(id)).map_err(|error| self.cannot_open(id, &error))
     }
 
-    /// Opens a journal as its one writer.
-    pub(super) fn lock(&self, id: &str) -> Result<File, ResumeError> {
+    pub(super) fn open_to_append(&self, id: &str) -> Result<File, String> {
         let file = File::options().read(true).append(true).open(self.path(id));
-        let file = file.map_err(|error| self.cannot_open(id, &error))?;
-        match file.try_lock() {
-            Ok(()) => Ok(file),
-            Err(TryLockError::WouldBlock) => Err(ResumeError::InUse(format!(
-                "session {id} is in use by another process; wait for it, or go on in a fork (on the command line, --fork-session)"
-            ))),
-            Err(TryLockError::Error(error)) => Err(self.cannot_open(id, &error).into()),
-        }
+        file.map_err(|error| self.cannot_open(id, &error))
     }
 
-    /// Keeps every writer out of a journal for as long as the result lives.
-    pub fn hold(&self, id: &str) -> Result<impl Sized + use<>, String> {
-        Ok(self.lock(id)?)
+    /// Keeps every other writer out of a journal for as long as the result lives.
+    pub fn lock(&self, id: &str) -> Result<File, ResumeError> {
+        let file = self.open_to_append(id)?;
+        let locked = match file.try_lock() {
+            Ok(()) => return Ok(file),
+            // Another process may only be adding a line, which is soon done.
+            Err(TryLockError::WouldBlock) => {
+                Cancel::default().detached(Some(LOCK_PATIENCE), move || file.lock().map(|()| file))
+            }
+            Err(TryLockError::Error(error)) => Ok(Err(error)),
+        };
+        match locked {
+            Ok(file) => Ok(file.map_err(|error| self.cannot_open(id, &error))?),
+            Err(_) => Err(ResumeError::InUse(format!(
+                "session {id} is in use by another process, which is running a turn or has live jobs; \
+                 wait for it, or go on in a fork (on the command line, --fork-session)"
+            ))),
+        }
     }
 
     pub(super) fn cannot_open(&self, id: &str, error: &io::Error) -> String {

@@ -1,10 +1,13 @@
 //! The writing end of a journal. Whatever works for a session shares it: the worker, subagents
 //! and jobs. Writing waits for the disk, so the dispatcher uses nothing here but the state.
+//!
+//! Several processes can have a journal open, and take turns. One writes only while it has a hold,
+//! and on taking that it first reads what the others have added.
 
 use super::chain::{Chain, FORMAT};
 use super::record::{Record, RecordedEffect};
-use super::store::{Store, new_id};
-use super::views::fold::Loaded;
+use super::store::{ResumeError, Store, new_id};
+use super::views::fold::{Loaded, fold};
 use super::views::payloads::AgentRun;
 use super::views::session_state::SessionState;
 use crate::base::{VERSION, lock, now_ms};
@@ -13,7 +16,7 @@ use std::io::{self, Read, Write};
 use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 pub struct JournalWriter {
     pub id: String,
@@ -29,8 +32,13 @@ pub struct JournalWriter {
 #[derive(Default)]
 struct Tail {
     chain: Chain,
-    /// The file is locked. It is created with the first record, so that an unused session leaves nothing.
+    /// The file is created with the first record, so that an unused session leaves nothing.
     file: Option<File>,
+    /// The file is locked through this, as long as there are any `holds`.
+    lock: Option<File>,
+    holds: usize,
+    /// Another process has added lines that the conversation does not have yet.
+    has_news: bool,
     length: u64,
     /// The last line that this process has found in the file or has signed.
     signed_seq: u64,
@@ -42,6 +50,15 @@ struct Tail {
     sync_failure: Option<String>,
     /// The file was removed or replaced, so nobody could read what is written to it.
     is_gone: bool,
+}
+
+/// Other processes cannot write to the journal while this lives.
+pub struct Hold(Arc<JournalWriter>);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        lock(&self.0.tail).let_go();
+    }
 }
 
 /// Where a journal is, and the hash that vouches for it so far.
@@ -68,6 +85,7 @@ impl JournalWriter {
     pub fn child(&self) -> Self {
         Self {
             parent: Some(self.id.clone()),
+            tail: Mutex::new(Tail { holds: 1, ..Tail::default() }),
             ..Self::new(self.project.clone(), self.store.clone())
         }
     }
@@ -84,21 +102,63 @@ impl JournalWriter {
         Self { tail, state: state.into(), ..Self::new(project, store.cloned()) }
     }
 
-    pub(super) fn resume(
-        store: &Store,
-        id: &str,
-        file: File,
-        mut loaded: Loaded,
-    ) -> Result<Self, String> {
-        let torn = std::mem::take(&mut loaded.torn);
+    pub(super) fn share(store: &Store, id: &str, loaded: Loaded) -> Result<Self, String> {
         let writer = Self { id: id.into(), ..Self::after(loaded, Some(store)) };
-        lock(&writer.tail).file = Some(file);
-        if !torn.is_empty() {
-            let sha256 = writer.explained(store.blobs().put(&torn))?;
-            writer.explained(lock(&writer.tail).cut_back())?;
-            writer.record(&Record::Torn { sha256 })?;
-        }
+        lock(&writer.tail).file = Some(store.open_to_append(id)?);
         Ok(writer)
+    }
+
+    pub fn hold(self: &Arc<Self>) -> Result<Hold, ResumeError> {
+        self.keep_hold().map(|()| Hold(self.clone()))
+    }
+
+    /// Takes a hold that lasts as long as the writer.
+    pub(super) fn keep_hold(&self) -> Result<(), ResumeError> {
+        self.take_hold(&mut lock(&self.tail))
+    }
+
+    fn take_hold(&self, tail: &mut Tail) -> Result<(), ResumeError> {
+        if let (0, Some(_), Some(store)) = (tail.holds, &tail.file, &self.store) {
+            let locked = store.lock(&self.id)?;
+            let torn = self.read_news(tail)?;
+            // With the lock free, half a line can only be that of a process that has died.
+            if !torn.is_empty() {
+                let sha256 = self.explained(store.blobs().put(&torn))?;
+                self.explained(tail.cut_back())?;
+                self.append_after_header(tail, Some(&Record::Torn { sha256 }), None)?;
+            }
+            tail.lock = Some(locked);
+        }
+        tail.holds += 1;
+        Ok(())
+    }
+
+    /// Brings the state up to what other processes have added.
+    pub fn refresh(&self) -> Result<(), String> {
+        let mut tail = lock(&self.tail);
+        if tail.holds > 0 { Ok(()) } else { self.read_news(&mut tail).map(drop) }
+    }
+
+    /// Reads the file again if it has grown. Returns its last line, if that is not whole.
+    fn read_news(&self, tail: &mut Tail) -> Result<Vec<u8>, String> {
+        let (Some(file), Some(store)) = (&tail.file, &self.store) else { return Ok(Vec::new()) };
+        if self.explained(file.metadata())?.len() == tail.length {
+            return Ok(Vec::new());
+        }
+        let Loaded { state, chain, length, torn, .. } = fold(store, &self.id, u64::MAX)?;
+        tail.has_news |= length != tail.length;
+        tail.is_used = true;
+        if tail.signed_seq == tail.chain.seq {
+            tail.signed_seq = chain.seq;
+        }
+        tail.chain = chain;
+        tail.length = length;
+        *lock(&self.state) = state;
+        Ok(torn)
+    }
+
+    pub(super) fn take_news(&self) -> bool {
+        std::mem::take(&mut lock(&self.tail).has_news)
     }
 
     /// The new file opens with the old one's lines, so its chain proves where it came from.
@@ -167,11 +227,9 @@ impl JournalWriter {
     /// Records that a provider is about to be asked for its models. Most sessions begin with that,
     /// and then it takes no line of its own.
     pub fn record_model_list(&self, address: String) -> Result<(), String> {
-        let mut tail = lock(&self.tail);
-        if tail.chain.is_empty() {
-            return self.explained(self.append(&mut tail, &self.header(Some(address))));
+        if lock(&self.tail).chain.is_empty() {
+            return self.write(None, Some(address)).map(drop);
         }
-        drop(tail);
         self.record(&Record::Effect {
             origin: "models".into(),
             what: RecordedEffect::Fetch { address },
@@ -181,16 +239,33 @@ impl JournalWriter {
 
     /// Returns the record's `seq`.
     pub fn record(&self, record: &Record) -> Result<u64, String> {
-        let mut tail = lock(&self.tail);
+        self.write(Some(record), None)
+    }
+
+    /// Writes the header if the journal is new, and then the record.
+    fn append_after_header(
+        &self,
+        tail: &mut Tail,
+        record: Option<&Record>,
+        provider: Option<String>,
+    ) -> Result<(), String> {
+        let header = tail.chain.is_empty().then(|| self.header(provider));
+        self.explained(header.iter().chain(record).try_for_each(|record| self.append(tail, record)))
+    }
+
+    fn write(&self, record: Option<&Record>, provider: Option<String>) -> Result<u64, String> {
+        let tail = &mut *lock(&self.tail);
         if let Some(failure) = &tail.sync_failure {
             return Err(failure.clone());
         }
-        if tail.chain.is_empty() {
-            self.explained(self.append(&mut tail, &self.header(None)))?;
+        self.take_hold(tail)?;
+        let written = self.append_after_header(tail, record, provider);
+        tail.let_go();
+        written?;
+        if let Some(record) = record {
+            tail.is_used |= !matches!(record, Record::Effect { .. });
+            lock(&self.state).apply(record);
         }
-        self.explained(self.append(&mut tail, record))?;
-        tail.is_used |= !matches!(record, Record::Effect { .. });
-        lock(&self.state).apply(record);
         Ok(tail.chain.seq)
     }
 
@@ -237,7 +312,12 @@ impl JournalWriter {
         line.push(b'\n');
         let file = match &mut tail.file {
             Some(file) => file,
-            none => none.insert(store.create(&self.id)?),
+            none => {
+                let file = store.create(&self.id)?;
+                tail.lock =
+                    Some(store.lock(&self.id).map_err(|it| io::Error::other(String::from(it)))?);
+                none.insert(file)
+            }
         };
         if let Err(error) = file.write_all(&line) {
             // Half a line would break the chain for every record after it.
@@ -260,6 +340,13 @@ impl JournalWriter {
 }
 
 impl Tail {
+    fn let_go(&mut self) {
+        self.holds -= 1;
+        if self.holds == 0 {
+            self.lock = None;
+        }
+    }
+
     fn sync(&mut self, store: &Store, id: &str) -> io::Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
         let inode = file.metadata()?.ino();

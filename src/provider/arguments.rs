@@ -57,7 +57,7 @@ pub fn parsed_for_replay(arguments: &str) -> Node<'_> {
 /// model is then told to correct it.
 pub fn repair(text: &str) -> Cow<'_, str> {
     if is_object(text) {
-        return text.into();
+        return crate::base::json::without_lone_surrogates(text);
     }
     match Node::parse(text) {
         _ if text.trim().is_empty() => "{}".into(),

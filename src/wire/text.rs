@@ -143,16 +143,20 @@ impl TextFormatter {
             &format!("{mark} {} {}\n", what.trim_end(), self.paint(DIM, &format!("({result})")));
     }
 
-    /// Shows all of what would be allowed, since the user answers for all of it.
-    pub fn prompt(&self, call: &Call, approval: &Approval, out: &mut Output) {
-        for line in approval.diff.iter().flat_map(|diff| diff.lines()) {
-            let style = match line.as_bytes().first() {
-                Some(b'+') => GREEN,
-                Some(b'-') => RED,
+    pub fn diff(&self, diff: &str, out: &mut Output) {
+        for (sign, line) in diff_lines(diff) {
+            let style = match sign {
+                '+' => GREEN,
+                '-' => RED,
                 _ => DIM,
             };
-            self.note(style, line, out);
+            self.note(style, line.trim_end_matches(['\r', '\n']), out);
         }
+    }
+
+    /// Shows all of what would be allowed, since the user answers for all of it.
+    pub fn prompt(&self, call: &Call, approval: &Approval, out: &mut Output) {
+        self.diff(approval.diff.as_deref().unwrap_or_default(), out);
         let title = CallTitle::of(call);
         let lasting =
             if approval.can_last { "for this [s]ession, this [p]roject, [a]lways, " } else { "" };

@@ -5,6 +5,7 @@ use crate::cli::flags::{Args, Keys, PROJECT, flag};
 use crate::cli::session;
 use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
+use crate::config::keys::one_of;
 use crate::wire::mendcode::{AppServer, SCHEMA};
 use crate::wire::transport::stdio;
 use std::sync::{Arc, Mutex};
@@ -12,9 +13,17 @@ use std::sync::{Arc, Mutex};
 pub static COMMAND: Subcommand = Subcommand {
     name: "app-server",
     operands: "",
-    about: "Speak MendCode's app-server protocol on standard input and output",
+    about: "Speak MendCode's or Codex's app-server protocol on standard input and output",
     flags: &[
-        &[PROJECT, flag("cwd", "DIR", "The same as --project")],
+        &[
+            flag(
+                "dialect",
+                "NAME",
+                "mendcode or codex; `--listen stdio://` also means codex [mendcode]",
+            ),
+            PROJECT,
+            flag("cwd", "DIR", "The same as --project"),
+        ],
         session::LISTEN,
         session::MODES,
     ],
@@ -29,9 +38,15 @@ pub static GENERATE: Subcommand = Subcommand {
     ..schema::COMMAND
 };
 
+const DIALECTS: [(&str, bool); 2] = [("mendcode", false), ("codex", true)];
+
 fn run(args: &Args) -> Result<u8, Stop> {
+    // Codex's hosts start their server with this flag.
+    let is_stdio = args.text("listen").as_deref() == Some("stdio://");
+    let is_codex = args.value("dialect", |name| one_of(name.str(), &DIALECTS))?.unwrap_or(is_stdio);
     let template = session::open(args)?;
-    let listener = session::listener(args, &template)?;
+    let listener = if is_stdio { None } else { session::listener(args, &template)? };
+    let server = AppServer::new(template, is_codex);
     let options = args.serve_options().lingering(5);
-    Ok(stdio::serve_with(Some(Arc::new(Mutex::new(AppServer::new(template)))), listener, &options)?)
+    Ok(stdio::serve_with(Some(Arc::new(Mutex::new(server))), listener, &options)?)
 }

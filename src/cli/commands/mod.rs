@@ -8,6 +8,7 @@ pub mod audit;
 pub mod config;
 #[cfg(feature = "console")]
 pub mod console;
+pub mod doctor;
 #[cfg(feature = "app-server")]
 pub mod events;
 #[cfg(feature = "ipc")]

@@ -8,6 +8,7 @@ use crate::cli::output::print;
 use crate::cli::session;
 use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
+use crate::config::import::desktop_file;
 use crate::config::paths::Home;
 use crate::sys::io::create_private_dir;
 use crate::wire::jucode::Serve;
@@ -63,8 +64,9 @@ fn serve(args: &Args, open: Open, task: Option<Input>) -> Result<u8, Stop> {
 fn chat_or_project(args: &Args) -> Result<Open, Stop> {
     let mut open = session::open(args)?;
     let chats = Home::find().state().map(|state| state.join("chats"));
-    let real = chats.as_ref().ok().and_then(|it| it.canonicalize().ok());
-    let is_there = real.is_some_and(|it| open.settings.project.starts_with(it));
+    let of_desktop = desktop_file().map(|config| config.with_file_name("chats"));
+    let mut real = chats.iter().chain(&of_desktop).flat_map(|it| it.canonicalize());
+    let is_there = real.any(|it| open.settings.project.starts_with(it));
     if args.has("chat") && !is_there {
         let chats = chats?;
         create_private_dir(&chats)

@@ -90,8 +90,16 @@ pub fn label(
     let mut session = dispatcher.entry(id)?.session.clone();
     let extensions = dispatcher.table.extensions;
     let work = move || {
-        let settings =
+        let mut settings =
             configure::labelled(&session.gate(), &mut label, &session.shared.engine.closing)?;
+        if let Some(input) = input.as_ref().filter(|input| !input.changes.is_empty()) {
+            let so_far = settings.as_ref().unwrap_or(&session.config.settings);
+            let changed = so_far.read_again(&so_far.project, &input.changes);
+            settings = Some(changed.map_err(CommandError::invalid)?);
+        }
+        if label.archived == Some(true) {
+            session.shared.jobs.stop_all();
+        }
         let mode = label.mode;
         session.shared.journal.record_durably(&Record::Label(label))?;
         if let Some(settings) = settings {
@@ -194,8 +202,11 @@ pub fn ask_extension(dispatcher: &mut Dispatcher, route: Route, op: ExtensionOp)
     let extension = session.extension(op.extension()).cloned();
     let extension = extension
         .ok_or_else(|| CommandError::invalid(format!("this session has no {}", op.extension())))?;
-    let work =
-        move || follow_up(reply_to, &session, extension.handle(&session, op, reply_to.client)?);
+    let work = move || {
+        // Another process may have approved the same plan or action meanwhile.
+        let _hold = session.shared.journal.hold()?;
+        follow_up(reply_to, &session, extension.handle(&session, op, reply_to.client)?)
+    };
     dispatcher.job(reply_to.in_order(), Box::new(work))
 }
 

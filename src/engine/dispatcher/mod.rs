@@ -165,7 +165,11 @@ fn handle_session_op(dispatcher: &mut Dispatcher, route: Route, op: Op) -> Handl
         }
         InternalOp::View(view) => {
             let session = entry.session.clone();
-            dispatcher.job(reply_to, Box::new(move || then_answer(views::answer(&session, view)?)))
+            let work = move || {
+                session.shared.journal.refresh()?;
+                then_answer(views::answer(&session, view)?)
+            };
+            dispatcher.job(reply_to, Box::new(work))
         }
         InternalOp::Queue(op) => turns::change_queue(dispatcher, id, op),
         InternalOp::Attend(is_attended) => approvals::attend(dispatcher, route, is_attended),

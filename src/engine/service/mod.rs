@@ -1,6 +1,7 @@
 //! Answers clients' typed queries. Each reads the disk or the network, so it runs as a job.
 
 pub mod branches;
+mod changes;
 mod claude_code;
 pub mod config;
 pub mod configure;

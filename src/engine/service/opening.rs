@@ -124,6 +124,7 @@ fn is_in_worktree(settings: &Settings, journal: &Journal) -> bool {
 
 pub fn describe(session: &SessionHandle, profile: Profile) -> Result<Box<Opened>, String> {
     let SessionShared { id, journal, capabilities, .. } = &*session.shared;
+    journal.refresh()?;
     let mut opened = Box::new(Opened {
         id: id.clone(),
         profile,
@@ -168,7 +169,7 @@ fn open_journal(
         })?,
     };
     if !open.fork && !settings.ephemeral {
-        return Ok(Journal::resume(&store?, &id)?);
+        return Ok(Journal::share(&store?, &id)?);
     }
     let mut fork = Journal::fork(&store?, &id, !settings.ephemeral)?;
     // A call that waits for approval is the original's to run, or it could run twice.

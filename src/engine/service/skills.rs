@@ -9,6 +9,9 @@ use crate::ext::skills;
 pub fn expand(settings: &Settings, name: &str, arguments: &str) -> Result<String, String> {
     let registry = skills::discover(settings);
     let found = registry.find(SkillKind::Command, name).or(registry.find(SkillKind::Skill, name));
+    if found.is_none() && name == "init" {
+        return Ok(crate::api::init_prompt(arguments));
+    }
     let found = found.ok_or_else(|| format!("Command not found: {}", clip(name, 200)))?;
     skills::expand(found, arguments)
 }

@@ -1,7 +1,7 @@
 //! Serves the views of an open session, which clients may read even while a turn is running. Each
 //! view reads the disk, so it runs as a job.
 
-use super::sessions;
+use super::{changes, sessions};
 use crate::agent::extension::PromptContext;
 use crate::agent::sandbox_gaps;
 use crate::agent::session::SessionHandle;
@@ -15,10 +15,11 @@ use crate::config::paths::expand;
 use crate::config::presets::PRESETS;
 use crate::gate::Caller;
 use crate::gate::effect::process::shell_program;
+use crate::journal::record::Record;
 use crate::journal::store::Store;
 use crate::journal::views::transcript::{Entry, Item, Transcript, Window};
 use crate::journal::views::tree::{self, TreeNode};
-use crate::message::estimate_tokens;
+use crate::message::{Usage, estimate_tokens};
 use crate::policy::sandbox;
 use crate::tools::registry::OfferedTool;
 
@@ -104,12 +105,28 @@ pub fn answer(session: &SessionHandle, view: View) -> Result<Answer, CommandErro
         }
         View::Setup => ViewResult::Setup(setup(session).into()),
         View::Providers => ViewResult::Providers(providers(settings)),
+        View::Diff => changes::diff(session, store_of(session)?)?,
+        View::Spending => spending(session)?,
+        View::Jobs => ViewResult::Jobs(session.shared.jobs.list()),
         View::CheckImage(path) => {
             Input::default().attach(&settings.project.join(expand(&path)))?;
             ViewResult::CheckImage(path)
         }
     };
     Ok(Answer::Viewed(result.into()))
+}
+
+fn spending(session: &SessionHandle) -> Result<ViewResult, String> {
+    let mut usage = Usage::default();
+    if let Some(store) = store_of(session)? {
+        tree::walk(store, &session.shared.id, &mut |line| {
+            if let Record::Reply(reply) | Record::Aside(reply) = line.record {
+                usage.add(reply.usage);
+            }
+        })?;
+    }
+    let agent_tokens = session.shared.journal.state().agents.iter().map(|run| run.tokens).sum();
+    Ok(ViewResult::Spending { usage, agent_tokens, cost_usd: session.context_usage().cost_usd })
 }
 
 fn setup(session: &SessionHandle) -> Setup {

@@ -120,6 +120,9 @@ fn review(
     if plan.status == PlanStatus::Approved {
         return Err(ErrorKind::NotPending.because(format!("plan {id} is already approved")));
     }
+    if journal.state().plans.last().is_some_and(|latest| latest.id != id) {
+        return Err(ErrorKind::NotPending.because(format!("a newer plan has replaced plan {id}")));
+    }
     let plan = Arc::new(Plan { status, ..(*plan).clone() });
     journal.record_durably(&Record::Plan(plan.clone()))?;
     Ok(plan)

@@ -2,8 +2,9 @@
 //! long journals, and must not hide a damaged one.
 
 use super::listing::{LineHeader, newest_first, skim};
-use super::payloads::SessionMetadata;
+use super::payloads::{PlanStatus, SessionMetadata};
 use crate::base::text::one_line;
+use crate::config::Mode;
 use crate::journal::record::Record;
 use crate::journal::store::Store;
 use std::ops::ControlFlow::{Break, Continue};
@@ -29,6 +30,10 @@ pub struct SessionInfo {
     pub turns: u64,
     /// Its last turn was interrupted, or has no recorded end.
     pub unfinished: bool,
+    /// The session was last in this mode.
+    pub(crate) mode: Option<Mode>,
+    /// A plan has been proposed, and the user has said nothing since.
+    pub(crate) awaits_review: bool,
     /// The journal holds more than the effects of opening and closing a session.
     pub(crate) is_used: bool,
 }
@@ -49,8 +54,14 @@ impl SessionInfo {
                 (self.forked_from, self.created_at) = (Some(from), at);
                 self.label = std::mem::take(&mut self.label).inherited();
             }
-            Record::Label(label) => self.label.take(&label),
+            Record::Label(label) => {
+                self.label.take(&label);
+                self.mode = label.mode.or(self.mode);
+            }
+            Record::Mode { mode, .. } => self.mode = Some(mode),
+            Record::Plan(plan) => self.awaits_review = plan.status == PlanStatus::Pending,
             Record::Settings(setup) => {
+                self.mode = Some(setup.mode);
                 (self.provider, self.model) = (setup.model.provider, setup.model.id)
             }
             Record::User(message) if !message.automatic => {
@@ -107,7 +118,9 @@ fn skim_for(store: &Store, id: &str, wanted: Wanted) -> Result<SessionInfo, Stri
         (listing.last_seq, listing.updated_at) = (line.seq, line.at);
         listing.is_used |= !["session", "effect"].contains(&line.kind);
         listing.unfinished |= line.kind == "user";
-        let tells = ["session", "fork", "label", "settings", "end"].contains(&line.kind)
+        listing.awaits_review &= line.kind != "user";
+        let tells = ["session", "fork", "label", "mode", "plan", "settings", "end"]
+            .contains(&line.kind)
             || (line.kind == "user" && listing.opening.is_empty());
         if tells && let Ok(record) = line.record(&blobs) {
             listing.take(record, line.at);

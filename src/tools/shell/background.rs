@@ -138,7 +138,12 @@ impl Jobs {
         });
         let followed = job.clone();
         let notify = env.notify.clone();
-        let thread = spawn("job", move || followed.follow(process, observer, &wake, &*notify))?;
+        let hold = env.keep_session()?;
+        let thread = spawn("job", move || {
+            let end = followed.follow(process, observer, &wake);
+            drop(hold);
+            followed.finish(end, &*notify);
+        })?;
         *lock(&job.thread) = Some(thread);
         lock(&self.observed).push((job.origin.job, job.observed.clone()));
         let mut all = lock(&self.all);
@@ -231,13 +236,7 @@ impl BackgroundJob {
         format!("job {job} (`{}`) {}", one_line(command, 100), status(end))
     }
 
-    fn follow(
-        &self,
-        mut process: Supervised,
-        mut observer: Observer,
-        wake: &Sender<()>,
-        notify: &dyn Fn(String),
-    ) {
+    fn follow(&self, mut process: Supervised, mut observer: Observer, wake: &Sender<()>) -> JobEnd {
         let mut end = JobEnd::Ended;
         loop {
             match process.next(None) {
@@ -247,10 +246,12 @@ impl BackgroundJob {
                 }
                 Step::Report(bytes) => observer.push(bytes),
                 Step::Exited { code, .. } => end = JobEnd::Exited(code),
-                Step::TimeUp | Step::Gone => break,
+                Step::TimeUp | Step::Gone => return end,
             }
         }
-        drop(process);
+    }
+
+    fn finish(&self, mut end: JobEnd, notify: &dyn Fn(String)) {
         let mut state = lock(&self.state);
         for stream in 0..2 {
             state.capture.push(stream, &[]);

@@ -6,14 +6,16 @@ use super::types::*;
 use super::{Ipc, names};
 use crate::api::{
     Action, Busy, ConfigChange, Decision, ExtensionOp, Input, InternalOp, Op, Open, QueryKind,
-    QueueOp, QueuePosition, Response, SessionMetadata, Source, Task, View, Window,
+    QueueOp, QueuePosition, Redactor, Response, SessionMetadata, Source, Task, View, Window,
 };
 use crate::base::json::{Node, Raw};
-use crate::base::text::clip;
+use crate::base::text::{clip, one_line};
 use crate::config::provider::checked_name;
 use crate::message::{self, Media};
 use crate::wire::jsonrpc::{EngineRequest, Error, Translated};
 use crate::wire::params::{Filled, methods, params, words};
+
+const MAX_TITLE_BYTES: usize = 1000;
 
 /// Tools and servers are listed once each MCP server is connected or has failed.
 const SETTLED_PROFILE: InternalOp = InternalOp::View(View::Profile { await_servers: true });
@@ -36,6 +38,8 @@ params! {
         mode as "agentMode": Option<AgentMode>,
         wait: Option<bool>,
     }
+    Archive<'a> { id as "sessionId": Filled<'a>, restore: Option<bool> }
+    Rename<'a> { id as "sessionId": Filled<'a>, title: Filled<'a> }
     Stop<'a> { id as "sessionId": &'a str }
     Dequeue<'a> { session as "sessionId": Filled<'a>, id: &'a str }
     Page<'a> { id as "sessionId": Filled<'a>, before: Option<&'a str>, turns: Option<u64> }
@@ -85,7 +89,14 @@ methods! {
         let find = QueryKind::ReadSession { id: it.id.0.into(), window: None, with_images: false };
         Ok(ipc.query(None, find, OnReply::Switched).on(it.id.0))
     };
-    "session.archive": OfSession -> () = |ipc, it| label(ipc, it.id.0, SessionMetadata { archived: Some(true), ..SessionMetadata::default() });
+    "session.archive": Archive -> () = |ipc, it| {
+        label(ipc, it.id.0, SessionMetadata { archived: Some(it.restore != Some(true)), ..SessionMetadata::default() })
+    };
+    "session.rename": Rename -> () = |ipc, it| {
+        let mut title = it.title.0.to_owned();
+        Redactor::of(&ipc.template.settings).mask(&mut title);
+        label(ipc, it.id.0, SessionMetadata { title: Some(one_line(&title, MAX_TITLE_BYTES)), ..SessionMetadata::default() })
+    };
     "session.delete": OfSession -> () = |ipc, it| label(ipc, it.id.0, SessionMetadata { deleted: Some(true), ..SessionMetadata::default() });
     "session.setMode": SetMode -> () = |_, it| Ok(EngineRequest::new(Op::SetMode(it.mode.mode()), OnReply::Respond).on(it.id.0));
     "permission.answer": Permit -> () = |ipc, it| Ok(permit(ipc, &it));
@@ -156,7 +167,11 @@ fn open_saved(ipc: &Ipc, id: &str, fork: bool, on_reply: OnReply) -> EngineReque
 
 fn label(ipc: &Ipc, id: &str, label: SessionMetadata) -> Translated<OnReply> {
     let deletes = label.deleted.is_some();
-    let on_reply = if deletes { OnReply::Deleted } else { OnReply::Respond };
+    let on_reply = match label.archived {
+        _ if deletes => OnReply::Deleted,
+        Some(true) => OnReply::Archived,
+        _ => OnReply::Respond,
+    };
     Ok(match ipc.session(id) {
         Some(session) if deletes && !session.is_own => {
             let advice = "That session is in use by the host; delete it when the host is done";

@@ -7,6 +7,7 @@ mod names;
 mod notes;
 mod on_reply;
 mod queries;
+mod rendering;
 mod replies;
 mod results;
 mod session;
@@ -22,7 +23,7 @@ use super::jsonrpc::{
 use super::{Output, Protocol};
 use crate::api::{
     Answer, ClientCapabilities, Command, CommandError, Event, InternalOp, Kind, Op, Open,
-    OpenSession, Opened, QueryContext, QueryKind, SessionId,
+    OpenSession, Opened, QueryContext, QueryKind, SessionId, Source,
 };
 use crate::base::json::Raw;
 use crate::base::text::clip;
@@ -44,6 +45,8 @@ pub struct Ipc {
     /// These are all the open sessions, whoever opened them.
     sessions: Vec<Session>,
     side: SideSession,
+    /// Archiving has closed these sessions, which were in these modes. They open again when used.
+    archived: Vec<(SessionId, Mode)>,
     /// The model that a client has made the default.
     current: Option<Current>,
     /// How often the config has changed.
@@ -81,6 +84,7 @@ impl Ipc {
             sink: EventSink { notifies, subscribers: None },
             sessions: Vec::new(),
             side: SideSession::Wanted(Vec::new()),
+            archived: Vec::new(),
             current: None,
             revision: 0,
             marked: None,
@@ -130,8 +134,11 @@ impl Ipc {
     fn enter(&mut self, opened: &Opened, is_own: bool, commands: &mut Vec<Command>) {
         if self.session(&opened.id).is_none() {
             let is_side = matches!(&self.side, SideSession::Open(id) if *id == opened.id);
-            self.sessions.push(Session::new(opened, is_own, is_side, self.revision));
+            let mut session = Session::new(opened, is_own, is_side, self.revision);
+            session.is_terminal = self.sink.subscribers.is_none();
+            self.sessions.push(session);
         }
+        self.archived.retain(|(id, _)| *id != opened.id);
         if self.incoming.has_ended {
             commands.push(leave(&opened.id));
         }
@@ -237,6 +244,14 @@ impl Endpoint for Ipc {
 
     /// A call that needs a session and names none goes to the side session.
     fn submit(&mut self, mut request: EngineRequest<OnReply>, commands: &mut Vec<Command>) {
+        if !matches!(request.op, Op::Open(_) | Op::Close | Op::More(InternalOp::Query(_)))
+            && let Some(at) =
+                self.archived.iter().position(|it| request.session.as_ref() == Some(&it.0))
+        {
+            let (id, default_mode) = self.archived.remove(at);
+            let open = Open { source: Source::Saved(id.to_string()), default_mode, ..self.fresh() };
+            self.incoming.submit(EngineRequest::new(open, OnReply::Respond).on(&id), commands);
+        }
         let needs_session = matches!(
             request.op,
             Op::More(InternalOp::Call { .. } | InternalOp::View(_) | InternalOp::Configure(_))

@@ -21,6 +21,7 @@ pub enum OnReply {
     Read(Portion),
     Forked,
     Deleted,
+    Archived,
     Switched,
     SideOpened,
     Sent(Sent),

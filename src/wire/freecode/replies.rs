@@ -12,6 +12,7 @@ use crate::wire::Output;
 use crate::wire::jsonrpc::{Answered, Endpoint, EngineRequest, Error, Responder, Translated};
 
 const ALREADY_RESOLVED: i32 = -32002;
+const MAX_ARCHIVED: usize = 4096;
 
 fn refused(CommandError { reason, message, .. }: CommandError, session: Option<&str>) -> Error {
     match (reason, session) {
@@ -80,6 +81,15 @@ pub fn settle(ipc: &mut Ipc, call: Answered<OnReply>, out: &mut Output) -> Trans
             return close(&opened.id, Raw::of(&*opened.id));
         }
         (OnReply::Deleted, _) => return close(&id, Raw::of(&())),
+        (OnReply::Archived, Answer::Profile(profile))
+            if !profile.settings.ephemeral
+                && !ipc.incoming.has_any_on(&id)
+                && ipc.session(&id).is_some_and(|it| it.is_own && !it.is_busy) =>
+        {
+            ipc.archived.drain(..ipc.archived.len().saturating_sub(MAX_ARCHIVED));
+            ipc.archived.push((id.clone(), profile.mode));
+            return close(&id, Raw::of(&()));
+        }
         (OnReply::Dequeued(queued), answer) => {
             let removed = matches!(answer, Answer::Unqueued(_));
             if !removed {

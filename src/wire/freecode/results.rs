@@ -6,7 +6,7 @@ use super::stored::{self, Marks};
 use super::types::*;
 use super::{documents, names};
 use crate::api::{
-    ConfigSummary, EndpointSummary, Profile, QueryResult, ServerState, Skill, SkillKind,
+    ConfigSummary, EndpointSummary, INIT_ABOUT, Profile, QueryResult, ServerState, Skill, SkillKind,
 };
 use crate::base::json::Raw;
 use crate::base::text::clip;
@@ -43,7 +43,13 @@ pub fn format(result: QueryResult, on_reply: &OnReply, marks: &Marks) -> Raw {
         (QueryResult::Texts(texts), OnReply::FirstOrNull) => Raw::of(&texts.first()),
         (QueryResult::Texts(texts), _) => Raw::of(&texts),
         (QueryResult::Skills(all), OnReply::Commands) => {
-            list(all.into_iter().filter(|it| it.sort == SkillKind::Command).map(command))
+            let own = all.into_iter().filter(|it| it.sort == SkillKind::Command);
+            let mut commands: Vec<_> = own.map(command).collect();
+            if commands.iter().all(|it| it.name != "init") {
+                let description = INIT_ABOUT.into();
+                commands.push(CommandInfo { name: "init".into(), description, arg_hint: None });
+            }
+            Raw::of(&commands)
         }
         (QueryResult::Skills(all), _) => {
             list(all.into_iter().filter(|it| it.sort == SkillKind::Skill).map(skill))

@@ -1,8 +1,8 @@
 //! The engine's events in FreeCode's order, and what must be remembered of a session to tell them.
 
 use super::emitter::Emitter;
-use super::names;
 use super::types::*;
+use super::{names, rendering};
 use crate::api::{
     Compaction, Delta, Ending, Fault, Kind, Next, Opened, Plan, PlanStatus, QueueChange, Replied,
     SessionInfo, Summary, Task,
@@ -24,6 +24,8 @@ pub struct Session {
     pub info: SessionInfo,
     pub is_own: bool,
     pub is_side: bool,
+    /// The client is on standard output, where FreeCode's terminal client is.
+    pub is_terminal: bool,
     /// A session is also busy between a turn and the one that follows it at once.
     pub is_busy: bool,
     /// The revision of the config when the session last read it.
@@ -84,7 +86,13 @@ impl Turn {
         }
     }
 
-    fn end_call(&mut self, call: &Arc<Call>, outcome: &Outcome, emitter: &mut Emitter) {
+    fn end_call(
+        &mut self,
+        call: &Arc<Call>,
+        outcome: &Outcome,
+        is_terminal: bool,
+        emitter: &mut Emitter,
+    ) {
         let tool_call_id = &*call.id;
         let result = &*outcome.text;
         let ToolUse { name: tool_name, args } = &names::shown(call);
@@ -100,11 +108,16 @@ impl Turn {
             }
         };
         emitter.say(Out::ToolOutput { tool_call_id, content: &preview(result) });
-        let success = !outcome.is_error;
-        let diff = diff_of(outcome);
-        let ended =
-            Out::ToolComplete { tool_call_id, tool_name, result, success, duration_ms, diff };
-        emitter.say(ended);
+        let drawn = if is_terminal { rendering::result(call, outcome) } else { None };
+        emitter.say(Out::ToolComplete {
+            tool_call_id,
+            tool_name,
+            result: drawn.as_deref().unwrap_or(result),
+            success: !outcome.is_error,
+            duration_ms,
+            diff: diff_of(outcome),
+            text: drawn.is_some().then_some(result),
+        });
     }
 
     fn compaction(&mut self, progress: &Compaction, tokens: u64, emitter: &mut Emitter) {
@@ -144,6 +157,7 @@ impl Session {
             info,
             is_own,
             is_side,
+            is_terminal: false,
             is_busy: false,
             revision,
             chose: None,
@@ -226,7 +240,9 @@ impl Session {
             Kind::CallOutput { call, text } => {
                 emitter.add(Added::CallProgress { tool_call_id: &call.id, delta: text })
             }
-            Kind::CallEnded { call, outcome } => turn.end_call(call, outcome, emitter),
+            Kind::CallEnded { call, outcome } => {
+                turn.end_call(call, outcome, self.is_terminal, emitter)
+            }
             Kind::Plan(plan) => emitter.plan(self.plan.insert(plan.clone())),
             Kind::Notice(content) => {
                 emitter.say(Out::Notice { level: "info", content, retry: None })

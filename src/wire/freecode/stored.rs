@@ -3,11 +3,13 @@
 use super::names;
 use super::on_reply::Portion;
 use super::session::Session;
-use super::types::{History, Interrupted, Live, Message, Part, SessionMeta, Usage};
-use crate::api::{Entry, Item, SavedSession, SessionInfo, SessionStatus, Transcript};
-use crate::base::now_ms;
+use super::types::{
+    History, Interrupted, Live, Message, Part, ProposedPlan, SessionMeta, Usage, mode_name,
+};
+use crate::api::{Entry, Item, Plan, SavedSession, SessionInfo, SessionStatus, Transcript};
+use crate::base::{json, now_ms};
 use crate::frontend::{diff_of, reasoning};
-use crate::message::{self, Media};
+use crate::message::{self, CallFailure, Media, Outcome};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 const CARRY_ON: &str = "Your last turn was interrupted. Carry on from where it stopped.";
@@ -21,9 +23,12 @@ pub struct Marks<'a> {
 
 impl Marks<'_> {
     pub fn meta(&self, info: SessionInfo) -> SessionMeta {
-        let is_running = self.open.iter().any(|it| it.info.id == info.id && it.is_busy);
+        let open = self.open.iter().find(|it| it.info.id == info.id);
+        let running = open.is_some_and(|it| it.is_busy).then_some(true);
+        let is_asking = open.is_some_and(|it| !it.live.requests.is_empty());
+        let waiting = (is_asking || info.awaits_review).then_some(true);
         let current = (self.current == Some(&info.id)).then_some(true);
-        SessionMeta { running: is_running.then_some(true), current, ..meta(info) }
+        SessionMeta { running, waiting, current, ..meta(info) }
     }
 }
 
@@ -66,6 +71,7 @@ pub fn plain_history(SavedSession { info, transcript, .. }: &SavedSession) -> Hi
         has_older: transcript.has_older,
         usage: None,
         live: None,
+        last_agent_mode: info.mode.map(|mode| mode_name(mode, None)),
     }
 }
 
@@ -123,7 +129,15 @@ fn messages(transcript: &Transcript) -> Vec<Message> {
                 result: outcome.as_ref().map(|it| it.text.clone()),
                 success: outcome.as_ref().map(|it| !it.is_error),
                 diff: outcome.as_ref().and_then(diff_of).map(Into::into),
+                denied: outcome
+                    .as_ref()
+                    .and_then(Outcome::failure)
+                    .and_then(|failure| (failure == CallFailure::NotRun).then_some(true)),
             }),
+            (Item::Plan(plan), Some(last)) => {
+                let Plan { id, title, markdown: content, status } = (**plan).clone();
+                last.plan = Some(ProposedPlan { id, title, content, status: json::word(&status) });
+            }
             (Item::End { outcome, error }, Some(last)) => {
                 last.interrupted = last.interrupted.or((outcome == "interrupted").then_some(true));
                 last.error = last.error.take().or(error.clone());

@@ -78,7 +78,7 @@ tagged! {
         "tool_output" => ToolOutput { tool_call_id: &'a str, content: &'a str, }
         "tool_complete" => ToolComplete {
             tool_call_id: &'a str, tool_name: &'a str, result: &'a str, success: bool,
-            duration_ms as "duration_ms": u64, ?diff: &'a str,
+            duration_ms as "duration_ms": u64, ?diff: &'a str, ?text: &'a str,
         }
         "done" => Done { content: &'a str, ?journal: JournalHead<'a>, }
         "notice" => Notice { level: &'a str, content: &'a str, ?retry: u64, }
@@ -133,7 +133,7 @@ tagged! {
 
     Part {
         "text" => Text { content: String, }
-        "tool" => Tool { tool: ToolUse, tool_call_id: String, ?result: String, ?success: bool, ?diff: String, }
+        "tool" => Tool { tool: ToolUse, tool_call_id: String, ?result: String, ?success: bool, ?diff: String, ?denied: bool, }
         "image" => Image { data: String, media_type: String, }
     }
 }
@@ -149,8 +149,9 @@ structs! {
     #[derive(Default)]
     Message {
         id: String, role: &'static str, parts: Vec<Part>, timestamp: u64,
-        ?interrupted: bool, ?thinking: String, ?error: String,
+        ?interrupted: bool, ?thinking: String, ?error: String, ?plan: ProposedPlan,
     }
+    ProposedPlan { id: String, title: String, content: String, status: String, }
 
     SessionRef { session_id: String, }
     Accepted { queued: bool, id: String, }
@@ -168,13 +169,13 @@ structs! {
         status: &'a str, session_id: &'a str, project_path: &'a str, turn_count: u64, iteration_count: u64,
         agent_mode: &'a str, loop_health: Raw, pending_tool_calls: &'a [Raw],
     }
-    History { session_id: String, messages: Vec<Message>, has_older: bool, ?usage: Usage, ?live: Live, }
+    History { session_id: String, messages: Vec<Message>, has_older: bool, ?usage: Usage, ?live: Live, ?last_agent_mode: &'static str, }
     Live { event_id: u64, events: Vec<Raw>, ?agent_mode: &'static str, ?model: String, }
     #[derive(Default)]
     SessionMeta {
         id: String, title: String, project_path: String, provider: String, status: &'static str,
         created_at: u64, updated_at: u64, last_turn_at: u64, turn_count: u64, messages: Vec<Message>,
-        ?model: String, ?parent_id: String, ?running: bool, ?current: bool, ?full_path: String,
+        ?model: String, ?parent_id: String, ?running: bool, ?waiting: bool, ?current: bool, ?full_path: String,
     }
     Interrupted { session_id: String, message_id: String, }
     Export { version: u8, metadata: SessionMeta, messages: Vec<FlatMessage>, memories: Vec<MemoryEntry>, exported_at: u64, }

@@ -43,7 +43,7 @@ pub fn result<'a>(
         stop_reason: stop_reason(&summary.ending),
         error,
         session_id: session,
-        model,
+        model: model.unwrap_or_default(),
         duration_ms: summary.duration.as_millis() as u64,
         num_turns: summary.steps,
         usage: Usage { estimated_cost_usd: summary.cost_usd, ..usage.into() },

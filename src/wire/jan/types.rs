@@ -31,7 +31,7 @@ sent! {
         #[serde(skip_serializing_if = "Option::is_none")]
         pub error: Option<Problem>,
         pub session_id: Option<&'a str>,
-        pub model: Option<&'a str>,
+        pub model: &'a str,
         pub duration_ms: u64,
         pub num_turns: u64,
         pub usage: Usage,

@@ -3,15 +3,13 @@
 use super::message::*;
 use super::open_requests::{EngineRequest, Incoming, Next, OpenRequest};
 use super::responder::{Responder, SharedBatch};
+use super::salvage::{self, MAX_ID_BYTES};
 use crate::api::{Answer, Command, CommandError, Op, SessionId};
 use crate::base::json::{Node, Raw};
 use crate::base::lock;
 use crate::wire::params::BadParam;
 use crate::wire::transport::lines::BadLine;
 use crate::wire::{LineInput, Output};
-
-/// An id is echoed whatever its size, so a long one is refused.
-const MAX_ID_BYTES: usize = 1024;
 
 /// Where protocols differ in which messages they take, and in how they word a refusal.
 pub struct Dialect {
@@ -163,9 +161,37 @@ pub trait Endpoint: Sized {
 
 impl<E: Endpoint> LineInput for E {
     fn line(&mut self, line: Result<&str, BadLine>, commands: &mut Vec<Command>) {
-        if !(E::DIALECT.skips_blank_lines && line.is_ok_and(|line| line.trim().is_empty())) {
-            self.receive(parse(line), &SharedBatch::default(), commands);
+        if E::DIALECT.skips_blank_lines && line.is_ok_and(|line| line.trim().is_empty()) {
+            return;
         }
+        match parse(line) {
+            Err(cause) => refuse_line(self, cause, line.unwrap_or_default().as_bytes(), commands),
+            message => self.receive(message, &SharedBatch::default(), commands),
+        }
+    }
+
+    fn bad_line(&mut self, why: BadLine, start: &[u8], commands: &mut Vec<Command>) {
+        refuse_line(self, Unreadable::Line(why), start, commands);
+    }
+}
+
+/// A request that cannot be read is refused under its id, and such a response counts as an error.
+fn refuse_line<E: Endpoint>(
+    endpoint: &mut E,
+    cause: Unreadable,
+    line: &[u8],
+    commands: &mut Vec<Command>,
+) {
+    let batch = SharedBatch::default();
+    let id = salvage::id(line);
+    if let Some(id) = id.clone().filter(|_| salvage::is_request(line)) {
+        let plain = Error::new(PARSE_ERROR, format!("Parse error: {cause}"));
+        let error = endpoint.unreadable(cause, commands).unwrap_or(plain);
+        return endpoint.submit(refusal(id, error, &batch), commands);
+    }
+    endpoint.receive(Err(cause), &batch, commands);
+    if let Some(id) = id {
+        endpoint.response(&id.node(), Err(&Node::Null), commands);
     }
 }
 

@@ -17,6 +17,7 @@ mod endpoint;
 mod message;
 mod open_requests;
 mod responder;
+mod salvage;
 
 pub use endpoint::*;
 pub use message::*;

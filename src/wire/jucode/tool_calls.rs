@@ -4,6 +4,7 @@ use super::types::{AgentItem, Item};
 use crate::api::{self, Entry, Transcript};
 use crate::base::json::{self, Node, Object};
 use crate::base::text::{head, head_and_tail, tail};
+use crate::config::import::desktop_file;
 use crate::frontend::CallTitle;
 use crate::message::{Block, Detail, Outcome};
 
@@ -15,6 +16,8 @@ pub fn name(title: &CallTitle) -> &str {
     match title.tool.as_str() {
         "shell" => "bash",
         "grep" => "ripgrep",
+        // The Desktop client has a card only for this name.
+        "edit" if desktop_file().is_some() => "str_replace",
         same => same,
     }
 }
@@ -40,6 +43,7 @@ pub fn output(title: &CallTitle, outcome: &Outcome) -> String {
             (None, None) => {
                 card.put(if outcome.is_error { "error" } else { "content" }, &outcome.text);
                 card.put(subject_key(title), &title.subject);
+                card.put_some("kind", (!outcome.is_error).then_some("text"));
             }
         }
         card.put("truncated", &outcome.truncated);

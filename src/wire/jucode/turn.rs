@@ -8,6 +8,7 @@ use crate::api::{
     Waiting,
 };
 use crate::base::text::tail;
+use crate::config::import::desktop_file;
 use crate::config::model::EFFORTS;
 use crate::frontend::{CallTitle, Controller, LiveSession, journal_head};
 use std::mem::{replace, take};
@@ -110,9 +111,10 @@ impl TurnDisplay {
                     self.show_model(emitter);
                 }
             }
-            // What a subagent uses is paid for too.
+            // What a subagent uses is paid for too, but the Desktop client would show it on the
+            // parent's reply. It has the tokens from `agent_runs`.
             Kind::Agent { kind, .. } => {
-                if let Some(replied) = kind.replied() {
+                if let Some(replied) = kind.replied().filter(|_| desktop_file().is_none()) {
                     emitter.usage(replied.usage);
                 }
             }

@@ -20,7 +20,8 @@ pub fn show(
     emitter: &mut Emitter,
 ) {
     match update {
-        Update::Info(message) => emitter.info(message),
+        Update::Info(message) | Update::Diff(message) => emitter.info(message),
+        Update::Prompts(_) => {}
         Update::Status(message) => emitter.status(message),
         Update::Error(message) | Update::CannotStart(message) => emitter.error(message),
         Update::Started => {

@@ -91,6 +91,7 @@ pub fn call(thread: &str, call: &Call) -> ToolItem<'static> {
         title: title(tool, &subject),
         command: (r#type == COMMAND).then(|| subject.into()),
         status: "inProgress",
+        arguments: if r#type == "toolCall" { call.arguments.clone() } else { String::new() },
         ..ToolItem::default()
     }
 }

@@ -12,7 +12,6 @@ use crate::api::{
 use crate::base::VERSION;
 use crate::base::json::{Node, Raw};
 use crate::base::text::clip;
-use crate::config::Mode;
 use crate::config::paths::expand;
 use crate::message::{Media, Part};
 use crate::wire::jsonrpc::{EngineRequest, Error, Translated, is_whole_id};
@@ -83,6 +82,12 @@ pub enum InputEntry<'a> {
     Mention(Mention<'a>),
     LocalImage(LocalImage<'a>),
     Image(Image<'a>),
+}
+
+impl<'a> InputEntry<'a> {
+    pub fn image(base64: &'a str) -> Self {
+        Self::Image(Image { _name: None, data: Filled(base64) })
+    }
 }
 
 impl<'a> Param<'a> for InputEntry<'a> {
@@ -188,7 +193,7 @@ fn choices(names: [Option<Filled>; 3], policy: Option<Policy>) -> SessionMetadat
     SessionMetadata { model, effort, agent, mode, ..SessionMetadata::default() }
 }
 
-fn message(entries: &[InputEntry]) -> Result<Input, String> {
+pub fn message(entries: &[InputEntry]) -> Result<Input, String> {
     let mut texts = Vec::new();
     let mut parts = Vec::new();
     let mut paths = Vec::new();
@@ -218,14 +223,14 @@ fn message(entries: &[InputEntry]) -> Result<Input, String> {
     Ok(Input { unread: paths, ..Input::of(parts) })
 }
 
-fn on(thread: Filled, op: impl Into<Op>, on_reply: OnReply) -> Translated<OnReply> {
+pub fn on(thread: Filled, op: impl Into<Op>, on_reply: OnReply) -> Translated<OnReply> {
     if !is_whole_id(thread.0) {
         return Err(unknown_thread(thread.0));
     }
     Ok(EngineRequest::new(op, on_reply).on(thread.0))
 }
 
-fn initialize(server: &mut AppServer) -> Translated<OnReply> {
+pub fn initialize(server: &mut AppServer) -> Translated<OnReply> {
     if std::mem::replace(&mut server.is_initialized, true) {
         return Err(Error::new(ALREADY_INITIALIZED, "already initialized"));
     }
@@ -245,7 +250,7 @@ fn title(server: &AppServer, given: Option<Filled>) -> Option<String> {
     Some(clip(&title, MAX_TITLE_BYTES).into())
 }
 
-fn query(server: &AppServer, kind: QueryKind) -> InternalOp {
+pub fn query(server: &AppServer, kind: QueryKind) -> InternalOp {
     let describe =
         |it: &LiveThread| OpenSession { info: it.info.clone(), is_running: it.turn.is_some() };
     let open = server.threads.iter().map(describe).collect();
@@ -255,15 +260,19 @@ fn query(server: &AppServer, kind: QueryKind) -> InternalOp {
 
 fn label(server: &AppServer, id: Filled, label: SessionMetadata) -> Translated<OnReply> {
     let on_reply = if label.archived == Some(true) { OnReply::Archived } else { OnReply::Respond };
-    let op = match server.has(id.0) {
-        true => InternalOp::Label(label.into()),
-        false => query(server, QueryKind::LabelSession { id: id.0.into(), label: label.into() }),
-    };
-    on(id, op, on_reply)
+    on(id, labelling(server, id, label), on_reply)
 }
 
-/// Translates the host's result for a request. An error counts as a null result.
-pub fn reply(asked: &Request, mode: Mode, result: &Node) -> Op {
+pub fn labelling(server: &AppServer, id: Filled, label: SessionMetadata) -> InternalOp {
+    if server.has(id.0) {
+        return InternalOp::Label(label.into());
+    }
+    query(server, QueryKind::LabelSession { id: id.0.into(), label: label.into() })
+}
+
+/// Translates the host's result for a request. An error counts as a null result. With `is_narrow`,
+/// an answer for the session covers that very command or path, and not all of its tool.
+pub fn reply(asked: &Request, is_narrow: bool, result: &Node) -> Op {
     let request = asked.number;
     let respond = |response| InternalOp::Respond { request, response }.into();
     if let RequestKind::Answers(questions) = &asked.want {
@@ -277,7 +286,7 @@ pub fn reply(asked: &Request, mode: Mode, result: &Node) -> Op {
     }
     let decision = match ApprovalAnswer::read(result).map(|answer| answer.decision) {
         Ok(Verdict::Accept) => Decision::AllowOnce,
-        Ok(Verdict::AcceptForSession) if mode == Mode::Auto => Decision::AllowSame,
+        Ok(Verdict::AcceptForSession) if is_narrow => Decision::AllowSame,
         Ok(Verdict::AcceptForSession) => Decision::AllowTool,
         Ok(Verdict::Cancel) => return respond(Response::Abort),
         Ok(Verdict::Decline) | Err(_) => Decision::Deny,

@@ -1,6 +1,7 @@
 //! MendCode's app-server: many threads side by side, over JSON-RPC. Requests overlap, except that
 //! those for one thread keep their order. See `docs/app-server.md`.
 
+mod codex;
 mod items;
 mod methods;
 mod replies;
@@ -34,6 +35,7 @@ pub struct AppServer {
     /// Every thread is opened from this.
     template: Open,
     redactor: Redactor,
+    is_codex: bool,
     is_initialized: bool,
     /// These are all the open threads, whoever opened them.
     threads: Vec<LiveThread>,
@@ -43,19 +45,20 @@ pub struct AppServer {
 }
 
 impl AppServer {
-    pub fn new(mut template: Open) -> Self {
+    pub fn new(mut template: Open, is_codex: bool) -> Self {
         template.default_mode = Mode::Manual;
         template.answers = true;
         template.capabilities = ClientCapabilities {
-            questions: true,
-            plans: true,
-            keeps_approvals: true,
+            questions: !is_codex,
+            plans: !is_codex,
+            keeps_approvals: !is_codex,
             restores: true,
             ..ClientCapabilities::default()
         };
         Self {
             redactor: Redactor::of(&template.settings),
             template,
+            is_codex,
             is_initialized: false,
             threads: Vec::new(),
             incoming: Incoming::new(),
@@ -102,6 +105,11 @@ impl Endpoint for AppServer {
             return Err(Error::new(NOT_INITIALIZED, "send initialize first"));
         }
         let params = if let Node::Map(_) = params { params } else { &Node::Null };
+        if self.is_codex
+            && let Some(request) = codex::methods::run(self, method, params)
+        {
+            return request;
+        }
         self.dispatch(methods::find(method), method, params)
     }
 
@@ -112,7 +120,8 @@ impl Endpoint for AppServer {
     fn response(&mut self, id: &Node, result: Result<&Node, &Node>, commands: &mut Vec<Command>) {
         for thread in &mut self.threads {
             if let Some(request) = thread.outgoing.close(id) {
-                let op = methods::reply(&request, thread.live.mode, result.unwrap_or(&Node::Null));
+                let is_narrow = self.is_codex || thread.live.mode == Mode::Auto;
+                let op = methods::reply(&request, is_narrow, result.unwrap_or(&Node::Null));
                 return commands.push(Command::new(0, op));
             }
         }
@@ -136,6 +145,7 @@ impl Endpoint for AppServer {
     /// Starting or interrupting a turn first attaches the host to the thread.
     fn submit(&mut self, request: EngineRequest<OnReply>, commands: &mut Vec<Command>) {
         if let Op::Send(_) | Op::More(InternalOp::InterruptTurn(_)) = &request.op
+            && !self.is_codex
             && let Some(id) = &request.session
             && !self.thread(id).is_some_and(|it| it.is_attached)
         {

@@ -1,5 +1,6 @@
 //! What the engine's answers mean for the host's requests, and the errors that it is sent.
 
+use super::codex::{self, replies::Step};
 use super::thread::LiveThread;
 use super::types::{Notification, ThreadPage, Turn, TurnAccepted};
 use super::{AppServer, results};
@@ -11,7 +12,6 @@ use crate::wire::jsonrpc::{Answered, EngineRequest, Error, Responder, Translated
 const UNKNOWN_THREAD: i32 = -32004;
 const REFUSED: i32 = -32010;
 
-#[derive(Clone, Copy)]
 pub enum OnReply {
     /// The response is a query's result, or else empty.
     Respond,
@@ -31,12 +31,13 @@ pub enum OnReply {
     Interrupted {
         was_named: bool,
     },
+    Codex(Step),
 }
 
 impl OnReply {
     /// Says whether the command opens the thread that it names.
-    pub fn opens(self) -> bool {
-        matches!(self, Self::Attach | Self::Show { .. })
+    pub fn opens(&self) -> bool {
+        matches!(self, Self::Attach | Self::Show { .. } | Self::Codex(Step::Opened { .. }))
     }
 }
 
@@ -53,7 +54,7 @@ pub fn not_that_turn() -> Error {
     backend("target_mismatch", "that turn is not running".into())
 }
 
-fn refused(refusal: &CommandError, thread: &str, on_reply: OnReply) -> Error {
+fn refused(refusal: &CommandError, thread: &str, on_reply: &OnReply) -> Error {
     let message = refusal.message.clone();
     match (refusal.reason, refusal.detail, on_reply) {
         (ErrorKind::UnknownSession, ..) => unknown_thread(thread),
@@ -73,19 +74,22 @@ pub fn settle(
 ) -> Translated<OnReply> {
     let id = session.unwrap_or_default();
     match (on_reply, result) {
-        (_, Err(refusal)) => {
+        (on_reply, Err(refusal)) => {
             let is_unknown = refusal.reason == ErrorKind::UnknownSession;
             let cause = match &server.unopened {
                 Some((thread, cause)) if is_unknown && *thread == id => cause,
                 _ => &refusal,
             };
-            let error = refused(cause, &id, on_reply);
+            let error = refused(cause, &id, &on_reply);
             if on_reply.opens() {
                 server.unopened = Some((id, refusal));
             }
             return Err(error);
         }
-        (_, Ok(Answer::Opened(opened))) => {
+        (OnReply::Codex(step), Ok(answer)) => {
+            return codex::replies::settle(server, responder, &id, (step, answer), out);
+        }
+        (on_reply, Ok(Answer::Opened(opened))) => {
             admit(server, std::mem::take(responder), &opened, on_reply, out)
         }
         (OnReply::Rejoin, _) => {
@@ -99,11 +103,11 @@ pub fn settle(
         {
             return Ok(EngineRequest::reply_after(Op::Close, nothing()).on(&id));
         }
-        (_, Ok(Answer::Queried(result))) => {
+        (on_reply, Ok(Answer::Queried(result))) => {
             let with_turns = matches!(on_reply, OnReply::Read { with_turns: true });
             return Ok(EngineRequest::reply(results::format(&result, with_turns, &server.threads)));
         }
-        (_, Ok(answer)) => match (on_reply, answer, server.thread(&id)) {
+        (on_reply, Ok(answer)) => match (on_reply, answer, server.thread(&id)) {
             (OnReply::Sent, Answer::Sent { ticket, queued }, Some(thread)) => {
                 let turn = (!queued).then(|| Turn::new(thread.turn_id.clone(), "inProgress"));
                 let queue_id = thread.numbered("que", ticket);

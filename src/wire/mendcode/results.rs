@@ -44,7 +44,7 @@ pub fn thread<'a>(saved: &'a SessionInfo, open: Option<&LiveThread>) -> Thread<'
     }
 }
 
-fn page<'a>(
+pub fn page<'a>(
     saved: &'a SavedSession,
     with_turns: bool,
     open: Option<&LiveThread>,
@@ -65,7 +65,7 @@ fn page<'a>(
     }
 }
 
-fn models(known: &KnownModels) -> ModelList<'_> {
+pub fn models(known: &KnownModels) -> ModelList<'_> {
     let mut data = Vec::new();
     for (provider, models) in &known.providers {
         data.extend(models.iter().map(|model| Model {

@@ -1,14 +1,15 @@
 //! An open thread: what must be remembered of it, and its events as notifications and requests.
 //! Nothing is said of it until the host has attached, nor later of an item begun before that.
 
+use super::codex::CodexThread;
 use super::items::{self, MAX_INLINE};
 use super::turn::{Emitter, RunningTurn};
 use super::types::{
     ApprovalRequest, Choice, InputRequest, Notification, Question, Turn, policy_name,
 };
 use crate::api::{
-    self, Action, Decision, Ending, Kind, Opened, Plan, PlanStatus, Request, RequestKind,
-    Resolution, SessionInfo, Waiting,
+    self, Action, Command, Decision, Ending, Kind, Op, Opened, Plan, PlanStatus, Request,
+    RequestKind, Resolution, SessionInfo, Waiting,
 };
 use crate::base::json::Raw;
 use crate::base::now_ms;
@@ -29,6 +30,8 @@ pub const QUESTIONS: &str = "item/tool/requestUserInput";
 pub struct LiveThread {
     pub live: LiveSession,
     pub is_attached: bool,
+    /// A host that speaks Codex's dialect has attached.
+    pub codex: Option<CodexThread>,
     /// The host opened the thread, and no other client has since.
     pub is_own: bool,
     /// The requests that the host has been sent, and has not answered.
@@ -64,6 +67,7 @@ impl LiveThread {
         Self {
             live: LiveSession::new(opened),
             is_attached: false,
+            codex: None,
             is_own: true,
             outgoing: Outgoing::new(),
             turn: None,
@@ -92,8 +96,14 @@ impl LiveThread {
     }
 
     pub fn say(&self, notification: &Notification, out: &mut Output) {
-        Emitter { thread: &self.live.id, turn_id: "", listens: self.is_attached, out }
-            .say(notification);
+        Emitter {
+            thread: &self.live.id,
+            turn_id: "",
+            listens: self.is_attached,
+            codex: self.codex.as_ref(),
+            out,
+        }
+        .say(notification);
     }
 
     pub fn say_policy(&self, out: &mut Output) {
@@ -113,7 +123,16 @@ impl LiveThread {
         if let Some(turn) = &mut self.turn {
             let listens = self.is_attached;
             let thread = &self.live.id;
-            turn.take(kind, &mut Emitter { thread, turn_id: &self.turn_id, listens, out });
+            turn.take(
+                kind,
+                &mut Emitter {
+                    thread,
+                    turn_id: &self.turn_id,
+                    listens,
+                    codex: self.codex.as_ref(),
+                    out,
+                },
+            );
         }
         self.live.apply(kind);
         match kind {
@@ -144,7 +163,10 @@ impl LiveThread {
                     Resolution::Answered(_) => "answered",
                     Resolution::Deferred | Resolution::Withdrawn(_) => "abandoned",
                 };
-                let request_id = self.numbered("req", request.number);
+                let request_id = match self.codex {
+                    Some(_) => rpc_id(request).node().str().into(),
+                    None => self.numbered("req", request.number),
+                };
                 self.say(&Notification::Resolved { request_id, resolution }, out);
             }
             Kind::Plan(plan) => match plan.status {
@@ -190,9 +212,13 @@ impl LiveThread {
         let agent = request.agent.as_deref();
         let item = items::call(thread_id, &request.call);
         // A subagent's calls are not among the thread's items.
-        let item_id = agent.is_none().then_some(item.id);
+        let item_id = agent.is_none().then(|| item.id.clone());
         let (method, params) = match &request.want {
             _ if !self.is_attached => return,
+            _ if self.codex.as_ref().is_some_and(|it| !it.access.asks_host()) => {
+                let denial = Op::Decide { request: request.number, decision: Decision::Deny };
+                return out.commands.push(Command::new(0, denial));
+            }
             RequestKind::Result(_) | RequestKind::Text { .. } => return,
             RequestKind::Approval(approval) => {
                 let (method, permission) = match approval.action {
@@ -219,7 +245,10 @@ impl LiveThread {
                     reason: &approval.reason,
                     agent,
                 };
-                (method, Raw::of(&params))
+                match &self.codex {
+                    Some(codex) => codex.approval(&params, &item, approval.diff.as_deref(), out),
+                    None => (method, Raw::of(&params)),
+                }
             }
             RequestKind::Answers(questions) => {
                 let questions = questions.iter().enumerate().map(question).collect();

@@ -1,5 +1,6 @@
 //! A running turn as items. Each one that the host sees start, it sees complete before the turn does.
 
+use super::codex::CodexThread;
 use super::items::{self, CHANGE, COMMAND, ItemAnchor, MESSAGE, REASONING};
 use super::types::{Item, ItemDelta, ItemNews, Notification, Turn, TurnError, Usage};
 use crate::api::{
@@ -37,12 +38,15 @@ pub struct Emitter<'a> {
     pub thread: &'a str,
     pub turn_id: &'a str,
     pub listens: bool,
+    pub codex: Option<&'a CodexThread>,
     pub out: &'a mut Output,
 }
 
 impl Emitter<'_> {
     pub fn say(&mut self, notification: &Notification) {
-        if self.listens {
+        if let Some(codex) = self.codex {
+            codex.say(notification, self.thread, self.turn_id, self.out);
+        } else if self.listens {
             self.out.line_with(&mut |line| {
                 json::write(line, notification);
                 // The params are its last value.

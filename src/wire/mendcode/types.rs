@@ -111,6 +111,8 @@ structs! {
         ?output: Cow<'a, str>,
         ?diff: Cow<'a, str>,
         ?meta: Meta,
+        #[serde(skip)]
+        arguments: String,
     }
 
     Meta {

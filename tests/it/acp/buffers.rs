@@ -157,10 +157,7 @@ fn the_disk_serves_where_the_editor_has_no_such_file_and_not_where_it_refuses() 
     let request = editor.request(WRITE);
     editor.fail(&request, -32603);
     let request = editor.request(READ);
-    editor.child.send_bytes(format!(
-        "{{\"id\":{},\"result\":{{\"content\":\"\\ud800\"}}}}\n",
-        request["id"]
-    ));
+    editor.child.send_bytes(format!("{{\"id\":{},\"result\":{{\"content\":\"cut\n", request["id"]));
     editor.ended(prompt, "end_turn");
     let expected = [
         "Created",

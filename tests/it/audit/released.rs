@@ -19,6 +19,7 @@ fn verifies_replays_and_gives_its_requests(api: &str) {
     let place = Place::new();
     let (id, head, requests) = install(&place, api);
     let records = place.journal();
+    let api = if api == "examples" { "chat" } else { api };
     assert_fits(
         of_type(&records, "settings")[0],
         json!({"version": "0.1.0", "model": {"api": api}}),
@@ -38,6 +39,11 @@ fn verifies_replays_and_gives_its_requests(api: &str) {
 #[test]
 fn chat() {
     verifies_replays_and_gives_its_requests("chat");
+}
+
+#[test]
+fn made_up_exchanges() {
+    verifies_replays_and_gives_its_requests("examples");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The console, on a real pseudo-terminal.
 
+mod daily;
 mod person;
 
 use crate::harness::*;

@@ -107,9 +107,9 @@ fn commands_and_skills_are_listed_and_a_projects_need_trust() {
         "---\nname: deploy\ndescription: Ship\n---\nSteps",
     );
     let mut client = Client::of(&mut place.treadle(&["ipc"]));
-    assert_eq!(
-        client.call("commands.list", json!({})),
-        json!([{"name": "fix", "description": "Mend", "argHint": "FILE"}])
+    assert_fits(
+        &client.call("commands.list", json!({})),
+        json!([{"name": "fix", "description": "Mend", "argHint": "FILE"}, {"name": "init"}]),
     );
     assert_eq!(
         client.call("commands.resolve", json!({"name": "fix", "args": ["a", "b"]}))["prompt"],

@@ -1,5 +1,6 @@
 //! `treadle ipc` and `treadle web`. Every result is checked against its method's schema.
 
+mod clients;
 mod methods;
 mod sessions;
 mod turns;

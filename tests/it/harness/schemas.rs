@@ -27,7 +27,10 @@ impl Schema {
     pub fn of(command: &Command) -> Self {
         let args: Vec<_> = command.get_args().collect();
         let row = |arg| PUBLISHED.iter().position(|(name, ..)| arg == *name);
-        // MCP has a schema of its own, upstream.
+        // MCP and Codex have schemas of their own, upstream.
+        if args.contains(&"stdio://".as_ref()) {
+            return Self(None);
+        }
         Self(args.iter().take_while(|arg| **arg != "mcp").find_map(|arg| row(*arg)))
     }
 

@@ -56,6 +56,7 @@ fn a_session_is_followed_from_another_process() {
 
     let mut file = std::fs::File::options().append(true).open(place.journal_path(id)).unwrap();
     file.write_all(br#"{"seq":99,"at":1,"ty"#).unwrap();
+    drop(file);
     assert_eq!(place.treadle(&["session", "events", id]).finish().exited(0).lines(), journal);
     let mut host = Host::start(&place, &server);
     host.call("thread/resume", of(&thread));

@@ -1,6 +1,7 @@
 //! `treadle app-server`. Every result is checked against its method's schema, and all that a
 //! host has heard against the protocol's rules of order.
 
+mod codex;
 mod commands;
 #[cfg(feature = "web")]
 mod listen;

@@ -140,17 +140,19 @@ fn a_fork_goes_its_own_way() {
 }
 
 #[test]
-fn a_thread_of_another_process_can_be_read_and_forked_but_not_taken() {
-    let (place, server) = (Place::new(), echo());
+fn a_thread_that_another_process_runs_can_be_read_and_forked_but_not_taken() {
+    let (place, server) = (Place::new(), Server::play([text("ok").held(), text("ok")]));
     let (mut owner, mut other) = (Host::start(&place, &server), Host::start(&place, &server));
     let id = owner.thread("ask");
-    owner.turn(&id, "one");
+    owner.say(&id, "one");
+    server.request(0);
     for method in ["thread/resume", "turn/start", "thread/archive"] {
         assert_eq!(other.fails(method, saying(&id, "two"), -32010, "in use"), "busy");
     }
-    assert_eq!(other.turns(&id), owner.turns(&id));
     other.call("thread/fork", of(&id));
-    owner.close();
+    server.release();
+    owner.finish();
+    assert_eq!(other.turns(&id), owner.turns(&id));
     other.turn(&id, "two");
     assert_eq!(server.request(1).users, ["one", "two"]);
 }

@@ -72,7 +72,7 @@ fn the_window_comes_from_the_model_list_in_any_of_its_shapes() {
     let lists = keys.map(listed).into_iter().chain([gemini]);
     for list in lists.map(|list| status(200, &[], &list.to_string())).chain([capture("models")]) {
         let (place, server) = (Place::new(), Server::play([talking(1), text("ok")]).listing(list));
-        succeeds(&place, &server, &["go"]);
+        succeeds(&place, &server, &["--guided=false", "go"]);
         assert_eq!(recorded_model(&place)["context_window"], 4096);
         assert_eq!(server.listings(), 1);
     }

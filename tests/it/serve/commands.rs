@@ -32,7 +32,7 @@ fn every_op_of_the_schema_and_every_listed_command_is_known() {
     let ops = ops.map(|it| op(string(&it["properties"]["op"]["const"])));
     let commands = each(&listed, "command").into_iter().inspect(|name| assert_has(&help, name));
     for sent in ops.chain(commands.map(command)) {
-        if sent != op("shutdown") && sent != command("/quit") {
+        if ![op("shutdown"), command("/quit"), command("/init")].contains(&sent) {
             assert_lacks(&joined(&ask(&mut host, sent), "error", "message"), "unknown");
         }
     }
@@ -273,11 +273,12 @@ fn the_sandbox_is_shown_and_set() {
 }
 
 #[test]
-fn a_session_that_another_process_has_open_cannot_be_resumed() {
-    let (place, server) = (Place::new(), Server::play([text("ok")]));
+fn a_session_that_another_process_is_running_cannot_be_resumed() {
+    let (place, server) = (Place::new(), Server::play([silence()]));
     let mut other = serve(&place, &server, &[]);
     answer(&mut other, "/resume", "info");
-    turn(&mut other, "one");
+    other.send(json!({"op": "user_message", "content": "one"}));
+    server.request(0);
     assert_refused(
         &mut serve(&place, &server, &[]),
         format!("/resume {}", place.session()),

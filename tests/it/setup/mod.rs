@@ -1,6 +1,7 @@
 //! The commands that set Treadle up and show what it would do.
 
 mod config;
+mod first_contact;
 mod import;
 mod login;
 mod models;

@@ -28,7 +28,7 @@ def main() -> int:
     results = [
         passes(f"{suite}: {name.removeprefix('test_').replace('_', ' ')}", test)
         for suite in support.chosen(__doc__, [file.stem.removeprefix("suite_") for file in files])
-        for name, test in vars(importlib.import_module(f"suite_{suite}")).items()
+        for name, test in dict(vars(importlib.import_module(f"suite_{suite}"))).items()
         if name.startswith("test_")
     ]
     return support.tally(results)

@@ -40,6 +40,7 @@ class Site:
     place: Place
     link: str
     browser: Any
+    servers: list[subprocess.Popen[bytes]]
     problems: list[str] = field(default_factory=list)
 
     def tab(self, link: str | None = None, /, **options: object) -> Page:
@@ -51,26 +52,40 @@ class Site:
         page.goto(link or self.link)
         return page
 
+    def stop(self) -> None:
+        support.stop(self.servers.pop())
+
+    def start(self, replies: Sequence[Json | str]) -> None:
+        """Starts the server, on the port that it had if it has run before."""
+        script = self.place.home / "script.json"
+        script.write_text(json.dumps(replies))
+        port = self.link.split(":")[2].split("/")[0] if self.link else "0"
+        arguments = ("web", "--port", port, "--provider", "script", "--model", str(script))
+        server = subprocess.Popen(
+            [support.TREADLE, *arguments],
+            cwd=self.place.project,
+            env=self.place.env,
+            stdout=subprocess.PIPE,
+        )
+        self.servers.append(server)
+        assert server.stdout
+        self.link = server.stdout.readline().decode().strip()
+
 
 @contextmanager
 def site(replies: Sequence[Json | str]) -> Iterator[Site]:
     program, api = chromium(), playwright()
     with support.scratch({}) as place, api.sync_playwright() as driver:
-        script = place.home / "script.json"
-        script.write_text(json.dumps(replies))
-        arguments = ("web", "--port", "0", "--provider", "script", "--model", str(script))
-        command = [str(support.TREADLE), *arguments]
-        server = subprocess.Popen(command, cwd=place.project, env=place.env, stdout=subprocess.PIPE)
+        browser = driver.chromium.launch(executable_path=program, args=OFFLINE)
+        running = Site(place, "", browser, [])
         try:
-            assert server.stdout
-            link = server.stdout.readline().decode().strip()
-            browser = driver.chromium.launch(executable_path=program, args=OFFLINE)
-            running = Site(place, link, browser)
+            running.start(replies)
             yield running
             browser.close()
             expect(not running.problems, f"the page reported {running.problems}")
         finally:
-            support.stop(server)
+            while running.servers:
+                running.stop()
 
 
 def calling(name: str, **arguments: object) -> Json:
@@ -85,6 +100,11 @@ def say(page: Page, message: str) -> None:
 
 def sees(page: Page, text: str, within: str = "#log") -> None:
     page.locator(within).get_by_text(text).first.wait_for()
+
+
+def is_ready(page: Page) -> None:
+    """Waits until nothing ignores input for having just appeared."""
+    page.wait_for_selector("[aria-disabled]", state="detached")
 
 
 def session_link(running: Site, page: Page) -> str:
@@ -150,12 +170,14 @@ def test_the_keyboard_is_enough_to_answer_queue_and_stop() -> None:
         sees(page, "New session", "h1")
         page.keyboard.type("Start\n")
         sees(page, "Which?", ".ask")
+        is_ready(page)
         for key in ("Tab", "ArrowDown", "Tab", "Tab", "Enter"):
             page.keyboard.press(key)
         sees(page, "Answered: Blue")
         sees(page, "Thinking aloud")
         page.keyboard.type("Kept\nDropped\n")
         sees(page, "Dropped", "#queue")
+        is_ready(page)
         page.keyboard.press("Shift+Tab")
         page.keyboard.press("Enter")
         page.get_by_text("Dropped").wait_for(state="detached")
@@ -219,7 +241,7 @@ def test_a_lost_connection_and_a_reload_lose_nothing() -> None:
         direct.get_by_role("button", name="Allow", exact=True).click()
         sees(direct, "w199")
         relay.is_up = True
-        for _ in ("from the replay", "from the journal and the running turn"):
+        for _ in ("after the loss", "after a reload"):
             sees(page, "w199")
             replies = [text.strip() for text in page.locator(".reply").all_inner_texts()]
             expect(replies == ["Before", words], f"the replies are {replies}")

@@ -1,12 +1,15 @@
 """Real interactive programs through the job tool, and real libraries' schemas."""
 
 import json
+import re
 import subprocess
 import sys
 
 import support
 from suite_examples import calling, scripted
 from support import Json
+
+SHIM = r"```js\n(.*)\n```"
 
 CRASH = """#include <stdio.h>
 struct node { int value; struct node *next; };
@@ -135,3 +138,19 @@ def test_zods_schemas_give_its_verdicts() -> None:
     modules = support.npm_install("zod@4.6.7")
     command = [str(support.node()), "--input-type=module", "-e", ZOD]
     check_schemas(json.loads(subprocess.check_output(command, cwd=modules.parent)))
+
+
+def test_the_shim_for_freecodes_clients_works_as_the_manual_has_it() -> None:
+    with scripted() as place:
+        shim = place.home / "server.js"
+        shim.write_text(re.findall(SHIM, (support.ROOT / "docs/ipc.md").read_text())[0])
+        done = subprocess.run(
+            [support.node(), shim],
+            input='{"id":1,"method":"session.list"}\n',
+            cwd=place.project,
+            env={**place.env, "PATH": str(support.TREADLE.parent)},
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+        support.expect(json.loads(done.stdout)["result"] == [] and not done.returncode, str(done))

@@ -1,12 +1,17 @@
 // Shows one session from its journal, then keeps it current from the events.
-import { diff, h, markdown, set, visible } from "./text.js";
+import { diff, diffLines, h, markdown, set, visible } from "./text.js";
 
 const ui = Object.fromEntries([...document.querySelectorAll("[id]")].map((node) => [node.id, node]));
 const token = new URLSearchParams(location.search).get("token") ?? localStorage.token;
 if (token) localStorage.token = token;
 history.replaceState(null, "", location.pathname + location.hash);
 
-const UNAUTHORIZED = -32001, RESOLVED = -32002, TURNS = 30;
+const UNAUTHORIZED = -32001, RESOLVED = -32002, UNREACHABLE = -1, TURNS = 30;
+/** What has just appeared or moved ignores input for this long, so a double click answers once. */
+const HOLD_MS = 700;
+/** The page calls these by itself, so their success mends nothing that the user has tried. */
+const BACKGROUND = ["session.list", "models.list", "graph.explore"];
+const LOST = "The connection is lost. Check that Treadle is still running; this page keeps trying.";
 /** What these say is in the journal too, so seeing one twice does no harm. */
 const DURABLE = ["user_message", "text", "thinking", "tool_start", "tool_complete", "call_denied"];
 const DECISIONS = {
@@ -16,16 +21,16 @@ const DECISIONS = {
   "allow-always": "Allowed everywhere",
   deny: "Denied",
 };
-let config = {}, sessions = [], view = {}, lastEvent = 0, isPinned = true;
-/** The session of each open prompt. */
-const asking = new Map();
+let config = {}, sessions = [], view = {}, isPinned = true;
 
 async function api(method, params) {
   const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
-  const response = await fetch("api", { method: "POST", headers: { Authorization: `Bearer ${token}` }, body });
+  const response = await fetch("api", { method: "POST", headers: { Authorization: `Bearer ${token}` }, body })
+    .catch(() => Promise.reject({ code: UNREACHABLE, message: LOST }));
   const isJson = response.headers.get("content-type") == "application/json";
   const { result, error } = isJson ? await response.json() : { error: { message: await response.text() } };
   if (error) throw error;
+  if (!BACKGROUND.includes(method)) trouble("");
   return result;
 }
 
@@ -37,6 +42,15 @@ addEventListener("unhandledrejection", (event) => {
   trouble(code == UNAUTHORIZED ? "Open the link that Treadle printed when it started: it holds the token." : message);
   if (code) event.preventDefault();
 });
+
+function hold(...controls) {
+  for (const control of controls) {
+    clearTimeout(control.timer);
+    set(control, { ariaDisabled: true, timer: setTimeout(() => (control.ariaDisabled = null), HOLD_MS) });
+  }
+}
+const holdPrompts = () => hold(ui.mode, ...ui.log.querySelectorAll(".ask button"));
+addEventListener("click", (event) => event.target.ariaDisabled && event.stopPropagation(), true);
 
 const button = (label, onclick, kind = "button") => set(h(kind, label), { type: "button", onclick });
 const field = (label, value = "") => set(h("input"), { type: "text", placeholder: label, ariaLabel: label, value });
@@ -80,22 +94,23 @@ function tool({ toolCallId, toolName, args = {} }, state) {
   });
   if (!card.isOver) card.className = `tool ${state}`;
   // Its prompt stands for it.
-  card.hidden = toolName == "question" && state == "running" && !card.isOver;
+  card.hidden = toolName == "question" ? state == "running" && !card.isOver : toolName == "propose_plan" && state != "failed";
   return card;
 }
 
-function finish(call, state = call.success ? "done" : "failed") {
+function finish(call, state = call.success ? "done" : call.denied ? "denied" : "failed") {
   const card = set(tool(call, state), { isOver: true });
-  const lines = (sign) => call.diff.split("\n").filter((it) => it[0] == sign && !it.startsWith(sign.repeat(3) + " ")).length;
-  card.querySelector("small").textContent = state != "done" ? state : call.diff ? `+${lines("+")} −${lines("-")}` : "";
+  const lines = (kind) => diffLines(call.diff).filter((it) => it[0] == kind).length;
+  card.querySelector("small").textContent = state != "done" ? state : call.diff ? `+${lines("add")} −${lines("cut")}` : "";
   // The title names the file, unless a patch has several.
   const hunks = call.toolName == "apply_patch" ? call.diff : call.diff?.slice(call.diff.indexOf("\n@@ ") + 1);
   card.lastChild.replaceWith(hunks ? diff(hunks) : h("pre", card.isList && call.success ? "" : call.result));
-  card.open ||= !!call.diff && lines("+") + lines("-") < 30;
+  card.open ||= !!call.diff && lines("add") + lines("cut") < 30;
 }
 
 function ask(key, ...content) {
   const card = entry(`ask ${key}`, () => set(h("section.ask", ...content), { tabIndex: -1 }));
+  holdPrompts();
   // Focus goes to the card and not to a button, so that a stray key answers nothing.
   if (!ui.input.value) card.focus({ preventScroll: true });
 }
@@ -109,6 +124,7 @@ function settle(key, outcome, isLate) {
   const plan = card.querySelector(".reply");
   card.className = plan ? "ask settled" : "note verdict";
   card.replaceChildren(...(plan ? [card.firstChild, plan] : []), h("small", text));
+  holdPrompts();
 }
 
 const answer = (key, method, params) =>
@@ -170,17 +186,24 @@ const handlers = {
       const box = set(h("input"), { type: it.multiple ? "checkbox" : "radio", name: `${requestId} ${at}`, value: label });
       return h("label", box, ` ${label}`, h("small", description));
     }), field("Your own answer")));
-    const given = (group) => [...group.querySelectorAll(":checked, [type=text]")].map((it) => it.value).filter(Boolean).join(", ");
-    ask(requestId, groups, h("footer",
-      button("Answer", () => answer(requestId, "question.answer", { requestId, answers: groups.map(given) }), "button.main"),
-      button("Skip", () => answer(requestId, "question.reject", { requestId }))));
+    const given = (group) => [...group.querySelectorAll(":checked, [type=text]")].map((it) => it.value.trim()).filter(Boolean).join(", ");
+    const lack = set(h("small.note.error"), { role: "alert" });
+    const reply = () => {
+      const answers = groups.map(given);
+      if (answers.every(Boolean)) return answer(requestId, "question.answer", { requestId, answers });
+      lack.textContent = "Choose or type an answer to each question, or skip.";
+    };
+    ask(requestId, groups, h("footer", button("Answer", reply, "button.main"),
+      button("Skip", () => answer(requestId, "question.reject", { requestId })), lack));
   },
-  plan({ id, title, content, status, sessionId }) {
-    if (status != "pending") return settle(id, status == "approved" ? "Approved" : "Sent back for changes");
+  plan({ id, title, content, status }) {
+    if (view.plan != id) settle(view.plan, "Replaced by a newer plan");
+    view.plan = status == "pending" ? id : null;
     const words = field("Notes, or what should change");
-    const review = (decision) => () => answer(id, "plan.answer", { sessionId, id, decision, feedback: words.value });
+    const review = (decision) => async () => answer(id, "plan.answer", { sessionId: await resume(), id, decision, feedback: words.value });
     ask(id, h("b", title), h("div.reply", markdown(content)), words,
       h("footer", button("Approve plan", review("approve"), "button.main"), button("Revise", review("revise"))));
+    if (!view.plan) settle(id, status == "approved" ? "Approved" : "Sent back for changes");
   },
   "permission.answered": (it) => settle(it.requestId, DECISIONS[it.answer.decision]),
   "permission.rejected": (it) => settle(it.requestId, "Not allowed"),
@@ -190,12 +213,15 @@ const handlers = {
   compaction_complete: (it) => note(it.reason ?? `Compacted from ${short(it.tokensBefore)} to ${short(it.tokensAfter)} tokens`),
   usage_totals: (it) => showUsage(it.totalInputTokens, it.totalOutputTokens, it.contextTokens, it.costUsd),
   mode_changed: (it) => showMode(it.agentMode),
-  queue_changed: ({ messages, sessionId }) => ui.queue.replaceChildren(...messages.map(({ id, content }) =>
-    h("li", h("small", "Queued"), h("span", content), set(button("✕", () => api("session.dequeue", { sessionId, id })), { ariaLabel: "Remove" })))),
+  queue_changed({ messages, sessionId }) {
+    ui.queue.replaceChildren(...messages.map(({ id, content }) => h("li", h("small", "Queued"), h("span", content),
+      set(button("✕", () => api("session.dequeue", { sessionId, id })), { ariaLabel: "Remove" }))));
+    hold(...ui.queue.querySelectorAll("button"));
+  },
 };
 
 function showMode(mode) {
-  ui.mode.value = ["review", "explore"].includes(mode) ? "plan" : mode;
+  ui.mode.value = view.mode = ["review", "explore"].includes(mode) ? "plan" : mode;
 }
 
 function showModel(model) {
@@ -204,28 +230,35 @@ function showModel(model) {
 }
 
 function showState() {
-  const waits = [...asking.values()].includes(view.id) || ui.log.querySelector(".ask:not(.settled)");
-  set(ui.state, { textContent: waits ? "Waiting for you" : view.isBusy ? "Working" : "", className: view.isBusy && !waits ? "busy" : "" });
+  const waits = ui.log.querySelector(".ask:not(.settled)");
+  const waiting = sessions.filter((it) => it.waiting && it.status != "archived");
+  ui.menu.className = waiting.some((it) => it.id != view.id) ? "asking" : "";
+  set(ui.state, { textContent: waits ? "Waiting for you" : view.isBusy ? "Working" : "", className: waits ? "asking" : view.isBusy ? "busy" : "" });
   ui.stop.hidden = !view.isBusy;
   ui.send.textContent = view.isBusy ? "Queue" : "Send";
   ui.input.placeholder = view.isBusy ? "Add a message to the queue" : "Ask for a change, or about the code";
-  document.title = `${asking.size ? "● " : ""}${ui.title.textContent} – Treadle`;
+  document.title = `${waiting.length ? "● " : ""}${ui.title.textContent} – Treadle`;
+}
+
+const titleOf = (it) => (it && it.title != `Session ${it.id}` ? it.title : "New session");
+const shown = () => sessions.find((it) => it.id == view.id);
+
+function link(it) {
+  const state = it.waiting ? "asking" : it.running ? "running" : "idle";
+  const date = new Date(it.updatedAt), isToday = date.toDateString() == new Date().toDateString();
+  const when = date.toLocaleString([], isToday ? { timeStyle: "short" } : { month: "short", day: "numeric" });
+  const about = `${it.projectPath.split("/").pop()} · ${{ asking: "Waiting for you", running: "Working" }[state] ?? when}`;
+  return set(h(`a.${state}`, h("span", titleOf(it)), h("small", about)), { href: `#${it.id}`, ariaCurrent: it.id == view.id ? "page" : null });
 }
 
 function showSessions() {
-  const name = (it) => (it && it.title != `Session ${it.id}` ? it.title : "New session");
-  const focused = ui.sessions.contains(document.activeElement) && document.activeElement.hash;
-  ui.sessions.replaceChildren(...sessions.map((it) => {
-    const state = [...asking.values()].includes(it.id) ? "asking" : it.running ? "running" : "idle";
-    const date = new Date(it.updatedAt), isToday = date.toDateString() == new Date().toDateString();
-    const when = date.toLocaleString([], isToday ? { timeStyle: "short" } : { month: "short", day: "numeric" });
-    const about = `${it.projectPath.split("/").pop()} · ${{ asking: "Waiting for you", running: "Working" }[state] ?? when}`;
-    return set(h(`a.${state}`, h("span", name(it)), h("small", about)), { href: `#${it.id}`, ariaCurrent: it.id == view.id ? "page" : null });
-  }));
-  [...ui.sessions.children].find((it) => it.hash === focused)?.focus();
-  const shown = sessions.find((it) => it.id == view.id);
-  ui.title.textContent = name(shown);
-  ui.place.textContent = shown?.projectPath ?? config.projectPath;
+  const focused = ui.side.contains(document.activeElement) && document.activeElement.hash;
+  ui.sessions.replaceChildren(...sessions.filter((it) => it.status != "archived").map(link));
+  ui.archived.replaceChildren(...sessions.filter((it) => it.status == "archived").map(link));
+  [...ui.side.querySelectorAll("div a")].find((it) => it.hash === focused)?.focus();
+  ui.title.textContent = titleOf(shown());
+  ui.place.textContent = shown()?.projectPath ?? config.projectPath;
+  ui.more.hidden = !view.id;
   showState();
 }
 
@@ -236,44 +269,42 @@ async function listSessions() {
   try {
     for (let asked; asked != listings; showSessions()) {
       asked = listings;
-      sessions = (await api("session.list", { limit: 200 })).filter((it) => it.status != "archived");
+      sessions = await api("session.list", { limit: 200 });
     }
   } finally {
     listings = 0;
   }
 }
 
-function showMessage({ id: messageId, role, parts, thinking, interrupted, error }) {
+function showMessage({ id: messageId, role, parts, thinking, interrupted, error, plan }) {
   const content = parts.map((it) => it.content ?? "").join("");
   const images = parts.filter((it) => it.data).map((it) => set(h("img"), { src: `data:${it.mediaType};base64,${it.data}`, alt: "Attachment" }));
   if (thinking) handlers.thinking({ messageId, content: thinking });
   if (role == "user") handlers.user_message({ messageId, content }, true, images);
   else if (content) handlers.text({ messageId, content });
   for (const part of parts.filter((it) => it.tool && it.result != null)) finish({ ...part, toolName: part.tool.name, args: part.tool.args });
+  if (plan) handlers.plan(plan);
   if (interrupted || error) note(error ?? "Interrupted", error && "error");
 }
 
 /** Events that come while it loads are held, and then follow the journal's state. */
 async function open(id, turns = TURNS) {
   const mine = (view = { id, turns, entries: new Map(), drafts: {}, held: [], since: 0 });
-  const { messages = [], live = {}, usage, hasOlder } = id ? await api("session.read", { sessionId: id, turns }) : {};
+  const unread = (error) => (trouble(error.code == UNREACHABLE ? LOST : `${error.message}. Choose another session, or start a new one.`), {});
+  const { messages = [], live = {}, usage, hasOlder, lastAgentMode } = id ? await api("session.read", { sessionId: id, turns }).catch(unread) : {};
   if (view != mine) return;
   for (const node of [ui.log, ui.queue, ui.usage]) node.replaceChildren();
   const { held } = view;
   set(view, { held: null, since: live.eventId ?? 0, isOpen: !!live.agentMode });
   ui.older.hidden = !hasOlder;
   isPinned = turns == TURNS;
-  showMode(live.agentMode ?? config.agentMode);
-  showModel(live.model ?? sessions.find((it) => it.id == id)?.model ?? config.current?.model);
+  showMode(live.agentMode ?? lastAgentMode ?? config.agentMode);
+  showModel(live.model ?? shown()?.model ?? config.current?.model);
   messages.forEach(showMessage);
   if (usage) showUsage(usage.inputTokens, usage.outputTokens, usage.contextTokens);
   held.filter(([, number]) => number <= view.since).forEach((it) => apply(...it));
-  for (const event of live.events ?? []) {
-    apply(event);
-    if (event.requestId) asking.set(event.requestId, id);
-  }
+  for (const event of live.events ?? []) apply(event);
   held.filter(([, number]) => number > view.since).forEach((it) => apply(...it));
-  for (const [{ type, requestId }] of held) if (!type.endsWith("_asked")) asking.delete(requestId);
   showSessions();
 }
 
@@ -285,17 +316,13 @@ function apply(event, number = Infinity) {
 
 function receive({ data, lastEventId }) {
   const event = JSON.parse(data), { type, requestId, sessionId = view.id } = event;
-  lastEvent = +lastEventId;
   if (type == "stream_gap") return reload();
-  if (sessionId == view.id) apply(event, lastEvent);
-  if (requestId) type.endsWith("_asked") ? asking.set(requestId, sessionId) : asking.delete(requestId);
-  if (requestId || type.startsWith("turn_")) showSessions();
-  if (type == "user_message" || type == "turn_ended") listSessions();
-  if (type == "plan") showState();
+  if (sessionId == view.id) apply(event, +lastEventId);
+  if (requestId || type.startsWith("turn_") || type == "user_message") listSessions();
+  if (requestId || type.startsWith("turn_") || type == "plan") showState();
 }
 
 async function reload() {
-  asking.clear();
   config = await api("config.get");
   await listSessions();
   await open(location.hash.slice(1), view.turns);
@@ -304,20 +331,30 @@ async function reload() {
   showModel(view.model);
 }
 
+/** Treadle may have been restarted meanwhile, so each connection begins from the journal. */
 function connect(pause = 250) {
-  const events = new EventSource(`events?${new URLSearchParams({ sessionId: "*", token, lastEventId: lastEvent || "" })}`);
+  const events = new EventSource(`events?${new URLSearchParams({ sessionId: "*", token })}`);
   events.onmessage = receive;
   events.onopen = () => {
     pause = 250;
-    trouble("");
-    if (!lastEvent) reload();
+    reload();
   };
   events.onerror = async () => {
     events.close();
-    trouble("The connection is lost. Trying again…");
+    trouble(LOST);
     await api("graph.explore").catch((error) => error.code == UNAUTHORIZED && Promise.reject(error));
     setTimeout(connect, pause, Math.min(2 * pause, 8000));
   };
+}
+
+/** Opens the session in the mode that is on show, unless it is open. Returns its id. */
+async function resume() {
+  const { id: sessionId, isOpen } = view, agentMode = ui.mode.value;
+  if (!isOpen) {
+    await api("session.resume", { sessionId });
+    await api("session.setMode", { sessionId, agentMode });
+  }
+  return sessionId;
 }
 
 async function send(message) {
@@ -326,26 +363,33 @@ async function send(message) {
   let sessionId = view.id;
   if (!sessionId) {
     ({ sessionId } = await api("session.start", { agentMode }));
+    keepDraft("");
     history.pushState(null, "", `#${sessionId}`);
+    keepDraft(ui.input.value);
     await open(sessionId);
-  } else if (!view.isOpen) {
-    await api("session.resume", { sessionId });
+  } else {
+    await resume();
   }
   const { queued } = await api("session.send", { sessionId, message, agentMode, model, wait: false });
   if (model && !queued) showModel(model);
 }
+
+const draftKey = () => `draft ${location.hash.slice(1)}`;
+const keepDraft = (text) => (text ? localStorage.setItem(draftKey(), text) : localStorage.removeItem(draftKey()));
+const showDraft = () => (ui.input.value = localStorage.getItem(draftKey()) ?? "");
+ui.input.oninput = () => keepDraft(ui.input.value);
 
 let sending = Promise.resolve();
 ui.composer.onsubmit = (event) => {
   event.preventDefault();
   const message = ui.input.value;
   if (!message.trim()) return;
-  ui.input.value = "";
+  keepDraft((ui.input.value = ""));
   isPinned = true;
   trouble("");
   // In the order in which they were typed. One that is refused goes back into the box.
   sending = sending.then(() => send(message)).catch((error) => {
-    ui.input.value = message + ui.input.value;
+    keepDraft((ui.input.value = message + ui.input.value));
     trouble(error.message);
   });
 };
@@ -355,14 +399,57 @@ ui.input.onkeydown = (event) => {
   ui.composer.requestSubmit();
 };
 ui.stop.onclick = () => api("session.stop", { sessionId: view.id });
-ui.mode.onchange = () => view.isOpen && api("session.setMode", { sessionId: view.id, agentMode: ui.mode.value })
-  .catch((error) => open(view.id).then(() => trouble(error.message)));
+ui.mode.onchange = async () => {
+  if (ui.mode.ariaDisabled) return showMode(view.mode);
+  view.mode = ui.mode.value;
+  if (!view.id) return;
+  const agentMode = view.mode;
+  await resume().then((sessionId) => api("session.setMode", { sessionId, agentMode }))
+    .catch((error) => open(view.id).then(() => trouble(error.message)));
+};
+// A mode can approve what is waiting, so a key only opens the list, and Enter chooses.
+ui.mode.onkeydown = (event) => {
+  if (!/^(Arrow.*|Page.*|Home|End|\S)$/.test(event.key) || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  ui.mode.showPicker?.();
+};
+ui.state.onclick = () => ui.log.querySelector(".ask:not(.settled)")?.scrollIntoView();
+
+function manage(isShown) {
+  ui.manage.hidden = !(ui.more.ariaExpanded = isShown);
+  ui.name.value = titleOf(shown());
+  ui.shelve.textContent = shown()?.status == "archived" ? "Restore" : "Archive";
+  set(ui.remove, { textContent: "Delete", isSure: false });
+}
+async function label(method, params) {
+  await api(method, { sessionId: view.id, ...params });
+  manage(false);
+  await listSessions();
+}
+ui.more.onclick = () => manage(ui.manage.hidden);
+ui.manage.onsubmit = (event) => {
+  event.preventDefault();
+  label("session.rename", { title: ui.name.value });
+};
+ui.shelve.onclick = async () => {
+  const restore = shown()?.status == "archived";
+  await label("session.archive", { restore });
+  if (!restore) location.hash = "";
+};
+ui.remove.onclick = async () => {
+  if (!ui.remove.isSure) return hold(set(ui.remove, { textContent: "Really delete?", isSure: true }));
+  await label("session.delete");
+  keepDraft("");
+  location.hash = "";
+};
 ui.older.onclick = () => open(view.id, view.turns + TURNS);
 ui.menu.onclick = () => (ui.menu.ariaExpanded = ui.menu.ariaExpanded != "true");
-ui.side.addEventListener("click", () => (ui.menu.ariaExpanded = false));
+ui.side.addEventListener("click", (event) => event.target.closest("a") && (ui.menu.ariaExpanded = false));
 onkeydown = (event) => event.key == "Escape" && !event.isComposing && view.isBusy ? ui.stop.click() : undefined;
 onhashchange = () => {
-  trouble("");
+  if (ui.trouble.textContent != LOST) trouble("");
+  manage(false);
+  showDraft();
   ui.input.focus();
   open(location.hash.slice(1));
 };
@@ -381,4 +468,5 @@ const follower = new ResizeObserver(() => {
 });
 [ui.log, ui.scroll].forEach((node) => follower.observe(node));
 set(view, { entries: new Map(), held: [] });
+showDraft();
 connect();

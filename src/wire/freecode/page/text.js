@@ -15,28 +15,44 @@ export const set = Object.assign;
 export const visible = (text) =>
   text.replace(/(?![\n\t]|\r\n)[\p{Cc}\p{Cf}]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
 
-export function diff(text) {
-  const kind = (line) => (/^(@@|--- |\+\+\+ |diff |\\)/.test(line) ? "meta" : { "+": "add", "-": "cut" }[line[0]]);
+/** Pairs each line with its kind. `--- x` is a removed line unless the rest of a header follows it. */
+export function diffLines(text) {
   const lines = visible(text).replace(/\n$/, "").split("\n");
-  return h("pre.diff", lines.map((line) => h(`span.${kind(line) ?? "same"}`, line || " ")));
+  const isHeader = (at) => ["--- ", "+++ ", "@@"].every((start, nth) => lines[at + nth]?.startsWith(start));
+  const isMeta = (line, at) => /^(@@|diff |\\)/.test(line) || isHeader(at) || isHeader(at - 1);
+  return lines.map((line, at) => [isMeta(line, at) ? "meta" : { "+": "add", "-": "cut" }[line[0]] ?? "same", line]);
 }
 
-const INLINE = /\\([!-/:-@[-`{-~])|(`+)(.{1,999}?)\2|\*\*(.{1,999}?)\*\*|(?<![\w*])([*_])(?![\s*_])(.{1,999}?)\5(?!\w)|~~(.{1,999}?)~~|!?\[([^\]]{1,300})\]\((https?:[^\s)]{1,999})\)|(https?:\/\/[^\s<>]*[\w/])/g;
+export const diff = (text) => h("pre.diff", diffLines(text).map(([kind, line]) => h(`span.${kind}`, line || " ")));
+
+/** A mark inside a path, a glob or a sum opens nothing. An address may hold brackets in pairs. */
+const INLINE = new RegExp([
+  /\\(?<escaped>[!-/:-@[-`{-~])/,
+  /(?<ticks>`+)(?<code>.{1,999}?)\k<ticks>/,
+  /(?<![\w*/.])(?<mark>\*{1,3}|_|~~)(?![\s*_/,]|\.\w+[^\w*])(?<marked>.{1,999}?)(?<![\s/*])\k<mark>(?![\w*/]|\.\w)/,
+  /!?\[(?<label>(?:[^[\]]|\[[^[\]]{0,99}\]){1,300})\]\((?<target>https?:(?:[^\s()]|\([^\s()]{0,99}\)){1,999})\)/,
+  /(?<bare>https?:\/\/(?:[^\s<>()[\]]{0,99}?(?:[\w/]|\([^\s<>()]{0,99}\)|\[[^\s<>[\]]{0,99}\]))+)/,
+].map((it) => it.source).join("|"), "g");
 
 function inline(text) {
   const nodes = [];
   let from = 0;
   for (const found of text.matchAll(INLINE)) {
-    const [whole, escaped, , code, bold, , slanted, struck, label, target, bare] = found;
+    const { escaped, code, mark, marked, label, target, bare } = found.groups;
     const href = target ?? bare;
     nodes.push(text.slice(from, found.index), escaped ?? (
       code ? h("code", code)
       : href ? set(h("a", label ?? bare), { href, title: href, target: "_blank", rel: "noreferrer" })
-      : h(bold ? "strong" : struck ? "del" : "em", inline(bold ?? struck ?? slanted))));
-    from = found.index + whole.length;
+      : h(mark == "~~" ? "del" : mark[1] ? "strong" : "em", inline(marked))));
+    from = found.index + found[0].length;
   }
   return [...nodes, text.slice(from)];
 }
+
+/** A bar in code, or after a backslash, belongs to its cell. */
+const cellsOf = (row) => row.trim()
+  .replace(/(`+).{1,999}?\1|\\\|/g, (kept) => kept.replace(/\\?\|/g, "\0"))
+  .replace(/^\||\|$/g, "").split("|").map((cell) => cell.trim().replaceAll("\0", "|"));
 
 const ITEM = /^ {0,3}(?:[-*+]|(\d{1,9})[.)]) +/;
 const OPENS = /^\s*(```|~~~|#{1,6} |>|[-*+] |\d+[.)] |\|)/;
@@ -70,7 +86,7 @@ export function markdown(text, depth = 0) {
       const rest = take((next) => !next || next.startsWith("  ")).map((it) => it.replace(indent, ""));
       nodes.at(-1).append(h("li", inner([line.slice(found[0].length), ...rest])));
     } else if (line.includes("|") && /^[ |:]*-[ |:-]*$/.test(lines[at] ?? "")) {
-      const row = (tag, cells) => h("tr", cells.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/).map((it) => h(tag, inline(it.trim()))));
+      const row = (tag, cells) => h("tr", cellsOf(cells).map((it) => h(tag, inline(it))));
       at++;
       nodes.push(h("table", row("th", line), take((next) => next.includes("|")).map((it) => row("td", it))));
     } else if (line.trim()) {

@@ -157,7 +157,6 @@ fn an_archived_session_is_gone_but_a_later_process_resumes_it_as_it_was() {
     let state = json!({"sessionId": session, "model": "m2", "turns": 1});
     assert_eq!(client.call("session/resume", of(&session)), state);
     let mut later = Client::new(&place, &server, &[]);
-    assert_has(&later.refused("session/resume", of(&session), -32603, Value::Null), "in use");
     assert_eq!(client.call("session/archive", of(&session)), json!({}));
     client.invalid("session/resume", of(&session));
     client.invalid("turn/start", json!({"sessionId": session, "input": "two"}));
