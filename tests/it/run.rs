@@ -128,8 +128,7 @@ fn with_no_model_the_only_output_is_a_setup_error_with_three_remedies() {
     let remedies = ["_API_KEY", "TREADLE_BASE_URL", "--provider"];
     for format in [JSON, STREAM] {
         let run = place.treadle(&["run", format, "go"]).finish().exited(1);
-        let result =
-            json!({"type": "result", "error": {"code": "setup_error"}, "session_id": null});
+        let result = json!({"type": "result", "error": {"code": "setup_error"}, "session_id": null, "model": ""});
         assert_fits(&run.lines().into(), json!([result]));
         assert_in_order(string(&run.last()["error"]["message"]), &remedies);
     }

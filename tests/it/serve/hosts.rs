@@ -101,3 +101,34 @@ fn the_desktop_client_gets_back_an_approval_card_that_it_has_dismissed() {
     assert!(of_type(&host.until(state("ready")), "approval_request").is_empty());
     assert!(place.has("made"));
 }
+
+#[test]
+fn only_the_desktop_client_gets_its_own_names_counts_and_chats() {
+    for (is_desktop, edit, usages) in [("1", "str_replace", 4), ("0", "edit", 5)] {
+        let place = Place::new();
+        let chats = place.home.join(".jucode/chats");
+        place.write(chats.join("AGENTS.md"), "PROJECT RULES");
+        place.write("a", "one\n");
+        let calling = |name, arguments| json!({"calls": [{"name": name, "arguments": arguments}], "usage": {"input": 1}});
+        let done = json!({"text": "ok", "usage": {"input": 1}});
+        let replies = [
+            calling("edit", json!({"path": "a", "old_string": "one", "new_string": "1"})),
+            calling("spawn_agent", json!({"task_name": "a", "message": "m"})),
+            calling("wait_agent", json!({})),
+            done.clone(),
+        ];
+        let script = json!({"replies": replies, "agents": {"a": [done]}});
+        let script = place.write("../script.json", script.to_string());
+        let start = |folder: &std::path::Path| {
+            let mut command = place.treadle(&["serve", FULL, "--provider=script", "--model"]);
+            command.arg(&script).env("JUCODE_DESKTOP", is_desktop).current_dir(folder).start()
+        };
+        let lines = turn(&mut start(&place.path(".")), "go");
+        let outputs = of_type(&lines, "tool_output");
+        assert_eq!((string(&outputs[0]["name"]), of_type(&lines, "usage").len()), (edit, usages));
+        assert_eq!(card(outputs[2])["kind"], "text");
+
+        let context = joined(&ask(&mut start(&chats), "/context"), "info", "message");
+        assert_eq!(context.contains("Memory files"), is_desktop == "0");
+    }
+}

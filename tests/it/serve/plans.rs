@@ -119,3 +119,11 @@ fn the_checklist_is_shown_cleared_by_a_switch_and_shown_again_on_resuming() {
     let resumed = ask(&mut host, format!("/resume {}", place.session()));
     assert_eq!(of_type(&resumed, "plan")[0]["plan"], steps);
 }
+
+#[test]
+fn a_plan_that_a_newer_one_has_replaced_cannot_be_approved() {
+    let (place, server) = (Place::new(), Server::play([propose("Old"), propose("New")]));
+    let (mut host, old) = planned(&place, &server);
+    turn(&mut host, "another");
+    assert_refused(&mut host, review(&old, "approve", None, None), "a newer plan has replaced");
+}

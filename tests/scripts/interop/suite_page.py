@@ -137,7 +137,7 @@ def test_text_does_not_change() -> None:
         sees(page, "--- comment", ".cut")
         press(page, "Allow")
         sees(page, "bold", "strong")
-        sees(page, "+0 −1")
+        sees(page, "+0 \N{MINUS SIGN}1")
         expect(page.inner_text(".reply p") == plain, page.inner_text(".reply p"))
         expect(page.locator("td").all_inner_texts() == ["a || b", "c"], "a cell was split")
         links = [it.get_attribute("href") for it in page.locator(".reply a").all()]
