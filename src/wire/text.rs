@@ -216,7 +216,7 @@ fn changed_files(summary: &Summary) -> String {
     let unseen = "what commands changed is seen only with --track-changes";
     match (named.join(", "), summary.has_unseen_effects) {
         (none, false) if none.is_empty() => "no file changed".into(),
-        (none, true) if none.is_empty() => format!("no file changed by an edit; {unseen}"),
+        (none, true) if none.is_empty() => format!("{unseen}; there was no edit"),
         (files, false) => files,
         (files, true) => format!("{files}; {unseen}"),
     }

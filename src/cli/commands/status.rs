@@ -80,7 +80,10 @@ fn add_model(report: &mut Object, settings: &Settings) {
 fn small_model_help(settings: &Settings, model: &Model) -> Option<String> {
     let is_open = model.context_window.is_none() && settings.small_model.is_none();
     let open = "help is on if the server names a window of up to 16,384 tokens; --small-model=false turns that off";
-    settings.help_notice(model).or(is_open.then(|| open.into()))
+    let help = settings.help_notice(model).or(is_open.then(|| open.into()))?;
+    let may_be_guided = settings.guided.unwrap_or(true) && !settings.guides(model);
+    let guiding = "; a model below a billion parameters is also guided, unless --guided=false";
+    Some(help + if may_be_guided { guiding } else { "" })
 }
 
 fn add_providers(report: &mut Object, settings: &Settings) {

@@ -2,7 +2,8 @@
 //! names. With none, there is no command.
 
 use super::action::{Action, interpreter};
-use super::project::{Named, base_name, is_archive, path_words};
+use super::caution::is_modest;
+use super::project::{Named, base_name, extension, is_archive, path_words};
 use crate::base::json::Node;
 use crate::base::text::shell_word;
 
@@ -38,7 +39,7 @@ pub fn command(
             let folder = word(destination(arguments, task, named)?);
             format!("mkdir -p {folder} && mv -n {} {folder}", words(chosen())?)
         }
-        Action::SetMode => format!("chmod {} {}", mode(arguments, task)?, words(chosen())?),
+        Action::SetMode => format!("chmod {} {}", mode(arguments, task, named)?, words(chosen())?),
         Action::Pack => {
             let name = named.new.iter().find(|name| is_archive(name))?;
             let sources = words(chosen()).or_else(|| words(&named.folders))?;
@@ -77,16 +78,20 @@ pub fn command(
 fn destination<'a>(arguments: &Node, task: &'a str, named: &'a Named) -> Option<&'a str> {
     let given = base_name(arguments["folder"].str().trim_end_matches('/'));
     let in_task = path_words(task).find(|word| base_name(word) == given);
-    in_task.or(named.folders.last().map(String::as_str))
+    let folder = in_task.or(named.folders.last().map(String::as_str));
+    folder.filter(|folder| named.files.iter().all(|file| file != folder))
 }
 
-/// Returns the mode that the task spells out, or else the model's if it is one.
-fn mode(arguments: &Node, task: &str) -> Option<String> {
+/// Returns the mode that the task spells out, or else the model's if that is safe.
+fn mode(arguments: &Node, task: &str, named: &Named) -> Option<String> {
     let is_octal = |mode: &&str| matches!(mode.len(), 3 | 4) && mode.chars().all(|c| c.is_digit(8));
     let is_symbolic = |mode: &&str| {
         mode.contains(['+', '-', '=']) && mode.chars().all(|c| "ugoa+-=rwx,".contains(c))
     };
     let given = arguments["mode"].to_text();
     let given = Some(given.trim_start_matches("0o")).filter(|it| is_octal(it) || is_symbolic(it));
+    let is_program = |path: &String| interpreter(path).is_some() || extension(path).is_empty();
+    let given =
+        given.filter(|mode| is_modest(mode, named.mode, named.pool().iter().all(is_program)));
     path_words(task).find(is_octal).or(given).map(String::from)
 }

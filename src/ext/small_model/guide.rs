@@ -3,9 +3,10 @@
 
 use super::action::{self, Action, Material};
 use super::answers::{self, MAX_WHOLE_BYTES, Text};
+use super::caution::doubt;
 use super::commands::command;
 use super::project::{Named, base_name, extension, path_words, read_text};
-use super::relevance::{Words, shared_phrase};
+use super::relevance::{MAX_PLACES, Words, shared_phrase};
 use super::rewrite::{Rewrite, ask_for_block, line_in_error};
 use super::soundness::fault;
 use super::steps::{self, Step};
@@ -13,21 +14,25 @@ use crate::agent::context::TurnContext;
 use crate::agent::extension::TurnResult;
 use crate::base::json::Node;
 use crate::base::text::clip;
+use crate::config::Mode;
+use crate::config::rule::RuleKind;
 use crate::journal::views::payloads::Question;
 use crate::message::{Detail, Message, Outcome};
 use crate::tools::{CallSummary, label};
 
 const MAX_READ_FILES: usize = 200;
 const MAX_READ_BYTES: usize = 8 << 20;
-const MAX_CHECKED_ATTEMPTS: usize = 4;
 /// A task with more sentences has several steps, and no single action answers it.
 const MAX_SENTENCES: usize = 3;
+const PARTIAL: &str = "Only the first places were changed, and more may be left. Ask again.";
 
 pub struct Guide {
     task: String,
     named: Named,
     may_change: bool,
     stage: Stage,
+    /// The task bears on more places in a file than are changed at once.
+    is_partial: bool,
 }
 
 enum Stage {
@@ -65,19 +70,27 @@ fn printed(outcome: &Outcome) -> Option<&str> {
     outcome.text.get(..stdout + stderr)
 }
 
+/// Returns the command of `--check`, if the guide may run it as a call. Nothing must refuse that
+/// call, or a run whose check passes would count as denied.
+fn runnable_check(turn: &TurnContext) -> Option<String> {
+    let is_free = turn.session().mode() == Mode::FullAccess
+        && turn.settings().rules.iter().all(|rule| rule.kind == RuleKind::Allow);
+    turn.settings().check.clone().filter(|_| is_free && turn.is_main())
+}
+
 impl Guide {
     pub fn new(task: String, named: Named, may_change: bool) -> Self {
-        Self { task, named, may_change, stage: Stage::Start }
+        Self { task, named, may_change, stage: Stage::Start, is_partial: false }
     }
 
     /// Returns the next step, or None if the model is to take it.
     pub fn next_step(&mut self, turn: &mut TurnContext) -> TurnResult<Option<Step>> {
         let last = last_outcome(turn).filter(|outcome| printed(outcome).is_some());
-        let check = turn.settings().check.as_deref().filter(|_| turn.is_main() && self.may_change);
+        let check = runnable_check(turn).filter(|_| self.may_change);
         Ok(match (std::mem::replace(&mut self.stage, Stage::Done), check, last) {
             (Stage::Start, Some(check), _) => {
                 self.stage = Stage::Checked;
-                Some(Step::Calls(vec![steps::shell(check)]))
+                Some(Step::Calls(vec![steps::shell(&check)]))
             }
             (Stage::Checked, _, Some(failed)) if failed.is_error => {
                 self.mend(turn, printed(&failed).unwrap_or_default())?
@@ -97,7 +110,8 @@ impl Guide {
             (Stage::Acted(call), None, _) if last_outcome(turn).is_some_and(|it| !it.is_error) => {
                 let done = last_outcome(turn).filter(|it| printed(it).is_none());
                 let done = done.map_or(format!("I ran `{}`.", call.subject), |edit| edit.text);
-                Some(Step::Answer(format!("{done}\nNothing else was done.")))
+                let rest = if self.is_partial { PARTIAL } else { "Nothing else was done." };
+                Some(Step::Answer(format!("{done}\n{rest}")))
             }
             (Stage::Ended(answer), ..) => self.end(answer),
             _ => None,
@@ -160,7 +174,8 @@ impl Guide {
         attempts: usize,
     ) -> TurnResult<Option<Step>> {
         let name = rewrite.name.clone();
-        let next = if attempts < MAX_CHECKED_ATTEMPTS { rewrite.next_attempt(turn)? } else { None };
+        let may_try = attempts as u64 <= turn.settings().check_retries;
+        let next = if may_try { rewrite.next_attempt(turn)? } else { None };
         let Some(next) = next else {
             if attempts == 0 {
                 return Ok(None);
@@ -169,8 +184,8 @@ impl Guide {
             return Ok(Some(Step::Calls(vec![steps::edit(&name, &current, &rewrite.original)])));
         };
         let mut calls = vec![steps::edit(&name, &current, &next)];
-        if let Some(check) = turn.settings().check.as_deref().filter(|_| turn.is_main()) {
-            calls.push(steps::shell(check));
+        if let Some(check) = runnable_check(turn) {
+            calls.push(steps::shell(&check));
             self.stage = Stage::Attempted { rewrite, current: next, attempts: attempts + 1 };
         }
         Ok(Some(Step::Calls(calls)))
@@ -194,10 +209,17 @@ impl Guide {
         if !suits {
             return Ok(None);
         }
+        if let Some(reason) = doubt(action, &self.task, &self.named).filter(|_| !action.answers()) {
+            return Ok(self.end(format!("I did not change anything, because {reason}.")));
+        }
         let arguments = Node::parse(&arguments).unwrap_or_default();
         let rest = self.named.rest_of(&self.task);
         let meant = texts.iter().find(|(name, _)| arguments["path"].str().ends_with(name));
         let only = texts.first().filter(|_| texts.len() == 1 || !self.named.files.is_empty());
+        if let (Action::Edit | Action::RemoveLine, Some((_, text))) = (action, meant.or(only)) {
+            let lines: Vec<_> = text.split_inclusive('\n').collect();
+            self.is_partial = words.places(&lines).len() == MAX_PLACES;
+        }
         let step = match (action, meant.or(only)) {
             (Action::Edit, Some((name, text))) => {
                 let rewrite = Rewrite::new(name, text.clone(), &self.task, words, "");
@@ -213,17 +235,19 @@ impl Guide {
             }
             _ => {
                 let phrase = texts.first().and_then(|(_, text)| shared_phrase(&rest, text));
-                let Some(command) = command(action, &arguments, &self.task, &self.named, phrase)
-                else {
-                    return Ok(None);
-                };
-                let step = Step::Calls(vec![steps::shell(&command)]);
-                if action.answers() {
-                    self.stage = Stage::Reporting(command);
+                let command = command(action, &arguments, &self.task, &self.named, phrase);
+                if let Some(command) = command.as_ref().filter(|_| action.answers()) {
+                    self.stage = Stage::Reporting(command.clone());
                 }
-                Some(step)
+                command.map(|command| Step::Calls(vec![steps::shell(&command)]))
             }
         };
+        // Left to itself after that, the model does more harm than good.
+        if step.is_none() && !action.answers() && sentences <= MAX_SENTENCES {
+            return Ok(
+                self.end("I could not find a safe way to do this, so nothing was changed.".into())
+            );
+        }
         if let (Some(Step::Calls(calls)), Stage::Done) = (&step, &self.stage)
             && sentences <= MAX_SENTENCES
         {

@@ -8,7 +8,7 @@ use super::steps::Step;
 use crate::agent::context::TurnContext;
 use crate::agent::extension::{Flow, TurnHooks, TurnResult};
 use crate::base::lock;
-use crate::base::text::{count, or_latin1};
+use crate::base::text::{count, head, or_latin1};
 use crate::config::Mode;
 use crate::message::{Message, Part, Reply, UserMessage};
 use crate::workspace::file_edit::FileEdit;
@@ -17,6 +17,7 @@ use std::path::Path;
 
 const MAX_SHOWN_FILES: usize = 3;
 const MAX_SHOWN_BYTES: usize = 1500;
+const MAX_SEARCHED_BYTES: usize = 4000;
 /// A longer message has more in it than one action.
 const MAX_GUIDED_BYTES: usize = 1000;
 
@@ -52,7 +53,7 @@ impl TurnHooks for SmallModelHints {
         }
         let env = turn.env.clone();
         let task = message.shown();
-        let named = Named::in_task(&task, &env);
+        let named = Named::in_task(head(&task, MAX_SEARCHED_BYTES), &env);
         let is_first = turn.history().messages.is_empty();
         let mut preface = String::new();
         if is_first

@@ -3,6 +3,7 @@
 
 mod action;
 mod answers;
+mod caution;
 mod commands;
 mod guide;
 mod hints;

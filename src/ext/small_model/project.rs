@@ -6,6 +6,7 @@ use crate::gate::Gate;
 use crate::sys::io::read_limited;
 use crate::workspace::encoding::{Document, visible};
 use crate::workspace::walk::Walk;
+use std::os::unix::fs::MetadataExt;
 
 const MAX_NAMES: usize = 200;
 const MAX_FILES: usize = 2000;
@@ -23,6 +24,8 @@ pub struct Named {
     pub of_kind: Vec<String>,
     /// These are the first of all the project's files.
     pub all: Vec<String>,
+    /// Every file that the task is about has these permissions.
+    pub mode: u32,
 }
 
 /// Returns the words of a task that could be paths. Other scripts may touch them with no space.
@@ -64,8 +67,15 @@ impl Named {
         let files = walk.filter(|it| it.kind.is_file() && gate.may_show("ls", &it.path, false));
         let mut named =
             Self { all: files.map(|it| gate.scope.show(&it.path)).collect(), ..Self::default() };
-        for word in path_words(task) {
-            named.add(word, gate);
+        for word in named.words_of(task) {
+            named.add(&word, gate);
+        }
+        // Of two files with one name, the task means the one in the folder that it names.
+        for (file, folder) in named.files.iter_mut().zip(named.folders.first()) {
+            let inside = format!("{folder}/{file}");
+            if named.all.contains(&inside) {
+                *file = inside;
+            }
         }
         // A value in a file, such as a host, can look like a name.
         let texts: Vec<_> = named.files.iter().filter_map(|file| read_text(gate, file)).collect();
@@ -87,7 +97,24 @@ impl Named {
             let kinds = &named.of_kind;
             named.new.retain(|word| !kinds.iter().any(|file| file.ends_with(word)));
         }
+        let found = named.pool().iter().filter_map(|file| project.join(file).metadata().ok());
+        named.mode = found.fold(0o7777, |shared, file| shared & file.mode());
         named
+    }
+
+    /// Returns the task's words, of which a file's name is one even if it has spaces or other scripts.
+    fn words_of(&self, task: &str) -> Vec<String> {
+        let is_odd = |name: &&str| path_words(name).next() != Some(name) && name.contains('.');
+        let odd = self.all.iter().flat_map(|file| [file, base_name(file)]).filter(is_odd);
+        let longest = odd.filter(|name| task.contains(name)).max_by_key(|name| name.len());
+        let Some((name, (before, after))) = longest.and_then(|it| Some((it, task.split_once(it)?)))
+        else {
+            return path_words(task).map(String::from).collect();
+        };
+        let mut words = self.words_of(before);
+        words.push(name.into());
+        words.extend(self.words_of(after));
+        words
     }
 
     fn add(&mut self, word: &str, gate: &Gate) {

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-const MAX_PLACES: usize = 10;
+pub const MAX_PLACES: usize = 10;
 const MAX_BLOCK_LINES: usize = 6;
 /// The words of this many lines count together, as a section's name does with its keys.
 const NEARBY_LINES: usize = 4;

@@ -1,7 +1,7 @@
 //! Changes a file by a separate short request. A tiny model cannot fill in an edit's two strings, but
 //! it can copy a few lines with a change, once its reply has been begun for it.
 
-use super::project::extension;
+use super::project::{extension, path_words};
 use super::relevance::Words;
 use super::soundness::{fault, has_quotations, keep_asked, moves_much};
 use crate::agent::context::TurnContext;
@@ -123,7 +123,12 @@ impl Rewrite {
                 .lines()
                 .zip(new.lines())
                 .all(|(old, new)| old == new || self.words.bearing_on(old) == 2);
+        // Asked for something that is no edit, a model writes a file's name in place of its text.
+        let is_name = |word: &str| extension(word).starts_with(char::is_alphabetic);
+        let names_a_file = path_words(&self.task).any(|word| is_name(word) && new.contains(word));
+        let keeps_nothing = old.split_whitespace().all(|word| !new.contains(word));
         (is_renaming || !moves_much(old, new))
+            && !(names_a_file && keeps_nothing && !old.contains('.'))
             && (!self.error.is_empty() || has_quotations(&self.task, &self.original, new))
     }
 

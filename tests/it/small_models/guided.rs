@@ -106,7 +106,7 @@ fn under_a_check_each_attempt_starts_afresh_and_a_failure_leaves_the_file_as_it_
     let (run, left) = attempt(&[1, 1, 2, 3]);
     run.exited(0);
     assert_eq!(left, "x = 3\n");
-    let (run, left) = attempt(&[1, 2, 4, 5]);
+    let (run, left) = attempt(&[1, 2, 4]);
     assert_has(&run.exited(3).stdout, "could not");
     assert_eq!(left, "x = 0\n");
 }
@@ -162,4 +162,65 @@ fn without_a_choice_the_model_goes_on_by_itself_and_its_changes_are_checked() {
     );
     assert_in_order(&heard[3].results.concat(), &["valid JSON", "twice", "many other lines"]);
     assert_eq!(place.read("a.json"), json);
+}
+
+#[test]
+fn what_could_mean_less_than_the_model_chose_changes_nothing() {
+    let mode = |mode| call("set_permissions", json!({"mode": mode}));
+    let names =
+        || [choose("edit_file")].into_iter().chain([(); 6].map(|()| text("b.txt"))).collect();
+    let cases: [(&str, Vec<Step>); 10] = [
+        ("Delete a.txt but keep b.txt", vec![choose("delete_files")]),
+        ("Delete the last line of a.txt", vec![choose("delete_files")]),
+        ("Lösche die erste Zeile der txt Datei", vec![choose("delete_files")]),
+        ("Delete a.txt?", vec![choose("delete_files")]),
+        ("What would happen if a.txt said old?", vec![choose("edit_file")]),
+        ("Back up a.txt to a.bak and then empty a.txt", vec![choose("rename_file")]),
+        ("Move a.txt to b.txt", vec![call("move_files", json!({"folder": "b.txt"}))]),
+        ("Rename a.txt to b.txt", names()),
+        ("Make a.txt readable only by its owner", vec![mode("0644")]),
+        ("Set x to 5 in a.txt", vec![mode("u+x")]),
+    ];
+    for (task, steps) in cases {
+        let place = Place::new();
+        place.sh("echo new > a.txt; echo precious > b.txt; chmod 600 a.txt");
+        let state = || place.sh("ls -l; cat ./*");
+        let before = state();
+        let run = guided(&place, &[task], steps).0.exited(0);
+        assert_has(&run.stderr, "no file changed");
+        assert_eq!(state(), before, "{task}");
+    }
+}
+
+#[test]
+fn a_name_with_spaces_or_in_a_named_folder_is_that_file() {
+    for (task, gone) in [
+        ("Delete old notes.txt", "old notes.txt"),
+        ("Delete \"bob's notes.txt\"", "bob's notes.txt"),
+        ("Delete notes.txt in drafts", "drafts/notes.txt"),
+        ("删除笔记.txt", "笔记.txt"),
+    ] {
+        let place = Place::new();
+        let all = ["notes.txt", "old notes.txt", "bob's notes.txt", "drafts/notes.txt", "笔记.txt"];
+        for name in all {
+            place.write(name, "x");
+        }
+        guided(&place, &[task], [choose("delete_files")]).0.exited(0);
+        assert_eq!(Vec::from_iter(all.into_iter().filter(|name| !place.has(name))), [gone]);
+    }
+}
+
+#[test]
+fn a_check_is_not_judged_by_rules_and_a_partial_change_says_so() {
+    let place = Place::new();
+    place.write("a.conf", "port = 80\n");
+    let flags =
+        ["--deny=shell", "--strict", "--check=grep -q 83 a.conf", "Set port to 83 in a.conf"];
+    let steps = [choose("edit_file"), text("port = 83"), text("Done.")];
+    assert_lacks(&guided(&place, &flags, steps).0.exited(0).stderr, "denied");
+
+    let place = Place::new();
+    place.write("a.log", "DEBUG x\nINFO y\n".repeat(30));
+    let run = guided(&place, &["Remove the DEBUG lines from a.log"], [choose("remove_line")]).0;
+    assert_has(&run.exited(0).stdout, "more may be left");
 }

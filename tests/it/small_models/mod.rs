@@ -112,6 +112,6 @@ fn the_closing_summary_says_what_changed_whatever_the_model_claims() {
     };
     assert_has(&told(&[], shell("cat a")), "\nno file changed\n");
     assert_has(&told(&[], call("write", json!({"path": "a", "content": "2"}))), "\nmodified a\n");
-    assert_has(&told(&[], shell("touch c")), "no file changed by an edit; what commands changed");
+    assert_has(&told(&[], shell("touch c")), "seen only with --track-changes; there was no edit");
     assert_has(&told(&["--track-changes"], shell("touch c")), "\ncreated c\n");
 }
