@@ -24,9 +24,11 @@ SCRIPT_AFTER = SCRIPT_BEFORE.replace("Helo", "Hello")
 PRINTED = "Hello, order 4242"
 # A model this small follows spelled-out steps, but cannot find the typo by itself.
 TASK = (
-    'Read greet.py. Then edit greet.py to replace "Helo" with "Hello". '
+    'Edit greet.py to replace "Helo" with "Hello". '
     'Then run the shell command "python3 greet.py". What exact line does it print?'
 )
+# A guided turn takes one action, and most scenarios are about the model's own calls.
+UNGUIDED = "--guided=false"
 
 
 def show(label: str, text: str) -> None:
@@ -59,7 +61,6 @@ def prepare_task(session: Session) -> None:
 
 def judge_task(session: Session, answer: str) -> None:
     tools = set(session.tools_succeeded)
-    expect("read" in tools, "no file was read")
     expect(tools & {"edit", "write"}, "no file was changed")
     expect("shell" in tools, "no command ran")
     script = (session.place.project / SCRIPT).read_text()
@@ -89,7 +90,18 @@ def run_to_answer(session: Session, *arguments: str) -> str:
 
 def one_shot(api: str, session: Session) -> None:
     prepare_task(session)
-    judge_task(session, run_to_answer(session, "--api-type", api, TASK))
+    judge_task(session, run_to_answer(session, "--api-type", api, UNGUIDED, TASK))
+
+
+def guided(session: Session) -> None:
+    """The server's list says how small the model is, and the server continues a begun reply."""
+    script = session.place.project / SCRIPT
+    script.write_text(SCRIPT_BEFORE)
+    task = f'Replace "Helo" with "Hello" in {SCRIPT}.'
+    show("task", task)
+    run_to_answer(session, task)
+    expect(all(it.get("composed") for it in session.records("reply")), "it was not guided")
+    expect(script.read_text() == SCRIPT_AFTER, f"{SCRIPT} holds {script.read_text()!r}")
 
 
 def unparsed(session: Session) -> None:
@@ -102,7 +114,7 @@ def unparsed(session: Session) -> None:
 def overflow(session: Session) -> None:
     """Told of a window that the server lacks, Treadle must learn better and make room."""
     # As a small model it is not told the scratch folder's path, which would vary its replies.
-    too_wide = ("--context-window=32768", "--small-model")
+    too_wide = ("--context-window=32768", "--small-model", UNGUIDED)
     story = "".join(
         f"On day {day} the weather was mild and the harbour was calm. " for day in range(70)
     )
@@ -129,7 +141,7 @@ def host_with_approvals(session: Session) -> None:
     prepare_task(session)
     approved: set[str] = set()
     answer = ""
-    with session.place.start("serve", "--approval-mode", "manual") as channel:
+    with session.place.start("serve", "--approval-mode", "manual", UNGUIDED) as channel:
         for event in channel.events():
             match event:
                 case {"type": "hello"}:
@@ -185,6 +197,7 @@ def host_tool(session: Session) -> None:
 
 SCENARIOS: dict[str, Callable[[Session], None]] = {
     "run": partial(one_shot, "chat"),
+    "guided": guided,
     "responses": partial(one_shot, "responses"),
     "messages": partial(one_shot, "anthropic"),
     "serve": host_with_approvals,
