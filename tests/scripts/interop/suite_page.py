@@ -117,7 +117,9 @@ def test_a_phone_signals_a_waiting_prompt_and_wraps_its_diff() -> None:
         say(page, "Go")
         sees(page, "Allow write?")
         expect(page.locator("#state").bounding_box()["height"] > 10, "the state is not shown")
+        page.set_viewport_size({"width": 360, "height": 740})
         is_cut = "(it) => it.scrollWidth > it.clientWidth"
+        expect(not page.locator("#composer").evaluate(is_cut), "the buttons do not fit")
         expect(not page.locator(".diff").evaluate(is_cut), "a line of the diff is cut")
         other = running.tab(**PHONE)
         other.locator("#menu.asking").wait_for()
@@ -127,8 +129,10 @@ def test_a_phone_signals_a_waiting_prompt_and_wraps_its_diff() -> None:
 
 def test_text_does_not_change() -> None:
     plain = "src/**/*.rs and lib/**/*.rs, *.c or *.h, **/a/** and 2*3*4, f(**kwargs, **rest)"
+    plain += r" in C:\dir\_build, \d+\.\d+ and \(x\)"
     address = "https://example.test/wiki/Tree_(graph)"
     answer = f"{plain}\n\n|a|b|\n|-|-|\n|`a || b`|c|\n\n[link]({address}) ({address}) **bold**."
+    answer += "\n\n1. one\n7. seven"
     edit = calling("edit", path="a.sql", old_string="-- comment\n", new_string="")
     with site([edit, answer]) as running:
         (running.place.project / "a.sql").write_text("-- comment\nselect 1;\n")
@@ -140,6 +144,7 @@ def test_text_does_not_change() -> None:
         sees(page, "+0 \N{MINUS SIGN}1")
         expect(page.inner_text(".reply p") == plain, page.inner_text(".reply p"))
         expect(page.locator("td").all_inner_texts() == ["a || b", "c"], "a cell was split")
+        expect(page.locator("li[value='7']").count() == 1, "a list was numbered anew")
         links = [it.get_attribute("href") for it in page.locator(".reply a").all()]
         expect(links == [address] * 2, f"the links are {links}")
 
@@ -159,3 +164,19 @@ def test_an_empty_answer_is_refused_and_a_banner_goes_with_its_cause() -> None:
         press(page, "Answer")
         sees(page, "Thanks")
         page.locator("#trouble").wait_for(state="hidden")
+
+
+def test_a_message_comes_back_if_another_process_has_the_session() -> None:
+    with site(["Answer", {"text": "Half", "fault": "stall"}]) as running:
+        page = running.tab()
+        say(page, "Hello")
+        sees(page, "Answer")
+        page.locator("#stop").wait_for(state="hidden")
+        script = f"--model={running.place.home / 'script.json'}"
+        with running.place.start("serve", "--provider=script", script, "--continue") as other:
+            other.send(op="user_message", content="Mine")
+            next(it for it in other.events() if it["type"] == "assistant_delta")
+            say(page, "A careful message")
+            sees(page, "in use by another process")
+            box = page.get_by_label("Message", exact=True)
+            expect(box.input_value() == "A careful message", "the message is lost")

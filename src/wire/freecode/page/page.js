@@ -145,12 +145,19 @@ const handlers = {
   done({ content }) {
     if (content != "Done" && content != view.error) note(content);
   },
-  "session.error": ({ error }) => note((view.error = error), "error"),
+  "session.error"({ error }) {
+    note((view.error = error), "error");
+    if (view.unheard) giveBack(view.unheard);
+    view.unheard = null;
+  },
   notice({ content, retry }) {
     if (retry) ["text", "thinking"].forEach(dropDraft);
     note(content);
   },
-  user_message: (it, _, images) => entry(`user ${it.messageId}`, () => h("div.user", it.content, images)),
+  user_message(it, _, images) {
+    view.unheard = null;
+    entry(`user ${it.messageId}`, () => h("div.user", it.content, images));
+  },
   text_delta: ({ delta }) => draft("text", delta),
   thinking_delta: ({ delta }) => draft("thinking", delta),
   text(it, isOld) {
@@ -370,6 +377,8 @@ async function send(message) {
   } else {
     await resume();
   }
+  // A turn can fail before it has recorded its message, as when another process has the session.
+  if (!view.isBusy) view.unheard = message;
   const { queued } = await api("session.send", { sessionId, message, agentMode, model, wait: false });
   if (model && !queued) showModel(model);
 }
@@ -377,6 +386,7 @@ async function send(message) {
 const draftKey = () => `draft ${location.hash.slice(1)}`;
 const keepDraft = (text) => (text ? localStorage.setItem(draftKey(), text) : localStorage.removeItem(draftKey()));
 const showDraft = () => (ui.input.value = localStorage.getItem(draftKey()) ?? "");
+const giveBack = (message) => keepDraft((ui.input.value = message + ui.input.value));
 ui.input.oninput = () => keepDraft(ui.input.value);
 
 let sending = Promise.resolve();
@@ -389,7 +399,8 @@ ui.composer.onsubmit = (event) => {
   trouble("");
   // In the order in which they were typed. One that is refused goes back into the box.
   sending = sending.then(() => send(message)).catch((error) => {
-    keepDraft((ui.input.value = message + ui.input.value));
+    view.unheard = null;
+    giveBack(message);
     trouble(error.message);
   });
 };

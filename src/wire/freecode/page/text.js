@@ -27,7 +27,7 @@ export const diff = (text) => h("pre.diff", diffLines(text).map(([kind, line]) =
 
 /** A mark inside a path, a glob or a sum opens nothing. An address may hold brackets in pairs. */
 const INLINE = new RegExp([
-  /\\(?<escaped>[!-/:-@[-`{-~])/,
+  /(?<![:\\]|\\\w{1,99})\\(?<escaped>[*_`|~#])/,
   /(?<ticks>`+)(?<code>.{1,999}?)\k<ticks>/,
   /(?<![\w*/.])(?<mark>\*{1,3}|_|~~)(?![\s*_/,]|\.\w+[^\w*])(?<marked>.{1,999}?)(?<![\s/*])\k<mark>(?![\w*/]|\.\w)/,
   /!?\[(?<label>(?:[^[\]]|\[[^[\]]{0,99}\]){1,300})\]\((?<target>https?:(?:[^\s()]|\([^\s()]{0,99}\)){1,999})\)/,
@@ -84,7 +84,9 @@ export function markdown(text, depth = 0) {
       const tag = found[1] ? "OL" : "UL", indent = new RegExp(`^ {1,${found[0].length}}`);
       if (nodes.at(-1)?.tagName != tag) nodes.push(set(h(tag), { start: found[1] }));
       const rest = take((next) => !next || next.startsWith("  ")).map((it) => it.replace(indent, ""));
-      nodes.at(-1).append(h("li", inner([line.slice(found[0].length), ...rest])));
+      const item = nodes.at(-1).appendChild(h("li", inner([line.slice(found[0].length), ...rest])));
+      // A list may have 1 for every number.
+      if (found[1] > 1) item.value = found[1];
     } else if (line.includes("|") && /^[ |:]*-[ |:-]*$/.test(lines[at] ?? "")) {
       const row = (tag, cells) => h("tr", cellsOf(cells).map((it) => h(tag, inline(it))));
       at++;
