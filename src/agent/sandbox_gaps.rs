@@ -55,7 +55,7 @@ pub fn warnings(settings: &Settings) -> Result<Vec<String>, String> {
 }
 
 /// Lists what a confined command can still do.
-pub fn not_stopped(version: i64) -> Vec<&'static str> {
+pub fn not_stopped(version: i32) -> Vec<&'static str> {
     let mut gaps =
         vec!["reading files that are not hidden", "changing modes, owners and times of files"];
     if version < TRUNCATION_VERSION {

@@ -44,7 +44,7 @@ pub fn private_paths(settings: &Settings) -> Vec<PathBuf> {
 }
 
 /// Returns Landlock's version, or the error for a sandbox that was asked for and cannot be had.
-pub fn require(settings: &Settings) -> Result<i64, String> {
+pub fn require(settings: &Settings) -> Result<i32, String> {
     landlock::version().map_err(|error| {
         let way_out = match settings.sandbox_required_by() {
             Some(file) => format!("since {file} requires it"),

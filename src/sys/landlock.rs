@@ -20,8 +20,8 @@ const FILE_RIGHTS: u64 = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV
 const SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS: u64 = 0b11;
 
 /// These are the first versions of Landlock that stop truncation, and signals to outside processes.
-pub const TRUNCATION_VERSION: i64 = 3;
-pub const SIGNALS_VERSION: i64 = 6;
+pub const TRUNCATION_VERSION: i32 = 3;
+pub const SIGNALS_VERSION: i32 = 6;
 
 #[derive(Clone, Copy)]
 pub enum Access {
@@ -37,7 +37,7 @@ pub struct Ruleset {
 }
 
 /// Returns the kernel's version of Landlock, or why there can be no sandbox.
-pub fn version() -> Result<i64> {
+pub fn version() -> Result<i32> {
     if ARCHITECTURES.is_empty() {
         return Err(std::io::Error::other("this processor is unsupported"));
     }
@@ -50,7 +50,7 @@ pub fn version() -> Result<i64> {
             0,
             &raw const allow,
         ))?;
-        checked(libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1))
+        checked(libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1) as i32)
     }
 }
 

@@ -35,7 +35,7 @@ pub enum Call {
     Ioctl,
 }
 
-/// The columns are x86-64, i386, ARM64 and ARM. A 0 means that there is no such call.
+/// The columns are x86-64, i386, ARM64 with RISC-V, and ARM. A 0 means that there is no such call.
 pub const NUMBERS: [(Call, [u16; 4]); 31] = [
     (Execve, [59, 11, 221, 11]),
     (Execveat, [322, 358, 281, 387]),
@@ -75,6 +75,10 @@ pub const ARCHITECTURES: &[(u32, usize)] = if cfg!(target_arch = "x86_64") {
     &[(0xC000_003E, 0), (0x4000_0003, 1)]
 } else if cfg!(target_arch = "aarch64") {
     &[(0xC000_00B7, 2), (0x4000_0028, 3)]
+} else if cfg!(all(target_arch = "arm", target_endian = "little")) {
+    &[(0x4000_0028, 3)]
+} else if cfg!(target_arch = "riscv64") {
+    &[(0xC000_00F3, 2)]
 } else {
     &[]
 };
