@@ -31,6 +31,7 @@ use crate::tools::shell::background::Jobs;
 use crate::workspace::repository_root;
 use crate::workspace::scope::real_path;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::SystemTime;
 
 #[derive(Clone)]
 pub struct SessionHandle {
@@ -53,6 +54,7 @@ pub struct ResolvedConfig {
 /// journal, which may wait.
 pub struct SessionShared {
     pub id: SessionId,
+    pub(super) opened: SystemTime,
     pub journal: Arc<JournalWriter>,
     pub gate: Arc<SessionGate>,
     pub capabilities: ClientCapabilities,
@@ -110,6 +112,7 @@ impl SessionHandle {
         let policy = Policy::new(mode, config.rules.clone());
         let shared = SessionShared {
             id: journal.id.as_str().into(),
+            opened: SystemTime::now(),
             gate: SessionGate::new(journal.clone(), policy, spill.clone(), temp).into(),
             journal,
             capabilities: opening.request.capabilities,

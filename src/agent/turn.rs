@@ -9,7 +9,7 @@ use super::extension::{Flow, TurnHooks, TurnResult};
 use super::handle::AgentHandle;
 use super::loop_detector::LoopDetector;
 use super::model::{self, Playback, StepEnd};
-use super::{compaction, news, prompt, situation, tool_calls, user_input};
+use super::{compaction, news, prompt, retention, situation, tool_calls, user_input};
 use crate::api::{CheckOutcome, Ending, Fault, Input, Kind, Summary, Task};
 use crate::base::lock;
 use crate::config::hooks::HookEvent;
@@ -114,6 +114,7 @@ impl<'a, 'b> Turn<'a, 'b> {
                  there or pass --trust, or go without them by `treadle trust --revoke`"
             )));
         }
+        retention::bound_state(turn);
         let model = model::connect(turn)?;
         for extension in session.extensions() {
             if let Some(hooks) = extension.clone().turn_started(turn)? {
@@ -270,6 +271,7 @@ impl<'a, 'b> Turn<'a, 'b> {
         for hooks in &mut self.hooks {
             hooks.turn_ended(turn);
         }
+        retention::bound_state(turn);
         let writer = turn.conversation.journal.writer.clone();
         for (job, observed) in turn.env.jobs.take_observed() {
             turn.summary.fail_unless(writer.record(&Record::Observed { job, observed }).map(drop));

@@ -9,7 +9,6 @@ pub mod html;
 pub mod otlp;
 #[cfg(test)]
 mod properties;
-pub mod prune;
 mod steps;
 mod text;
 mod timeline;

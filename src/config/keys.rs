@@ -115,6 +115,23 @@ pub fn seconds(value: &Node) -> Result<Duration, String> {
     Ok(Duration::from_secs_f64(seconds.min(365.0 * 86_400.0)))
 }
 
+/// Parses a number, and multiplies it by the factor of the unit after it.
+pub fn scaled(value: &Node, units: &[(&str, f64)]) -> Option<f64> {
+    let text = value.str().trim().to_ascii_lowercase();
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let factor = units.iter().find(|(unit, _)| *unit == &text[number.len()..])?.1;
+    number.trim().parse().ok().filter(|it: &f64| (0.0..1e12).contains(it)).map(|it| it * factor)
+}
+
+/// Reads bytes, or a number with `K`, `M` or `G`.
+pub fn size(value: &Node) -> Result<u64, String> {
+    let value =
+        Node::Text(value.to_text().trim().trim_end_matches(['B', 'b', 'i']).to_owned().into());
+    let bytes =
+        scaled(&value, &[("", 1.0), ("k", 1024.0), ("m", 1_048_576.0), ("g", 1_073_741_824.0)]);
+    bytes.map(|it| it as u64).ok_or("give a size such as 500M or 2G".into())
+}
+
 /// Looks a word up in a table whose first name for each value is the usual one.
 pub fn one_of<T: Copy + PartialEq>(word: &str, table: &[(&'static str, T)]) -> Result<T, String> {
     fn not_listed(word: &str, usual: &mut dyn Iterator<Item = &str>) -> String {

@@ -41,6 +41,8 @@ pub struct Settings {
     pub(crate) api_key_max_age: Duration,
     pub(crate) shell_timeout: Duration,
     pub(crate) ephemeral: bool,
+    /// The state folder is pruned to stay within this many bytes. With 0 it never is.
+    pub(crate) max_state_size: u64,
     /// This command must succeed before a turn may end.
     pub(crate) check: Option<String>,
     pub(crate) check_retries: u64,

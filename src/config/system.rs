@@ -13,7 +13,7 @@ use ureq::http::Uri;
 const SYSTEM_FILE: &str = "/etc/treadle/policy.json";
 /// This variable names a further policy, which adds to the system's and replaces nothing.
 const FURTHER_FILE: &str = "TREADLE_POLICY";
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "$schema",
     "deny",
     "ask",
@@ -23,6 +23,7 @@ const KEYS: [&str; 11] = [
     "allow_net",
     "add_dirs",
     "require_journal",
+    "keep_sessions",
     "allowed_hosts",
     "secret_env",
 ];
@@ -37,6 +38,7 @@ pub struct SystemPolicy {
     allow_net: Vec<String>,
     add_dirs: bool,
     pub require_journal: bool,
+    pub keep_sessions: bool,
     /// Each entry is `host` or `*.suffix`, with or without `:port`.
     pub allowed_hosts: Option<Vec<String>>,
 }
@@ -112,6 +114,7 @@ impl Settings {
             "allow_net" => reachable_hosts(value).map(|hosts| policy.allow_net = hosts),
             "add_dirs" => flag(value).map(|on| policy.add_dirs = on),
             "require_journal" => flag(value).map(|on| policy.require_journal = on),
+            "keep_sessions" => flag(value).map(|on| policy.keep_sessions = on),
             "allowed_hosts" => hosts(value).map(|hosts| policy.allowed_hosts = Some(hosts)),
             _ => Ok(()),
         })?;
@@ -135,6 +138,8 @@ impl Settings {
                 "require_journal: this policy requires a journal; drop --ephemeral or the setting"
                     .into(),
             );
+        } else if policy.keep_sessions && self.max_state_size > 0 {
+            return Err("keep_sessions: this policy lets no session be pruned by itself; drop --max-state-size or the setting".into());
         }
         if confined {
             self.sandbox = Some(self.sandbox().and(policy.sandbox));

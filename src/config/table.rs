@@ -3,7 +3,8 @@
 
 use super::catalog::Price;
 use super::keys::{
-    amount, check_names, count, exact_text, field, flag, map, names, one_of, seconds, text, texts,
+    amount, check_names, count, exact_text, field, flag, map, names, one_of, seconds, size, text,
+    texts,
 };
 use super::mcp::Author;
 use super::model::EFFORTS;
@@ -250,6 +251,9 @@ static ROWS: &[Key] = &[
         .switch("Work in a git worktree of the session's own"),
     key("ephemeral", |s, v| flag(v).map(|on| s.ephemeral = on))
         .switch("Save nothing; the session cannot be resumed"),
+    key("max_state_size", |s, v| size(v).map(|bytes| s.max_state_size = bytes))
+        .env("TREADLE_MAX_STATE_SIZE")
+        .option("SIZE", "Prune the oldest sessions to keep the state folder this small, as in 4M"),
     key("trust", |s, v| flag(v).map(|on| s.trust_flag = on))
         .switch("Trust the project's own settings for this run")
         .early(),

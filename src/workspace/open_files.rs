@@ -1,4 +1,4 @@
-//! Finds the files that other programs hold open, as far as `/proc` shows them to this user.
+//! Finds the files that programs hold open, as far as `/proc` shows them to this user.
 
 use crate::sys::folder::children;
 use std::collections::BTreeMap;
@@ -9,13 +9,21 @@ use std::path::{Path, PathBuf};
 pub struct OpenFiles(BTreeMap<PathBuf, bool>);
 
 impl OpenFiles {
-    pub fn scan() -> Self {
+    pub fn of_other_processes() -> Self {
+        Self::scan(Some(std::process::id()))
+    }
+
+    pub fn of_all_processes() -> Self {
+        Self::scan(None)
+    }
+
+    fn scan(except: Option<u32>) -> Self {
         let mut open = BTreeMap::new();
-        let is_other = |process: &PathBuf| {
+        let is_wanted = |process: &PathBuf| {
             let id = process.file_name().and_then(|name| name.to_str()?.parse::<u32>().ok());
-            id.is_some_and(|id| id != std::process::id())
+            id.is_some() && id != except
         };
-        for process in children("/proc".as_ref()).into_iter().filter(is_other) {
+        for process in children("/proc".as_ref()).into_iter().filter(is_wanted) {
             for descriptor in children(&process.join("fd")) {
                 let Ok(path) = descriptor.read_link() else { continue };
                 let Ok(link) = descriptor.symlink_metadata() else { continue };

@@ -105,7 +105,7 @@ fn add_providers(report: &mut Object, settings: &Settings) {
 }
 
 /// Describes the sandbox. `landlock` is `None` if no sandbox was asked for.
-fn add_sandbox(entry: &mut Object, settings: &Settings, landlock: Option<&Result<i64, String>>) {
+fn add_sandbox(entry: &mut Object, settings: &Settings, landlock: Option<&Result<i32, String>>) {
     let version = landlock.and_then(|found| found.as_ref().ok());
     entry
         .put("enabled", &version.is_some())
@@ -193,6 +193,7 @@ fn add_guards(report: &mut Object, settings: &Settings) {
             .put("max_mode", &policy.max_mode.map(Mode::name))
             .put("sandbox", policy.sandbox.name())
             .put("require_journal", &policy.require_journal)
+            .put("keep_sessions", &policy.keep_sessions)
             .put("allowed_hosts", &policy.allowed_hosts);
     }
 }

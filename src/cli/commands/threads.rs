@@ -1,7 +1,7 @@
 //! `treadle threads`: the saved sessions, as Jan's threads.
 
+use crate::agent::prune::{self, Pruned, Retention};
 use crate::audit::JournalRef;
-use crate::audit::prune::{self, Pruned, Retention};
 use crate::audit::totals::Totals;
 use crate::base::json::{self, Node, Object};
 use crate::base::now_ms;
@@ -11,6 +11,7 @@ use crate::cli::output::print_json;
 use crate::cli::session::own_store;
 use crate::cli::stop::Stop;
 use crate::cli::subcommand::Subcommand;
+use crate::config::keys::{scaled, size};
 use crate::journal::record::Record;
 use crate::journal::store::Store;
 use crate::journal::views::listing::find_session;
@@ -65,11 +66,13 @@ fn run(args: &Args) -> Result<u8, Stop> {
         "messages" => conversation(&store, &id)?,
         _ => {
             let retention = Retention { session: Some(id.clone()), ..Retention::default() };
-            if !prune::prune(&store, &retention)?.sessions.contains(&id) {
+            let plan = prune::plan(&store, &retention)?;
+            if !plan.sessions.contains(&id) {
                 let user = "by another process or as a saved session's subagent";
                 let cause = format!("session {id} is in use, {user}; end or delete that first");
                 return Err(cause.into());
             }
+            plan.carry_out(&store, false)?;
             json::object(|result| _ = result.put("deleted", &true).put("id", &id))
         }
     })
@@ -146,24 +149,17 @@ fn prune(args: &Args, store: &Store) -> Result<u8, Stop> {
     let retention = Retention {
         age: args.value("older-than", age)?,
         bytes: args.value("max-size", size)?,
-        dry_run: args.has("dry-run"),
-        session: None,
+        ..Retention::default()
     };
-    let Pruned { sessions, blobs, bytes } = prune::prune(store, &retention)?;
+    let dry_run = args.has("dry-run");
+    let plan = prune::plan(store, &retention)?;
+    let Pruned { blobs, bytes } = plan.carry_out(store, dry_run)?;
     print_json(&json::object(|it| {
-        it.put("dry_run", &retention.dry_run)
-            .put("sessions", &sessions)
+        it.put("dry_run", &dry_run)
+            .put("sessions", &plan.sessions)
             .put("blobs", &blobs)
             .put("bytes", &bytes);
     }))
-}
-
-/// Parses a number, and multiplies it by the factor of the unit after it.
-fn scaled(value: &Node, units: &[(&str, f64)]) -> Option<f64> {
-    let text = value.str().trim().to_ascii_lowercase();
-    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let factor = units.iter().find(|(unit, _)| *unit == &text[number.len()..])?.1;
-    number.trim().parse().ok().filter(|it: &f64| (0.0..1e12).contains(it)).map(|it| it * factor)
 }
 
 fn age(value: &Node) -> Result<Duration, String> {
@@ -196,11 +192,4 @@ fn moment(value: &Node) -> Result<u64, String> {
     ms.ok_or(
         "give an age such as 7d, or a time in UTC such as 2026-01-31 or 2026-01-31T09:05".into(),
     )
-}
-
-fn size(value: &Node) -> Result<u64, String> {
-    let value = Node::Text(value.str().trim().trim_end_matches(['B', 'b', 'i']).into());
-    let bytes =
-        scaled(&value, &[("", 1.0), ("k", 1024.0), ("m", 1_048_576.0), ("g", 1_073_741_824.0)]);
-    bytes.map(|it| it as u64).ok_or("give a size such as 500M or 2G".into())
 }

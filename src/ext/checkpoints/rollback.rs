@@ -74,7 +74,7 @@ impl Report {
 
 impl<'a> Rollback<'a> {
     pub fn new(gate: &'a Arc<Gate>, by: By, project: &'a Path, attempt: Attempt) -> Self {
-        let open_files = LazyCell::new(OpenFiles::scan as _);
+        let open_files = LazyCell::new(OpenFiles::of_other_processes as _);
         let report = Report::default();
         Self { gate, by, project, attempt, open_files, has_lost: false, report }
     }

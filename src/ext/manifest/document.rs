@@ -249,6 +249,10 @@ fn add_limits(it: &mut Object, settings: &Settings) {
         .put("check", &settings.check)
         .put("check_retries", &settings.check_retries)
         .put("check_timeout", &settings.check_timeout.as_secs_f64());
+    // This is left out while it is unset, so that the pins of earlier releases hold.
+    if settings.max_state_size > 0 {
+        it.put("max_state_size", &settings.max_state_size);
+    }
     let switches = [
         ("worktree", settings.worktree == Some(true)),
         ("strict", settings.strict),

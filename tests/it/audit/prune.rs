@@ -80,3 +80,42 @@ fn nothing_is_removed_on_a_doubtful_request_or_unseen() {
     assert_has(&blind.exited(1).stderr, "nothing was pruned");
     treadle(&place, &["audit", "verify", &id]).exited(0);
 }
+
+fn state_bytes(place: &Place) -> u64 {
+    let count = format!("find {} -type f -exec cat {{}} + | wc -c", place.state.display());
+    place.sh(&count).trim().parse().unwrap()
+}
+
+#[test]
+fn a_bounded_state_folder_loses_its_oldest_sessions_and_their_blobs() {
+    let place = Place::new();
+    let mut ids = Vec::new();
+    for year in 2001..2009 {
+        // Each reply is large enough to be stored as a blob.
+        let script = json!([year.to_string().repeat(20_000)]);
+        ids.push(saved(scripted(&place, script, &["--max-state-size=300K"]).finish().exited(0)).id);
+        assert!(state_bytes(&place) <= 300 << 10, "{} bytes", state_bytes(&place));
+        age(&place, &ids[ids.len() - 1], year);
+    }
+    let kept = place.sessions();
+    assert!(kept.len() >= 2 && ids[8 - kept.len()..].iter().all(|id| kept.contains(id)));
+    let journals: String = kept.iter().map(|id| place.read(place.journal_path(id))).collect();
+    assert_has(&journals, r#""origin":"prune""#);
+    assert_has(&journals, &ids[7 - kept.len()]);
+    for id in &kept {
+        treadle(&place, &["audit", "verify", id]).exited(0);
+        treadle(&place, &["replay", id]).exited(0);
+    }
+}
+
+#[test]
+fn the_bound_spares_open_sessions_and_says_when_it_cannot_be_kept() {
+    let place = Place::new();
+    let mut live = scripted(&place, json!([{"fault": "stall"}]), &[]).start();
+    let open = live.until("step")[0]["session_id"].as_str().unwrap().to_owned();
+    let ran = scripted(&place, json!(["ok"]), &["--max-state-size=1"]).finish().exited(0);
+    assert_has(&format!("{}{}", ran.stdout, ran.stderr), "is larger than max_state_size");
+    assert!(place.sessions().len() == 2 && place.sessions().contains(&open));
+    let bad = scripted(&place, json!([]), &["--max-state-size=lots"]).finish().exited(2);
+    assert_has(&bad.stderr, "give a size such as");
+}

@@ -273,3 +273,16 @@ fn claude_codes_sessions_are_read() {
         "Session not found",
     );
 }
+
+#[test]
+fn a_bounded_state_folder_keeps_the_idle_sessions_of_the_same_process() {
+    let place = Place::new();
+    let server = Server::play([text("one"), text("two"), text("three")]);
+    let mut ipc = place.treadle(&["ipc"]);
+    let mut client = Client::of(ipc.model(&server).env("TREADLE_MAX_STATE_SIZE", "1"));
+    let (first, second) = (client.session("build"), client.session("build"));
+    for session in [&first, &second, &first] {
+        client.turn(session, "go");
+    }
+    assert_eq!(place.sessions().len(), 2);
+}

@@ -33,6 +33,7 @@ fn a_flag_or_variable_that_would_loosen_it_stops_the_start() {
         (json!({"sandbox": true}), "--sandbox-network", "sandbox_network"),
         (json!({"sandbox": true}), "--add-dir=..", "add_dirs"),
         (json!({"require_journal": true}), "--ephemeral", "require_journal"),
+        (json!({"keep_sessions": true}), "--max-state-size=1M", "keep_sessions"),
         (json!({"allowed_hosts": ["*.example.com", "127.0.0.1:1"]}), "--bare", "allowed_hosts"),
         (json!({"allowed_hosts": []}), "--bare", "allowed_hosts"),
     ] {

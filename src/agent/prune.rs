@@ -27,17 +27,25 @@ pub struct Retention {
     pub bytes: Option<u64>,
     /// This session is removed, whatever its age.
     pub session: Option<String>,
-    pub dry_run: bool,
+    /// This open session is the one that prunes, and it has stored no blob before this time.
+    pub own: Option<(String, SystemTime)>,
+}
+
+/// What a prune is to remove.
+pub struct Plan {
+    pub sessions: Vec<String>,
+    hashes: Vec<String>,
+    /// A blob stays if it is younger than this when its turn comes.
+    grace: Duration,
 }
 
 #[derive(Default)]
 pub struct Pruned {
-    pub sessions: Vec<String>,
     pub blobs: usize,
     pub bytes: u64,
 }
 
-fn size_of(path: &Path) -> u64 {
+pub(super) fn size_of(path: &Path) -> u64 {
     match fs::symlink_metadata(path) {
         Ok(metadata) if metadata.is_dir() => children(path).iter().map(|it| size_of(it)).sum(),
         other => other.map_or(0, |metadata| metadata.len()),
@@ -67,6 +75,11 @@ fn files_of(store: &Store, name: &str) -> Vec<PathBuf> {
     }
     let own = [store.path(name).with_added_extension("sig"), store.path(name)];
     KINDS.iter().map(|kind| store.folder_of(kind, name)).chain(own).collect()
+}
+
+/// Returns the bytes of all sessions and blobs.
+pub(super) fn prunable_bytes(state: &Path) -> u64 {
+    KINDS.iter().chain(&["sessions", "blobs"]).map(|kind| size_of(&state.join(kind))).sum()
 }
 
 fn bytes_of(store: &Store, name: &str) -> u64 {
@@ -105,8 +118,8 @@ fn claim(
     Ok(())
 }
 
-/// Keeps the newest sessions that fit `retention`, and removes the rest.
-pub fn prune(store: &Store, retention: &Retention) -> Result<Pruned, String> {
+/// Keeps the newest sessions that fit `retention`, and plans to remove the rest.
+pub fn plan(store: &Store, retention: &Retention) -> Result<Plan, String> {
     let now = SystemTime::now();
     let blobs = fs::read_dir(store.blobs().0).into_iter().flatten().flatten();
     let names = blobs.flat_map(|entry| entry.file_name().into_string());
@@ -122,9 +135,9 @@ pub fn prune(store: &Store, retention: &Retention) -> Result<Pruned, String> {
     let ids = newest_first(store);
     unclaimed.extend(ids.iter().cloned());
     let mut kept = 0;
-    let mut any_open = false;
+    let mut grace = Duration::ZERO;
     // A process that has an idle session open does not lock it.
-    let open_files = OpenFiles::scan();
+    let open_files = OpenFiles::of_all_processes();
     for id in &ids {
         let is_idle = store.path(id).canonicalize().is_ok_and(|path| open_files.is_written(&path));
         let is_open = is_idle || store.lock(id).is_err();
@@ -134,7 +147,11 @@ pub fn prune(store: &Store, retention: &Retention) -> Result<Pruned, String> {
         let is_old = retention.age.is_some_and(|age| age_of(&store.path(id), now) > age)
             || retention.session.as_ref() == Some(id);
         let is_full = |kept| retention.bytes.is_some_and(|bytes| kept > bytes);
-        any_open |= is_open;
+        grace = match &retention.own {
+            Some((own, since)) if own == id => grace.max(since.elapsed().unwrap_or(FRESH)),
+            _ if is_open => FRESH,
+            _ => grace,
+        };
         if !unclaimed.contains(id) || (!is_open && (is_old || is_full(kept) || is_agent)) {
             continue;
         }
@@ -145,22 +162,31 @@ pub fn prune(store: &Store, retention: &Retention) -> Result<Pruned, String> {
             unclaimed.extend(claimed);
         }
     }
-    let (sessions, hashes): (Vec<_>, Vec<_>) =
-        unclaimed.into_iter().partition(|name| ids.contains(name));
-    let mut pruned = Pruned::default();
-    // Journals go first, so that a crash leaves none without its blobs.
-    for id in sessions {
-        let _lock =
-            store.lock(&id).map_err(|it| format!("pruning stopped: {}", String::from(it)))?;
-        pruned.bytes += remove_files(store, &id, retention.dry_run)?;
-        pruned.sessions.push(id);
+    let (sessions, hashes) = unclaimed.into_iter().partition(|name| ids.contains(name));
+    Ok(Plan { sessions, hashes, grace: grace.min(FRESH) })
+}
+
+impl Plan {
+    pub fn is_empty(&self) -> bool {
+        self.sessions.is_empty() && self.hashes.is_empty()
     }
-    let grace = if any_open { FRESH } else { Duration::ZERO };
-    for hash in hashes.iter().filter(|hash| age_of(&store.blobs().path(hash), now) > grace) {
-        pruned.bytes += remove_files(store, hash, retention.dry_run)?;
-        pruned.blobs += 1;
+
+    pub fn carry_out(&self, store: &Store, dry_run: bool) -> Result<Pruned, String> {
+        let mut pruned = Pruned::default();
+        // Journals go first, so that a crash leaves none without its blobs.
+        for id in self.sessions.iter().filter(|id| store.path(id).exists()) {
+            let _lock =
+                store.lock(id).map_err(|it| format!("pruning stopped: {}", String::from(it)))?;
+            pruned.bytes += remove_files(store, id, dry_run)?;
+        }
+        for hash in &self.hashes {
+            if age_of(&store.blobs().path(hash), SystemTime::now()) > self.grace {
+                pruned.bytes += remove_files(store, hash, dry_run)?;
+                pruned.blobs += 1;
+            }
+        }
+        Ok(pruned)
     }
-    Ok(pruned)
 }
 
 /// Removes a session or a blob, and returns how many bytes it had.
