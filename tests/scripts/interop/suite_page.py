@@ -44,6 +44,8 @@ def test_a_second_click_or_an_arrow_key_answers_nothing() -> None:
         page.clock.resume()
         is_ready(page)
         sees(page, "Second", "#queue")
+        # The browser dismisses the question that this brings up.
+        page.select_option("#mode", "danger")
         press(page, "Deny")
         sees(page, "Done")
         expect(readme.exists() and page.input_value("#mode") == "build", "it was answered unseen")
@@ -180,3 +182,12 @@ def test_a_message_comes_back_if_another_process_has_the_session() -> None:
             sees(page, "in use by another process")
             box = page.get_by_label("Message", exact=True)
             expect(box.input_value() == "A careful message", "the message is lost")
+
+
+def test_a_new_sessions_mode_outlasts_a_reload() -> None:
+    with site(["Answer"]) as running:
+        page = running.tab()
+        page.wait_for_function("document.querySelector('#model').options.length")
+        page.select_option("#mode", "plan")
+        page.reload()
+        page.wait_for_function("document.querySelector('#mode').value == 'plan'")

@@ -105,7 +105,7 @@ function finish(call, state = call.success ? "done" : call.denied ? "denied" : "
   // The title names the file, unless a patch has several.
   const hunks = call.toolName == "apply_patch" ? call.diff : call.diff?.slice(call.diff.indexOf("\n@@ ") + 1);
   card.lastChild.replaceWith(hunks ? diff(hunks) : h("pre", card.isList && call.success ? "" : call.result));
-  card.open ||= !!call.diff && lines("add") + lines("cut") < 30;
+  card.open ||= call.toolName == "question" || !!call.diff && lines("add") + lines("cut") < 30;
 }
 
 function ask(key, ...content) {
@@ -305,7 +305,7 @@ async function open(id, turns = TURNS) {
   set(view, { held: null, since: live.eventId ?? 0, isOpen: !!live.agentMode });
   ui.older.hidden = !hasOlder;
   isPinned = turns == TURNS;
-  showMode(live.agentMode ?? lastAgentMode ?? config.agentMode);
+  showMode(live.agentMode ?? lastAgentMode ?? (!id && sessionStorage.mode || config.agentMode));
   showModel(live.model ?? shown()?.model ?? config.current?.model);
   messages.forEach(showMessage);
   if (usage) showUsage(usage.inputTokens, usage.outputTokens, usage.contextTokens);
@@ -370,6 +370,7 @@ async function send(message) {
   let sessionId = view.id;
   if (!sessionId) {
     ({ sessionId } = await api("session.start", { agentMode }));
+    delete sessionStorage.mode;
     keepDraft("");
     history.pushState(null, "", `#${sessionId}`);
     keepDraft(ui.input.value);
@@ -411,14 +412,16 @@ ui.input.onkeydown = (event) => {
 };
 ui.stop.onclick = () => api("session.stop", { sessionId: view.id });
 ui.mode.onchange = async () => {
-  if (ui.mode.ariaDisabled) return showMode(view.mode);
+  // A browser also takes Esc and Tab in the open list for a choice.
+  const isSure = () => !ui.log.querySelector(".ask:not(.settled)") || confirm("Change the mode? That may approve what is waiting.");
+  if (ui.mode.ariaDisabled || !isSure()) return showMode(view.mode);
   view.mode = ui.mode.value;
-  if (!view.id) return;
+  if (!view.id) return (sessionStorage.mode = view.mode);
   const agentMode = view.mode;
   await resume().then((sessionId) => api("session.setMode", { sessionId, agentMode }))
     .catch((error) => open(view.id).then(() => trouble(error.message)));
 };
-// A mode can approve what is waiting, so a key only opens the list, and Enter chooses.
+// A mode can approve what is waiting, so a key only opens the list.
 ui.mode.onkeydown = (event) => {
   if (!/^(Arrow.*|Page.*|Home|End|\S)$/.test(event.key) || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
@@ -457,6 +460,7 @@ ui.older.onclick = () => open(view.id, view.turns + TURNS);
 ui.menu.onclick = () => (ui.menu.ariaExpanded = ui.menu.ariaExpanded != "true");
 ui.side.addEventListener("click", (event) => event.target.closest("a") && (ui.menu.ariaExpanded = false));
 onkeydown = (event) => event.key == "Escape" && !event.isComposing && view.isBusy ? ui.stop.click() : undefined;
+ononline = reload;
 onhashchange = () => {
   if (ui.trouble.textContent != LOST) trouble("");
   manage(false);
