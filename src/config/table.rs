@@ -101,7 +101,7 @@ static ROWS: &[Key] = &[
         .option("API", "chat, responses, anthropic or gemini"),
     key("context_window", |s, v| s.choice.given.set("context_window", v))
         .env("TREADLE_CONTEXT_WINDOW")
-        .option("TOKENS", "How much the model can hold"),
+        .option("TOKENS", "The size of the model's context window"),
     key("max_output_tokens", |s, v| s.choice.given.set("max_output_tokens", v))
         .env("TREADLE_MAX_OUTPUT_TOKENS")
         .option("TOKENS", "The most that one reply may hold"),
@@ -111,11 +111,11 @@ static ROWS: &[Key] = &[
         "An extra HTTP header; repeatable",
     ),
     key("ca_file", |s, v| s.choice.given.set("ca_file", v))
-        .option("PEM", "A further authority to trust for this provider"),
+        .option("PEM", "An extra certificate authority to trust for this provider"),
     key("client_cert", |s, v| s.choice.given.set("client_cert", v))
-        .option("PEM", "A certificate to show the provider"),
+        .option("PEM", "A client certificate for the provider"),
     key("client_key", |s, v| s.choice.given.set("client_key", v))
-        .option("PEM", "Its key, if in another file"),
+        .option("PEM", "The client certificate's key, if it is in another file"),
     key("effort", |s, v| {
         one_of(&text(v)?, &EFFORTS.map(|name| (name, name))).map(|name| s.effort = Some(name))
     })
@@ -131,15 +131,15 @@ static ROWS: &[Key] = &[
     key("max_budget_usd", |s, v| amount(v).map(|usd| s.max_budget_usd = Some(usd)))
         .option("USD", "Stop once this much is spent"),
     key("max_session_tokens", |s, v| count(v).map(|n| s.max_session_tokens = n))
-        .option("N", "Compact and say so once this many are used; 0 is none [0]"),
+        .option("N", "Compact the history once this many tokens are used; 0 is never [0]"),
     key("strict", |s, v| flag(v).map(|on| s.strict = on))
         .switch("Exit 54 on a budget stop, and 55 if a call was denied"),
     key("retry_wait", |s, v| seconds(v).map(|time| s.retry_wait = time))
         .env("TREADLE_RETRY_WAIT")
-        .option("SECONDS", "Before the first retry; it doubles [0.5]"),
+        .option("SECONDS", "The wait before the first retry; it doubles each time [0.5]"),
     key("retries", |s, v| count(v).map(|n| s.retries = n))
         .env("TREADLE_RETRIES")
-        .option("N", "Further tries after a passing failure [4]"),
+        .option("N", "How often to retry a request after a temporary failure [4]"),
     key("idle_timeout", |s, v| seconds(v).map(|time| s.idle_timeout = time))
         .env("TREADLE_IDLE_TIMEOUT")
         .option("SECONDS", "How long the provider may stay silent [600]"),
@@ -207,7 +207,7 @@ static ROWS: &[Key] = &[
     key("check", |s, v| text(v).map(|command| s.check = Some(command)))
         .option("COMMAND", "Must succeed when the model is done; exit 3 if it does not"),
     key("check_retries", |s, v| count(v).map(|n| s.check_retries = n))
-        .option("N", "Further goes for the model after a failed check [2]"),
+        .option("N", "How often the model may try again after a failed check [2]"),
     key("check_timeout", |s, v| seconds(v).map(|time| s.check_timeout = time)),
     key("atomic", |s, v| flag(v).map(|on| s.atomic = on))
         .switch("Put the project's files back if the run fails"),
@@ -217,9 +217,9 @@ static ROWS: &[Key] = &[
         let path = std::path::absolute(paths::expand(&text(v)?)).map_err(|error| error.to_string());
         path.map(|path| s.patch = Some(path))
     })
-    .option("FILE", "Write a good run's changes there, as a patch"),
+    .option("FILE", "Write a successful run's changes to this file, as a patch"),
     key("commit", |s, v| flag(v).map(|on| s.commit = on))
-        .switch("Commit a good run's changes, and nothing else"),
+        .switch("Commit a successful run's changes, and nothing else"),
     key("signing_key", |s, v| {
         let path = paths::expand(&text(v)?);
         let real = path.canonicalize().map_err(|error| format!("{}: {error}", path.display()));

@@ -242,7 +242,7 @@ impl Failure {
             // Gemini answers a bad key with 400.
             (
                 Kind::Unauthorised,
-                "Check the API key (TREADLE_API_KEY or api_key_command) and what it may use.",
+                "Check the API key (TREADLE_API_KEY, api_key_env or api_key_command) and what it may use.",
             )
         } else {
             (Kind::Fatal, advice_for(status))

@@ -20,7 +20,7 @@ mod request;
 mod responses;
 pub mod retry;
 pub mod schemas;
-mod script;
+pub mod script;
 pub mod sse;
 pub mod stops;
 pub mod text_calls;

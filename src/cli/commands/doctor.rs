@@ -16,6 +16,7 @@ use crate::gate::Gate;
 use crate::gate::effect::process::shell_program;
 use crate::policy::sandbox;
 use crate::policy::secrets::Secrets;
+use crate::provider::script::Script;
 use crate::sys::io::create_private_dir;
 
 pub static COMMAND: Subcommand = Subcommand {
@@ -116,7 +117,13 @@ fn model(settings: &Settings) -> Result<Finding, String> {
     let provider = &model.provider;
     let name = format!("{provider}/{}", model.id);
     if provider == SCRIPT {
-        return Ok(Good(name));
+        return Script::load(&model.id).map(|_| Good(name));
+    }
+    let entry = settings.providers.iter().find(|(name, _)| name == provider);
+    if let Some(variable) = entry.and_then(|(_, entry)| entry.api_key_env.as_ref())
+        && !endpoint.has_key()
+    {
+        return Err(format!("{name} takes its key from {variable}, which is not set; set it"));
     }
     if !endpoint.has_key() && presets::find(provider).is_some_and(|preset| preset.needs_key) {
         let variable = key_variable(provider);

@@ -34,6 +34,12 @@ fn the_doctor_names_each_fault_with_its_remedy() {
     assert_has(&doctor("typo").exited(0).stdout, "typo is not among the provider's 1 model");
     assert_has(&doctor("other").exited(0).stdout, "the provider answers, and lists it");
 
+    let script = ["doctor", "--provider=script", "--model=nope.json"];
+    assert_in_order(&place.treadle(&script).finish().exited(1).stdout, &["FAILED", "nope.json"]);
+    let entry = json!({"base_url": "http://127.0.0.1:1", "model": "m", "api_key_env": "WORK_KEY"});
+    place.configure(json!({"provider": "work", "providers": {"work": entry}}));
+    assert_has(&place.treadle(&["doctor"]).finish().exited(1).stdout, "WORK_KEY, which is not set");
+
     place.write(place.configure(json!({})), "{");
     assert_in_order(&doctor("other").exited(1).stdout, &["FAILED  settings", "config.json"]);
 }
