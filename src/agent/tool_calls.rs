@@ -13,7 +13,7 @@ use super::prompt::record_guards;
 use crate::api::{Ending, Kind, RequestKind};
 use crate::base::cancel::Cancelled;
 use crate::base::text::head_and_tail;
-use crate::base::{lock, spawn_with_result};
+use crate::base::{Spawned, lock, spawn_with_result};
 use crate::gate::effect::files;
 use crate::gate::hooks::{self, HookDecision};
 use crate::gate::{self, Denied, Effect, Origin, Permit, Screening, ToolCall};
@@ -26,7 +26,7 @@ use crate::tools::registry::{OfferedTool, find, resolve};
 use crate::tools::{CallContext, INTERRUPTED, Job, Task, hooked, label, optional};
 use crate::workspace::buffer::Buffer;
 use crate::workspace::file_edit::FileEdit;
-use crossbeam_channel::{Receiver, never, select_biased};
+use crossbeam_channel::{never, select_biased};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -40,7 +40,7 @@ pub const UNKNOWN: &str = "Interrupted: outcome unknown. Treadle stopped while t
 
 /// A task on its thread.
 struct Running<T> {
-    result: Receiver<Result<T, String>>,
+    task: Spawned<Result<T, String>>,
     /// The task changes nothing, so an interrupt need not wait for it.
     is_harmless: bool,
 }
@@ -280,15 +280,15 @@ fn spawn<T: Send + 'static>(
 ) -> Result<Running<T>, String> {
     let progress = Box::new(turn.agent.live_output(call.clone()));
     let context = CallContext { env: turn.env.clone(), progress, buffers };
-    Ok(Running { result: spawn_with_result(move || task(&context))?, is_harmless })
+    Ok(Running { task: spawn_with_result(move || task(&context))?, is_harmless })
 }
 
 fn wait<T>(turn: &TurnContext, running: &Running<T>) -> Result<T, String> {
-    let panicked = |_| Err("The tool failed with an internal error. Try another way.".into());
+    let panicked = || Err("The tool failed with an internal error. Try another way.".into());
     let patient = never();
     let interrupt = if running.is_harmless { turn.agent.cancel.closed() } else { &patient };
     select_biased! {
-        recv(running.result) -> result => result.unwrap_or_else(panicked),
+        recv(running.task.done) -> _ => running.task.result().unwrap_or_else(panicked),
         recv(interrupt) -> _ => Err(INTERRUPTED.into()),
     }
 }

@@ -86,9 +86,9 @@ impl Cancel {
         limit: Option<Duration>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Abandoned> {
-        let value = spawn_with_result(work).map_err(Abandoned::Failed)?;
+        let task = spawn_with_result(work).map_err(Abandoned::Failed)?;
         select! {
-            recv(value) -> value => value.map_err(|_| Abandoned::Failed("internal error".into())),
+            recv(task.done) -> _ => task.result().ok_or(Abandoned::Failed("internal error".into())),
             recv(self.closed) -> _ => Err(Abandoned::Cancelled),
             recv(limit.map_or_else(never, after)) -> _ => Err(Abandoned::TimedOut),
         }

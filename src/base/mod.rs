@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 use std::io::{self, Read, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
-pub use threads::{spawn, spawn_with_result};
+pub use threads::{Spawned, spawn, spawn_with_result};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
