@@ -2,6 +2,7 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 CACHE := $(or $(TREADLE_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/treadle-dev)
 SCRIPTS := tests/scripts
 LINTERS := $(CACHE)/lint
+MOCK := --manifest-path $(SCRIPTS)/dist/mock/Cargo.toml
 # Says which binary to test: TREADLE_BIN if it is set, else the build of that profile.
 binary = TREADLE_BIN="$(or $(TREADLE_BIN),$(TARGET)/$1/treadle)"
 
@@ -49,13 +50,16 @@ fuzz:
 soak: $(if $(TREADLE_BIN),,build)
 	@$(call binary,release) PYTHONPATH=$(SCRIPTS):$(SCRIPTS)/bench python3 $(SCRIPTS)/soak/run.py $(CHECKS)
 
-.PHONY: eval dist dist-check
+.PHONY: eval dist dist-check static-budgets
 
 eval: $(if $(TREADLE_BIN),,debug)
 	$(call binary,debug) python3 $(SCRIPTS)/eval/run.py $(FLAGS)
 
 dist:
 	python3 $(SCRIPTS)/dist/pack.py $(ARCHITECTURES)
+
+static-budgets:
+	python3 $(SCRIPTS)/dist/sizes.py
 
 dist-check:
 	python3 $(SCRIPTS)/dist/check.py $(CHECKS)
@@ -64,6 +68,8 @@ lint: $(LINTERS)/installed
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
+	cargo fmt --check $(MOCK)
+	cargo clippy --locked $(MOCK) --target-dir $(TARGET) -- -D warnings
 	$(LINTERS)/bin/ruff check --config $(SCRIPTS)/ruff.toml .
 	$(LINTERS)/bin/ruff format --check --config $(SCRIPTS)/ruff.toml .
 # A folder at a time, since several have a run.py.

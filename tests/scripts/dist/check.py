@@ -1,7 +1,8 @@
 """Install Treadle each way that a user may, outside the checkout, and have it do the main job."""
 
-import hashlib
+import json
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -10,12 +11,14 @@ from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+import cross
+import device
 import pack
 import support
-from pack import PACKAGE, TARGET
+from cross import TARGET
+from pack import DIST, PACKAGE
 from support import ROOT, expect
 
-DIST = TARGET / "dist"
 # What is typed, and the one word that its last can become.
 COMPLETED = [
     ("repl", "replay"),
@@ -67,38 +70,55 @@ def completions(scratch: Path) -> None:
             expect(done.split() == [wanted], f"{name} makes {done!r} of `{typed}`")
 
 
-def tarball(architecture: str, scratch: Path) -> None:
+def unpack(processor: str, scratch: Path) -> None:
+    """Unpack a tarball, and compare its binaries with what BUILDS says of them."""
+    name = pack.name_for(processor)
     shell(DIST, "sha256sum --check --quiet SHA256SUMS")
-    shell(scratch, f"tar xzf '{DIST}/{pack.name_for(architecture)}.tar.gz' --strip-components=1")
-    binary = scratch / "bin/treadle"
-    expect(b"/lib/ld-linux" not in binary.read_bytes()[:4096], "it is not static")
+    shell(scratch, f"tar xzf '{DIST}/{name}.tar.gz' --strip-components=1")
+    builds = [line.split() for line in (DIST / "BUILDS").read_text().splitlines()]
+    for program in cross.BINARIES:
+        digest, build_id = next(it[:2] for it in builds if it[-1] == f"{name}/bin/{program}")
+        expect(digest in shell(scratch, f"sha256sum bin/{program}"), f"{program} is another")
+        headers = shell(scratch, f"readelf --notes --segments bin/{program}")
+        expect(f"Build ID: {build_id}" in headers, f"{program} has another build id")
+        expect("INTERP" not in headers, f"{program} is not static")
+
+
+def tarball(scratch: Path) -> None:
+    unpack(platform.machine(), scratch)
     completions(scratch)
-    if len(emulated := pack.runner(architecture, binary)) == 1:
-        return main_job(binary, scratch)
-    # Commands run under the binary itself, so the kernel must know how to start it. This
-    # registration lasts only as long as the namespace.
-    elf = (
-        r"\x7fELF\x02\x01\x01"
-        + r"\x00" * 9
-        + r"\x02\x00"
-        + {"aarch64": r"\xb7", "x86_64": r"\x3e"}[architecture]
-    )
-    rule = (
-        f":treadle:M::{elf}:"
-        + r"\xff" * 7
-        + r"\x00"
-        + r"\xff" * 8
-        + r"\xfe\xff\xff"
-        + f":{emulated[0]}:"
-    )
-    (scratch / "mount").mkdir()
-    register = (
-        f"mount -t binfmt_misc none {scratch}/mount; printf %s '{rule}' > {scratch}/mount/register"
-    )
-    (scratch / "inner").write_text(f'set -e; {register}; exec {binary} "$@"\n')
-    (scratch / "outer").write_text(f'#!/bin/sh\nexec unshare -Urm sh {scratch}/inner "$@"\n')
-    (scratch / "outer").chmod(0o755)
-    return main_job(scratch / "outer", scratch)
+    main_job(scratch / "bin/treadle", scratch)
+
+
+def suite(scratch: Path) -> None:
+    """The integration tests, with this machine's static binaries mounted over the debug ones."""
+    unpack(platform.machine(), scratch)
+    built = shell(ROOT, "cargo test --locked --test it --no-run --message-format=json")
+    tests = [json.loads(line).get("executable") for line in built.splitlines()][-2]
+    mounts = [f"mount --bind {scratch}/bin/{it} {TARGET}/debug/{it}" for it in cross.BINARIES[1:]]
+    # That test reads the binaries' symbols, which are stripped.
+    line = "; ".join([*mounts, f"{tests} --quiet --skip no_extension_is_in_it"])
+    subprocess.run(["unshare", "-Urm", "sh", "-ec", line], cwd=ROOT, check=True)
+
+
+def boot(processor: str, scratch: Path) -> None:
+    unpack(processor, scratch)
+    device.boot(processor, scratch)
+
+
+def oci_image(scratch: Path) -> None:
+    """Other people's tools unpack the image, and the demo runs with that as its root."""
+    archive = DIST / f"{pack.name_for(platform.machine())}.oci.tar"
+    skopeo, umoci = (support.debian_program(name, name) for name in ("skopeo", "umoci"))
+    shell(scratch, f"{skopeo} --insecure-policy copy -q 'oci-archive:{archive}' oci:layout:treadle")
+    shell(scratch, f"{umoci} unpack --rootless --image layout:treadle bundle")
+    root = scratch / "bundle/rootfs"
+    files = shell(root, "find . -type f | sort").split()
+    expect(files == ["./bin/busybox", "./bin/treadle"], f"the image has {files}")
+    shell(root, f"mkdir dev proc; cp -R '{ROOT}/fixtures/demo' work")
+    mounts = "mount --rbind /dev dev; mount -t proc proc proc"
+    demo = "env -i PATH=/bin HOME=/tmp $(command -v chroot) . /bin/sh /work/demo/run.sh"
+    print(shell(root, f"unshare -Urmpf sh -ec '{mounts}; {demo}' 2>&1"))
 
 
 def install(scratch: Path, *source: str) -> None:
@@ -120,22 +140,22 @@ def git(scratch: Path) -> None:
     install(scratch, f"--git=file://{scratch}/clone")
 
 
-def again(architecture: str, scratch: Path) -> None:
+def again(processor: str, scratch: Path) -> None:
     """A second build, of a copy in another place."""
     shell(ROOT, f"git ls-files -z | tar -c --null -T - | tar -x -C '{scratch}'")
-    shell(scratch, f"CARGO_TARGET_DIR=$PWD/out python3 tests/scripts/dist/pack.py {architecture}")
-    name = f"{pack.name_for(architecture)}.tar.gz"
-    hashes = {
-        hashlib.sha256((at / name).read_bytes()).digest() for at in (DIST, scratch / "out/dist")
-    }
-    expect(len(hashes) == 1, "the two builds differ")
+    shell(scratch, f"CARGO_TARGET_DIR=$PWD/out python3 tests/scripts/dist/pack.py {processor}")
+    for file in (scratch / "out/dist").glob("*.tar*"):
+        expect(file.read_bytes() == (DIST / file.name).read_bytes(), f"{file.name} differs")
 
 
 CHECKS: dict[str, Callable[[Path], None]] = {
-    **{name: partial(tarball, name) for name in pack.ARCHITECTURES},
+    "tarball": tarball,
+    "suite": suite,
+    "image": oci_image,
+    **{name: partial(boot, name) for name in cross.PROCESSORS},
     "package": package,
     "git": git,
-    **{f"{name}-again": partial(again, name) for name in pack.ARCHITECTURES},
+    **{f"{name}-again": partial(again, name) for name in cross.PROCESSORS},
 }
 
 if __name__ == "__main__":
