@@ -14,6 +14,7 @@ mod files;
 #[cfg(feature = "ipc")]
 mod freecode;
 mod gate;
+mod guides;
 mod harness;
 mod instructions;
 mod jan;
