@@ -5,6 +5,7 @@ use crate::policy::rules::Rules;
 use crate::policy::sandbox::{hidden_paths, private_paths, require};
 use crate::sandbox::cannot_watch;
 use crate::sys::landlock::{SIGNALS_VERSION, TRUNCATION_VERSION};
+use crate::sys::socket::lacks_tcp_diag;
 use std::path::PathBuf;
 
 /// Says what a user would expect of the sandbox that it cannot do with these settings and kernel.
@@ -50,6 +51,9 @@ pub fn warnings(settings: &Settings) -> Result<Vec<String>, String> {
     if let Some(cause) = cannot_watch() {
         let lost = "servers of their own, allow_net, terminals and shared memory";
         warnings.push(format!("commands go unobserved, and without {lost}: {cause}"));
+    } else if !settings.sandbox_network && lacks_tcp_diag() {
+        let gap = "commands cannot reach the servers that they start";
+        warnings.push(format!("{gap}; the kernel needs its modules tcp_diag and unix_diag"));
     }
     Ok(warnings)
 }

@@ -2,7 +2,9 @@
 
 use super::editor::Editor;
 use super::keys::{Decoder, Key, MAX_MESSAGE_BYTES};
+use super::prose::Prose;
 use crate::base::testing::*;
+use crate::wire::text::TextFormatter;
 
 fn decoded(bytes: &[u8], size: usize) -> Vec<Key> {
     let mut decoder = Decoder::new(false);
@@ -67,5 +69,20 @@ fn any_keys_leave_rows_that_fit_and_hold_no_control_character() {
                 assert!(columns <= 9 && !row.contains(char::is_control), "{row:?}");
             }
         }
+    });
+}
+
+#[test]
+fn fuzz_keys() {
+    let seeds = ["é\x1b[200~a\r\n\x1b[201~\x1b[1;5D\x1bOA\x1b\r\x12\x1b"];
+    fuzz("keys", &seeds, |bytes| decoded(bytes, 5).len());
+}
+
+#[test]
+fn fuzz_prose() {
+    let seeds = ["# Hé **a _b_** `c d`\n- 語 *e\n\n```rs\n  f\n```\n> 1. g\th"];
+    fuzz_text("prose", &seeds, |text| {
+        let (mut prose, paint) = (Prose::default(), TextFormatter::new());
+        prose.push(text, &paint).len() + prose.finish(&paint).len()
     });
 }

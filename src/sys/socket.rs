@@ -125,6 +125,12 @@ pub fn tcp_listener(address: SocketAddr) -> Option<u32> {
     Some(u32::from_ne_bytes(*diagnose(&request)?.get(68..)?.first_chunk()?))
 }
 
+/// Says whether the kernel cannot tell who listens on a port, as when its module is not installed.
+pub fn lacks_tcp_diag() -> bool {
+    let Ok(probe) = std::net::TcpListener::bind("127.0.0.1:0") else { return false };
+    probe.local_addr().is_ok_and(|address| tcp_listener(address).is_none())
+}
+
 /// Returns the name of the Unix socket with this inode, if it is still open.
 pub fn unix_name(inode: u32) -> Option<UnixName> {
     const SHOW_NAME_AND_FILE: u32 = 0b11;

@@ -134,3 +134,18 @@ impl PlainText {
         self.is_edited = true;
     }
 }
+
+#[test]
+fn fuzz_plain_text() {
+    use crate::base::testing::*;
+
+    let seeds =
+        ["\x1b[1;31mé\x1b[0m 1%\r50%\x1b[K\r\n\x1b]0;title\x07ab\x08c\x1b[2A\x1bP1\x1b\\> "];
+    fuzz("plain_text", &seeds, |bytes| {
+        let (mut text, secrets, mut out) = (PlainText::default(), Secrets::default(), Vec::new());
+        bytes.chunks(7).for_each(|piece| text.push(&secrets, piece, &mut out));
+        text.finish(&secrets, &mut out);
+        assert!(!out.contains(&0x1B));
+        out.len()
+    });
+}

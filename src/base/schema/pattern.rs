@@ -284,3 +284,14 @@ impl<'a> Parser<'a> {
         Some(format!("\\{name}{operand}"))
     }
 }
+
+#[test]
+fn fuzz_pattern() {
+    use crate::base::testing::*;
+
+    let seeds = [r"^(?!\.)(?:[a-z\-\u00e9]{1,3}|\d+?)*(?<=\w)\b(?<n>\u{1F600}|[^\s\]])\p{Emoji}?$"];
+    fuzz_text("pattern", &seeds, |source| {
+        let found = Pattern::parse(source).map(|it| it.is_in("aé-12 😀b", &mut 100_000));
+        usize::from(found.is_some())
+    });
+}

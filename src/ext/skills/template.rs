@@ -151,3 +151,11 @@ fn words(mut text: &str) -> Vec<&str> {
     }
     words
 }
+
+#[test]
+fn fuzz_template() {
+    use crate::base::testing::*;
+
+    let seeds = ["é $1 \\$2 $ARGUMENTS[0] ${1} $5.00 awk '{print $1}' !`echo \"$ARGUMENTS\"` $@"];
+    fuzz_text("template", &seeds, |body| fill(body, "a 'b é'", true, &mut |_| "x".into()).len());
+}

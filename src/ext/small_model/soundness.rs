@@ -118,3 +118,13 @@ pub fn has_quotations(task: &str, old: &str, new: &str) -> bool {
         task.split(['"', '“', '”', '«', '»', '「', '」']).skip(1).step_by(2).map(str::trim);
     quoted.all(|quoted| old.contains(quoted) || new.contains(quoted))
 }
+
+#[test]
+fn fuzz_soundness() {
+    use crate::base::testing::*;
+
+    let old = "[a]\nkey = é\n\"b\": 1,\n  - c: 2\n";
+    fuzz_text("soundness", &[old], |new| {
+        usize::from(fault("a.ini", old, new).is_some()) + keep_asked(old, new, None).len()
+    });
+}

@@ -43,3 +43,11 @@ fn member<'a>(line: &'a [u8], quoted_key: &[u8]) -> Option<&'a [u8]> {
     }
     None
 }
+
+#[test]
+fn fuzz_salvage() {
+    use crate::base::testing::*;
+
+    let seeds = [r#"{"jsonrpc":"2.0","params":{"id":1,"a":["\"}"]},"id":"é","method":"m""#];
+    fuzz("salvage", &seeds, |line| usize::from(is_request(line)) + id(line).map_or(0, |_| 1));
+}

@@ -24,7 +24,14 @@ impl<'a> Emitter<'a> {
 
     pub fn emit(&mut self, event: Out) {
         self.out.line_with(&mut |line| {
-            json::write(line, &event);
+            // Most events are deltas, for which serde's many small writes are too slow.
+            if let Out::AssistantDelta { delta } = event {
+                line.extend_from_slice(br#"{"type":"assistant_delta","delta":"#);
+                json::write_text(line, delta);
+                line.push(b'}');
+            } else {
+                json::write(line, &event);
+            }
             if let Some(id) = self.session {
                 json::Object::reopen(line).put_text("session", id);
             }

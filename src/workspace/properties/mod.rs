@@ -35,3 +35,14 @@ fn fuzz_git_index() {
         git_index::parse(&mut &bytes[..], 20, b"").map_or(0, |names| names.len())
     });
 }
+
+#[test]
+fn fuzz_encoding() {
+    let seeds: [&[u8]; 4] =
+        [b"\xFF\xFEa\0\r\0\n\0=\xD8", b"\xEF\xBB\xBFa", b"caf\xE9\r\n", b"\x82\xA0"];
+    fuzz("encoding", &seeds, |bytes| {
+        let Some(document) = super::encoding::Document::decode(bytes) else { return 0 };
+        assert_eq!(document.encoding.encode(&document.text), bytes);
+        document.text.len()
+    });
+}
