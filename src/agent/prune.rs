@@ -8,8 +8,9 @@ use crate::journal::views::session_info;
 use crate::sys::folder::children;
 use crate::workspace::open_files::OpenFiles;
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{self, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -27,7 +28,8 @@ pub struct Retention {
     pub bytes: Option<u64>,
     /// This session is removed, whatever its age.
     pub session: Option<String>,
-    /// This open session is the one that prunes, and it has stored no blob before this time.
+    /// This open session prunes by itself, and has stored no blob before this time. Nobody has
+    /// asked, so a session stays if its checkpoint may be all that `undo` has. Sizes are `on_disk`.
     pub own: Option<(String, SystemTime)>,
 }
 
@@ -45,11 +47,19 @@ pub struct Pruned {
     pub bytes: u64,
 }
 
-pub(super) fn size_of(path: &Path) -> u64 {
-    match fs::symlink_metadata(path) {
-        Ok(metadata) if metadata.is_dir() => children(path).iter().map(|it| size_of(it)).sum(),
-        other => other.map_or(0, |metadata| metadata.len()),
-    }
+fn total(path: &Path, size: fn(&Metadata) -> u64) -> u64 {
+    let Ok(metadata) = fs::symlink_metadata(path) else { return 0 };
+    let inside = if metadata.is_dir() { children(path) } else { Vec::new() };
+    size(&metadata) + inside.iter().map(|it| total(it, size)).sum::<u64>()
+}
+
+fn length(metadata: &Metadata) -> u64 {
+    if metadata.is_dir() { 0 } else { metadata.len() }
+}
+
+/// Returns the space that a file or a folder takes. A small file takes a whole block.
+pub(super) fn on_disk(path: &Path) -> u64 {
+    total(path, |metadata| metadata.blocks() * 512)
 }
 
 fn age_of(path: &Path, now: SystemTime) -> Duration {
@@ -77,13 +87,14 @@ fn files_of(store: &Store, name: &str) -> Vec<PathBuf> {
     KINDS.iter().map(|kind| store.folder_of(kind, name)).chain(own).collect()
 }
 
-/// Returns the bytes of all sessions and blobs.
-pub(super) fn prunable_bytes(state: &Path) -> u64 {
-    KINDS.iter().chain(&["sessions", "blobs"]).map(|kind| size_of(&state.join(kind))).sum()
+fn bytes_of(store: &Store, name: &str) -> u64 {
+    files_of(store, name).iter().map(|path| total(path, length)).sum()
 }
 
-fn bytes_of(store: &Store, name: &str) -> u64 {
-    files_of(store, name).iter().map(|path| size_of(path)).sum()
+/// Leaves out the checkpoint, a copy of the project that lasts only as long as its turn.
+fn space_of(store: &Store, name: &str) -> u64 {
+    let checkpoints = store.folder_of("checkpoints", name);
+    files_of(store, name).iter().filter(|it| **it != checkpoints).map(|it| on_disk(it)).sum()
 }
 
 /// Moves a session, its subagents and their blobs from `unclaimed` to `claimed`.
@@ -94,7 +105,11 @@ fn claim(
     claimed: &mut Vec<String>,
 ) -> Result<(), String> {
     claimed.extend(unclaimed.take(name));
-    let mut input = BufReader::new(store.open(name)?);
+    let mut input = match store.open(name) {
+        // Another process has pruned it meanwhile.
+        Err(_) if store.path(name).symlink_metadata().is_err() => return Ok(()),
+        opened => BufReader::new(opened?),
+    };
     let mut line = Vec::new();
     let failed = |error| unreadable(&store.path(name), error);
     while (&mut input).take(MAX_LINE).read_until(b'\n', &mut line).map_err(failed)? > 0 {
@@ -134,6 +149,7 @@ pub fn plan(store: &Store, retention: &Retention) -> Result<Plan, String> {
     }
     let ids = newest_first(store);
     unclaimed.extend(ids.iter().cloned());
+    let size_of = if retention.own.is_some() { space_of } else { bytes_of };
     let mut kept = 0;
     let mut grace = Duration::ZERO;
     // A process that has an idle session open does not lock it.
@@ -141,6 +157,8 @@ pub fn plan(store: &Store, retention: &Retention) -> Result<Plan, String> {
     for id in &ids {
         let is_idle = store.path(id).canonicalize().is_ok_and(|path| open_files.is_written(&path));
         let is_open = is_idle || store.lock(id).is_err();
+        let is_cut_off = || !children(&store.folder_of("checkpoints", id)).is_empty();
+        let must_stay = is_open || (retention.own.is_some() && is_cut_off());
         // A subagent's session stays only if a session that stays names it.
         let is_agent = session_info::describe(store, id)
             .is_ok_and(|info| info.parent.is_some() && info.forked_from.is_none());
@@ -152,13 +170,13 @@ pub fn plan(store: &Store, retention: &Retention) -> Result<Plan, String> {
             _ if is_open => FRESH,
             _ => grace,
         };
-        if !unclaimed.contains(id) || (!is_open && (is_old || is_full(kept) || is_agent)) {
+        if !unclaimed.contains(id) || (!must_stay && (is_old || is_full(kept) || is_agent)) {
             continue;
         }
         let mut claimed = Vec::new();
         claim(store, id, &mut unclaimed, &mut claimed)?;
-        kept += claimed.iter().map(|name| bytes_of(store, name)).sum::<u64>();
-        if is_full(kept) && !is_open {
+        kept += claimed.iter().map(|name| size_of(store, name)).sum::<u64>();
+        if is_full(kept) && !must_stay {
             unclaimed.extend(claimed);
         }
     }
@@ -174,9 +192,11 @@ impl Plan {
     pub fn carry_out(&self, store: &Store, dry_run: bool) -> Result<Pruned, String> {
         let mut pruned = Pruned::default();
         // Journals go first, so that a crash leaves none without its blobs.
-        for id in self.sessions.iter().filter(|id| store.path(id).exists()) {
-            let _lock =
-                store.lock(id).map_err(|it| format!("pruning stopped: {}", String::from(it)))?;
+        for id in &self.sessions {
+            let _lock = match store.lock(id) {
+                Err(_) if !store.path(id).exists() => continue,
+                locked => locked.map_err(|it| format!("pruning stopped: {}", String::from(it)))?,
+            };
             pruned.bytes += remove_files(store, id, dry_run)?;
         }
         for hash in &self.hashes {
@@ -197,7 +217,11 @@ fn remove_files(store: &Store, name: &str, dry_run: bool) -> Result<u64, String>
         for path in files_of(store, name).iter().filter(|path| path.exists()) {
             let removed =
                 if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-            removed.map_err(|error| format!("cannot remove {}: {error}", path.display()))?;
+            if let Err(error) = removed
+                && path.exists()
+            {
+                return Err(format!("cannot remove {}: {error}", path.display()));
+            }
         }
     }
     Ok(bytes)

@@ -1,7 +1,7 @@
 //! Keeps the state folder within `max_state_size`, by pruning before and after each turn.
 
 use super::context::TurnContext;
-use super::prune::{self, Retention, prunable_bytes, size_of};
+use super::prune::{self, Retention, on_disk};
 use crate::api::Kind;
 use crate::base::text::count;
 use crate::gate::Origin;
@@ -14,28 +14,34 @@ pub fn bound_state(turn: &mut TurnContext) {
     let settings = turn.settings();
     let limit = settings.max_state_size;
     let Some(state) = &settings.home.state else { return };
-    if limit == 0 || settings.ephemeral || !turn.is_main() || size_of(state) <= limit {
+    if limit == 0 || settings.ephemeral || !turn.is_main() || used(state) <= limit {
         return;
     }
     if let Err(cause) = prune_oldest(turn, state) {
         turn.warn_once(format!("max_state_size: {cause}"));
-    } else if size_of(state) > limit {
+    } else if used(state) > limit {
         turn.warn_once(format!(
             "{} is larger than max_state_size, and all that is left in it is in use or is not a \
-             session; start a new session, remove worktrees, or raise the limit",
+             session; start a new session, remove its caches or worktrees, or raise the limit",
             state.display()
         ));
     }
 }
 
+/// Leaves out checkpoints, which are copies of a project that last only as long as their turns.
+fn used(state: &Path) -> u64 {
+    on_disk(state).saturating_sub(on_disk(&state.join("checkpoints")))
+}
+
 fn prune_oldest(turn: &TurnContext, state: &Path) -> Result<(), String> {
     let store = Store::at(state);
     let session = &turn.session().shared;
-    // A quarter is left free, so that the next turns have room and need not prune again.
-    let target = turn.settings().max_state_size / 4 * 3;
-    let other_files = size_of(state).saturating_sub(prunable_bytes(state));
+    let prunable = ["sessions", "blobs", "output", "attempts"].map(|it| on_disk(&state.join(it)));
+    let other_files = used(state).saturating_sub(prunable.iter().sum());
+    // A quarter is left free for the next turns. Sessions keep a quarter whatever else is there.
+    let quarter = turn.settings().max_state_size / 4;
     let retention = Retention {
-        bytes: Some(target.saturating_sub(other_files)),
+        bytes: Some((3 * quarter).saturating_sub(other_files).max(quarter)),
         own: Some((session.id.to_string(), session.opened)),
         ..Retention::default()
     };
@@ -45,7 +51,8 @@ fn prune_oldest(turn: &TurnContext, state: &Path) -> Result<(), String> {
     }
     let subject = format!("remove unused blobs, and the sessions [{}]", plan.sessions.join(", "));
     let effect = Effect::External { subject, class: EffectClass::Actuator };
-    turn.env.authorize(Origin::Operator("prune"), effect)?;
+    // On a full disk the record cannot be written, and only pruning makes room again.
+    let _ = turn.env.authorize(Origin::Operator("prune"), effect);
     plan.carry_out(&store, false)?;
     if !plan.sessions.is_empty() {
         let sessions = count(plan.sessions.len(), "old session");

@@ -251,9 +251,16 @@ static ROWS: &[Key] = &[
         .switch("Work in a git worktree of the session's own"),
     key("ephemeral", |s, v| flag(v).map(|on| s.ephemeral = on))
         .switch("Save nothing; the session cannot be resumed"),
-    key("max_state_size", |s, v| size(v).map(|bytes| s.max_state_size = bytes))
-        .env("TREADLE_MAX_STATE_SIZE")
-        .option("SIZE", "Prune the oldest sessions to keep the state folder this small, as in 4M"),
+    key("max_state_size", |s, v| match size(v)? {
+        // Such a number has most likely lost its unit, and would remove every session.
+        1..0x1_0000 => Err("give at least 64K, such as 4M, or 0 for no limit".into()),
+        bytes => {
+            s.max_state_size = bytes;
+            Ok(())
+        }
+    })
+    .env("TREADLE_MAX_STATE_SIZE")
+    .option("SIZE", "Prune the oldest sessions to keep the state folder this small, as in 4M"),
     key("trust", |s, v| flag(v).map(|on| s.trust_flag = on))
         .switch("Trust the project's own settings for this run")
         .early(),

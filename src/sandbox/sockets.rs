@@ -9,15 +9,16 @@ use crate::base::lock;
 use crate::config::system::lists_host;
 use crate::journal::views::observed::Act;
 use crate::sys::folder::{children, list};
+use crate::sys::io::open_path;
 use crate::sys::seccomp::{Answer, Listener, Notification};
 use crate::sys::socket::{Socket, tcp_listener, unix_name};
 use crate::sys::syscalls::Call;
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_DGRAM, SOCK_SEQPACKET, SOCK_STREAM};
-use std::fs::{self, File};
+use std::fs;
 use std::io::{Error, Result};
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::sync::LazyLock;
 
 static CAN_SHARE: LazyLock<bool> =
@@ -228,7 +229,7 @@ fn connect_unix(watch: &Watch, socket: &Socket, task: Task, name: &[u8]) -> Resu
     }
     // The file is held open, so that the one which is judged is the one which is reached.
     let path = task.path(libc::AT_FDCWD, name)?;
-    let file = File::options().read(true).custom_flags(libc::O_PATH).open(path)?;
+    let file = open_path(&path, 0)?;
     let held = format!("/proc/self/fd/{}", file.as_raw_fd());
     let real = fs::read_link(&held)?;
     if !watch.may_write(&real) || !is_own(&(file.metadata()?.ino() as u32).to_ne_bytes()) {

@@ -3,7 +3,7 @@
 use super::checked;
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{Error, ErrorKind, Read, Result, Write};
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Instant;
@@ -83,6 +83,15 @@ impl Write for Standard {
     fn flush(&mut self) -> Result<()> {
         Ok(())
     }
+}
+
+/// Opens a file only to name it, which neither reads it nor waits. `OpenOptions` would drop
+/// `O_PATH` on musl, where that counts as an access mode.
+pub fn open_path(path: &Path, flags: i32) -> Result<File> {
+    let name = std::ffi::CString::new(path.as_os_str().as_encoded_bytes())?;
+    let flags = flags | libc::O_PATH | libc::O_CLOEXEC;
+    // SAFETY: the name ends in NUL, and the descriptor is new.
+    unsafe { Ok(File::from_raw_fd(checked(libc::open(name.as_ptr(), flags))?)) }
 }
 
 /// Opens a regular file for reading. A FIFO or a device is refused instead of waited for.

@@ -1,11 +1,10 @@
 //! Landlock, for files and signals. It needs no privilege, and nothing can lift it once applied.
 
 use super::checked;
+use super::io::open_path;
 use super::syscalls::ARCHITECTURES;
-use std::fs::File;
 use std::io::Result;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 const EXECUTE: u64 = 1 << 0;
@@ -91,8 +90,7 @@ impl Ruleset {
         #[repr(C, packed)]
         struct Beneath(u64, RawFd);
 
-        let target =
-            File::options().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path)?;
+        let target = open_path(path, libc::O_NOFOLLOW)?;
         let rights = match access {
             Access::List => READ_DIR,
             Access::Read => EXECUTE | READ_FILE | READ_DIR,

@@ -36,7 +36,7 @@ fn the_ci_guide_pushes_a_fix() {
     let place = failing_project();
     let server = listed(Server::play([shell("echo 42 > answer"), text("Correct the answer")]));
     follow(&place, "ci", &server).exited(0);
-    assert_eq!(place.sh("git -C ../origin show fix-the-tests:answer"), "42\n");
+    assert_eq!(place.sh("git -C ../origin show $(git branch --show-current):answer"), "42\n");
 }
 
 #[test]

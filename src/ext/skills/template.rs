@@ -1,11 +1,13 @@
 //! Fills a command's or a skill's body in: its `$` forms, and its inline commands. The body is read
 //! once, so nothing in the arguments or in a command's output is filled in again.
 
-use crate::base::text::shell_word;
+use crate::base::text::{shell_word, tail};
 
 pub type RunInline<'a> = &'a mut dyn FnMut(&str) -> String;
 
 const ALL: &str = "ARGUMENTS";
+/// The start of an awk program is sought this far back, which keeps the time linear.
+const MAX_AWK_BYTES: usize = 4096;
 
 enum Placeholder {
     All,
@@ -123,7 +125,7 @@ fn placeholder(body: &str, at: usize) -> Option<(Placeholder, usize)> {
     match name.as_bytes() {
         // These are sums of money, such as $10, $1k, $1.50 and $2,000.
         [_, b'0'..=b'9' | b'k' | b'K' | b'M', ..] | [_, b'.' | b',', b'0'..=b'9', ..] => None,
-        [digit @ b'0'..=b'9', ..] if !is_in_awk(&body[..at]) => {
+        [digit @ b'0'..=b'9', ..] if !is_in_awk(tail(&body[..at], MAX_AWK_BYTES)) => {
             Some((Placeholder::Numbered(usize::from(digit - b'0')), 2))
         }
         _ => None,

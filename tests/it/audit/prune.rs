@@ -82,8 +82,8 @@ fn nothing_is_removed_on_a_doubtful_request_or_unseen() {
 }
 
 fn state_bytes(place: &Place) -> u64 {
-    let count = format!("find {} -type f -exec cat {{}} + | wc -c", place.state.display());
-    place.sh(&count).trim().parse().unwrap()
+    let used = place.sh(&format!("du -sk {} | cut -f1", place.state.display()));
+    used.trim().parse::<u64>().unwrap() << 10
 }
 
 #[test]
@@ -113,9 +113,42 @@ fn the_bound_spares_open_sessions_and_says_when_it_cannot_be_kept() {
     let place = Place::new();
     let mut live = scripted(&place, json!([{"fault": "stall"}]), &[]).start();
     let open = live.until("step")[0]["session_id"].as_str().unwrap().to_owned();
-    let ran = scripted(&place, json!(["ok"]), &["--max-state-size=1"]).finish().exited(0);
+    let ran =
+        scripted(&place, json!(["x".repeat(70_000)]), &["--max-state-size=64K"]).finish().exited(0);
     assert_has(&format!("{}{}", ran.stdout, ran.stderr), "is larger than max_state_size");
     assert!(place.sessions().len() == 2 && place.sessions().contains(&open));
     let bad = scripted(&place, json!([]), &["--max-state-size=lots"]).finish().exited(2);
     assert_has(&bad.stderr, "give a size such as");
+    let bad = scripted(&place, json!([]), &["--max-state-size=4"]).finish().exited(2);
+    assert_has(&bad.stderr, "at least 64K");
+}
+
+#[test]
+fn the_bound_counts_the_whole_block_of_a_small_journal() {
+    let place = Place::new();
+    for _ in 0..30 {
+        let flags = ["--max-state-size=64K", "--tools=none", "--system-prompt=p"];
+        scripted(&place, json!(["ok"]), &flags).finish().exited(0);
+        assert!(state_bytes(&place) <= 68 << 10, "{} bytes", state_bytes(&place));
+    }
+}
+
+#[test]
+fn neither_a_checkpoint_nor_a_cache_costs_the_history_and_a_killed_run_can_be_undone() {
+    let place = repository();
+    place.write("large", "x".repeat(600_000));
+    let run = |script, flag| scripted(&place, script, &["--max-state-size=400K", flag]);
+    let first = saved(run(json!(["ok"]), "--atomic").finish().exited(0)).id;
+    place.write(place.state.join("caches/large"), "x".repeat(600_000));
+    run(json!(["ok"]), "--atomic").finish().exited(0);
+    assert!(place.sessions().contains(&first));
+
+    let mut live = run(json!([running("rm large"), {"fault": "stall"}]), "--atomic").start();
+    let killed = live.until("tool_result")[0]["session_id"].as_str().unwrap().to_owned();
+    live.signal("KILL");
+    live.wait();
+    run(json!(["x".repeat(500_000)]), "--bare").finish().exited(0);
+    assert!(!place.sessions().contains(&first));
+    treadle(&place, &["undo", &killed]).exited(0);
+    assert!(place.has("large"));
 }

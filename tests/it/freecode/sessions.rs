@@ -277,9 +277,9 @@ fn claude_codes_sessions_are_read() {
 #[test]
 fn a_bounded_state_folder_keeps_the_idle_sessions_of_the_same_process() {
     let place = Place::new();
-    let server = Server::play([text("one"), text("two"), text("three")]);
+    let server = Server::play(["1", "2", "3"].map(|it| text(&it.repeat(50_000))));
     let mut ipc = place.treadle(&["ipc"]);
-    let mut client = Client::of(ipc.model(&server).env("TREADLE_MAX_STATE_SIZE", "1"));
+    let mut client = Client::of(ipc.model(&server).env("TREADLE_MAX_STATE_SIZE", "64K"));
     let (first, second) = (client.session("build"), client.session("build"));
     for session in [&first, &second, &first] {
         client.turn(session, "go");

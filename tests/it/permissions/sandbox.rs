@@ -39,6 +39,16 @@ fn commands_write_only_in_the_project_and_a_private_folder() {
 }
 
 #[test]
+fn a_pipe_beside_the_state_folder_holds_up_no_command() {
+    if lacks_landlock() {
+        return;
+    }
+    let place = Place::new();
+    place.sh("mkfifo ../pipe");
+    assert_eq!(succeeded(&trial(&place, &["--sandbox"], &[(sh("true"), Runs)]).told), [true]);
+}
+
+#[test]
 fn read_only_binds_commands_and_file_tools() {
     if lacks_landlock() {
         return;

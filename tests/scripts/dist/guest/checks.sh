@@ -35,6 +35,8 @@ echo "== The sandbox"
 httpd -p 127.0.0.1:8080 -h /demo
 model_runs "touch inside; touch /data/outside; wget -q http://127.0.0.1:8080/run.sh"
 if $HAS_SANDBOX; then
+    # The sandbox names each file beside the state folder, and must not wait on a pipe there.
+    mkfifo /state/pipe
     # The kernel's modules are not here, and Treadle must say what that costs.
     treadle status --sandbox | grep tcp_diag || fail "there is no warning"
     scripted treadle-core --sandbox "Reach out"
