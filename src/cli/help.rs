@@ -32,7 +32,7 @@ const FLAGS: &Groups = &[
         "Limit time and cost",
         "timeout,max-turns,max-budget-usd,price,max-session-tokens,max-output-tokens",
     ),
-    ("Choose the session", "continue,resume,fork-session,ephemeral,project,cwd,dir"),
+    ("Choose the session", "continue,resume,fork-session,ephemeral,max-state-size,project,cwd,dir"),
     ("Prove what it did", "observe,signing-key,pin"),
     (
         "Give it more",

@@ -8,6 +8,7 @@
 compile_error!("unsupported: Treadle needs Linux, whose subreapers end what a command starts");
 
 pub mod attributes;
+pub mod birth;
 pub mod charset;
 pub mod date;
 pub mod folder;
@@ -55,7 +56,12 @@ pub fn try_random<const N: usize>() -> Result<[u8; N]> {
 /// Returns random bytes for an id or a file's name. It panics if the kernel gives none, since
 /// ids that repeat would mix up sessions.
 pub fn random<const N: usize>() -> [u8; N] {
-    try_random().unwrap_or_else(|error| panic!("{error}"))
+    try_random().unwrap_or_else(|error| {
+        // A static binary's panic prints nothing.
+        #[cfg(target_env = "musl")]
+        eprintln!("treadle: {error}");
+        panic!("{error}")
+    })
 }
 
 /// Keeps glibc's allocator small: one arena for all threads, and large blocks given back.

@@ -4,6 +4,7 @@ use super::encoding::{Encoding, hold_bytes};
 use crate::base::copy_and_hash;
 use crate::journal::views::path_change::{FILE, LINK, PathState};
 use crate::sys::attributes::{self, Attributes};
+use crate::sys::birth;
 use crate::sys::io::open_regular;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use std::ffi::{CString, OsString};
@@ -12,7 +13,6 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 pub fn path_of(held: &str) -> PathBuf {
     OsString::from_vec(Encoding::Utf8.encode(held)).into()
@@ -30,11 +30,6 @@ pub fn changed_at(file: &Metadata) -> i64 {
     file.ctime().wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec())
 }
 
-pub fn born_at(file: &Metadata) -> i64 {
-    let time = file.created().or_else(|_| file.modified()).ok();
-    time.and_then(|it| it.duration_since(UNIX_EPOCH).ok()).map_or(0, |it| it.as_nanos() as i64)
-}
-
 /// Returns a stamp that changes whenever the file does. It includes the inode, because files that
 /// were made together have one time, and keep it when their folders change places.
 pub fn version(file: &Metadata) -> i64 {
@@ -42,8 +37,8 @@ pub fn version(file: &Metadata) -> i64 {
 }
 
 /// Returns a stamp that survives a move. It includes the birth time, because inodes are reused.
-pub fn identity(file: &Metadata) -> i64 {
-    born_at(file) ^ file.ino().reverse_bits() as i64
+pub fn identity(path: &Path, file: &Metadata) -> i64 {
+    birth::at(path).unwrap_or(modified_at(file)) ^ file.ino().reverse_bits() as i64
 }
 
 /// Opens a file's bytes, or a link's target.

@@ -7,18 +7,18 @@ use super::rollback::Rollback;
 use crate::gate::effect::restore::{Step, apply};
 use crate::gate::{self, Permit};
 use crate::journal::views::path_change::PathState;
+use crate::sys::birth;
 use crate::workspace::encoding::visible;
-use crate::workspace::path_state::has_content;
+use crate::workspace::path_state::{has_content, modified_at};
 use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 const UNLINKED: &str = "it is back, but no longer a hard link to its ignored or outside names";
 const NO_ROOM: &str = "it may hold the only copy of an older file, and there is no room to keep it";
 
-type FileTime = fn(&Metadata) -> io::Result<SystemTime>;
+type FileTime = fn(&Path, &Metadata) -> Option<i64>;
 
 /// A pass rolls back the paths below one root. It gets them in batches, in the order of paths.
 pub struct Pass<'a, 'b> {
@@ -126,7 +126,7 @@ impl<'a, 'b> Pass<'a, 'b> {
             let path = change.path(source.root);
             let is_precious = self.rollback.has_lost
                 || path.ends_with(".git")
-                || self.is_foreign(&path, Metadata::modified)?;
+                || self.is_foreign(&path, |_, file| Some(modified_at(file)))?;
             if change.record.after.is_some() && is_precious {
                 self.fail(&path, &NO_ROOM);
             } else {
@@ -153,7 +153,7 @@ impl<'a, 'b> Pass<'a, 'b> {
         } else if has_content(now) && now.sha256.is_empty() {
             self.rollback.report.is_unfinished = true;
             Ok(Some("it cannot be read, so no patch could keep it".into()))
-        } else if !self.is_foreign(&path, Metadata::created)? {
+        } else if !self.is_foreign(&path, |path, _| birth::at(path))? {
             Ok(None)
         } else if change.record.before.is_none() {
             Ok(Some("it is older than the run, and was moved here".into()))
@@ -174,7 +174,7 @@ impl<'a, 'b> Pass<'a, 'b> {
     fn is_foreign(&mut self, path: &Path, time: FileTime) -> io::Result<bool> {
         let Some(checkpoint) = self.restorer.source.checkpoint else { return Ok(false) };
         let Ok(file) = path.symlink_metadata() else { return Ok(false) };
-        let births = time(&file).ok().zip(checkpoint.file.metadata()?.created().ok());
+        let births = time(path, &file).zip(birth::of(&checkpoint.file));
         if births.is_none_or(|(own, began)| own >= began) || (!file.is_dir() && file.nlink() > 1) {
             return Ok(false);
         }

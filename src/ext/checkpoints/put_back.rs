@@ -165,7 +165,7 @@ impl<'a> Restorer<'a> {
                 let is_it = |file: Metadata| {
                     file.is_file()
                         && file.ino() == entry.inode
-                        && (entry.state.is_some() || identity(&file) == entry.stamp)
+                        && (entry.state.is_some() || identity(&other, &file) == entry.stamp)
                 };
                 if links > 1 && other.symlink_metadata().is_ok_and(is_it) {
                     shared.insert(entry.inode, other);

@@ -21,7 +21,8 @@ use crate::journal::store::Store;
 use crate::journal::views::path_change::{Leftover, PathChange, PathState, is_same};
 use crate::journal::views::{session_info, tree};
 use crate::message::FileChange;
-use crate::workspace::path_state::{born_at, changed_at, held, path_of, state_at};
+use crate::sys::birth;
+use crate::workspace::path_state::{changed_at, held, modified_at, path_of, state_at};
 use std::fs::Metadata;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -128,7 +129,8 @@ impl<'a> Undo<'a> {
                 let file = &saved.files.insert(opened.map_err(named)?).file;
                 // Supervisors hold this lock until their commands are gone, and then stamp the file.
                 file.lock()?;
-                span = Some(file.metadata().map(|it| (born_at(&it), changed_at(&it)))?);
+                let about = file.metadata()?;
+                span = Some((birth::of(file).unwrap_or(modified_at(&about)), changed_at(&about)));
             }
             for (number, record) in run.repositories.iter().enumerate() {
                 // The copy of a repository that did not change has been dropped.

@@ -131,7 +131,8 @@ fn the_schema_names_every_method_and_a_test_calls_each() {
     let printed = Place::new().treadle(&["ipc", "--schema"]).output().unwrap().stdout;
     assert_eq!(serde_json::from_slice::<Value>(&printed).unwrap(), *SCHEMA);
     let methods = SCHEMA["x-methods"].as_object().unwrap();
-    let added = ["session.read", "session.setMode", "plan.answer", "events.configure"];
+    let added =
+        ["session.read", "session.setMode", "session.rename", "plan.answer", "events.configure"];
     assert_eq!(methods.keys().filter(|name| !added.contains(&name.as_str())).count(), 49);
     let tests = [
         include_str!("mod.rs"),

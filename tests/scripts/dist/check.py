@@ -96,8 +96,9 @@ def suite(scratch: Path) -> None:
     built = shell(ROOT, "cargo test --locked --test it --no-run --message-format=json")
     tests = [json.loads(line).get("executable") for line in built.splitlines()][-2]
     mounts = [f"mount --bind {scratch}/bin/{it} {TARGET}/debug/{it}" for it in cross.BINARIES[1:]]
-    # That test reads the binaries' symbols, which are stripped.
-    line = "; ".join([*mounts, f"{tests} --quiet --skip no_extension_is_in_it"])
+    # The first test needs symbols, and the second needs `LocalHost` to be found in /etc/hosts.
+    skipped = "--skip no_extension_is_in_it --skip no_proxy_takes_names"
+    line = "; ".join([*mounts, f"{tests} --quiet {skipped}"])
     subprocess.run(["unshare", "-Urm", "sh", "-ec", line], cwd=ROOT, check=True)
 
 

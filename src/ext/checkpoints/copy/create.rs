@@ -90,7 +90,7 @@ impl<'a> Writer<'a> {
             }
             let is_unreadable = || seen.file.is_dir() && fs::read_dir(seen.full).is_err();
             if spared.contains(&inode(seen.file)) || is_unreadable() {
-                let stamp = identity(seen.file);
+                let stamp = identity(seen.full, seen.file);
                 self.batch.push(Entry { path: seen.path.into(), stamp, ..Entry::default() });
                 return Ok(false);
             }
@@ -101,7 +101,7 @@ impl<'a> Writer<'a> {
 
     /// Adds an entry, without its hash.
     fn plan(&mut self, Seen { full, path, file, is_ignored }: &Seen) {
-        let mut entry = Entry::uncopied(path, file);
+        let mut entry = Entry::uncopied(path, full, file);
         if !is_ignored && (file.is_dir() || file.is_file() || file.is_symlink()) {
             let is_settled = file.ctime() < (now_ms() / 1000) as i64 - COARSEST_TICK_SECONDS;
             entry.stamp = if is_settled { version(file) } else { 0 };
@@ -196,7 +196,7 @@ fn append(path: &Path, entry: &mut Entry, offset: u64, out: &mut dyn Write) -> i
         return Ok(0);
     };
     let (state, size) = describe(path, &file, out)?;
-    *entry = Entry::uncopied(&entry.path, &file);
+    *entry = Entry::uncopied(&entry.path, path, &file);
     if !state.sha256.is_empty() {
         *entry = Entry { state: Some(state), offset, size, stamp: 0, ..entry.clone() };
     }

@@ -30,13 +30,13 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn uncopied(path: &Path, file: &Metadata) -> Self {
+    pub fn uncopied(path: &Path, full: &Path, file: &Metadata) -> Self {
         // Git's folder is not listed, so only its time can show a change.
         let is_dated = !file.is_dir() || path.ends_with(".git");
         Self {
             path: path.into(),
             size: if file.is_file() { file.len() } else { 0 },
-            stamp: identity(file),
+            stamp: identity(full, file),
             inode: file.ino(),
             links: if file.is_file() { file.nlink() } else { 0 },
             modified: if is_dated { modified_at(file) } else { 0 },
@@ -49,9 +49,9 @@ impl Entry {
     }
 
     /// Says whether `file` is still what was listed and not copied, as far as `stat` can tell.
-    pub fn is_unchanged(&self, file: &Metadata) -> bool {
+    pub fn is_unchanged(&self, full: &Path, file: &Metadata) -> bool {
         let facts = |it: &Self| (it.stamp, it.size, it.modified, it.access);
-        facts(self) == facts(&Self::uncopied(&self.path, file))
+        facts(self) == facts(&Self::uncopied(&self.path, full, file))
     }
 
     /// Says whether `file` has lost its holes, or is no longer one with the same other names.

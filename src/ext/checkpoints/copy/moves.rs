@@ -34,9 +34,10 @@ pub fn find(checkpoint: &Checkpoint) -> io::Result<Moves> {
         if entry.state.is_some() || entry.stamp == 0 {
             continue;
         }
-        match root.join(&entry.path).symlink_metadata() {
-            Ok(file) if identity(&file) == entry.stamp => {
-                is_overwritten |= entry.links > 0 && !entry.is_unchanged(&file)
+        let path = root.join(&entry.path);
+        match path.symlink_metadata() {
+            Ok(file) if identity(&path, &file) == entry.stamp => {
+                is_overwritten |= entry.links > 0 && !entry.is_unchanged(&path, &file)
             }
             _ => drop(gone.insert(entry.stamp, (entry.path.into_boxed_path(), entry.links))),
         }
@@ -44,7 +45,7 @@ pub fn find(checkpoint: &Checkpoint) -> io::Result<Moves> {
     let mut found = Vec::new();
     let rules = &|ignore: &mut Ignore, folder: &_| ignore.enter_with(folder, b"");
     Walk { rules, ..Walk::new(root) }.run(&mut |seen| {
-        let Some((home, links)) = gone.remove(&identity(seen.file)) else {
+        let Some((home, links)) = gone.remove(&identity(seen.full, seen.file)) else {
             return Ok(!gone.is_empty());
         };
         let home = root.join(home);

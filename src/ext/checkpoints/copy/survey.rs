@@ -135,7 +135,7 @@ impl Survey<'_> {
             Some(entry @ Entry { state: None, .. }) => {
                 let is_compared = self.options.with_uncopied && entry.inode != 0;
                 if is_compared {
-                    self.note_uncopied(path, (!entry.is_unchanged(file)).then_some(CHANGED));
+                    self.note_uncopied(path, (!entry.is_unchanged(full, file)).then_some(CHANGED));
                 }
                 return Ok(is_compared && !is_git);
             }

@@ -14,7 +14,7 @@ use crate::workspace::git_index::{git_folder, staged_digest};
 use crate::workspace::path_state::{changed_at, held, identity, path_of};
 use std::collections::BTreeSet;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// This name stands among the refs for the digest of what is staged.
 pub const INDEX: &str = "index";
@@ -36,12 +36,17 @@ pub fn is_index(path: &str) -> bool {
     path == INDEX || path.starts_with("sharedindex.")
 }
 
+/// Git's folder may be a link, which this follows.
+fn folder_identity(folder: &Path) -> io::Result<i64> {
+    Ok(identity(&folder.join("."), &folder.metadata()?))
+}
+
 impl Repository {
     /// Copies git's own files to `path`, and reads the refs.
     pub fn save(git: &LocalGit, path: PathBuf) -> io::Result<Self> {
         let checkout = git.git.folder.clone();
         let folder = git_folder(&checkout).ok_or(io::ErrorKind::NotFound)?;
-        let identity = identity(&folder.metadata()?);
+        let identity = folder_identity(&folder)?;
         let (mut before, _) = refs::read(git).map_err(io::Error::other)?;
         let copy = Checkpoint::of_git(&folder, path, &git.cancel)?;
         add_others(&mut before, &copy);
@@ -68,7 +73,7 @@ impl Repository {
     /// Says whether git's folder is still the one that was saved, with its objects.
     pub fn exists(&self) -> bool {
         git_folder(&self.checkout).as_ref() == Some(&self.copy.root)
-            && self.copy.root.metadata().is_ok_and(|it| identity(&it) == self.identity)
+            && folder_identity(&self.copy.root).is_ok_and(|it| it == self.identity)
     }
 
     pub fn find_in<'a>(&self, all: &'a [RepositoryChanges]) -> Option<&'a RepositoryChanges> {

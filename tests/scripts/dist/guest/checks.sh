@@ -49,6 +49,12 @@ fi
 scripted treadle-core-no-tls "Reach out, unconfined"
 [ -e /data/outside ] && [ -e run.sh ] || fail "it cannot reach out even when unconfined"
 
+echo "== A rollback"
+model_runs "rm machine; touch new; mv /tmp/older ."
+touch /tmp/older
+scripted treadle --atomic --check false --check-retries 0 "Fail" && fail "the check passed"
+[ -e machine ] && [ ! -e new ] && [ -e older ] || fail "the project has $(ls)"
+
 echo "== kill -9, and a resume"
 model_runs "echo once >>ran; setsid sleep 1000 >/tmp/event & sleep 1001"
 treadle-core run --provider script --model /tmp/script.json "Wait" &
