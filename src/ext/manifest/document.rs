@@ -302,6 +302,7 @@ mod tests {
             "ca_file" | "client_cert" | "signing_key" | "output_schema" | "patch" => r#""FILE""#,
             "mcp_config" => r#""FILE.mcp""#,
             "effort" => r#""low""#,
+            "max_state_size" => r#""4M""#,
             "price" => r#""1,2""#,
             "tools" => r#""core""#,
             "add_dirs" => r#""/""#,

@@ -136,6 +136,7 @@ fn the_schema_names_every_method_and_a_test_calls_each() {
     assert_eq!(methods.keys().filter(|name| !added.contains(&name.as_str())).count(), 49);
     let tests = [
         include_str!("mod.rs"),
+        include_str!("clients.rs"),
         include_str!("methods.rs"),
         include_str!("sessions.rs"),
         include_str!("turns.rs"),

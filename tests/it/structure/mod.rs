@@ -142,7 +142,7 @@ fn the_source_and_the_trusted_core_stay_under_their_ceilings() {
     let all: usize = source.0.keys().map(|file| source.lines(file)).sum();
     let trusted: usize = trusted_files(&source).iter().map(|file| source.lines(file)).sum();
     println!("{all} lines in src/, and {trusted} in the trusted core");
-    assert!(all <= 71_800 && trusted <= 10_850);
+    assert!(all <= 72_100 && trusted <= 10_950);
 }
 
 /// The tour's rows begin with a file and its count of lines. `make tour` rewrites the counts.

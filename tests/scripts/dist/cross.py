@@ -32,7 +32,7 @@ RUSTFLAGS = (
     "-Clink-arg=--build-id=sha1",
     "-Clink-arg=--no-eh-frame-hdr",
     "-Clink-arg=-O2",
-    )
+)
 # Each of these trades some speed for size: LLVM shares repeated runs of instructions, copies by a
 # call, and leaves in a loop what it would only spill to the stack. Do not add
 # `machine-outliner-reruns`: on ARM its code loses return addresses.
@@ -66,7 +66,12 @@ class Processor:
 
 
 PROCESSORS = {
-    "x86_64": Processor("x86_64-unknown-linux-musl", "x86_64-linux-musl", "baseline", small_crates=("serde_json", "sha2")),
+    "x86_64": Processor(
+        "x86_64-unknown-linux-musl",
+        "x86_64-linux-musl",
+        "baseline",
+        small_crates=("serde_json", "sha2"),
+    ),
     "aarch64": Processor("aarch64-unknown-linux-musl", "aarch64-linux-musl", "baseline"),
     "armv7": Processor(
         "armv7-unknown-linux-musleabihf",
@@ -78,7 +83,9 @@ PROCESSORS = {
     "riscv64": Processor(
         "riscv64gc-unknown-linux-musl", "riscv64-linux-musl", "generic_rv64+m+a+f+d+c+zifencei"
     ),
-    "mipsel": Processor("mipsel-unknown-linux-musl", "mipsel-linux-musleabi", "mips32r2+soft_float"),
+    "mipsel": Processor(
+        "mipsel-unknown-linux-musl", "mipsel-linux-musleabi", "mips32r2+soft_float"
+    ),
 }
 
 
@@ -116,7 +123,10 @@ def c_runtime(processor: Processor) -> Path:
         # Rust asks for an unwinder, and nothing unwinds.
         (folder / "libunwind.a").write_text("!<arch>\n")
 
-    return support.cached(support.folder_for("musl", [*c_compiler(processor), BCMP.read_text(), *RUNTIME.values()]), build)
+    return support.cached(
+        support.folder_for("musl", [*c_compiler(processor), BCMP.read_text(), *RUNTIME.values()]),
+        build,
+    )
 
 
 def environment(processor: Processor) -> dict[str, str]:
@@ -151,7 +161,9 @@ def cargo_build(processor: Processor, *arguments: str) -> Path:
     build = ("build", "--release", "--locked", "--target", processor.triple, *BUILD_STD)
     # The pinned Rust gets a folder of its own, so that it and the user's do not evict each other.
     cargo = ["cargo", *build, f"--target-dir={TARGET / 'static'}", *arguments]
-    cargo += [f"--config=profile.release.package.{it}.opt-level='z'" for it in processor.small_crates]
+    cargo += [
+        f"--config=profile.release.package.{it}.opt-level='z'" for it in processor.small_crates
+    ]
     subprocess.run(cargo, cwd=ROOT, env=environment(processor), check=True)
     return TARGET / "static" / processor.triple / "release"
 

@@ -50,7 +50,9 @@ def add_mock(processor: str, root: Path) -> None:
         "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mock -days 2 "
         "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -keyout -"
     )
-    (root / "mock.pem").write_bytes(subprocess.check_output(command.split(), stderr=subprocess.DEVNULL))
+    (root / "mock.pem").write_bytes(
+        subprocess.check_output(command.split(), stderr=subprocess.DEVNULL)
+    )
     function = {"name": "shell", "arguments": json.dumps({"command": "uname -m > machine"})}
     call = {"index": 0, "id": "call_1", "type": "function", "function": function}
     (root / "call.sse").write_text(stream({"tool_calls": [call]}, "tool_calls"))
@@ -62,9 +64,12 @@ def initramfs(processor: str, unpacked: Path) -> Path:
     shutil.copytree(HERE / "guest", root)
     shutil.copytree(unpacked / "bin", root / "bin")
     shutil.copytree(ROOT / "fixtures/demo", root / "demo")
+    shutil.copytree(ROOT / "fixtures/released-0.1.0", root / "old", ignore=lambda *_: ["requests"])
     shutil.copy(debian.busybox(processor), root / "bin")
     add_mock(processor, root)
-    pack = f"find . | {support.debian_program('cpio', 'cpio')} --quiet -o -H newc | gzip > ../initrd"
+    pack = (
+        f"find . | {support.debian_program('cpio', 'cpio')} --quiet -o -H newc | gzip > ../initrd"
+    )
     subprocess.run(["sh", "-ec", pack], cwd=root, check=True)
     return unpacked / "initrd"
 

@@ -63,7 +63,11 @@ def archive(processor: str, treadle: bytes) -> bytes:
     target = {"os": "linux", **PLATFORMS[processor]}
     config = {
         **target,
-        "config": {"Entrypoint": ["treadle"], "Env": ["PATH=/bin", "HOME=/tmp"], "WorkingDir": "/work"},
+        "config": {
+            "Entrypoint": ["treadle"],
+            "Env": ["PATH=/bin", "HOME=/tmp"],
+            "WorkingDir": "/work",
+        },
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
     manifest = {

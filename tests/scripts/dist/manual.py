@@ -81,15 +81,16 @@ def commands(treadle: list[str]) -> list[Command]:
         return subprocess.check_output([*treadle, *words, "--help"], text=True)
 
     found = []
-    for name in re.findall(r"^  (\S+(?: [a-z]+)?) +[A-Z]", ask(), re.MULTILINE):
+    for name in re.findall(r"^  (?!treadle)(\S+(?: [a-z]+)?) +[A-Z]", ask(), re.MULTILINE):
         about, usage, *rest = ask(*name.split()).split("\n\n")
         flag = r"^  (?:-\w,|   ) (--[\w-]+)(\S+| '[^']+'| \S+)? +(\S.*)$"
-        flags = re.findall(flag, "".join(rest), re.MULTILINE)
-        if len(flags) != len("".join(rest).splitlines()):
-            raise ValueError(f"the help of `{name}` has a line that is no flag with its text")
+        # Examples and the headings of groups stand among the flags.
+        listed = "\n".join(re.findall(r"^ +-.*", "\n".join(rest), re.MULTILINE))
+        flags = re.findall(flag, listed, re.MULTILINE)
+        if len(flags) != len(listed.splitlines()):
+            raise ValueError(f"the help of `{name}` has a flag without its text")
         letters = {
-            flag: it
-            for it, flag in re.findall(r"^  -(\w), (--[\w-]+)", "".join(rest), re.MULTILINE)
+            flag: it for it, flag in re.findall(r"^  -(\w), (--[\w-]+)", listed, re.MULTILINE)
         }
         found.append(Command(name, about, usage.removeprefix("Usage: "), flags, letters))
     return found

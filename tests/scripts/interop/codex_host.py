@@ -69,7 +69,7 @@ def through_the_high_level_api(saved: str) -> None:
 def validate(log: Path) -> int:
     """Checks each line against the schema that Codex itself prints, and returns their number."""
     with tempfile.TemporaryDirectory() as folder:
-        generate = [CODEX, "app-server", "generate-json-schema", "--out", folder]
+        generate = [str(CODEX), "app-server", "generate-json-schema", "--out", folder]
         subprocess.run(generate, check=True, capture_output=True)
         files = Path(folder).rglob("*.json")
         schemas = {file.stem: json.loads(file.read_text()) for file in files}

@@ -1,7 +1,7 @@
 """What people do to the page of `treadle web` by accident, in Chromium."""
 
 from suite_chromium import PHONE, Page, calling, is_ready, say, sees, session_link, site
-from support import expect
+from support import Json, expect
 
 
 def press(page: Page, name: str) -> None:
@@ -53,7 +53,12 @@ def test_a_second_click_or_an_arrow_key_answers_nothing() -> None:
 
 def test_plans_denials_and_the_mode_outlast_a_reload_and_a_restart() -> None:
     plans = [calling("propose_plan", title=it, plan=f"Step of {it}") for it in ("Old", "New")]
-    replies = (calling("shell", command="touch x"), "Refused", *plans, "Carried out")
+    replies: list[Json | str] = [
+        calling("shell", command="touch x"),
+        "Refused",
+        *plans,
+        "Carried out",
+    ]
     with site(replies) as running:
         page = running.tab()
         say(page, "Try")

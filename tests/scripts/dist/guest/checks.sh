@@ -69,6 +69,11 @@ scripted treadle-core --resume "Go on"
 grep -ho 'outcome[a-z ]* unknown' $TREADLE_HOME/sessions/* || fail "the model was not told"
 treadle audit verify --all
 
+echo "== Journals that another processor wrote"
+for journal in /old/*/sessions/*.jsonl; do
+    treadle audit verify "$journal" | grep ': ok: ' || fail "$journal does not verify"
+done
+
 echo "== Session ids and tokens"
 ls $TREADLE_HOME/sessions >/tmp/random
 for _ in 1 2 3; do
