@@ -44,8 +44,13 @@ def test_a_second_click_or_an_arrow_key_answers_nothing() -> None:
         page.clock.resume()
         is_ready(page)
         sees(page, "Second", "#queue")
-        # The browser dismisses the question that this brings up.
-        page.select_option("#mode", "danger")
+        # Esc in the open list counts as a choice, and so the page asks before it acts on one.
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.focus("#mode")
+        with page.expect_event("dialog"):
+            for key in [*["ArrowDown"] * 4, "Escape"]:
+                page.keyboard.press(key)
+        expect("may approve" in running.problems.pop(), "the page did not ask")
         press(page, "Deny")
         sees(page, "Done")
         expect(readme.exists() and page.input_value("#mode") == "build", "it was answered unseen")
@@ -192,7 +197,7 @@ def test_a_message_comes_back_if_another_process_has_the_session() -> None:
 def test_a_new_sessions_mode_outlasts_a_reload() -> None:
     with site(["Answer"]) as running:
         page = running.tab()
-        page.wait_for_function("document.querySelector('#model').options.length")
+        page.locator("#model option").first.wait_for(state="attached")
         page.select_option("#mode", "plan")
         page.reload()
-        page.wait_for_function("document.querySelector('#mode').value == 'plan'")
+        page.locator("#mode option[value=plan]:checked").wait_for(state="attached")

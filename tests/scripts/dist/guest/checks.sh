@@ -71,7 +71,7 @@ treadle audit verify --all
 
 echo "== Journals that another processor wrote"
 for journal in /old/*/sessions/*.jsonl; do
-    treadle audit verify "$journal" | grep ': ok: ' || fail "$journal does not verify"
+    treadle audit verify "$journal" | grep '^ok: ' || fail "$journal does not verify"
 done
 
 echo "== Session ids and tokens"
