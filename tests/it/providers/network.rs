@@ -40,6 +40,10 @@ impl Proxy {
                     }
                     relay(reader, server.try_clone()?);
                     relay(server, client);
+                } else {
+                    // Closing with the body unread would reset the connection, and lose the answer.
+                    client.shutdown(Shutdown::Write)?;
+                    thread::spawn(move || io::copy(&mut reader, &mut io::sink()));
                 }
             }
         });

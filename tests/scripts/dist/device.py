@@ -29,11 +29,11 @@ class Machine:
 
 
 MACHINES = {
-    "x86_64": Machine("cloud-amd64", "x86", "x86_64 -M pc", "ttyS0", 128),
-    "aarch64": Machine("cloud-arm64", "arm", "aarch64 -M virt -cpu cortex-a53", "ttyAMA0", 128),
-    "armv7": Machine("armmp", "arm", "arm -M virt -cpu cortex-a7", "ttyAMA0", 96),
-    "riscv64": Machine("riscv64", "misc", "riscv64 -M virt", "ttyS0", 128),
-    "mipsel": Machine("4kc-malta", "mips", "mipsel -M malta", "ttyS0", 96, has_sandbox=False),
+    "x86_64": Machine("cloud-amd64", "x86", "x86_64 -M pc", "ttyS0", 80),
+    "aarch64": Machine("cloud-arm64", "arm", "aarch64 -M virt -cpu cortex-a53", "ttyAMA0", 60),
+    "armv7": Machine("armmp", "arm", "arm -M virt -cpu cortex-a7", "ttyAMA0", 60),
+    "riscv64": Machine("riscv64", "misc", "riscv64 -M virt", "ttyS0", 92),
+    "mipsel": Machine("4kc-malta", "mips", "mipsel -M malta", "ttyS0", 48, has_sandbox=False),
 }
 
 
