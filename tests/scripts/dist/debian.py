@@ -1,5 +1,6 @@
 """Unpack Debian's packages into the cache folder. Nothing is installed on this machine."""
 
+import gzip
 import subprocess
 from pathlib import Path
 
@@ -68,6 +69,11 @@ def package(processor: str, name: str) -> Path:
 
 def busybox(processor: str) -> Path:
     return next(package(processor, "busybox-static").glob("**/bin/busybox"))
+
+
+def busybox_version(processor: str) -> str:
+    changes = package(processor, "busybox-static") / "usr/share/doc/busybox-static"
+    return gzip.decompress((changes / "changelog.Debian.gz").read_bytes()).decode().split()[1][1:-1]
 
 
 def program(name: str) -> Path:

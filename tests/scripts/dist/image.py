@@ -67,6 +67,7 @@ def archive(processor: str, treadle: bytes) -> bytes:
             "Entrypoint": ["treadle"],
             "Env": ["PATH=/bin", "HOME=/tmp"],
             "WorkingDir": "/work",
+            "Labels": {"org.debian.busybox": debian.busybox_version(processor)},
         },
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
