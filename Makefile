@@ -69,7 +69,7 @@ lint: $(LINTERS)/installed
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo fmt --check $(MOCK)
-	cargo clippy --locked $(MOCK) --target-dir $(TARGET) -- -D warnings
+	cargo clippy --locked --examples $(MOCK) --target-dir $(TARGET) -- -D warnings
 	$(LINTERS)/bin/ruff check --config $(SCRIPTS)/ruff.toml .
 	$(LINTERS)/bin/ruff format --check --config $(SCRIPTS)/ruff.toml .
 # A folder at a time, since several have a run.py.

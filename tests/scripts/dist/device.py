@@ -45,7 +45,8 @@ def stream(delta: Json, finish: str) -> str:
 
 def add_mock(processor: str, root: Path) -> None:
     manifest = f"--manifest-path={HERE / 'mock/Cargo.toml'}"
-    shutil.copy(cross.cargo_build(cross.PROCESSORS[processor], manifest) / "mock", root / "bin")
+    built = cross.cargo_build(cross.PROCESSORS[processor], manifest, "--example=mock")
+    shutil.copy(built / "examples/mock", root / "bin")
     command = (
         "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mock -days 2 "
         "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -keyout -"
