@@ -8,6 +8,7 @@ use super::trust::Trust;
 use super::{Settings, file};
 use crate::base::json::Node;
 use std::path::Path;
+use std::sync::Arc;
 
 pub const CLAUDE_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 
@@ -59,7 +60,7 @@ impl Settings {
             self.hooks.push(hook);
         }
         if !is_own {
-            for rule in &mut self.rules[first_rule..] {
+            for rule in &mut Arc::make_mut(&mut self.rules)[first_rule..] {
                 anchor(rule, folder);
             }
         }
@@ -84,7 +85,9 @@ impl Settings {
                 let meant =
                     if is_for_notebooks { format!("{text}(*.ipynb)") } else { text.clone() };
                 match Rule::parse(kind, &meant, &self.source) {
-                    Ok(rule) if rule.target != Target::Lacking => self.rules.push(rule),
+                    Ok(rule) if rule.target != Target::Lacking => {
+                        Arc::make_mut(&mut self.rules).push(rule)
+                    }
                     // A rule that is wrong for one of our tools was meant to guard something.
                     Err(cause) if Target::parse(tool).is_ok() || Target::is_misspelt(tool) => {
                         return Err(cause);

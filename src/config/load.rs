@@ -10,6 +10,7 @@ use super::trust::{self, Trust};
 use super::{Settings, env, file, grants, keys};
 use crate::base::json::Node;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A key, and the value that a flag gave it.
@@ -126,7 +127,8 @@ impl Settings {
         }
         self.apply_desktop()?;
         self.apply_plugins();
-        self.rules.extend(grants::load(&self.home, &self.project)?);
+        let granted = grants::load(&self.home, &self.project)?;
+        Arc::make_mut(&mut self.rules).extend(granted);
         self.trust = trust::look_up(&self.home, &self.project, self.trust_flag)?;
         let project = self.project.clone();
         let top = paths::repository_root(&project).filter(|top| *top != project);

@@ -7,6 +7,7 @@ use super::trust::Trust;
 use super::{catalog, hooks, mcp, plugins, rule, system};
 use crate::base::json::Raw;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Holds everything that governs a session.
@@ -58,7 +59,8 @@ pub struct Settings {
     pub(crate) web: bool,
     pub(crate) web_search_url: Option<String>,
     pub(crate) web_allow_private: bool,
-    pub(crate) rules: Vec<rule::Rule>,
+    /// Settings are copied often, and a file may hold very many rules.
+    pub(crate) rules: Arc<Vec<rule::Rule>>,
     /// An unset sandbox is off, but only an explicit level can conflict with the system policy.
     pub(crate) sandbox: Option<Sandbox>,
     pub(crate) sandbox_network: bool,

@@ -14,7 +14,7 @@ use super::{Mode, Settings, file, hooks, paths, system};
 use crate::base::json::{Node, Raw};
 use crate::base::text::{clip, same_name};
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 type Setter = fn(&mut Settings, &Node) -> Result<(), String>;
 
@@ -292,7 +292,7 @@ impl Settings {
             if rule.target == Target::Lacking {
                 self.warn_of_lack(&format!("the rule {text}"));
             }
-            self.rules.push(rule);
+            Arc::make_mut(&mut self.rules).push(rule);
         }
         Ok(())
     }

@@ -166,7 +166,7 @@ fn add_extensions(report: &mut Object, settings: &Settings) {
 
 fn add_guards(report: &mut Object, settings: &Settings) {
     let mut rules = report.list("rules");
-    for rule in &settings.rules {
+    for rule in settings.rules.iter() {
         let effect = name_of(rule.kind, &RuleKind::NAMES);
         rules.object().put("effect", effect).put("rule", &rule.text).put("source", &rule.source);
     }

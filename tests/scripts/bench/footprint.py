@@ -35,7 +35,7 @@ SOURCES = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "regist
 PATTERNS = {
     "a literal": "struct ClientHelloPayload",
     "a rare literal in a regex": r"struct \w+CertVerifierBuilder\b",
-    "a common literal in a regex": r"pub fn \w{90}",
+    "a common literal in a regex": r"pub fn \w{60}",
     "two literals": "struct ClientHelloPayload|fn to_raw_value",
     "a literal in any case": "(?i)struct clienthellopayload",
 }
