@@ -57,7 +57,7 @@ fn a_domain_rule_that_tightens_also_covers_subdomains() {
         };
         let covers = |effect| {
             let rule = Rule::parse(effect, &format!("web_fetch(domain:{hosts})"), "").unwrap();
-            Rules::of(&crate::Settings { rules: vec![rule], ..Default::default() })
+            Rules::of(&crate::Settings { rules: vec![rule].into(), ..Default::default() })
                 .unwrap()
                 .on_call(effect, "web_fetch", &action)
                 .is_some()
