@@ -33,7 +33,7 @@ MACHINES = {
     "aarch64": Machine("cloud-arm64", "arm", "aarch64 -M virt -cpu cortex-a53", "ttyAMA0", 60),
     "armv7": Machine("armmp", "arm", "arm -M virt -cpu cortex-a7", "ttyAMA0", 60),
     "riscv64": Machine("riscv64", "misc", "riscv64 -M virt", "ttyS0", 92),
-    "mipsel": Machine("4kc-malta", "mips", "mipsel -M malta", "ttyS0", 48, has_sandbox=False),
+    "mipsel": Machine("4kc-malta", "mips", "mipsel -M malta", "ttyS0", 52, has_sandbox=False),
 }
 
 
