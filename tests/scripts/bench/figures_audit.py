@@ -35,7 +35,9 @@ def measure(binary: str) -> dict[str, float]:
     with scratch({"TREADLE_PROVIDER": "script", "TREADLE_CONTEXT_WINDOW": "128000"}) as place:
         (place.project / "source").write_text(("fn of_some(source: &Text) {} " * 3 + "\n") * 300)
         # The same call again and again would be stopped as a loop.
-        reads = [{"name": "read", "arguments": {"path": "source", "limit": 300 + n}} for n in range(3600)]
+        reads = [
+            {"name": "read", "arguments": {"path": "source", "limit": 300 + n}} for n in range(3600)
+        ]
         model = script(place, [{"calls": [read]} for read in reads])
         run: Command = [binary, "run", model, "--max-turns=3600", "go"]
         subprocess.run(run, cwd=place.project, env=place.env, capture_output=True, check=False)
